@@ -1,0 +1,20 @@
+"""The `blindtrial` command.
+
+Commands import what they need when they run, so that `--help` stays quick.
+"""
+
+import typer
+
+from blindtrial._cli.common import run_app
+
+app = typer.Typer(
+    help="Compete in, organize and analyse reinforcement-learning competitions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,34 @@
+"""What all commands share: options, and the way results and errors are printed."""
+
+import json
+import sys
+import traceback
+from typing import Annotated, Any
+
+import typer
+
+from blindtrial_envs.errors import AgentError, BlindtrialError
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
+
+
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run a command; an error of ours becomes one message and exit status 1."""
+    try:
+        app()
+    except BlindtrialError as error:
+        if isinstance(error, AgentError) and error.__cause__:
+            traceback.print_exception(error.__cause__)
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}"
+        )

@@ -1,0 +1,1 @@
+"""Domains, distributions, distortions, random streams and the lane engine."""

@@ -1,0 +1,1 @@
+"""The domains that ship with Blindtrial, one module each."""

@@ -1,0 +1,1 @@
+"""The competition server: one subpackage for each feature."""
