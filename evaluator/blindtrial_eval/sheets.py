@@ -1,0 +1,292 @@
+"""Tables as people save them: reading any of them, and writing CSV that is safe to open.
+
+A table is UTF-8 text with commas, semicolons, tabs, bars or spaces between its cells. Titles and
+`#` lines above the header, empty rows and a pandas index column are set aside. Cells stay text,
+so an id keeps its leading zeros; `Sheet.numbers` reads those that should be numbers.
+
+>>> sheet = parse_sheet("Wind tunnel\\n\\nforce;start\\n0,5;fixed\\n1.200,25;random\\n")
+>>> sheet.header, sheet.numbers([sheet.column("Force")])
+(['force', 'start'], [[0.5], [1200.25]])
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.numerals import NumeralError, is_number, read_numbers
+
+MAX_BYTES = 128 * 2**20
+MAX_COLUMNS = 2000
+MAX_CELLS = 25_000_000
+
+# In order of preference. A space stands for any run of blanks, and "" for a single column.
+_SEPARATORS = ("\t", ";", "|", ",", " ", "")
+_SAMPLE_ROWS = 200
+# A spreadsheet would run these as formulas, and we would skip the last as a comment.
+_NEEDS_GUARD = re.compile(r"'*(\s*[=+\-@]|[\t\r#])")
+
+
+class Row(NamedTuple):
+    """`line` counts from 1, as an editor does."""
+
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Each row has a cell for each column. `index` holds a pandas index, if there was one."""
+
+    source: str
+    header: list[str]
+    rows: list[Row]
+    separator: str = ","
+    index: list[str] | None = None
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that the table has, in any letter case."""
+        known = [plain_name(name) for name in self.header]
+        return next((known.index(n) for n in map(plain_name, names) if n in known), None)
+
+    def column(self, name: str) -> int:
+        found = self.find(name)
+        if found is None:
+            raise InputError(f"{self.source} has no column {name!r}: {suggest(name, self.header)}")
+        return found
+
+    def where(self, row: Row, column: int) -> str:
+        """A cell's place, for a message."""
+        named = column and row.cells[0] and not is_number(row.cells[0])
+        label = f" ({row.cells[0][:40]!r})" if named else ""
+        return f"{self.source}, line {row.line}{label}, column {self.header[column]!r}"
+
+    def numbers(self, columns: Sequence[int], decimal: str | None = None) -> list[list[float]]:
+        """These columns as finite numbers, row by row. A blank cell is an error.
+
+        Pass all the numeric columns at once: one `0,5` then settles what `1,250` means.
+        """
+        cells = [row.cells[column] for row in self.rows for column in columns]
+        width = len(columns)
+        try:
+            values = read_numbers(cells, self.separator, decimal)
+        except NumeralError as error:
+            row, column = divmod(error.position, width)
+            raise InputError(f"{self.where(self.rows[row], columns[column])}: {error}") from None
+        return [values[row * width : (row + 1) * width] for row in range(len(self.rows))]
+
+
+def plain_name(name: str) -> str:
+    """A column's name without the differences that people do not mean.
+
+    >>> plain_name(" Student ID")
+    'student_id'
+    """
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_sheet(path: str | Path, *, expect: Collection[str] = ()) -> Sheet:
+    """Read a file. Names that you `expect` among its columns help to tell header from title."""
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB.")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'.") from error
+    return parse_sheet(text, str(path), expect=expect)
+
+
+def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str] = ()) -> Sheet:
+    """Read text; messages call it `source`."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is larger than the limit of {MAX_BYTES // 2**20} MB.")
+    if "\0" in text:
+        raise InputError(f"{source} is not UTF-8 text: save it as 'CSV UTF-8'.")
+    text = text.removeprefix("\ufeff")
+    separator = _separator(text)
+    rows = _split(text, separator, source)
+    top = list(islice(rows, _SAMPLE_ROWS))
+    if not top:
+        raise InputError(f"{source} is empty.")
+    at = _header_position(top, {plain_name(name) for name in expect})
+    header = _uncommented(top[at].cells, separator)
+    body = top[at + 1 :]
+    if separator in " \t" and body and all(len(row.cells) == len(header) + 1 for row in body):
+        header = ["", *header]  # R and pandas print no name above the rows' names.
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
+    kept = []
+    for part in (body, rows):
+        for row in part:
+            if not _is_comment(row.cells, len(header)):
+                kept.append(_fit(row, len(header), source, separator))
+            if len(kept) * len(header) > MAX_CELLS:
+                raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells.")
+    return _tidy(Sheet(source, [_unguard(name) for name in header], kept, separator))
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """CSV in which no text can run as a formula. Pass numbers as numbers, and None for a blank.
+
+    An apostrophe goes before such text, and reading the table takes it off again.
+
+    >>> print(csv_text(["team", "score"], [["=1+1", -2.5]]), end="")
+    team,score
+    '=1+1,-2.5
+    """
+    lines = (",".join(map(_csv_cell, row)) + "\n" for part in ([header], rows) for row in part)
+    return "".join(lines)
+
+
+def write_sheet(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Save `csv_text`, marked as UTF-8 so that Excel shows every name rightly."""
+    Path(path).write_text(csv_text(header, rows), encoding="utf-8-sig", newline="")
+
+
+def _csv_cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value)
+    text = f"'{value}" if _NEEDS_GUARD.match(value) else value
+    # Quote every separator, since a spreadsheet may split on one that we did not choose.
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;|\t\r\n]', text) else text
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell
+
+
+def _split(text: str, separator: str, source: str) -> Iterator[Row]:
+    """The rows that hold anything, without blanks around their cells or empty cells at the end."""
+    lines: Iterable[str] = io.StringIO(text, newline=None)
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    elif separator == "|":
+        # Markdown puts bars around a row, and a rule under the header.
+        lines = (re.sub(r"^\s*\||^[\s|:-]+$", "", line) for line in lines)
+    reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True)
+    line = 1
+    try:
+        for raw in reader:
+            cells = [cell.strip() for cell in raw]
+            if reader.line_num > line and raw[-1].count("\n") > reader.line_num - line:
+                raise csv.Error("a quotation mark is never closed")
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells and not (line == 1 and re.fullmatch("sep=.?", cells[0])):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{source}, line {line}: {error}.") from error
+
+
+def _separator(text: str) -> str:
+    """The one that gives the most rows the same number of cells."""
+    sample = "".join(islice(io.StringIO(text[: 2**22], newline=None), _SAMPLE_ROWS))
+
+    def agreement(separator: str) -> int:
+        rows = []
+        try:
+            for row in _split(sample, separator, ""):
+                rows.append(row.cells)
+        except InputError:
+            pass  # Reading the table reports it, if this separator is the right one.
+        if not separator:
+            return sum(is_number(row[0]) or not re.search(r"[\t;|,\s]", row[0]) for row in rows)
+        widths = Counter(len(_uncommented(row, separator)) for row in rows)
+        if separator == " ":
+            # Blanks after another separator, or inside its cells, split nothing.
+            if sum(any(cell[-1:] in ",;|" for cell in row) for row in rows) * 2 > len(rows):
+                return 0
+            return max((n for width, n in widths.items() if width > 1), default=0)
+        # Rows that end in empty cells are narrower, yet they still vote for their separator.
+        return sum(n for width, n in widths.items() if width > 1)
+
+    return max(_SEPARATORS, key=agreement)
+
+
+def _uncommented(cells: list[str], separator: str) -> list[str]:
+    if not cells[0].startswith("#"):
+        return cells
+    first = cells[0].lstrip("#").strip()
+    return [first, *cells[1:]] if first or separator != " " else cells[1:]
+
+
+def _is_comment(cells: list[str], width: int) -> bool:
+    """Below the header, `#1,0.5,0.7` is a row whose name starts with a hash."""
+    first = cells[0]
+    return first.startswith("#") and (len(cells) < width or width == 1 or first[1:2] in " #")
+
+
+def _header_position(rows: list[Row], expected: set[str]) -> int:
+    """The header is the first row as wide as the table. It may be in a `#` line."""
+
+    def known_names(cells: list[str]) -> int:
+        return sum(plain_name(cell.lstrip("#")) in expected for cell in cells)
+
+    def is_data(cells: list[str]) -> bool:
+        mostly_numbers = 2 * sum(map(is_number, cells)) >= len(cells)
+        return mostly_numbers and cells[0][:1] not in "#" and not known_names(cells)
+
+    table = [row.cells for row in rows]
+    widths = Counter(len(cells) for cells in reversed(table) if not cells[0].startswith("#"))
+    width = widths.most_common(1)[0][0] if widths else 1
+    first_data = next(
+        (i for i, cells in enumerate(table) if len(cells) >= width and is_data(cells)), len(table)
+    )
+    above = range(first_data)
+    wide = [i for i in above if len(table[i]) >= width]
+    plain = [i for i in wide if not table[i][0].startswith("#")]
+    if any(known_names(table[i]) for i in wide):
+        return max(wide, key=lambda i: (known_names(table[i]), i in plain))
+    if width == 1 and plain and first_data < len(table):
+        return plain[-1]
+    if plain:
+        return plain[0]
+    if wide:
+        return wide[-1]
+    # A header that is too short must not pass for a title, or the first row would be lost.
+    return next((i for i in reversed(above) if len(table[i]) > 1), first_data % len(table))
+
+
+def _fit(row: Row, width: int, source: str, separator: str) -> Row:
+    found = len(row.cells)
+    # Between spaces, nothing shows which cell was left out.
+    if found > width or (found < width and separator == " "):
+        hint = {
+            ",": " Put quotes around a cell that holds a comma.",
+            " ": " Put quotes around a cell that holds a space, and leave none blank.",
+        }.get(separator, "")
+        raise InputError(
+            f"{source}, line {row.line} ({row.cells[0][:40]!r}): found {found} cells, "
+            f"but the header names {width} columns.{hint}"
+        )
+    return Row(row.line, [_unguard(cell) for cell in row.cells] + [""] * (width - found))
+
+
+def _tidy(sheet: Sheet) -> Sheet:
+    """Set aside empty columns and a pandas index; refuse a name that is used twice."""
+    header, rows, index = sheet.header, sheet.rows, None
+    keep = [i for i, name in enumerate(header) if name or any(row.cells[i] for row in rows)]
+    while len(keep) > 1 and re.fullmatch(r"(Unnamed: 0(\.\d+)?)?", header[keep[0]]):
+        labels = [row.cells[keep[0]] for row in rows]
+        if not all(label.isdecimal() for label in labels):
+            break
+        index, keep = labels, keep[1:]
+    if len(keep) < len(header):
+        header = [header[i] for i in keep]
+        rows = [Row(row.line, [row.cells[i] for i in keep]) for row in rows]
+    for name, uses in Counter(header).items():
+        if uses > 1:
+            which = f"named {name!r}" if name else "with no name"
+            raise InputError(f"{sheet.source} has {uses} columns {which}.")
+    return Sheet(sheet.source, header, rows, sheet.separator, index)

@@ -1,0 +1,106 @@
+"""How many lanes a test stage needs.
+
+The figures are exact for Holm's first and strictest step, so they err on the safe side.
+
+>>> lanes_needed(entries=10, win_chance=0.7)
+107
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.stats.result import ALPHA
+from blindtrial_eval.stats.scores import Floats, check_field_size
+from blindtrial_eval.stats.signs import chance_of_at_least
+from blindtrial_eval.stats.wording import count
+
+MAX_LANES = 1_000_000
+
+# Assumed when a competition is created, before anyone has entered.
+_USUAL_FIELD = 10
+
+
+def fewest_lanes(entries: int) -> int:
+    """With fewer lanes than this, even winning every one of them is not significant."""
+    return math.ceil(-math.log2(_level(entries)))
+
+
+def small_stage_warning(lanes: int, entries: int | None = None) -> str | None:
+    """Say so if `lanes`, counted over all tasks, can separate nobody in a field of `entries`."""
+    needed = math.ceil(-math.log2(ALPHA / _tests(max(entries or _USUAL_FIELD, 2))))
+    if lanes >= needed:
+        return None
+    if entries is not None:
+        return (
+            f"With {count(lanes, 'lane')}, none of {max(entries, 2):,} entries can be separated "
+            f"from another, even by winning every lane: that takes at least {needed}."
+        )
+    field = next(size for size in range(2, _USUAL_FIELD + 1) if fewest_lanes(size) > lanes)
+    return (
+        f"A test stage of {count(lanes, 'lane')} can separate nobody in a field of {field} or "
+        f"more, even if one entry wins every lane. {_USUAL_FIELD} entries take at least "
+        f"{needed} lanes; `blindtrial power` says how many are enough."
+    )
+
+
+def chance_to_separate(lanes: int, entries: int, win_chance: float, ties: float = 0.0) -> float:
+    """The chance of separating a pair whose better entry wins `win_chance` of untied lanes."""
+    _check(win_chance, ties)
+    if not 1 <= lanes <= MAX_LANES:
+        raise InputError(f"The number of lanes must be from 1 to {MAX_LANES:,}, not {lanes}.")
+    # The small addition undoes rounding in 1 - ties.
+    return float(_power(int(lanes * (1 - ties) + 1e-9), _level(entries), win_chance))
+
+
+def lanes_needed(entries: int, win_chance: float, power: float = 0.8, ties: float = 0.0) -> int:
+    """The number of lanes from which on the chance to separate stays at `power` or above."""
+    _check(win_chance, ties)
+    if not 0 < power < 1:
+        raise InputError(f"The power must be between 0 and 1, such as 0.8, not {power}.")
+    level = _level(entries)
+    spread = math.sqrt(win_chance * (1 - win_chance))
+    rough = ((-ndtri(level) / 2 + max(ndtri(power), 0) * spread) / (win_chance - 0.5)) ** 2
+    if rough / (1 - ties) > MAX_LANES:
+        raise InputError(f"So small a lead would take more than {MAX_LANES:,} lanes to show.")
+    # Power is saw-toothed in the lanes, so look well past the estimate for its last dip.
+    lanes = np.arange(int(rough * 1.2) + 200)
+    untied = int(lanes[_power(lanes, level, win_chance) < power].max()) + 1
+    return math.ceil(untied / (1 - ties) - 1e-9)
+
+
+def _power(untied: ArrayLike, level: float, win_chance: float) -> Floats:
+    lanes = np.asarray(untied)
+    # The fewest wins that are significant: start just below the normal estimate and step up.
+    wins = np.floor(lanes / 2 - ndtri(level) * np.sqrt(lanes) / 2).clip(max=lanes) - 2
+    while True:
+        tail = chance_of_at_least(wins, np.maximum(lanes - wins, 0))
+        short = (wins <= lanes) & (tail > level)
+        if not short.any():
+            break
+        wins = wins + short
+    reached = chance_of_at_least(wins, np.maximum(lanes - wins, 0), win_chance)
+    return np.where(wins <= lanes, reached, 0.0)
+
+
+def _tests(entries: int) -> int:
+    return entries * (entries - 1)
+
+
+def _level(entries: int) -> float:
+    if entries < 2:
+        raise InputError(f"A comparison takes at least 2 entries, not {entries}.")
+    check_field_size(entries)
+    return ALPHA / _tests(entries)
+
+
+def _check(win_chance: float, ties: float) -> None:
+    if not 0.5 < win_chance <= 1:
+        raise InputError(
+            f"The win chance must be above 0.5 and at most 1, such as 0.7, not {win_chance}."
+        )
+    if not 0 <= ties < 1:
+        raise InputError(f"The share of ties must be from 0 to below 1, such as 0.1, not {ties}.")

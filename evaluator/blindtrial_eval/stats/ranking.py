@@ -1,0 +1,197 @@
+"""Ranks competitors who met the same lanes. docs/statistics.md says what a ranking claims.
+
+>>> board = rank({"fast": {"car": [3, 5, 4, 6, 9, 7]}, "slow": {"car": [1, 2, 3, 4, 5, None]}})
+>>> board["summary"]
+'fast beats slow.'
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.stats import means, signs, wording
+from blindtrial_eval.stats.power import small_stage_warning
+from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
+from blindtrial_eval.stats.scores import Counts, Floats, TaskScores, gather
+from blindtrial_eval.stats.standings import Evidence, standings
+
+FailureScores = Mapping[str, float | None]
+Scales = Mapping[str, Sequence[float] | None]
+
+# Pairs are nearly all of a ranking's size, so a large union lists them for the whole only.
+MAX_ENTRIES_WITH_TASK_PAIRS = 50
+
+
+def rank(
+    scores: Mapping[str, Mapping[str, ArrayLike]],
+    *,
+    baselines: Collection[str] = (),
+    by: By = "copeland",
+    claims: bool = True,
+    failure_scores: FailureScores | None = None,
+    scales: Scales | None = None,
+    lower_is_better: bool = False,
+) -> Ranking:
+    """Rank competitor → task → scores, each (lanes,) or (lanes, trials); NaN or None is a failure.
+
+    `baselines` names those who are compared with but do not vote. Without `claims` the ranking
+    holds counts only. A mean counts a task's failed lanes as its `failure_scores`, and over
+    several tasks it maps each task's `scales`, (low, high), to 0..1.
+    """
+    return rank_tasks(
+        list(scores),
+        gather(scores),
+        baselines=baselines,
+        by=by,
+        claims=claims,
+        failure_scores=failure_scores,
+        scales=scales,
+        lower_is_better=lower_is_better,
+    )
+
+
+def rank_tasks(
+    names: Sequence[str],
+    tasks: Mapping[str, TaskScores],
+    *,
+    baselines: Collection[str] = (),
+    by: By = "copeland",
+    claims: bool = True,
+    failure_scores: FailureScores | None = None,
+    scales: Scales | None = None,
+    lower_is_better: bool = False,
+) -> Ranking:
+    """`rank`, for scores that already lie side by side in the order of `names`."""
+    if by not in ("copeland", "mean"):
+        raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
+    if not names:
+        return {**standings(_no_evidence(lower_is_better), (), by, claims), "tasks": {}}
+    wins = {name: signs.count_wins(task, lower_is_better) for name, task in tasks.items()}
+    filled = {
+        name: _fill_failures(task.lane_scores(), (failure_scores or {}).get(name))
+        for name, task in tasks.items()
+    }
+
+    def board(averaged: Mapping[str, Floats]) -> Standings:
+        chosen = {name: tasks[name] for name in averaged}
+        won = np.sum([wins[name] for name in chosen], axis=0)
+        evidence = _evidence(names, chosen, won, list(averaged.values()), lower_is_better)
+        result = standings(evidence, baselines, by, claims)
+        if found := _disagreement(result, names, chosen, averaged):
+            result["disagreement"] = found
+            result["notes"].insert(0, wording.disagreement_note(found))
+        lanes, entries = int(evidence.lanes[0]), len(result["entries"])
+        if claims and entries > 1 and (warning := small_stage_warning(lanes, entries)):
+            result["notes"].append(warning)
+        return result
+
+    if len(tasks) == 1:
+        return {**board(filled), "tasks": {}}
+    scaled = _scale(filled, scales or {}, by)
+    whole = board(scaled or filled)
+    whole["notes"].append(
+        "The mean is over tasks, each mapped to 0..1 by its declared scale."
+        if scaled
+        else "The mean adds up tasks in their own units, so the widest scale counts most."
+    )
+    parts = {name: board({name: filled[name]}) for name in tasks}
+    if len(whole["entries"]) > MAX_ENTRIES_WITH_TASK_PAIRS:
+        for part in parts.values():
+            part["pairs"], part["baseline_pairs"] = [], []
+    return {**whole, "tasks": parts}
+
+
+def _fill_failures(lane_scores: Floats, failure_score: float | None) -> Floats:
+    if failure_score is None:
+        return lane_scores
+    if not math.isfinite(failure_score):
+        raise InputError(f"A failure score must be finite, not {failure_score}.")
+    return np.where(np.isnan(lane_scores), failure_score, lane_scores)
+
+
+def _scale(tasks: Mapping[str, Floats], scales: Scales, by: By) -> dict[str, Floats] | None:
+    """Only declared scales will do: the field's own range would let one entry reorder others."""
+    scaled = {}
+    for name, scores in tasks.items():
+        scale = scales.get(name)
+        if scale is None and by == "mean":
+            raise InputError(
+                f"Ranking by the mean of several tasks needs a scale for each: {name!r} has none."
+            )
+        if scale is None:
+            return None
+        if len(scale) != 2 or not 0 < scale[1] - scale[0] < math.inf:
+            raise InputError(f"The scale of {name!r} must be a low and a higher high, not {scale}.")
+        with np.errstate(over="ignore"):
+            scaled[name] = (scores - scale[0]) / (scale[1] - scale[0])
+    return scaled
+
+
+def _evidence(
+    names: Sequence[str],
+    tasks: Mapping[str, TaskScores],
+    wins: Counts,
+    averaged: Sequence[Floats],
+    lower_is_better: bool,
+) -> Evidence:
+    lanes = sum(task.lanes for task in tasks.values())
+    return Evidence(
+        names=names,
+        test="sign",
+        lower_is_better=lower_is_better,
+        lanes=np.full(len(names), lanes),
+        failed=np.sum([task.failed().sum(axis=1) for task in tasks.values()], axis=0),
+        wins=wins,
+        meetings=np.full_like(wins, lanes),
+        p_better=signs.chance_of_at_least(wins, wins.T),
+        means=means.means(averaged),
+        mean_margins=means.mean_margins(averaged),
+        difference_margins=means.difference_margins(averaged),
+    )
+
+
+def _no_evidence(lower_is_better: bool) -> Evidence:
+    nobody = TaskScores(np.empty((0, 1)), np.zeros(1, dtype=np.int64), ["0"])
+    wins = np.empty((0, 0), dtype=np.int64)
+    return _evidence([], {"": nobody}, wins, [nobody.values], lower_is_better)
+
+
+def _disagreement(
+    board: Standings,
+    names: Sequence[str],
+    tasks: Mapping[str, TaskScores],
+    averaged: Mapping[str, Floats],
+) -> Disagreement | None:
+    sign = -1 if board["lower_is_better"] else 1
+    known = [
+        (entry["name"], (entry["copeland"], entry["win_share"] or 0), sign * entry["mean"])
+        for entry in board["entries"]
+        if entry["mean"] is not None
+    ]
+    opposed = (
+        (winner, averager)
+        for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True)
+        for averager, other_votes, other_mean in known
+        if votes > other_votes and mean < other_mean
+    )
+    if (pair := next(opposed, None)) is None:
+        return None
+    winner, averager = (names.index(name) for name in pair)
+    with np.errstate(all="ignore"):
+        leads = [sign * (task[averager] - task[winner]) for task in averaged.values()]
+        if len(tasks) > 1:
+            labels: Sequence[str] = list(tasks)
+            drivers = means.drivers(np.array([lead.mean() for lead in leads]))
+        else:
+            labels = next(iter(tasks.values())).lane_names
+            drivers = means.drivers(leads[0])
+    return {
+        "copeland_favours": pair[0],
+        "mean_favours": pair[1],
+        "driven_by": "tasks" if len(tasks) > 1 else "lanes",
+        "drivers": [labels[i] for i in drivers[:6]],
+        "driver_count": len(drivers),
+    }

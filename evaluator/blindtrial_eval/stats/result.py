@@ -1,0 +1,113 @@
+"""A ranking: the one computed result behind routes, terminals, pages and exports.
+
+It is a plain dict of strict JSON. What a board does not claim is None.
+"""
+
+from typing import Literal
+
+# Pydantic refuses typing.TypedDict before Python 3.12.
+from typing_extensions import TypedDict
+
+ALPHA = 0.05
+
+By = Literal["copeland", "mean"]
+
+
+class Competitor(TypedDict):
+    """What entries and baselines both have.
+
+    `mean` is null if a lane failed and no failure score is declared. `mean_interval` is an
+    approximate 95% t interval. `beats` and `beaten_by` count entries, by significant wins.
+    """
+
+    name: str
+    mean: float | None
+    mean_interval: list[float] | None
+    lanes: int
+    failed: int
+    beats: int | None
+    beaten_by: int | None
+
+
+class Entry(Competitor):
+    """One row of a board. Equal entries share a place.
+
+    With 95% confidence, all the `place_interval`s hold at once; a ranking by mean has none.
+    `win_share` is the share of lanes won against all rivals, a tie counting half: it breaks
+    ties in `copeland`. `mean_place` is the place that averaging would give.
+    """
+
+    place: int
+    place_interval: list[int] | None
+    copeland: float
+    win_share: float | None
+    mean_place: int | None
+
+
+class Pair(TypedDict):
+    """Two competitors head to head. `a` is listed above `b`, and the counts are `a`'s.
+
+    `p` is two-sided and uncorrected; `significant` means that `p_holm` is at most 0.05, in
+    favour of whichever has more wins. `win_share` counts a tie as half a win; `win_interval`
+    is the exact 95% interval for the chance of winning an untied lane. `mean_difference` is
+    `a` minus `b`, with an approximate 95% interval. Neither interval is corrected.
+    """
+
+    a: str
+    b: str
+    wins: int
+    ties: int
+    losses: int
+    p: float | None
+    significant: bool | None
+    p_holm: float | None
+    win_share: float
+    win_interval: list[float] | None
+    mean_difference: float | None
+    difference_interval: list[float] | None
+
+
+class Disagreement(TypedDict):
+    """The highest pair that Copeland and averaging put in opposite orders.
+
+    `drivers` are the fewest tasks, or else lanes, without which averaging would not favour
+    `mean_favours`: the first few by name, out of `driver_count`.
+    """
+
+    copeland_favours: str
+    mean_favours: str
+    driven_by: Literal["tasks", "lanes"]
+    drivers: list[str]
+    driver_count: int
+
+
+class Standings(TypedDict):
+    """A ranking on one task, or on all tasks together.
+
+    Baselines do not vote, and `baseline_pairs` are corrected as a family of their own.
+    Each of the `cycles` lists entries whose majorities run in a circle. `summary` says in
+    plain words what is established; `notes` say what else a reader should know.
+    """
+
+    by: By
+    test: Literal["sign", "mann-whitney"]
+    claims: bool
+    lower_is_better: bool
+    summary: str
+    notes: list[str]
+    entries: list[Entry]
+    pairs: list[Pair]
+    baselines: list[Competitor]
+    baseline_pairs: list[Pair]
+    condorcet_winner: str | None
+    cycles: list[list[str]]
+    disagreement: Disagreement | None
+
+
+class Ranking(Standings):
+    """The whole board. A union of several tasks also ranks each one alone, in `tasks`.
+
+    Above 50 entries, those rankings leave out their lists of pairs.
+    """
+
+    tasks: dict[str, Standings]

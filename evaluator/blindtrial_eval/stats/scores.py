@@ -1,0 +1,130 @@
+"""Everyone's scores on one task, checked and laid side by side."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blindtrial_envs.errors import InputError
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+# A ranking holds every pair, so its size grows with the square of the field.
+MAX_ENTRIES = 1000
+
+
+@dataclass(frozen=True)
+class TaskScores:
+    """`values` is (competitors, trials), NaN where one failed.
+
+    Lane `i` is the trials from `starts[i]` up to the next start, so lanes may differ in length.
+    """
+
+    values: Floats
+    starts: Counts
+    lane_names: Sequence[str]
+
+    @property
+    def lanes(self) -> int:
+        return len(self.starts)
+
+    @property
+    def nested(self) -> bool:
+        return bool(self.values.shape[1] > self.lanes)
+
+    @property
+    def sizes(self) -> Counts:
+        return np.diff(self.starts, append=self.values.shape[1])
+
+    def failed(self) -> Flags:
+        """(competitors, lanes): one failed trial fails its lane."""
+        missing = np.isnan(self.values)
+        return np.logical_or.reduceat(missing, self.starts, axis=1) if self.nested else missing
+
+    def lane_scores(self) -> Floats:
+        """(competitors, lanes): the mean of each lane's trials, NaN where it failed."""
+        if not self.nested:
+            return self.values
+        spans = list(pairwise([*self.starts.tolist(), self.values.shape[1]]))
+        rows = (row.tolist() for row in self.values)
+        return np.array([[exact_mean(row[start:end]) for start, end in spans] for row in rows])
+
+
+def exact_mean(values: Sequence[float]) -> float:
+    """A mean that the order of its terms cannot change, so that order never breaks a tie."""
+    try:
+        return math.fsum(values) / len(values)
+    except (OverflowError, ValueError):
+        return math.nan
+
+
+def gather(scores: Mapping[str, Mapping[str, ArrayLike]]) -> dict[str, TaskScores]:
+    """Turn competitor → task → scores into task → everyone's scores, in the same order."""
+    check_field_size(len(scores))
+    tasks = dict.fromkeys(task for own in scores.values() for task in own)
+    if scores and not tasks:
+        raise InputError("There are no scores to rank.")
+    return {task: _side_by_side(scores, task) for task in tasks}
+
+
+def check_field_size(competitors: int) -> None:
+    if competitors > MAX_ENTRIES:
+        raise InputError(f"A ranking takes at most {MAX_ENTRIES:,} entries, not {competitors:,}.")
+
+
+def as_scores(given: Any, owner: str) -> Floats:
+    """Return (lanes,) or (lanes, trials) floats, with NaN for None."""
+    try:
+        array = np.asarray(_widen_failures(given), dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"The scores of {owner} are not an array of numbers: {error}") from error
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise InputError(
+            f"The scores of {owner} have shape {array.shape}; "
+            "expected (lanes,) or (lanes, trials), with at least one lane."
+        )
+    if np.isinf(array).any():
+        lane = np.argwhere(np.isinf(array))[0, 0]
+        raise InputError(f"The score of {owner} in lane {lane} is infinite; NaN marks a failure.")
+    return array
+
+
+def _widen_failures(given: Any) -> Any:
+    """Among lists of trials, a lone None stands for a whole failed lane."""
+    if not isinstance(given, list | tuple):
+        return given
+    played = next((lane for lane in given if lane is not None), None)
+    if not isinstance(played, list | tuple | np.ndarray):
+        return given
+    return [[None] * len(played) if lane is None else lane for lane in given]
+
+
+def _side_by_side(scores: Mapping[str, Mapping[str, ArrayLike]], task: str) -> TaskScores:
+    arrays = {}
+    for name, own in scores.items():
+        if task not in own:
+            raise InputError(f"{name!r} has no scores for the task {task!r}.")
+        array = as_scores(own[task], repr(name))
+        arrays[name] = array.reshape(len(array), -1)
+    model = max(arrays, key=lambda name: arrays[name].shape[1])
+    lanes, trials = arrays[model].shape
+    values = np.empty((len(arrays), lanes, trials))
+    for row, (name, array) in enumerate(arrays.items()):
+        # A run that failed throughout need not say how many trials it would have played.
+        if len(array) != lanes or (array.shape[1] != trials and not np.isnan(array).all()):
+            raise InputError(
+                f"{name!r} and {model!r} did not play the same lanes: their (lanes, trials) "
+                f"are {array.shape} and {arrays[model].shape}."
+            )
+        values[row] = array if array.shape[1] == trials else np.nan
+    return TaskScores(
+        values.reshape(len(arrays), -1),
+        np.arange(lanes, dtype=np.int64) * trials,
+        [str(lane) for lane in range(lanes)],
+    )

@@ -1,0 +1,192 @@
+"""From head-to-head evidence to a board: places, claims and their description."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal
+
+import numpy as np
+
+from blindtrial_eval.stats import majority, signs, wording
+from blindtrial_eval.stats.result import ALPHA, By, Competitor, Entry, Pair, Standings
+from blindtrial_eval.stats.scores import Counts, Floats
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays with a row, and for pairs also a column, for each competitor in `names`."""
+
+    names: Sequence[str]
+    test: Literal["sign", "mann-whitney"]
+    lower_is_better: bool
+    lanes: Counts
+    failed: Counts
+    wins: Counts
+    meetings: Counts
+    p_better: Floats  # one-sided: the row is better than the column
+    means: Floats
+    mean_margins: Floats
+    difference_margins: Floats
+
+
+def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bool) -> Standings:
+    names = evidence.names
+    is_baseline = np.array([name in baselines for name in names], dtype=bool)
+    voters = np.flatnonzero(~is_baseline)
+    p_holm = _correct(evidence.p_better, is_baseline)
+    beats = p_holm <= ALPHA
+
+    def describe(i: int) -> Competitor:
+        mean, margin = float(evidence.means[i]), float(evidence.mean_margins[i])
+        interval = [mean - margin, mean + margin]
+        return {
+            "name": names[i],
+            "mean": mean if math.isfinite(mean) else None,
+            "mean_interval": interval if claims and all(map(math.isfinite, interval)) else None,
+            "lanes": int(evidence.lanes[i]),
+            "failed": int(evidence.failed[i]),
+            "beats": int(beats[i, voters].sum()) if claims else None,
+            "beaten_by": int(beats[voters, i].sum()) if claims else None,
+        }
+
+    entries = _entries(evidence, voters, [describe(i) for i in voters], by)
+    others = sorted(np.flatnonzero(is_baseline).tolist(), key=lambda i: names[i])
+    others.sort(key=lambda i: _merit_by_mean(evidence, i), reverse=True)
+
+    row = {name: i for i, name in enumerate(names)}
+    placed = [row[entry["name"]] for entry in entries]
+    a, b = np.array(placed + others, dtype=np.int64)[np.array(np.triu_indices(len(names), 1))]
+    apart = is_baseline[b]
+    wins = evidence.wins[np.ix_(placed, placed)]
+    winner = majority.condorcet_winner(wins)
+    board: Standings = {
+        "by": by,
+        "test": evidence.test,
+        "claims": claims,
+        "lower_is_better": evidence.lower_is_better,
+        "summary": "",
+        "notes": [],
+        "entries": entries,
+        "pairs": _pairs(evidence, a[~apart], b[~apart], p_holm if claims else None),
+        "baselines": [describe(i) for i in others],
+        "baseline_pairs": _pairs(evidence, a[apart], b[apart], p_holm if claims else None),
+        "condorcet_winner": None if winner is None else entries[winner]["name"],
+        "cycles": [[entries[i]["name"] for i in cycle] for cycle in majority.cycles(wins)],
+        "disagreement": None,
+    }
+    board["summary"] = wording.summary(board)
+    board["notes"] = wording.notes(board)
+    return board
+
+
+def _correct(p_better: Floats, is_baseline: np.ndarray) -> Floats:
+    """Both directions of every pair are tested, so a claim in the wrong direction counts too."""
+    adjusted = np.ones_like(p_better)
+    distinct = ~np.eye(len(p_better), dtype=bool)
+    with_baseline = is_baseline[:, None] | is_baseline
+    for family in (distinct & ~with_baseline, distinct & with_baseline):
+        adjusted[family] = signs.holm(p_better[family])
+    return adjusted
+
+
+def _entries(
+    evidence: Evidence, voters: np.ndarray, competitors: list[Competitor], by: By
+) -> list[Entry]:
+    among = np.ix_(voters, voters)
+    copeland = majority.copeland(evidence.wins[among]).tolist()
+    shares = _win_shares(evidence.wins[among], evidence.meetings[among])
+    mean_places = majority.places([_merit_by_mean(evidence, i) for i in voters])
+    places = (
+        mean_places if by == "mean" else majority.places(list(zip(copeland, shares, strict=True)))
+    )
+    all_have_means = all(competitor["mean"] is not None for competitor in competitors)
+    entries: list[Entry] = []
+    for i, own in enumerate(competitors):
+        interval = None
+        if by == "copeland" and own["beats"] is not None and own["beaten_by"] is not None:
+            interval = [1 + own["beaten_by"], len(voters) - own["beats"]]
+        entries.append(
+            {
+                **own,
+                "place": places[i],
+                "place_interval": interval,
+                "copeland": copeland[i],
+                "win_share": float(shares[i]) if len(voters) > 1 else None,
+                "mean_place": mean_places[i] if all_have_means else None,
+            }
+        )
+    return sorted(entries, key=lambda entry: (entry["place"], entry["name"]))
+
+
+def _win_shares(wins: Counts, meetings: Counts) -> list[Fraction]:
+    """Exact fractions, so that rounding never separates equal entries."""
+    rivals = max(len(wins) - 1, 1)
+    shares = []
+    for margins, met in zip(wins - wins.T, meetings, strict=True):
+        lead = sum(Fraction(int(margins[met == n].sum()), n) for n in set(met.tolist()))
+        shares.append((1 + Fraction(lead, rivals)) / 2)
+    return shares
+
+
+def _merit_by_mean(evidence: Evidence, i: int) -> tuple[bool, float]:
+    """A run that failed throughout comes last, however generous the failure score."""
+    scored = bool(evidence.failed[i] < evidence.lanes[i])
+    mean = float(evidence.means[i])
+    if not math.isfinite(mean):
+        return scored, -math.inf
+    return scored, -mean if evidence.lower_is_better else mean
+
+
+def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> list[Pair]:
+    wins, losses, met = evidence.wins[a, b], evidence.wins[b, a], evidence.meetings[a, b]
+    ties = met - wins - losses
+    names = np.array(evidence.names, dtype=object)
+    with np.errstate(all="ignore"):
+        difference = evidence.means[a] - evidence.means[b]
+        spread = difference[:, None] + evidence.difference_margins[a, b][:, None] * [-1, 1]
+    p: list[Any] = [None] * len(a)
+    significant = adjusted = win_interval = difference_interval = p
+    if p_holm is not None:
+        p = np.minimum(1, 2 * np.minimum(evidence.p_better, evidence.p_better.T)[a, b]).tolist()
+        least = np.minimum(p_holm[a, b], p_holm[b, a])
+        significant, adjusted = (least <= ALPHA).tolist(), least.tolist()
+        difference_interval = _finite(spread)
+        if evidence.test == "sign":
+            win_interval = signs.win_intervals(wins, losses).round(4).tolist()
+    columns = zip(
+        *(column.tolist() for column in (names[a], names[b], wins, ties, losses)),
+        p,
+        significant,
+        adjusted,
+        ((wins + ties / 2) / met).round(4).tolist(),
+        win_interval,
+        _finite(difference),
+        difference_interval,
+        strict=True,
+    )
+    return [
+        {
+            "a": pair[0],
+            "b": pair[1],
+            "wins": pair[2],
+            "ties": pair[3],
+            "losses": pair[4],
+            "p": pair[5],
+            "significant": pair[6],
+            "p_holm": pair[7],
+            "win_share": pair[8],
+            "win_interval": pair[9],
+            "mean_difference": pair[10],
+            "difference_interval": pair[11],
+        }
+        for pair in columns
+    ]
+
+
+def _finite(values: Floats) -> list[Any]:
+    """Numbers or intervals for JSON, with None for any that is not finite."""
+    items: list[Any] = values.tolist()
+    for i in np.nonzero(~np.isfinite(values))[0].tolist():
+        items[i] = None
+    return items
