@@ -2,6 +2,7 @@
 
 BlindtrialError
 ├── InputError          mend the file, table or argument that the message names
+│   ├── SpecError       a competition is wrong; `problems` says where and how
 │   └── ActionError     a step's actions were refused, and nothing changed
 ├── AgentError          mend the agent
 ├── RefusedError        the server said no; `code` says why
@@ -23,6 +24,19 @@ class InputError(BlindtrialError, ValueError):
     """A file, table or argument is wrong."""
 
     code = "invalid_input"
+
+
+class SpecError(InputError):
+    """`problems` maps each place in the competition, such as `tasks[0].episodes`, to its fault."""
+
+    code = "invalid_competition"
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__(problems)
+        self.problems = dict(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(f"{place}: {fault}" for place, fault in self.problems.items())
 
 
 class ActionError(InputError):

@@ -1,0 +1,58 @@
+"""A domain: dynamics with named parameters, written as three kernels for one lane.
+
+    reset(state, theta, stream)                                 start an episode
+    step(state, theta, action, stream) -> (reward, terminated)
+    observe(state, theta, observation)                          fill in a float64 vector
+
+`state` and `theta` are records. `action` is an int for a Discrete space and a float64 vector,
+already clipped, for a Box. All randomness comes from `stream`. `reset` must set the whole state.
+The engine adds the loop over lanes, distortions, time limits, budgets and scores.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from blindtrial_envs.distortions import action_parameters, observation_parameters
+from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.step import Space
+
+# What `theta.start` holds in a kernel.
+RANDOM_START, FIXED_START = 0, 1
+
+
+def box(low: list[float], high: list[float]) -> Box:
+    return Box(np.array(low, np.float32), np.array(high, np.float32))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Domain:
+    """Whatever changes a score needs a new `version`, and the old one stays."""
+
+    name: str
+    version: int
+    doc: str
+    parameters: tuple[Parameter, ...]
+    state: np.dtype[Any]
+    observation_space: Space
+    action_space: Space
+    max_episode_steps: int
+    reset: Callable[..., None]
+    step: Callable[..., tuple[float, bool]]
+    observe: Callable[..., None]
+    start: str = "random"
+
+    @cached_property
+    def all_parameters(self) -> dict[str, Parameter]:
+        """The domain's own parameters, then those that every domain takes."""
+        every = (
+            *self.parameters,
+            Parameter("start", self.start, "Where episodes start.", words=("random", "fixed")),
+            *action_parameters(self.action_space),
+            *observation_parameters(self.observation_space),
+        )
+        return {parameter.name: parameter for parameter in every}

@@ -1,0 +1,56 @@
+"""How long a lane is played and how it is scored."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Score = Literal["total", "per_episode", "final"]
+Unit = Literal["episodes", "steps"]
+
+CURVE_POINTS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """`budget` and `probe_every` count `unit`s within one trial.
+
+    With `probe_episodes` above 0, a probe ends each trial. `probe_every` adds earlier ones, each
+    played when the episode that reaches its mark has ended.
+    """
+
+    budget: int
+    unit: Unit = "episodes"
+    max_episode_steps: int
+    score: Score = "total"
+    trials: int = 1
+    probe_episodes: int = 0
+    probe_every: int | None = None
+
+    @property
+    def probes_per_trial(self) -> int:
+        return -(-self.budget // (self.probe_every or self.budget)) if self.probe_episodes else 0
+
+    @property
+    def curve_points(self) -> int:
+        return min(CURVE_POINTS, self.trials * self.budget)
+
+    @property
+    def most_steps(self) -> int:
+        """A bound on the numbered steps of a lane, those that only start an episode included."""
+        episode = self.max_episode_steps + 1
+        training = self.budget * (2 if self.unit == "steps" else episode)
+        return self.trials * (training + self.probes_per_trial * self.probe_episodes * episode)
+
+    def curve_marks(self) -> NDArray[np.int64]:
+        """The budget spent, over all trials, at the end of each stretch of the learning curve."""
+        points = self.curve_points
+        return np.arange(1, points + 1) * (self.trials * self.budget) // points
+
+    def probe_marks(self) -> NDArray[np.int64]:
+        """The budget spent, over all trials, at which each probe falls due."""
+        marks = np.arange(1, self.probes_per_trial + 1) * (self.probe_every or self.budget)
+        return np.add.outer(
+            np.arange(self.trials) * self.budget, marks.clip(max=self.budget)
+        ).ravel()

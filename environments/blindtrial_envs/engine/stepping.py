@@ -1,0 +1,137 @@
+"""One step of one lane, and the compiled loop that takes it for all of them."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from gymnasium.spaces import Discrete
+
+from blindtrial_envs import distortions
+from blindtrial_envs.compiling import Record, compile_loop, inlined
+from blindtrial_envs.domain import Domain
+from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST
+from blindtrial_envs.engine.scoring import close_episode
+from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
+from blindtrial_envs.streams import seek
+
+# The purposes of random draws. Each has its own stream, so one never shifts another.
+DYNAMICS, ACTION_NOISE, SENSOR_NOISE = 0, 1, 2
+
+_LARGEST_OBSERVATION = 3.4e38  # float32
+# Leaves room to add up any number of returns without overflow.
+_LARGEST_RETURN = 1e100
+
+
+@inlined
+def seek_for(lane: Record, purpose: int) -> None:
+    episode = lane.probe << 32 | lane.probe_episode if lane.probe else lane.episode
+    seek(lane.stream, lane.trial, episode, lane.step, purpose)
+
+
+@inlined
+def _publish(lane: Record) -> bool:
+    """Show the sensed observation, unless it or the return has left the finite numbers."""
+    valid: bool = math.fabs(lane.episode_return) < _LARGEST_RETURN
+    for i in range(len(lane.sensed)):
+        valid &= math.fabs(lane.sensed[i]) < _LARGEST_OBSERVATION
+    if valid:
+        for i in range(len(lane.sensed)):
+            lane.observation[i] = lane.sensed[i]
+    return valid
+
+
+@inlined
+def advance(
+    lane: Record,
+    theta: Record,
+    rules: Record,
+    reset: Any,
+    step: Any,
+    observe: Any,
+    perturb: Any,
+    distort: Any,
+) -> bool:
+    """Play `lane.action`, leaving its outcome in the lane. Return whether an episode ended."""
+    lane.reward = 0.0
+    if lane.phase == REST:
+        lane.flags = DONE
+        return False
+
+    flags = FROZEN if lane.probe else 0
+    if lane.phase == RESET:
+        flags |= FIRST | NEW_TRIAL if lane.episode == 0 else FIRST
+        lane.phase, lane.step, lane.episode_return = PLAY, 0, 0.0
+        seek_for(lane, DYNAMICS)
+        reset(lane.state, theta, lane.stream)
+    else:
+        lane.step += 1
+        seek_for(lane, ACTION_NOISE)
+        action = perturb(lane, theta, rules)
+        seek_for(lane, DYNAMICS)
+        reward, terminated = step(lane.state, theta, action, lane.stream)
+        lane.episode_return += reward
+        out_of_budget = False
+        if not lane.probe:
+            lane.reward = reward
+            out_of_budget = rules.counts_steps and lane.spent + lane.step >= rules.budget
+        if terminated:
+            flags |= TERMINATED
+        elif out_of_budget or lane.step >= rules.max_episode_steps:
+            flags |= TRUNCATED
+
+    observe(lane.state, theta, lane.sensed)
+    seek_for(lane, SENSOR_NOISE)
+    distort(lane, theta, rules)
+    if not _publish(lane):
+        lane.phase, lane.failure, lane.reward = REST, NON_FINITE, 0.0
+        lane.flags = DONE if flags & FIRST else DONE | TRUNCATED | flags & FROZEN
+        return False
+    lane.flags = flags
+    return bool(flags & (TERMINATED | TRUNCATED))
+
+
+def kernels_of(domain: Domain) -> tuple[Callable[..., Any], ...]:
+    """The last five arguments of `advance`."""
+    discrete_actions = isinstance(domain.action_space, Discrete)
+    discrete_observations = isinstance(domain.observation_space, Discrete)
+    return (
+        domain.reset,
+        domain.step,
+        domain.observe,
+        distortions.perturb_discrete if discrete_actions else distortions.perturb_continuous,
+        distortions.leave_alone if discrete_observations else distortions.distort,
+    )
+
+
+@cache
+def step_loop(domain: Domain) -> Callable[..., int]:
+    """The domain's compiled loop. It returns how many lanes have not finished."""
+    reset, step, observe, perturb, distort = kernels = kernels_of(domain)
+
+    def step_lanes(
+        lanes: Any,
+        thetas: Any,
+        packed_rules: Any,
+        scores: Any,
+        curves: Any,
+        probes: Any,
+        actions: Any,
+        observations: Any,
+        rewards: Any,
+        flags: Any,
+    ) -> int:
+        rules, playing = packed_rules[0], 0
+        for i in range(len(lanes)):
+            lane = lanes[i]
+            for j in range(len(lane.action)):
+                lane.action[j] = actions[i, j]
+            if advance(lane, thetas[i, lane.trial], rules, reset, step, observe, perturb, distort):
+                close_episode(lane, rules, scores[i], curves[i], probes[i])
+            for j in range(len(lane.observation)):
+                observations[i, j] = lane.observation[j]
+            rewards[i], flags[i] = lane.reward, lane.flags
+            playing += lane.phase != REST
+        return playing
+
+    return compile_loop(step_lanes, *kernels)

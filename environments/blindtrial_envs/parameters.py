@@ -1,0 +1,71 @@
+"""A named parameter of a domain, and the values that it may take."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from blindtrial_envs.errors import suggest
+
+Value = bool | int | float | str
+# One value for each parameter; a list where the parameter has one for each dimension.
+Theta = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """The type of `default` is the parameter's kind: a number, a whole number, a switch or a word.
+
+    A number lies in [low, high], and is not `low` itself if `exclusive`. A word is one of `words`,
+    and reaches kernels as its index there. `dimensions` gives it that many values.
+    """
+
+    name: str
+    default: Value
+    doc: str
+    low: float = -math.inf
+    high: float = math.inf
+    exclusive: bool = False
+    words: tuple[str, ...] = ()
+    dimensions: int | None = None
+
+    @property
+    def continuous(self) -> bool:
+        return isinstance(self.default, float)
+
+    @property
+    def allowed(self) -> str:
+        """Say in words what the parameter takes.
+
+        >>> Parameter("mass", 1.0, "", low=0, exclusive=True).allowed
+        'a number above 0'
+        """
+        if isinstance(self.default, bool):
+            return "true or false"
+        if isinstance(self.default, str):
+            return " or ".join(f'"{word}"' for word in self.words) or "text"
+        limits = []
+        if self.low > -math.inf:
+            limits.append(f"{'above' if self.exclusive else 'at least'} {self.low:g}")
+        if self.high < math.inf:
+            limits.append(f"at most {self.high:g}")
+        kind = "a number" if self.continuous else "a whole number"
+        return f"{kind} {' and '.join(limits)}".strip()
+
+    def objection(self, value: Value) -> str | None:
+        """Say why the parameter cannot take `value`, if it cannot."""
+        if isinstance(self.default, str):
+            if isinstance(value, str) and (not self.words or value in self.words):
+                return None
+            return f"{value!r} is not known; {suggest(value, self.words)}"
+        if isinstance(value, str):
+            fits = False
+        elif isinstance(self.default, bool):
+            fits = value in (0, 1)
+        else:
+            fits = self.low <= value <= self.high and not (self.exclusive and value == self.low)
+            fits = fits and (self.continuous or (abs(value) < 2**53 and value == int(value)))
+        return None if fits else f"{self.name} must be {self.allowed}, not {value!r}"
+
+    def cast(self, value: Value) -> Value:
+        return type(self.default)(value)

@@ -1,0 +1,80 @@
+"""What one step returns for every lane of a task.
+
+Across an episode's end, for one lane with a budget of two episodes:
+
+    step  action   reward  flags
+    0     -        0       first, new_trial
+    1     played   -1
+    2     played   -1      terminated
+    3     ignored  0       first
+    4     played   -1      truncated, done
+    5     ignored  0       done
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+
+Space = Box | Discrete
+
+FIRST, TERMINATED, TRUNCATED, NEW_TRIAL, FROZEN, DONE = 1, 2, 4, 8, 16, 32
+FLAGS = {
+    "first": FIRST,
+    "terminated": TERMINATED,
+    "truncated": TRUNCATED,
+    "new_trial": NEW_TRIAL,
+    "frozen": FROZEN,
+    "done": DONE,
+}
+# A lane with any of these flags ignores its next action.
+RESTING = TERMINATED | TRUNCATED | DONE
+
+
+def width(space: Space) -> int:
+    """How many numbers make one observation or action."""
+    return 1 if isinstance(space, Discrete) else space.low.size
+
+
+def batch_shape(space: Space, lanes: int) -> tuple[int, ...]:
+    """The shape of the lanes' observations or actions."""
+    return (lanes,) if isinstance(space, Discrete) else (lanes, *space.shape)
+
+
+def as_observations(space: Space, numbers: NDArray[np.float32]) -> NDArray[Any]:
+    """Shape the lanes' float32 numbers as members of the observation space."""
+    if isinstance(space, Discrete):
+        return numbers.reshape(-1).astype(np.int64)
+    return numbers.reshape(-1, *space.shape)
+
+
+def _flag(bit: int, doc: str) -> cached_property[NDArray[np.bool_]]:
+    def read(step: "Step") -> NDArray[np.bool_]:
+        return (step.flags & bit).astype(np.bool_)
+
+    read.__doc__ = doc
+    return cached_property(read)
+
+
+class Step:
+    """One item for each lane. The arrays are the agent's to keep or change.
+
+    `observations` is float32 `(lanes, *shape)`, or int64 `(lanes,)` for a Discrete space.
+    `rewards` is float64 `(lanes,)`. `flags` holds, as bits, what the boolean arrays below say.
+    """
+
+    def __init__(
+        self, observations: NDArray[Any], rewards: NDArray[np.float64], flags: NDArray[np.uint8]
+    ) -> None:
+        self.observations = observations
+        self.rewards = rewards
+        self.flags = flags
+
+    first = _flag(FIRST, "The observation is the first of an episode.")
+    terminated = _flag(TERMINATED, "The episode reached a terminal state.")
+    truncated = _flag(TRUNCATED, "The episode was cut short by a limit.")
+    new_trial = _flag(NEW_TRIAL, "The observation is the first of a trial.")
+    frozen = _flag(FROZEN, "The episode is a probe: do not learn or explore. It shows no rewards.")
+    done = _flag(DONE, "The lane has finished.")
