@@ -12,18 +12,35 @@ from blindtrial_envs.errors import (
 )
 
 if TYPE_CHECKING:
-    pass
+    from blindtrial._compare import compare, compare_curves
+    from blindtrial._evaluate import evaluate
+    from blindtrial_envs.step import Step
+    from blindtrial_eval.play.result import Result
+    from blindtrial_eval.play.task import Task
 
 __all__ = [
     "AgentError",
     "BlindtrialError",
     "InputError",
     "RefusedError",
+    "Result",
+    "Step",
+    "Task",
     "UnreachableError",
+    "compare",
+    "compare_curves",
+    "evaluate",
 ]
 
 # Imported on first use, so that the command starts fast and remote play never loads Numba.
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "Result": "blindtrial_eval.play.result",
+    "Step": "blindtrial_envs.step",
+    "Task": "blindtrial_eval.play.task",
+    "compare": "blindtrial._compare",
+    "compare_curves": "blindtrial._compare",
+    "evaluate": "blindtrial._evaluate",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `--help` stays quick.
 
 import typer
 
+from blindtrial._cli import compare, evaluate
 from blindtrial._cli.common import run_app
 
 app = typer.Typer(
@@ -14,6 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(evaluate.evaluate)
+app.command()(compare.compare)
+app.command()(compare.power)
+
+
+@app.callback()
+def _commands() -> None:
+    pass
 
 
 def main() -> None:

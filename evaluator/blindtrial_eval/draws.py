@@ -1,0 +1,76 @@
+"""From a competition's secret to each lane's random streams and thetas.
+
+Every key is an HMAC of what it is for, so the lanes of one stage say nothing about another's.
+"""
+
+import hashlib
+import hmac
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.parameters import Theta
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
+from blindtrial_eval.spec.task import TaskSpec
+
+SECRET_BYTES = 32
+
+
+def local_secret(seed: int) -> bytes:
+    return hashlib.sha256(f"blindtrial local {seed}".encode()).digest()
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The lanes of one stage. `seed` picks among practice lanes; scored lanes ignore it.
+
+    `local` is the stage of `evaluate`: it samples G freely, or takes a table's rows in order.
+    """
+
+    competition: Competition
+    secret: bytes
+    stage: Stage | Literal["local"]
+    seed: int = 0
+
+    @property
+    def scored(self) -> bool:
+        return self.stage in SCORED_STAGES
+
+    def open(self, task: TaskSpec, lanes: Sequence[int]) -> Lanes:
+        """Make the engine for these lanes of a task."""
+        seed = 0 if self.scored else self.seed
+        keys = [self._key("streams", self.stage, task.name, lane, seed)[:16] for lane in lanes]
+        return Lanes(task.dynamics, task.rules(scored=self.scored), keys, self.thetas(task, lanes))
+
+    def thetas(self, task: TaskSpec, lanes: Sequence[int]) -> list[list[Theta]]:
+        """For each lane, the theta of each of its trials."""
+        seed = 0 if self.scored else self.seed
+        if self.stage == "practice" and self.competition.methodology == "secret":
+            # Practice replays the tuning set; a new theta would reveal more of G.
+            seed, lanes = 0, [lane % self.competition.practice.thetas for lane in lanes]
+        rows = self._rows(task) if task.table else None
+        return [
+            task.generalized.draw(
+                self._key("theta", self.stage, task.name, lane, seed),
+                task.trials_per_lane or 1,
+                rows[lane % len(rows)] if rows else None,
+            )
+            for lane in lanes
+        ]
+
+    def _rows(self, task: TaskSpec) -> list[int]:
+        """The stage's share of a table. Shares do not overlap."""
+        rows = list(range(len(task.table or ())))
+        if self.stage == "local":
+            return rows
+        rows.sort(key=lambda row: self._key("row", task.name, row))
+        test = len(rows) - self.competition.test.lanes
+        validation = test - self.competition.validation.lanes
+        shares = {"practice": rows[:validation], "validation": rows[validation:test]}
+        return shares.get(self.stage, rows[test:])
+
+    def _key(self, *purpose: str | int) -> bytes:
+        return hmac.digest(self.secret, json.dumps(purpose).encode(), "sha256")

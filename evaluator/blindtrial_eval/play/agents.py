@@ -1,0 +1,108 @@
+"""Finds an agent by its name, and tells which form it has."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+from blindtrial_envs.errors import AgentError, InputError, suggest
+
+Form = Literal["function", "lane", "batch"]
+
+
+@dataclass(frozen=True)
+class Agent:
+    """`make` is the function or class, with its parameters bound."""
+
+    name: str
+    form: Form
+    make: Callable[..., Any]
+
+
+def lane_seeds(seed: int, lanes: Iterable[int]) -> list[int]:
+    """An agent's seeds, from its team's seed and the lanes' indexes alone. They fit 31 bits."""
+    digests = (hashlib.sha256(f"{seed}/{lane}".encode()).digest() for lane in lanes)
+    return [int.from_bytes(digest[:4], "little") >> 1 for digest in digests]
+
+
+def as_agent(code: Any, params: Mapping[str, Any] | None = None, name: str | None = None) -> Agent:
+    inner = code
+    while isinstance(inner, partial):
+        inner = inner.func
+    name = name or str(getattr(inner, "__name__", type(inner).__name__))
+    form = _form_of(inner, name)
+    if params:
+        _check_params(code, params, name)
+    return Agent(name, form, partial(code, **params) if params else code)
+
+
+def _form_of(code: Any, name: str) -> Form:
+    if inspect.isclass(code):
+        if hasattr(code, "start") and hasattr(code, "step"):
+            return "lane"
+        if hasattr(code, "act"):
+            return "batch"
+        raise AgentError(f"The class {name} needs the methods start and step, or the method act.")
+    if callable(code):
+        return "function"
+    if hasattr(code, "act") or hasattr(code, "step"):
+        raise AgentError(f"Pass the class {name}, not an instance: every lane needs a fresh agent.")
+    raise AgentError(f"An agent is a function or a class, not {code!r:.60}.")
+
+
+def _check_params(code: Any, params: Mapping[str, Any], name: str) -> None:
+    declared = list(inspect.signature(code).parameters.values())
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in declared):
+        return
+    known = [p.name for p in declared[1:] if p.name not in ("seed", "seeds")]
+    for key in params:
+        if key not in known:
+            raise InputError(f"{name} has no parameter {key!r}; {suggest(key, known)}")
+
+
+def import_agent(reference: str) -> Any:
+    """Return what `file.py:Name` or `module:Name` names."""
+    place, _, name = reference.rpartition(":")
+    if not place or not name.isidentifier():
+        raise InputError(f"Name the agent as file.py:Name or module:Name, not {reference!r}.")
+    if place.endswith(".py") and not Path(place).is_file():
+        raise InputError(f"There is no file {place}.")
+    try:
+        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    except (Exception, SystemExit) as error:
+        raise AgentError(f"Importing {place} failed: {error!r}") from error
+    if not hasattr(module, name):
+        defined = [
+            key
+            for key, value in vars(module).items()
+            if getattr(value, "__module__", None) == module.__name__
+        ]
+        raise InputError(f"{place} defines no {name!r}; {suggest(name, defined)}")
+    return getattr(module, name)
+
+
+def _import_module(name: str) -> ModuleType:
+    # As with `python -m`; an installed command does not search the working folder by itself.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    return import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    path = path.resolve()
+    # Two teams' agent.py, or a random.py, must not take each other's or a library's place.
+    name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    spec = spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,183 @@
+"""Gives every form of agent one face: a step goes in, valid actions and forfeits come out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from blindtrial_envs import step as bits
+from blindtrial_envs.actions import (
+    as_numbers,
+    blank_actions,
+    cast_actions,
+    explain_invalid,
+    invalid_lanes,
+)
+from blindtrial_envs.errors import ActionError, AgentError, InputError
+from blindtrial_envs.step import Step, batch_shape
+from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.play.task import Task, own_copy
+
+# What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
+AGENT_FAULTS = (Exception, SystemExit)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why an agent forfeited these lanes."""
+
+    task: str
+    lanes: list[int]
+    seq: int
+    error: BaseException
+
+    def __str__(self) -> str:
+        lanes = f"lane {self.lanes[0]}" if len(self.lanes) == 1 else f"{len(self.lanes)} lanes"
+        cause = f"{type(self.error).__name__}: {self.error}"
+        return f"task {self.task}, {lanes}, step {self.seq}: {cause}"
+
+
+class Player:
+    """An agent at play on some lanes of a task. `faults` collects what went wrong, for the loop."""
+
+    def __init__(self, task: Task, lanes: int) -> None:
+        self.task = task
+        self.lanes = lanes
+        self.seq = -1
+        self.faults: list[Fault] = []
+        self._forfeits: list[int] = []
+
+    def act(self, step: Step) -> tuple[NDArray[Any], list[int]]:
+        """Return actions that the task accepts, and the lanes that the agent has just lost."""
+        self.seq += 1
+        self._forfeits = []
+        flags = step.flags.copy()  # the step is the agent's to change
+        space = self.task.action_space
+        actions = self._choose(step, flags)
+        if invalid := invalid_lanes(space, actions):
+            for lane in invalid:
+                if not flags[lane] & bits.RESTING:
+                    self._lose([lane], ActionError(explain_invalid(space, actions[lane])))
+            actions = actions.copy()
+            actions[invalid] = 0
+        return cast_actions(space, actions), sorted(self._forfeits)
+
+    def close(self) -> None:
+        """Release whatever the agent holds. The loop calls this however it ends."""
+
+    def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _lose(self, lanes: list[int], error: BaseException) -> None:
+        self._forfeits += lanes
+        self.faults.append(Fault(self.task.name, lanes, self.seq, error))
+
+
+class BatchPlayer(Player):
+    """One instance plays every lane, so its exception costs all that have not finished."""
+
+    def __init__(self, agent: Agent, task: Task, seeds: Sequence[int]) -> None:
+        super().__init__(task, len(seeds))
+        self.agent = agent.make(own_copy(task, seeds[0]), list(seeds))
+        self._shape = batch_shape(task.action_space, self.lanes)
+
+    def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
+        try:
+            actions = as_numbers(self.agent.act(step))
+            if actions.shape == self._shape:
+                return actions
+            if actions.shape[:1] == self._shape[:1] and actions.size == np.prod(self._shape):
+                return actions.reshape(self._shape)
+            raise ActionError(f"act must return the shape {self._shape}, not {actions.shape}")
+        except AGENT_FAULTS as error:
+            if playing := np.flatnonzero(flags & bits.DONE == 0).tolist():
+                self._lose(playing, error)
+            return blank_actions(self.task.action_space, self.lanes)
+
+
+# Takes a lane's observation, reward and flags; returns its action, unless the episode has ended.
+Turn = Callable[[Any, float, int], Any]
+
+
+class LanePlayer(Player):
+    """Each lane has its own agent, so an exception costs that lane alone."""
+
+    def __init__(self, task: Task, turns: Sequence[Turn]) -> None:
+        super().__init__(task, len(turns))
+        self._turns = dict(enumerate(turns))
+        space = task.action_space
+        self._whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
+
+    def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
+        actions = np.zeros(batch_shape(self.task.action_space, self.lanes))
+        labels = isinstance(self.task.observation_space, Discrete)
+        observations = step.observations.tolist() if labels else step.observations
+        rewards, lane_flags = step.rewards.tolist(), flags.tolist()
+        for lane, turn in list(self._turns.items()):
+            state = lane_flags[lane]
+            if state & bits.DONE:
+                del self._turns[lane]
+                if state == bits.DONE:  # it failed, so there is no episode to end
+                    continue
+            try:
+                action = turn(observations[lane], rewards[lane], state)
+                if not state & bits.RESTING:
+                    plain = type(action) is int and action in self._whole_actions
+                    actions[lane] = action if plain else self._one_action(action)
+            except AGENT_FAULTS as error:
+                # Once the lane is done its score stands, whatever the agent does.
+                if not state & bits.DONE:
+                    self._lose([lane], error)
+        return actions
+
+    def _one_action(self, action: Any) -> NDArray[Any]:
+        numbers, space = as_numbers(action), self.task.action_space
+        if numbers.size != bits.width(space):
+            raise ActionError(f"the action has the shape {numbers.shape}, not {space.shape}")
+        return numbers.reshape(space.shape)
+
+
+@dataclass
+class _FunctionTurn:
+    policy: Callable[[Any], Any]
+
+    def __call__(self, observation: Any, reward: float, flags: int) -> Any:
+        return None if flags & bits.RESTING else self.policy(observation)
+
+
+@dataclass
+class _AgentTurn:
+    agent: Any
+
+    def __call__(self, observation: Any, reward: float, flags: int) -> Any:
+        agent = self.agent
+        if not flags:
+            return agent.step(reward, observation)
+        if flags & bits.NEW_TRIAL and hasattr(agent, "begin_trial"):
+            agent.begin_trial()
+        if flags & bits.FROZEN and hasattr(agent, "policy"):
+            return None if flags & bits.RESTING else agent.policy(observation)
+        if flags & bits.FIRST:
+            return agent.start(observation)
+        if not flags & bits.RESTING:
+            return agent.step(reward, observation)
+        if hasattr(agent, "end"):
+            agent.end(reward, observation, bool(flags & bits.TERMINATED))
+        return None
+
+
+def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
+    """Build the agent for one lane for each seed."""
+    try:
+        if agent.form == "batch":
+            return BatchPlayer(agent, task, seeds)
+        if agent.form == "function":
+            return LanePlayer(task, [_FunctionTurn(agent.make)] * len(seeds))
+        return LanePlayer(task, [_AgentTurn(agent.make(own_copy(task, s), s)) for s in seeds])
+    except AGENT_FAULTS as error:
+        message = f"{agent.name} cannot be built for task {task.name}: {error}"
+        # Our own complaint about a parameter needs no traceback.
+        raise AgentError(message) from (None if isinstance(error, InputError) else error)

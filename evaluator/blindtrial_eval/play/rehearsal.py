@@ -1,0 +1,49 @@
+"""Tries a throwaway copy of an agent on made-up observations, so that a typo costs no run."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from blindtrial_envs.errors import ActionError, AgentError
+from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED, Step
+from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.play.players import make_player
+from blindtrial_eval.play.task import Task, own_copy
+
+
+def _script(task: Task) -> list[int]:
+    """The flags of each step: every kind of call that the real run will make, and no other."""
+    script = [FIRST | NEW_TRIAL]
+    if task.max_episode_steps > 2 and (task.steps or 6) >= 6:
+        script += [0, 0, TERMINATED]
+        if task.budget > 1:
+            script += [FIRST, 0, TRUNCATED]
+        if task.probe_episodes:
+            script += [FROZEN | FIRST, FROZEN, FROZEN | TERMINATED]
+        if task.trials > 1:
+            script += [FIRST | NEW_TRIAL]
+    return script
+
+
+def rehearse(agent: Agent, task: Task, seeds: Sequence[int]) -> None:
+    """Raise `AgentError` if the agent cannot be built, raises, or picks an invalid action."""
+    seeds = seeds if agent.form == "batch" else seeds[:1]
+    space = own_copy(task, 0).observation_space
+    # An agent that draws from the global generators must find them as it left them.
+    states = random.getstate(), np.random.get_state()
+    player = make_player(agent, task, seeds)
+    try:
+        for flags in _script(task):
+            observations = np.repeat([space.sample()], len(seeds), axis=0)
+            player.act(Step(observations, np.zeros(len(seeds)), np.full(len(seeds), flags, "u1")))
+            if player.faults:
+                error = player.faults[0].error
+                raise AgentError(
+                    f"{agent.name} failed its rehearsal on made-up observations of task "
+                    f"{task.name}, so nothing was charged. {type(error).__name__}: {error}"
+                ) from (None if isinstance(error, ActionError) else error)
+    finally:
+        player.close()
+        random.setstate(states[0])
+        np.random.set_state(states[1])

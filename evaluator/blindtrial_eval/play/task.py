@@ -1,0 +1,81 @@
+"""What an agent is told about a task, and its form in JSON."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+
+from blindtrial_envs.step import Space
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """Each trial's budget is `episodes` or `steps`; the other is None.
+
+    A lane lives through `trials` trials, more than one only under `meta`. Observations can lie
+    outside `observation_space`.
+    """
+
+    name: str
+    domain: str
+    observation_space: Space
+    action_space: Space
+    episodes: int | None
+    steps: int | None
+    max_episode_steps: int
+    score: str
+    trials: int
+    probe_episodes: int
+
+    @property
+    def budget(self) -> int:
+        return self.episodes or self.steps or 0
+
+
+def own_copy(task: Task, seed: int) -> Task:
+    """A copy for one agent, whose spaces sample from that agent's seed."""
+    spaces = copy.deepcopy((task.observation_space, task.action_space))
+    for space in spaces:
+        space.seed(seed)
+    return replace(task, observation_space=spaces[0], action_space=spaces[1])
+
+
+def task_to_json(task: Task) -> dict[str, Any]:
+    spaces = {
+        "observation_space": space_to_json(task.observation_space),
+        "action_space": space_to_json(task.action_space),
+    }
+    return vars(task) | spaces
+
+
+def task_from_json(written: Mapping[str, Any]) -> Task:
+    known = {field.name: written[field.name] for field in fields(Task) if field.name in written}
+    for name in ("observation_space", "action_space"):
+        known[name] = space_from_json(written[name])
+    return Task(**known)
+
+
+def space_to_json(space: Space) -> dict[str, Any]:
+    """JSON has no infinity, so a missing bound is null.
+
+    >>> space_to_json(Box(np.float32([0, -np.inf]), np.float32([0.5, 1])))
+    {'type': 'Box', 'shape': [2], 'low': [0.0, None], 'high': [0.5, 1.0]}
+    """
+    if isinstance(space, Discrete):
+        return {"type": "Discrete", "n": int(space.n)}
+    low, high = (
+        np.where(np.isfinite(ends), ends.astype(object), np.array(None)).tolist()
+        for ends in (space.low, space.high)
+    )
+    return {"type": "Box", "shape": list(space.shape), "low": low, "high": high}
+
+
+def space_from_json(written: Mapping[str, Any]) -> Space:
+    if written["type"] == "Discrete":
+        return Discrete(written["n"])
+    low, high = np.array(written["low"], np.float32), np.array(written["high"], np.float32)
+    low[np.isnan(low)], high[np.isnan(high)] = -np.inf, np.inf
+    return Box(low, high)

@@ -1,0 +1,1 @@
+"""The competition file: its model, its reading and its limits."""

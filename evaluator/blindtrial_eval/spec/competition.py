@@ -1,0 +1,114 @@
+"""The whole competition file, and the rules that span its sections."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue
+
+from blindtrial_envs.errors import InputError, SpecError, suggest
+from blindtrial_envs.notation import Reader
+from blindtrial_eval.play.task import Task
+from blindtrial_eval.spec.fields import AnyCase, Name, Section, Slug, Title
+from blindtrial_eval.spec.stages import (
+    Minutes,
+    PracticeSpec,
+    Stage,
+    StageSpec,
+    TestSpec,
+    ValidationSpec,
+)
+from blindtrial_eval.spec.task import TaskSpec
+
+
+class BaselineSpec(Section):
+    name: Name
+    agent: Annotated[str, Field(max_length=200)]
+    params: dict[str, JsonValue] = Field(default_factory=dict)
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+
+class Competition(Section):
+    """Make one with `spec.reading`, which also resolves it."""
+
+    format: Literal[1] = 1
+    slug: Slug
+    title: Title | None = None
+    description: Annotated[str, Field(max_length=100_000)] = ""
+    methodology: Annotated[Literal["open", "secret", "meta"], AnyCase]
+    ranking: Annotated[Literal["copeland", "mean"], AnyCase] = "copeland"
+    idle_minutes: Annotated[Minutes, Field(gt=0)] = 60
+    tasks: Annotated[list[TaskSpec], Field(min_length=1, max_length=64)]
+    practice: PracticeSpec = Field(default_factory=PracticeSpec)
+    validation: ValidationSpec = Field(default_factory=ValidationSpec)
+    test: TestSpec = Field(default_factory=TestSpec)
+    baselines: Annotated[list[BaselineSpec], Field(max_length=32)] = Field(default_factory=list)
+
+    def resolve(self) -> None:
+        """Check what spans sections, and fill in every default and each domain's version."""
+        self.title = self.title or self.slug
+        for key, named in (("tasks", self.tasks), ("baselines", self.baselines)):
+            for name, count in Counter(item.name.casefold() for item in named).items():
+                if count > 1:
+                    raise SpecError({key: f"{count} are named {name!r}; give each its own name"})
+        for i, task in enumerate(self.tasks):
+            reader = Reader(f"tasks[{i}]", meta=self.methodology == "meta")
+            self._check_task(task, reader)
+            task.resolve(reader)
+
+    def _check_task(self, task: TaskSpec, reader: Reader) -> None:
+        if reader.meta and task.trials_per_lane is None:
+            reader.at("trials_per_lane").refuse('is missing; methodology = "meta" needs it')
+        if not reader.meta and task.trials_per_lane is not None:
+            reader.at("trials_per_lane").refuse('needs methodology = "meta"')
+        if reader.meta and task.table is not None:
+            reader.at("table").refuse('a table is one G, but methodology = "meta" needs an H')
+        if self.ranking == "mean" and task.failure_score is None:
+            reader.at("failure_score").refuse(
+                'is missing; ranking = "mean" needs what a failed lane counts as, '
+                "no higher than the worst score that can be reached"
+            )
+        if self.ranking == "mean" and len(self.tasks) > 1 and task.scale is None:
+            reader.at("scale").refuse(
+                'is missing; ranking = "mean" over several tasks needs each one\'s '
+                "scale = [a poor score, a good score]"
+            )
+
+    def stored(self) -> dict[str, Any]:
+        """The whole competition as JSON, its hidden part included."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def stage(self, stage: Stage) -> StageSpec:
+        return {"practice": self.practice, "validation": self.validation, "test": self.test}[stage]
+
+    def lanes(self, stage: Stage) -> int:
+        """How many lanes each task has. A practice run may ask for another number."""
+        if stage == "practice":
+            return self.practice.thetas
+        return self.validation.lanes if stage == "validation" else self.test.lanes
+
+    def task(self, name: str) -> TaskSpec:
+        for task in self.tasks:
+            if task.name == name:
+                return task
+        raise InputError(
+            f"There is no task {name!r}; {suggest(name, (t.name for t in self.tasks))}"
+        )
+
+    def public_task(self, task: TaskSpec) -> Task:
+        """What an agent is told. Under `secret` nothing in it depends on G."""
+        hidden = self.methodology == "secret"
+        rules = task.rules(scored=False)
+        return Task(
+            name=task.name,
+            domain=task.domain,
+            observation_space=(
+                task.dynamics.observation_space if hidden else task.generalized.observation_space()
+            ),
+            action_space=task.dynamics.action_space,
+            episodes=task.episodes,
+            steps=task.steps,
+            max_episode_steps=rules.max_episode_steps,
+            score=task.score,
+            trials=rules.trials,
+            probe_episodes=rules.probe_episodes,
+        )

@@ -1,0 +1,109 @@
+"""The kinds of value in a competition file, and the plain words in which they are refused."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from blindtrial_envs.errors import SpecError, suggest
+
+_MOST_PROBLEMS = 20
+
+
+class Section(BaseModel):
+    """A table of the file. Nothing is coerced, and an unknown key names the nearest known one."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, written: Any) -> Any:
+        if isinstance(written, dict):
+            unknown = [key for key in written if key not in cls.model_fields][:_MOST_PROBLEMS]
+            if unknown:
+                known = cls.model_fields
+                raise SpecError(
+                    {f"{key!s:.80}": f"unknown key; {suggest(key, known)}" for key in unknown}
+                )
+        return written
+
+
+def read_moment(written: Any) -> datetime:
+    """Read a date and time that has a zone; without one it means another instant everywhere.
+
+    >>> read_moment("2027-03-01 13:00+01:00").isoformat()
+    '2027-03-01T12:00:00+00:00'
+    """
+    try:
+        moment = (
+            datetime.fromisoformat(written.strip().upper()) if type(written) is str else written
+        )
+        if isinstance(moment, datetime) and moment.tzinfo:
+            return moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        pass
+    raise ValueError(
+        f"expected a date, a time and a zone, such as 2027-03-01T12:00:00Z or "
+        f"2027-03-01T13:00:00+01:00, not {written!s:.60}"
+    )
+
+
+def _within_reach(moment: datetime) -> datetime:
+    if not 2000 <= moment.year < 3000:
+        raise ValueError(f"the year {moment.year} is out of range")
+    return moment
+
+
+def _one_line(text: str) -> str:
+    text = " ".join(text.split())
+    # Joiners are part of several scripts and of emoji.
+    if not text or not text.replace("\u200c", "").replace("\u200d", "").isprintable():
+        raise ValueError("expected visible text without control characters")
+    return text
+
+
+def _url_word(text: str) -> str:
+    if not (
+        text.isascii() and text[0].isalnum() and text.replace("-", "").replace("_", "").isalnum()
+    ):
+        raise ValueError(f"{text!r} goes into addresses, so use only letters, digits, - and _")
+    return text
+
+
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Moment = Annotated[datetime, BeforeValidator(read_moment), AfterValidator(_within_reach)]
+Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
+Title = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
+Slug = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_url_word)]
+
+
+def problems_of(errors: Any) -> dict[str, str]:
+    """Turn pydantic's list of errors into a fault for each place."""
+    problems: dict[str, str] = {}
+    for error in errors[:_MOST_PROBLEMS]:
+        place = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in error["loc"])
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, SpecError):
+            problems |= {f"{place}.{key}": fault for key, fault in cause.problems.items()}
+        elif isinstance(cause, ValueError):
+            problems[place] = str(cause)
+        elif error["type"] == "missing":
+            problems[place] = "is missing"
+        elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
+            problems[place] = f"expected a table of keys, not {error['input']!r:.60}"
+        else:
+            expected = error["msg"].replace("Input should be", "expected")
+            problems[place] = f"{expected}, not {error['input']!r:.60}"
+    return {place.lstrip(".") or "top level": fault for place, fault in problems.items()}
+
+
+def spec_error(error: ValidationError) -> SpecError:
+    return SpecError(problems_of(error.errors()))
