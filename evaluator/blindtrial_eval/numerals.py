@@ -30,9 +30,10 @@ _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 class NumeralError(InputError):
     """The cell at `position` cannot be read."""
 
-    def __init__(self, message: str, position: int) -> None:
+    def __init__(self, message: str, position: int, ambiguous: bool = False) -> None:
         super().__init__(message)
         self.position = position
+        self.ambiguous = ambiguous
 
 
 def is_number(cell: str) -> bool:
@@ -90,6 +91,7 @@ def _decimal_mark(texts: Sequence[str], separator: str) -> str:
             f"{text.replace(',', '.')}. Write it without a thousands separator, or with one "
             "more decimal.",
             position,
+            ambiguous=True,
         )
     return "."
 

@@ -49,6 +49,7 @@ class Sheet:
     rows: list[Row]
     separator: str = ","
     index: list[str] | None = None
+    row_word: str = "line"
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, in any letter case."""
@@ -65,7 +66,7 @@ class Sheet:
         """A cell's place, for a message."""
         named = column and row.cells[0] and not is_number(row.cells[0])
         label = f" ({row.cells[0][:40]!r})" if named else ""
-        return f"{self.source}, line {row.line}{label}, column {self.header[column]!r}"
+        return f"{self.source}, {self.row_word} {row.line}{label}, column {self.header[column]!r}"
 
     def numbers(self, columns: Sequence[int], decimal: str | None = None) -> list[list[float]]:
         """These columns as finite numbers, row by row. A blank cell is an error.

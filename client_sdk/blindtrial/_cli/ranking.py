@@ -1,6 +1,7 @@
 """Prints a ranking, as computed here or as received from a server, to the terminal."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from rich import box
@@ -11,6 +12,8 @@ from rich.text import Text
 from blindtrial_eval.stats.display import (
     Grid,
     baseline_grid,
+    curve_grids,
+    curve_legend,
     entry_grid,
     legend,
     pair_grid,
@@ -23,9 +26,7 @@ _MOST_PAIRS = 28
 
 
 def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
-    console = Console(highlight=False)
-    console.print(Text(printable(title), style="bold"))
-    console.print(Text(printable(ranking["summary"])))
+    console = _begin(title, ranking["summary"])
     if ranking["entries"]:
         print_grid(console, entry_grid(ranking))
     if ranking["baselines"]:
@@ -33,10 +34,14 @@ def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
     if ranking.get("tasks") and ranking["entries"]:
         print_grid(console, task_grid(ranking), "Place on each task, and mean")
     _print_pairs(console, ranking)
-    if remarks := [*ranking["notes"], *legend(ranking)]:
-        console.print()
-        for remark in remarks:
-            console.print(Text(printable(remark)))
+    _end(console, [*ranking["notes"], *legend(ranking)])
+
+
+def print_curves(comparison: Mapping[str, Any], title: str) -> None:
+    console = _begin(title, comparison["summary"])
+    for grid in curve_grids(comparison):
+        print_grid(console, grid)
+    _end(console, [*comparison["notes"], *curve_legend(comparison)])
 
 
 def print_grid(console: Console, grid: Grid, heading: str | None = None) -> None:
@@ -51,11 +56,26 @@ def print_grid(console: Console, grid: Grid, heading: str | None = None) -> None
             Text(printable(name)),
             justify="left" if is_text else "right",
             overflow="fold",
-            no_wrap=not is_text,
+            min_width=None if is_text else max((len(row[column]) for row in grid.rows), default=0),
+            no_wrap=not is_text and len(name) <= 14,
         )
     for row in grid.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
     console.print(table)
+
+
+def _begin(title: str, summary: str) -> Console:
+    console = Console(highlight=False)
+    console.print(Text(printable(title), style="bold"))
+    console.print(Text(printable(summary)), soft_wrap=not console.is_terminal)
+    return console
+
+
+def _end(console: Console, remarks: Sequence[str]) -> None:
+    if remarks:
+        console.print()
+    for remark in remarks:
+        console.print(Text(printable(remark)), soft_wrap=not console.is_terminal)
 
 
 def _print_pairs(console: Console, ranking: Mapping[str, Any]) -> None:
@@ -64,7 +84,7 @@ def _print_pairs(console: Console, ranking: Mapping[str, Any]) -> None:
     names = [entry["name"] for entry in ranking["entries"]]
     pairs: Sequence[Any] = ranking["pairs"]
     if len(pairs) > _MOST_PAIRS:
-        neighbours = set(zip(names[:10], names[1:11], strict=False))
+        neighbours = set(pairwise(names[:11]))
         pairs = [pair for pair in pairs if (pair["a"], pair["b"]) in neighbours]
         heading += f": neighbours at the top (--json has all {len(ranking['pairs']):,} pairs)"
     if pairs:

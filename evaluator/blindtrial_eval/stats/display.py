@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from blindtrial_eval.stats.wording import number, p_value, span
+from blindtrial_eval.stats.wording import count, number, p_value, span
 
 # A ranking that has been through JSON, perhaps with more fields.
 Board = Mapping[str, Any]
@@ -84,6 +84,44 @@ def pair_grid(pairs: Sequence[Board], claims: bool) -> Grid:
     return _grid(columns, text_columns=(0, 1))
 
 
+def curve_grids(comparison: Board) -> list[Grid]:
+    """How each agent ends up; for two agents, also a sample of the checkpoints."""
+    agents, x = comparison["agents"], comparison["checkpoints"]
+    columns = {
+        "Agent": [own["name"] for own in agents],
+        "Lanes": [str(own["lanes"]) for own in agents],
+        "Final": [number(own["final"]) for own in agents],
+        "±": [number(own["margins"][-1], 3) for own in agents],
+    }
+    if comparison["threshold"] is not None:
+        reached = f"Reach {number(comparison['threshold'])}"
+        columns[reached] = [f"{own['reached']}/{own['lanes']}" for own in agents]
+        columns["Median time"] = [number(own["median_to_threshold"]) for own in agents]
+        columns["Mean time"] = [number(own["mean_to_threshold"]) for own in agents]
+    grids = [_grid(columns, text_columns=(0,))]
+    if len(agents) == 2:
+        pair = comparison["pairs"][0]
+        rows = [
+            [
+                *(number(x[i]), *(number(own["means"][i]) for own in agents)),
+                *(
+                    p_value(pair["p"][i]),
+                    p_value(pair["p_holm"][i]),
+                    pair["better"][i] or "unproven",
+                ),
+            ]
+            for i in sorted({round(step * (len(x) - 1) / 19) for step in range(20)})
+        ]
+        header = ["Checkpoint", pair["a"], pair["b"], "p", "Holm p", "Better"]
+        grids.append(Grid(header, rows, text_columns=(5,)))
+    return grids
+
+
+def curve_legend(comparison: Board) -> list[str]:
+    checkpoints = count(len(comparison["checkpoints"]), "checkpoint")
+    return [f"A {comparison['test']}-test at each of {checkpoints}, with Holm's correction."]
+
+
 def legend(board: Board) -> list[str]:
     """What the less obvious columns mean."""
     lines = ["Lower scores are better."] if board["lower_is_better"] else []
@@ -99,7 +137,7 @@ def legend(board: Board) -> list[str]:
 
 def _better(pair: Board) -> str:
     if not pair["significant"]:
-        return "?"
+        return "unproven"
     return "A" if pair["wins"] > pair["losses"] else "B"
 
 

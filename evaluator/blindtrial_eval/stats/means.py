@@ -65,7 +65,7 @@ def _variance_of_differences(task: Floats) -> Floats:
             for i, own in enumerate(block):
                 gaps = block[i + 1 :] - own
                 squares[i, i + 1 :] += np.einsum("ij,ij->i", gaps, gaps)
-        return (squares + squares.T) / (lanes * (lanes - 1))
+        return np.asarray((squares + squares.T) / (lanes * (lanes - 1)))
 
 
 def drivers(contributions: Floats) -> list[int]:

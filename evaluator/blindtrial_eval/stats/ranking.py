@@ -15,7 +15,7 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.stats import means, signs, wording
 from blindtrial_eval.stats.power import small_stage_warning
 from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
-from blindtrial_eval.stats.scores import Counts, Floats, TaskScores, gather
+from blindtrial_eval.stats.scores import Counts, Floats, TaskScores, fill_failures, gather
 from blindtrial_eval.stats.standings import Evidence, standings
 
 FailureScores = Mapping[str, float | None]
@@ -71,7 +71,7 @@ def rank_tasks(
         return {**standings(_no_evidence(lower_is_better), (), by, claims), "tasks": {}}
     wins = {name: signs.count_wins(task, lower_is_better) for name, task in tasks.items()}
     filled = {
-        name: _fill_failures(task.lane_scores(), (failure_scores or {}).get(name))
+        name: fill_failures(task.lane_scores(), (failure_scores or {}).get(name))
         for name, task in tasks.items()
     }
 
@@ -102,14 +102,6 @@ def rank_tasks(
         for part in parts.values():
             part["pairs"], part["baseline_pairs"] = [], []
     return {**whole, "tasks": parts}
-
-
-def _fill_failures(lane_scores: Floats, failure_score: float | None) -> Floats:
-    if failure_score is None:
-        return lane_scores
-    if not math.isfinite(failure_score):
-        raise InputError(f"A failure score must be finite, not {failure_score}.")
-    return np.where(np.isnan(lane_scores), failure_score, lane_scores)
 
 
 def _scale(tasks: Mapping[str, Floats], scales: Scales, by: By) -> dict[str, Floats] | None:
@@ -166,18 +158,7 @@ def _disagreement(
     averaged: Mapping[str, Floats],
 ) -> Disagreement | None:
     sign = -1 if board["lower_is_better"] else 1
-    known = [
-        (entry["name"], (entry["copeland"], entry["win_share"] or 0), sign * entry["mean"])
-        for entry in board["entries"]
-        if entry["mean"] is not None
-    ]
-    opposed = (
-        (winner, averager)
-        for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True)
-        for averager, other_votes, other_mean in known
-        if votes > other_votes and mean < other_mean
-    )
-    if (pair := next(opposed, None)) is None:
+    if (pair := wording.opposed(board)) is None:
         return None
     winner, averager = (names.index(name) for name in pair)
     with np.errstate(all="ignore"):

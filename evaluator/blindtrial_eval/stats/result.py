@@ -71,7 +71,7 @@ class Disagreement(TypedDict):
     """The highest pair that Copeland and averaging put in opposite orders.
 
     `drivers` are the fewest tasks, or else lanes, without which averaging would not favour
-    `mean_favours`: the first few by name, out of `driver_count`.
+    `mean_favours`: the first few by name, out of `driver_count`. Unmatched runs have none.
     """
 
     copeland_favours: str

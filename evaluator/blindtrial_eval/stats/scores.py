@@ -64,6 +64,22 @@ def exact_mean(values: Sequence[float]) -> float:
         return math.nan
 
 
+def fill_failures(lane_scores: Floats, failure_score: float | None) -> Floats:
+    if failure_score is None:
+        return lane_scores
+    if not math.isfinite(failure_score):
+        raise InputError(f"A failure score must be finite, not {failure_score}.")
+    return np.where(np.isnan(lane_scores), failure_score, lane_scores)
+
+
+def finite_or_none(values: Floats) -> list[Any]:
+    """Numbers or intervals for JSON, with None for any that is not finite."""
+    items: list[Any] = values.tolist()
+    for i in np.nonzero(~np.isfinite(values))[0].tolist():
+        items[i] = None
+    return items
+
+
 def gather(scores: Mapping[str, Mapping[str, ArrayLike]]) -> dict[str, TaskScores]:
     """Turn competitor → task → scores into task → everyone's scores, in the same order."""
     check_field_size(len(scores))

@@ -10,7 +10,7 @@ import numpy as np
 
 from blindtrial_eval.stats import majority, signs, wording
 from blindtrial_eval.stats.result import ALPHA, By, Competitor, Entry, Pair, Standings
-from blindtrial_eval.stats.scores import Counts, Floats
+from blindtrial_eval.stats.scores import Counts, Floats, finite_or_none
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
             "beaten_by": int(beats[voters, i].sum()) if claims else None,
         }
 
-    entries = _entries(evidence, voters, [describe(i) for i in voters], by)
+    entries = _entries(evidence, voters, [describe(i) for i in voters.tolist()], by)
     others = sorted(np.flatnonzero(is_baseline).tolist(), key=lambda i: names[i])
     others.sort(key=lambda i: _merit_by_mean(evidence, i), reverse=True)
 
@@ -151,7 +151,7 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         p = np.minimum(1, 2 * np.minimum(evidence.p_better, evidence.p_better.T)[a, b]).tolist()
         least = np.minimum(p_holm[a, b], p_holm[b, a])
         significant, adjusted = (least <= ALPHA).tolist(), least.tolist()
-        difference_interval = _finite(spread)
+        difference_interval = finite_or_none(spread)
         if evidence.test == "sign":
             win_interval = signs.win_intervals(wins, losses).round(4).tolist()
     columns = zip(
@@ -161,7 +161,7 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         adjusted,
         ((wins + ties / 2) / met).round(4).tolist(),
         win_interval,
-        _finite(difference),
+        finite_or_none(difference),
         difference_interval,
         strict=True,
     )
@@ -182,11 +182,3 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         }
         for pair in columns
     ]
-
-
-def _finite(values: Floats) -> list[Any]:
-    """Numbers or intervals for JSON, with None for any that is not finite."""
-    items: list[Any] = values.tolist()
-    for i in np.nonzero(~np.isfinite(values))[0].tolist():
-        items[i] = None
-    return items

@@ -67,14 +67,31 @@ def notes(board: Standings) -> list[str]:
     return said
 
 
+def opposed(board: Standings) -> tuple[str, str] | None:
+    """The highest entry that Copeland puts above a rival with a better mean, and that rival."""
+    sign = -1 if board["lower_is_better"] else 1
+    known = [
+        (entry["name"], (entry["copeland"], entry["win_share"] or 0), sign * entry["mean"])
+        for entry in board["entries"]
+        if entry["mean"] is not None
+    ]
+    pairs = (
+        (winner, averager)
+        for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True)
+        for averager, other_votes, other_mean in known
+        if votes > other_votes and mean < other_mean
+    )
+    return next(pairs, None)
+
+
 def disagreement_note(found: Disagreement) -> str:
     ahead, behind = found["mean_favours"], found["copeland_favours"]
     named, total = found["drivers"], found["driver_count"]
     noun = found["driven_by"] if total > 1 else found["driven_by"][:-1]
-    drivers = f"{noun} {listing(named, total)}"
+    cause = f" It owes that lead to {noun} {listing(named, total)}." if named else ""
     return (
         f"Averaging and Copeland disagree: Copeland puts {behind} above {ahead}, but {ahead} "
-        f"has the better mean. It owes that lead to {drivers}."
+        f"has the better mean.{cause}"
     )
 
 
