@@ -1,10 +1,11 @@
 """What the commands that play an agent share: its options, and its result as JSON."""
 
-import tomllib
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from blindtrial._params import read_params_file, read_value
 from blindtrial_envs.errors import InputError
 
 if TYPE_CHECKING:
@@ -15,34 +16,25 @@ Params = Annotated[
     list[str] | None,
     typer.Option("--param", metavar="KEY=VALUE", help="A keyword for the agent. Repeatable."),
 ]
+ParamsFile = Annotated[
+    Path | None,
+    typer.Option("--params", metavar="FILE", help="Keywords for the agent, as `tune` writes them."),
+]
 Seed = Annotated[int, typer.Option(help="Seeds the agent, and picks the lanes of unscored play.")]
 
 
-def read_value(text: str) -> Any:
-    """Read a value as Python or TOML would spell it; anything else is text.
-
-    >>> [read_value(text) for text in (".5", "3", "True", "[1, 2]", "rbf")]
-    [0.5, 3, True, [1, 2], 'rbf']
-    """
-    text = text.strip()
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
-    for read in (int, float, lambda text: tomllib.loads(f"value = {text}")["value"]):
-        try:
-            return read(text)
-        except (ValueError, RecursionError):
-            continue
-    return text
+def split_pair(pair: str, option: str, example: str) -> tuple[str, str]:
+    key, equals, value = pair.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"{option} takes a name, = and a value, such as {example}, not {pair!r}.")
+    return key.strip(), value
 
 
-def read_params(pairs: list[str] | None) -> dict[str, Any]:
-    params = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--param takes KEY=VALUE, such as alpha=0.1, not {pair!r}.")
-        params[key.strip()] = read_value(value)
-    return params
+def read_params(pairs: list[str] | None, file: Path | None = None) -> dict[str, Any]:
+    """The agent's keywords. A `--param` overrides the file."""
+    typed = (split_pair(pair, "--param", "alpha=0.1") for pair in pairs or ())
+    saved = read_params_file(file) if file else {}
+    return saved | {key: read_value(value) for key, value in typed}
 
 
 def result_to_json(result: "Result") -> dict[str, Any]:

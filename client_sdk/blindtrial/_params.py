@@ -1,0 +1,51 @@
+"""An agent's parameters as people type them, and as a file that `tune` writes and `run` reads."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from blindtrial_envs.errors import InputError
+
+MAX_FILE_BYTES = 2**20
+
+
+def read_value(text: str) -> Any:
+    """Read a value as Python or TOML would spell it; anything else is text.
+
+    >>> [read_value(text) for text in (".5", "3", "True", "[1, 2]", "rbf")]
+    [0.5, 3, True, [1, 2], 'rbf']
+    """
+    text = text.strip()
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for read in (int, float, lambda text: tomllib.loads(f"value = {text}")["value"]):
+        try:
+            return read(text)
+        except (ValueError, RecursionError):
+            continue
+    return text
+
+
+def read_params_file(path: Path) -> dict[str, Any]:
+    """Read TOML, or JSON from a `.json` file. A `params` table, as in `agent.toml`, is enough."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+    if len(text) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB.")
+    is_json = path.suffix.lower() == ".json"
+    try:
+        params = json.loads(text) if is_json else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        form = 'JSON, such as {"alpha": 0.1}' if is_json else "TOML, with lines such as alpha = 0.1"
+        raise InputError(f"{path} must be {form}: {error}") from None
+    if isinstance(params, dict) and isinstance(params.get("params"), dict):
+        params = params["params"]
+    if not isinstance(params, dict):
+        raise InputError(f'{path} must name each parameter, such as {{"alpha": 0.1}}.')
+    return params
