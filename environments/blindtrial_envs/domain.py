@@ -45,6 +45,8 @@ class Domain:
     step: Callable[..., tuple[float, bool]]
     observe: Callable[..., None]
     start: str = "random"
+    # The most that a task may set `max_episode_steps` to, where the dynamics end there.
+    longest_episode: int | None = None
 
     @cached_property
     def all_parameters(self) -> dict[str, Parameter]:

@@ -6,7 +6,12 @@ from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import InputError, suggest
 
 # For each domain, the module of each of its versions, oldest first.
-_BUILT_IN = {"mountain-car": ["mountain_car"]}
+_BUILT_IN = {
+    "acrobot": ["acrobot"],
+    "helicopter": ["helicopter"],
+    "puddle-world": ["puddle_world"],
+    "mountain-car": ["mountain_car"],
+}
 
 
 def domain_names() -> list[str]:
