@@ -9,35 +9,34 @@ so an id keeps its leading zeros; `Sheet.numbers` reads those that should be num
 (['force', 'start'], [[0.5], [1200.25]])
 """
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.numerals import NumeralError, is_number, read_numbers
+from blindtrial_eval.sheet_layout import (
+    SAMPLE_ROWS,
+    Row,
+    find_separator,
+    header_position,
+    is_comment,
+    plain_name,
+    split_rows,
+    uncommented,
+)
+
+__all__ = ["Row", "Sheet", "csv_text", "parse_sheet", "plain_name", "read_sheet", "write_sheet"]
 
 MAX_BYTES = 128 * 2**20
 MAX_COLUMNS = 2000
 MAX_CELLS = 25_000_000
 
-# In order of preference. A space stands for any run of blanks, and "" for a single column.
-_SEPARATORS = ("\t", ";", "|", ",", " ", "")
-_SAMPLE_ROWS = 200
 # A spreadsheet would run these as formulas, and we would skip the last as a comment.
 _NEEDS_GUARD = re.compile(r"'*(\s*[=+\-@]|[\t\r#])")
-
-
-class Row(NamedTuple):
-    """`line` counts from 1, as an editor does."""
-
-    line: int
-    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -83,15 +82,6 @@ class Sheet:
         return [values[row * width : (row + 1) * width] for row in range(len(self.rows))]
 
 
-def plain_name(name: str) -> str:
-    """A column's name without the differences that people do not mean.
-
-    >>> plain_name(" Student ID")
-    'student_id'
-    """
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
 def read_sheet(path: str | Path, *, expect: Collection[str] = ()) -> Sheet:
     """Read a file. Names that you `expect` among its columns help to tell header from title."""
     try:
@@ -114,13 +104,13 @@ def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str]
     if "\0" in text:
         raise InputError(f"{source} is not UTF-8 text: save it as 'CSV UTF-8'.")
     text = text.removeprefix("\ufeff")
-    separator = _separator(text)
-    rows = _split(text, separator, source)
-    top = list(islice(rows, _SAMPLE_ROWS))
+    separator = find_separator(text)
+    rows = split_rows(text, separator, source)
+    top = list(islice(rows, SAMPLE_ROWS))
     if not top:
         raise InputError(f"{source} is empty.")
-    at = _header_position(top, {plain_name(name) for name in expect})
-    header = _uncommented(top[at].cells, separator)
+    at = header_position(top, {plain_name(name) for name in expect})
+    header = uncommented(top[at].cells, separator)
     body = top[at + 1 :]
     if separator in " \t" and body and all(len(row.cells) == len(header) + 1 for row in body):
         header = ["", *header]  # R and pandas print no name above the rows' names.
@@ -129,7 +119,7 @@ def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str]
     kept = []
     for part in (body, rows):
         for row in part:
-            if not _is_comment(row.cells, len(header)):
+            if not is_comment(row.cells, len(header)):
                 kept.append(_fit(row, len(header), source, separator))
             if len(kept) * len(header) > MAX_CELLS:
                 raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells.")
@@ -164,99 +154,6 @@ def _csv_cell(value: object) -> str:
 
 def _unguard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _NEEDS_GUARD.match(cell) else cell
-
-
-def _split(text: str, separator: str, source: str) -> Iterator[Row]:
-    """The rows that hold anything, without blanks around their cells or empty cells at the end."""
-    lines: Iterable[str] = io.StringIO(text, newline=None)
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    elif separator == "|":
-        # Markdown puts bars around a row, and a rule under the header.
-        lines = (re.sub(r"^\s*\||^[\s|:-]+$", "", line) for line in lines)
-    reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True)
-    line = 1
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if reader.line_num > line and raw[-1].count("\n") > reader.line_num - line:
-                raise csv.Error("a quotation mark is never closed")
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells and not (line == 1 and re.fullmatch("sep=.?", cells[0])):
-                yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{source}, line {line}: {error}.") from error
-
-
-def _separator(text: str) -> str:
-    """The one that gives the most rows the same number of cells."""
-    sample = "".join(islice(io.StringIO(text[: 2**22], newline=None), _SAMPLE_ROWS))
-
-    def agreement(separator: str) -> int:
-        rows = []
-        try:
-            for row in _split(sample, separator, ""):
-                rows.append(row.cells)
-        except InputError:
-            pass  # Reading the table reports it, if this separator is the right one.
-        if not separator:
-            return sum(is_number(row[0]) or not re.search(r"[\t;|,\s]", row[0]) for row in rows)
-        widths = Counter(len(_uncommented(row, separator)) for row in rows)
-        if separator == " ":
-            # Blanks after another separator, or inside its cells, split nothing.
-            if sum(any(cell[-1:] in ",;|" for cell in row) for row in rows) * 2 > len(rows):
-                return 0
-            return max((n for width, n in widths.items() if width > 1), default=0)
-        # Rows that end in empty cells are narrower, yet they still vote for their separator.
-        return sum(n for width, n in widths.items() if width > 1)
-
-    return max(_SEPARATORS, key=agreement)
-
-
-def _uncommented(cells: list[str], separator: str) -> list[str]:
-    if not cells[0].startswith("#"):
-        return cells
-    first = cells[0].lstrip("#").strip()
-    return [first, *cells[1:]] if first or separator != " " else cells[1:]
-
-
-def _is_comment(cells: list[str], width: int) -> bool:
-    """Below the header, `#1,0.5,0.7` is a row whose name starts with a hash."""
-    first = cells[0]
-    return first.startswith("#") and (len(cells) < width or width == 1 or first[1:2] in " #")
-
-
-def _header_position(rows: list[Row], expected: set[str]) -> int:
-    """The header is the first row as wide as the table. It may be in a `#` line."""
-
-    def known_names(cells: list[str]) -> int:
-        return sum(plain_name(cell.lstrip("#")) in expected for cell in cells)
-
-    def is_data(cells: list[str]) -> bool:
-        mostly_numbers = 2 * sum(map(is_number, cells)) >= len(cells)
-        return mostly_numbers and cells[0][:1] not in "#" and not known_names(cells)
-
-    table = [row.cells for row in rows]
-    widths = Counter(len(cells) for cells in reversed(table) if not cells[0].startswith("#"))
-    width = widths.most_common(1)[0][0] if widths else 1
-    first_data = next(
-        (i for i, cells in enumerate(table) if len(cells) >= width and is_data(cells)), len(table)
-    )
-    above = range(first_data)
-    wide = [i for i in above if len(table[i]) >= width]
-    plain = [i for i in wide if not table[i][0].startswith("#")]
-    if any(known_names(table[i]) for i in wide):
-        return max(wide, key=lambda i: (known_names(table[i]), i in plain))
-    if width == 1 and plain and first_data < len(table):
-        return plain[-1]
-    if plain:
-        return plain[0]
-    if wide:
-        return wide[-1]
-    # A header that is too short must not pass for a title, or the first row would be lost.
-    return next((i for i in reversed(above) if len(table[i]) > 1), first_data % len(table))
 
 
 def _fit(row: Row, width: int, source: str, separator: str) -> Row:

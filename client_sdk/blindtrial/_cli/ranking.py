@@ -67,7 +67,7 @@ def print_grid(console: Console, grid: Grid, heading: str | None = None) -> None
 def _begin(title: str, summary: str) -> Console:
     console = Console(highlight=False)
     console.print(Text(printable(title), style="bold"))
-    console.print(Text(printable(summary)), soft_wrap=not console.is_terminal)
+    console.print(Text(printable(summary)))
     return console
 
 
@@ -75,7 +75,7 @@ def _end(console: Console, remarks: Sequence[str]) -> None:
     if remarks:
         console.print()
     for remark in remarks:
-        console.print(Text(printable(remark)), soft_wrap=not console.is_terminal)
+        console.print(Text(printable(remark)))
 
 
 def _print_pairs(console: Console, ranking: Mapping[str, Any]) -> None:

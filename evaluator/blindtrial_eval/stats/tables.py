@@ -23,6 +23,7 @@ TRIAL_COLUMNS = (
 )
 _TOTALS = {"mean", "average", "avg", "median", "total", "sum", "std", "overall"}
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"}
+_NO_SCORE = _BLANKS | {"failed"}
 
 
 class Trial(NamedTuple):
@@ -85,6 +86,8 @@ def read_scores(sheets: Sequence[Sheet], reading: Reading) -> NamedScores:
 
 def _read(sheet: Sheet, reading: Reading, scores: NamedScores, alone: bool) -> None:
     agent, columns, keys = _roles(sheet, reading, scores.notes)
+    if not keys and not reading.group:
+        _check_row_numbers(sheet, reading, scores.notes, pairs_rows=alone and agent is None)
     trials = _trials(sheet, keys, reading, scores.notes, alone)
     values = iter(_values(sheet, columns, reading, scores.notes))
     names = [_agent_name(sheet, column, len(columns)) for column in columns]
@@ -121,7 +124,11 @@ def _roles(
     )
     rest = [i for i in free if i not in keys]
     if agent is None and not reading.score_column:
-        if rest and not reading.trial_columns and _names_trials(sheet, rest[0], keys, notes):
+        if (
+            rest
+            and not reading.trial_columns
+            and _names_trials(sheet, rest[0], keys, reading, notes)
+        ):
             keys = sorted([*keys, rest.pop(0)])
         if not rest:
             raise InputError(f"{sheet.source} needs a column of trials, then one for each agent.")
@@ -150,16 +157,20 @@ def _numeric(sheet: Sheet, column: int) -> bool:
     return any(is_number(row.cells[column]) for row in sheet.rows)
 
 
-def _names_trials(sheet: Sheet, column: int, keys: list[int], notes: list[str]) -> bool:
+def _names_trials(
+    sheet: Sheet, column: int, keys: list[int], reading: Reading, notes: list[str]
+) -> bool:
     """Whether the first unexplained column of a wide table names trials, not an agent."""
     name, cells = sheet.header[column], [row.cells[column] for row in sheet.rows]
     if not _numeric(sheet, column):
-        unscored = all(cell.lower() in _BLANKS | {"failed"} for cell in cells)
+        unscored = all(cell.lower() in _NO_SCORE for cell in cells)
         return not unscored and (not keys or column < max(keys))
-    if column > 0 or sheet.index is not None:
+    if keys or column > 0 or sheet.index is not None:
         return False
-    if name and all(map(is_number, cells)):
+    if name and all(is_number(cell) or cell.lower() in _NO_SCORE for cell in cells):
         if not all(cell.isdecimal() for cell in cells):
+            if reading.unmatched:
+                return False
             raise InputError(
                 f"{sheet.source}: the first column should name the trials, but {name!r} looks "
                 f"like scores. Add a column of trials, or pass --trial {name!r} if it is one."
@@ -197,9 +208,6 @@ def _trials(
     if reading.checkpoint:
         column = sheet.column(reading.checkpoint)
         checkpoints = [row[0] for row in sheet.numbers([column], reading.decimal)]
-    numbered = not inner and group is None
-    if numbered:
-        _check_row_numbers(sheet, reading, notes, alone)
     for position, (row, checkpoint) in enumerate(zip(sheet.rows, checkpoints, strict=True)):
         _check_names(sheet, row, [group] if group is not None else inner)
         name = "/".join(row.cells[key] for key in inner)
@@ -215,12 +223,13 @@ def _rank_of_name(name: str) -> tuple[int, str]:
     return TRIAL_COLUMNS.index(plain) if plain in TRIAL_COLUMNS else -1, plain
 
 
-def _check_row_numbers(sheet: Sheet, reading: Reading, notes: list[str], alone: bool) -> None:
+def _check_row_numbers(sheet: Sheet, reading: Reading, notes: list[str], pairs_rows: bool) -> None:
+    """A table may leave its trials unnamed only if each row holds every agent's score."""
     if reading.checkpoint:
         raise InputError(f"{sheet.source} needs a column, such as 'run', that names each curve.")
     if reading.unmatched:
         return
-    if not alone or sheet.find(reading.agent_column or "", *AGENT_COLUMNS) is not None:
+    if not pairs_rows:
         raise InputError(
             f"{sheet.source} does not name its trials, and scores are never paired by position. "
             "Add a 'trial' column, or pass --unmatched if the runs are independent."
@@ -261,8 +270,7 @@ def _values(
                 "pass --blanks-fail to count every blank as a failed lane."
             )
         notes.append(f"{where(blanks[0])} has no score{more}: counted as a failed lane.")
-    no_score = _BLANKS | {"failed"}
-    scored = [i for i, cell in enumerate(cells) if cell.lower() not in no_score]
+    scored = [i for i, cell in enumerate(cells) if cell.lower() not in _NO_SCORE]
     texts = [cells[i] for i in scored]
     if all(text.endswith("%") for text in texts):
         texts = [text[:-1].strip() for text in texts]
