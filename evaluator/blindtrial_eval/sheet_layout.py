@@ -15,6 +15,8 @@ from blindtrial_eval.numerals import is_number
 # In order of preference. A space stands for any run of blanks, and "" for a single column.
 _SEPARATORS = ("\t", ";", "|", ",", " ", "")
 SAMPLE_ROWS = 200
+# Excel may pad a row with empty cells, out to its last column.
+_WIDEST_LINE = 16_384
 # Excel's hint at the separator, and the fence around a block of Markdown.
 _NO_ROW = re.compile(r"sep=.?|```\w*")
 
@@ -47,6 +49,8 @@ def split_rows(text: str, separator: str, source: str, trim: bool = True) -> Ite
     line = 1
     try:
         for raw in reader:
+            if len(raw) > _WIDEST_LINE:
+                raise csv.Error(f"it has {len(raw):,} cells, more than any table may")
             if reader.line_num > line and _swallows_rows(raw, reader.line_num - line):
                 raise csv.Error("a quotation mark is never closed")
             cells = [cell.strip() if cell.isascii() else _as_it_looks(cell) for cell in raw]

@@ -195,3 +195,27 @@ def test_curves_come_from_results_or_from_a_table(save):
     assert comparison["pairs"][0]["better"] == ["good"] * 3
     with pytest.raises(InputError, match="has no probes"):
         compare_curves(results, probes=True)
+
+
+def test_results_of_evaluate_are_compared_lane_by_lane():
+    def pump(observation):
+        return 2 if observation[1] >= 0 else 0
+
+    def coast(observation):
+        return 1
+
+    task = {"name": "car", "domain": "mountain-car", "episodes": 2, "max_episode_steps": 200}
+    competition = {
+        "format": 1,
+        "slug": "car",
+        "title": "Car",
+        "methodology": "open",
+        "tasks": [task | {"theta": {"start": "fixed"}}],
+        "validation": {"lanes": 6},
+        "test": {"lanes": 6},
+    }
+    results = [blindtrial.evaluate(competition, agent) for agent in (coast, pump)]
+    assert compare(results)["summary"] == "pump beats coast."
+    assert compare_curves(results)["agents"][0]["means"] == [-200, -200]
+    with pytest.raises(InputError, match="did not play the same lanes"):
+        compare(results[0], blindtrial.evaluate(competition, pump, seed=1))

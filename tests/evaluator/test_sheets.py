@@ -79,6 +79,7 @@ def test_a_roster_keeps_zeros_blanks_and_line_numbers():
         ("t;a\nx;1.250\ny;7\n", "is ambiguous"),
         ("t;a\nx;1.5\ny;2,5\n", "line 3 .*decimal mark is the point"),
         (",".join(f"c{i}" for i in range(2001)), "limit of 2,000 columns"),
+        ("t,a\nx,1\n" + "1," * 20_000, "line 3: it has 20,001 cells"),
     ],
     ids=lambda value: value[:30],
 )

@@ -265,9 +265,10 @@ def _values(
     if blanks := [i for i, cell in enumerate(cells) if cell.lower() in _BLANKS]:
         more = f" (and {count(len(blanks) - 1, 'more cell')})" if blanks[1:] else ""
         if not reading.blanks_fail:
+            unequal = " For unequal numbers of runs, use a long table." if reading.unmatched else ""
             raise InputError(
                 f"{where(blanks[0])}: there is no score{more}. Fill it in, write 'failed', or "
-                "pass --blanks-fail to count every blank as a failed lane."
+                f"pass --blanks-fail to count every blank as a failed lane.{unequal}"
             )
         notes.append(f"{where(blanks[0])} has no score{more}: counted as a failed lane.")
     scored = [i for i, cell in enumerate(cells) if cell.lower() not in _NO_SCORE]
