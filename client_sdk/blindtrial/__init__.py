@@ -14,13 +14,16 @@ from blindtrial_envs.errors import (
 if TYPE_CHECKING:
     from blindtrial._compare import compare, compare_curves
     from blindtrial._evaluate import evaluate
+    from blindtrial._tuning.search import tune
     from blindtrial_envs.step import Step
+    from blindtrial_eval.play.lane_env import BudgetSpent
     from blindtrial_eval.play.result import Result
     from blindtrial_eval.play.task import Task
 
 __all__ = [
     "AgentError",
     "BlindtrialError",
+    "BudgetSpent",
     "InputError",
     "RefusedError",
     "Result",
@@ -30,16 +33,19 @@ __all__ = [
     "compare",
     "compare_curves",
     "evaluate",
+    "tune",
 ]
 
 # Imported on first use, so that the command starts fast and remote play never loads Numba.
 _HOMES = {
+    "BudgetSpent": "blindtrial_eval.play.lane_env",
     "Result": "blindtrial_eval.play.result",
     "Step": "blindtrial_envs.step",
     "Task": "blindtrial_eval.play.task",
     "compare": "blindtrial._compare",
     "compare_curves": "blindtrial._compare",
     "evaluate": "blindtrial._evaluate",
+    "tune": "blindtrial._tuning.search",
 }
 
 

@@ -3,18 +3,23 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from blindtrial._naming import find_agent, whole_number
 from blindtrial._progress import progress_bars
+from blindtrial._replays import once_per_theta
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.draws import SECRET_BYTES, Draw, local_secret
+from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.play.result import Result, make_result
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_playable, check_size
 from blindtrial_eval.spec.reading import Source, read_competition
 from blindtrial_eval.spec.stages import MAX_LANES, Stage
+
+if TYPE_CHECKING:
+    from blindtrial_eval.stats.result import By, Ranking
 
 
 def evaluate(
@@ -34,15 +39,50 @@ def evaluate(
     picks the lanes and seeds the agent, so agents given one seed meet the same lanes. `params`
     reach the agent as keywords. With a competition's `secret` (in hex) and a `stage`, the lanes
     are the ones that its server plays.
+
+    A table gives one score for each row: more `lanes` than rows replay them, and are averaged.
     """
-    seed = whole_number("seed", seed, 0)
-    draw = _draw(read_competition(competition), seed, stage, secret)
-    counts = _lane_counts(draw, lanes)
+    spec = read_competition(competition)
     found = find_agent(agent, params)
-    with progress_bars([f"{found.name} on {task}" for task in counts], progress) as show:
-        ranges = {task: range(count) for task, count in counts.items()}
-        outcomes = play_locally(draw, found, ranges, seed, show)
-    return make_result(found.name, outcomes, _lanes_id(draw, counts))
+    return play_agent(
+        spec, found, lanes=lanes, seed=seed, stage=stage, secret=secret, progress=progress
+    )
+
+
+def play_agent(
+    competition: Competition,
+    agent: Agent,
+    *,
+    lanes: int | None,
+    seed: int,
+    stage: Stage | None = None,
+    secret: str | None = None,
+    progress: bool | None = None,
+) -> Result:
+    seed = whole_number("seed", seed, 0)
+    draw = _draw(competition, seed, stage, secret)
+    counts = _lane_counts(draw, lanes)
+    ranges = {task: range(count) for task, count in counts.items()}
+    with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:
+        outcomes = play_locally(draw, agent, ranges, seed, show)
+    if draw.stage == "local":
+        outcomes = once_per_theta(competition, ranges, outcomes)
+    return make_result(agent.name, outcomes, _lanes_id(draw, counts))
+
+
+def rank_as_declared(
+    competition: Competition, scores: Mapping[str, Any], by: "By", *, claims: bool
+) -> "Ranking":
+    """Rank local scores with the file's failure scores and scales."""
+    from blindtrial_eval.stats.ranking import rank
+
+    return rank(
+        scores,
+        by=by,
+        claims=claims,
+        failure_scores={task.name: task.failure_score for task in competition.tasks},
+        scales={task.name: task.scale for task in competition.tasks},
+    )
 
 
 def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str | None) -> Draw:

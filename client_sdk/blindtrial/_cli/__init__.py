@@ -5,7 +5,7 @@ Commands import what they need when they run, so that `--help` stays quick.
 
 import typer
 
-from blindtrial._cli import compare, evaluate
+from blindtrial._cli import compare, evaluate, tune
 from blindtrial._cli.common import run_app
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(evaluate.evaluate)
+app.command()(tune.tune)
 app.command()(compare.compare)
 app.command()(compare.power)
 

@@ -1,27 +1,120 @@
 """`blindtrial evaluate`."""
 
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from blindtrial._cli.common import Json, print_json
-from blindtrial._cli.playing import AGENT_HELP, Params, Seed, read_params, result_to_json
+from blindtrial._cli.playing import (
+    AGENT_HELP,
+    Params,
+    ParamsFile,
+    Seed,
+    read_params,
+    result_to_json,
+)
+from blindtrial_envs.errors import InputError
+
+if TYPE_CHECKING:
+    from blindtrial_eval.play.agents import Agent
+    from blindtrial_eval.play.result import Result
+    from blindtrial_eval.spec.competition import Competition
 
 
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="A competition file.")],
-    agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
-    lanes: Annotated[int | None, typer.Option(help="Lanes for each task.")] = None,
+    file: Annotated[Path, Argument(help="A competition file.")],
+    agents: Annotated[list[str], Argument(metavar="AGENT...", help=AGENT_HELP)],
+    lanes: Annotated[int | None, Option(help="Lanes for each task.")] = None,
     seed: Seed = 0,
     param: Params = None,
+    params: ParamsFile = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw learning curves: .png, .svg or .pdf.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score an agent on this machine, with no server."""
-    import blindtrial
+    """Score an agent on this machine, or rank several on the same lanes."""
+    from blindtrial import _evaluate
+    from blindtrial_eval.spec.reading import read_competition
 
-    result = blindtrial.evaluate(file, agent, lanes=lanes, seed=seed, params=read_params(param))
-    if as_json:
-        print_json(result_to_json(result))
+    competition = read_competition(file)
+    if plot:
+        _check_plot(plot)
+    # What agents print must not get into the JSON.
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        found = _find_agents(agents, read_params(param, params))
+        results = {
+            agent.name: _evaluate.play_agent(competition, agent, lanes=lanes, seed=seed)
+            for agent in found
+        }
+    if len(results) > 1:
+        _show_ranking(competition, results, as_json)
+    elif as_json:
+        print_json(result_to_json(*results.values()))
     else:
-        print(result)
+        print(*results.values())
+    if plot:
+        _draw(competition, results, plot)
+        print(f"The learning curves are in {plot}.", file=sys.stderr)
+
+
+def _find_agents(references: list[str], params: Mapping[str, Any]) -> "list[Agent]":
+    """Load them all before any plays. A parameter reaches each agent that takes it."""
+    from blindtrial._naming import find_agent
+    from blindtrial_eval.play.agents import as_agent
+
+    if twice := [name for name in references if references.count(name) > 1]:
+        raise InputError(f"{twice[0]} is named twice. To compare its parameters, use tune.")
+    agents = [find_agent(reference) for reference in references]
+    own: list[dict[str, Any]] = [{} for _ in agents]
+    for key, value in params.items():
+        refusals = []
+        for agent, taken in zip(agents, own, strict=True):
+            try:
+                as_agent(agent.make, {key: value}, agent.name)
+                taken[key] = value
+            except InputError as refusal:
+                refusals.append(str(refusal))
+        if len(refusals) == len(agents):
+            raise InputError("\n".join(refusals))
+    names = [agent.name for agent in agents]
+    return [
+        as_agent(agent.make, taken, agent.name if names.count(agent.name) == 1 else reference)
+        for agent, taken, reference in zip(agents, own, references, strict=True)
+    ]
+
+
+def _show_ranking(competition: "Competition", results: "dict[str, Result]", as_json: bool) -> None:
+    from blindtrial._cli.ranking import print_ranking
+    from blindtrial._evaluate import rank_as_declared
+
+    scores = {name: result.trial_scores for name, result in results.items()}
+    ranking = rank_as_declared(competition, scores, competition.ranking, claims=True)
+    if as_json:
+        print_json({**ranking, "results": [result_to_json(own) for own in results.values()]})
+    else:
+        print_ranking(ranking, competition.title or competition.slug)
+
+
+def _check_plot(path: Path) -> None:
+    from blindtrial_eval.stats.figures import FORMATS
+
+    if path.suffix[1:].lower() not in FORMATS:
+        raise InputError(
+            f"--plot takes a file such as curves.png ({', '.join(FORMATS)}), not {path}."
+        )
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent} for the plot.")
+
+
+def _draw(competition: "Competition", results: "dict[str, Result]", path: Path) -> None:
+    from blindtrial_eval.stats.figures import learning_curves, save
+
+    units = {"episodes" if task.episodes else "steps" for task in competition.tasks}
+    curves = {name: result.curves for name, result in results.items()}
+    x_label = " or ".join(sorted(units)).capitalize()
+    save(learning_curves(curves, x_label=x_label, y_label="Return in training"), path)

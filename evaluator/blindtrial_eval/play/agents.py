@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from blindtrial_envs.errors import AgentError, InputError, suggest
 
-Form = Literal["function", "lane", "batch"]
+Form = Literal["function", "lane", "batch", "train"]
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,19 @@ def _form_of(code: Any, name: str) -> Form:
             return "batch"
         raise AgentError(f"The class {name} needs the methods start and step, or the method act.")
     if callable(code):
-        return "function"
+        return "train" if _owns_its_loop(code) else "function"
     if hasattr(code, "act") or hasattr(code, "step"):
         raise AgentError(f"Pass the class {name}, not an instance: every lane needs a fresh agent.")
     raise AgentError(f"An agent is a function or a class, not {code!r:.60}.")
+
+
+def _owns_its_loop(code: Any) -> bool:
+    """Whether a function is called `train`, or calls its first argument `env`."""
+    try:
+        first = next(iter(inspect.signature(code).parameters), None)
+    except ValueError:  # a built-in function may have no signature
+        return False
+    return first == "env" or getattr(code, "__name__", None) == "train"
 
 
 def _check_params(code: Any, params: Mapping[str, Any], name: str) -> None:

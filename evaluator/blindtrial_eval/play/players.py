@@ -174,6 +174,10 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
     try:
         if agent.form == "batch":
             return BatchPlayer(agent, task, seeds)
+        if agent.form == "train":
+            from blindtrial_eval.play.training import TrainPlayer  # it builds on this module
+
+            return TrainPlayer(agent, task, seeds)
         if agent.form == "function":
             return LanePlayer(task, [_FunctionTurn(agent.make)] * len(seeds))
         return LanePlayer(task, [_AgentTurn(agent.make(own_copy(task, s), s)) for s in seeds])

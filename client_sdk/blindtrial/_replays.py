@@ -1,0 +1,52 @@
+"""Counts each theta of a table once, however many lanes replayed it.
+
+Replays of one theta are not independent draws from G. Counted as lanes, they would let a sign
+test claim far more than the table can show.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindtrial_eval.play.result import Curve, Outcome, lane_scores
+from blindtrial_eval.spec.competition import Competition
+
+
+def once_per_theta(
+    competition: Competition, lanes: Mapping[str, Sequence[int]], outcomes: Mapping[str, Outcome]
+) -> dict[str, Outcome]:
+    """Average the local `lanes` that played the same row. A failed replay fails its theta."""
+    folded = dict(outcomes)
+    for name, indexes in lanes.items():
+        if rows := len(competition.task(name).table or ()):
+            replays: dict[int, list[int]] = {}
+            for position, lane in enumerate(indexes):
+                replays.setdefault(lane % rows, []).append(position)
+            if len(replays) < len(indexes):
+                folded[name] = _fold(outcomes[name], list(replays.values()))
+    return folded
+
+
+def _fold(outcome: Outcome, groups: Sequence[list[int]]) -> Outcome:
+    failures = {
+        theta: outcome.failures[lane]
+        for theta, group in enumerate(groups)
+        for lane in group
+        if lane in outcome.failures
+    }
+
+    def average(curve: Curve) -> Curve:
+        means = [_mean(curve.y[group], theta in failures) for theta, group in enumerate(groups)]
+        return Curve(curve.x, np.array(means, curve.y.dtype))
+
+    scores = np.array([lane_scores(outcome.trial_scores[group].T) for group in groups])
+    return Outcome(scores, failures, average(outcome.curve), average(outcome.probes))
+
+
+def _mean(replays: NDArray[Any], failed: bool) -> NDArray[Any]:
+    """A stretch in which one replay ended no episode still has the others' mean."""
+    counted = ~np.isnan(replays) | failed
+    with np.errstate(invalid="ignore"):
+        return np.asarray(replays.sum(axis=0, where=counted, dtype=float) / counted.sum(axis=0))

@@ -1,0 +1,95 @@
+"""A digest of an agent's code, the same in every process until that code is edited."""
+
+import hashlib
+import inspect
+import io
+import re
+import sys
+import sysconfig
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+# cloudpickle tags each class that it copies with a random UUID.
+_CLASS_TAG = re.compile(r"[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}")
+_OUR_PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
+
+
+def fingerprint(code: Any) -> str:
+    """Covers what a script or notebook defined, and the source of the user's modules it reaches.
+
+    Installed libraries and data files are left out.
+    """
+    walk = _Walk()
+    walk.dump(code)
+    return hashlib.sha256(repr((walk.seen, _sources(walk.modules))).encode()).hexdigest()
+
+
+class _Walk(cloudpickle.Pickler):  # type: ignore[misc]
+    """Visits what a worker would be sent, leaving out what differs between equal agents."""
+
+    def __init__(self) -> None:
+        self._rest = io.BytesIO()
+        super().__init__(self._rest)
+        self._texts: list[str] = []
+        self.modules: list[ModuleType] = []
+
+    @property
+    def seen(self) -> tuple[list[str], str]:
+        return self._texts, hashlib.sha256(self._rest.getvalue()).hexdigest()
+
+    def persistent_id(self, thing: Any) -> int | None:
+        if module := _module_of(thing):
+            self.modules.append(module)
+        if type(thing) not in (str, CodeType, set, frozenset):
+            return None
+        self._texts.append(_spell(thing))
+        return 0
+
+
+def _spell(thing: Any) -> str:
+    if isinstance(thing, CodeType):  # without its file and lines, which a notebook makes up
+        constants = [_spell(constant) for constant in thing.co_consts]
+        return repr((thing.co_code, thing.co_names, thing.co_varnames, constants))
+    if isinstance(thing, set | frozenset):
+        return repr(sorted(map(repr, thing)))
+    return "" if isinstance(thing, str) and _CLASS_TAG.fullmatch(thing) else repr(thing)
+
+
+def _module_of(thing: Any) -> ModuleType | None:
+    if isinstance(thing, ModuleType):
+        return thing
+    if inspect.isclass(thing) or inspect.isfunction(thing):
+        return sys.modules.get(thing.__module__)
+    return None
+
+
+def _sources(modules: list[ModuleType]) -> list[str]:
+    libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")]
+    digests, visited = set(), {"__main__"}
+    while modules:
+        module = modules.pop()
+        names = vars(module)
+        if module.__name__ in visited or module.__name__.partition(".")[0] in _OUR_PACKAGES:
+            continue
+        visited.add(module.__name__)
+        file = Path(names.get("__file__") or "")
+        if "site-packages" in file.parts or any(map(file.is_relative_to, libraries)):
+            continue
+        if file.is_file():
+            digests.add(hashlib.sha256(file.read_bytes()).hexdigest())
+        for value in list(names.values()):
+            # `from settings import RATE` leaves no trace of its module, but its source does.
+            if found := _module_of(value) or _module_of(type(value)):
+                modules.append(found)
+        modules += _imported_from(file)
+    return sorted(digests)
+
+
+def _imported_from(file: Path) -> list[ModuleType]:
+    if file.suffix != ".py" or not file.is_file():
+        return []
+    named = re.findall(rb"^from +([\w.]+) +import", file.read_bytes(), re.MULTILINE)
+    return [sys.modules[name] for name in map(bytes.decode, named) if name in sys.modules]

@@ -1,0 +1,105 @@
+"""One lane as the `gymnasium.Env` that `train(env, seed)` is given."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn
+
+import gymnasium
+from gymnasium.error import ResetNeeded
+from numpy.typing import NDArray
+
+from blindtrial_envs import step as bits
+from blindtrial_envs.actions import as_numbers, explain_invalid, invalid_lanes
+from blindtrial_envs.errors import ActionError, InputError
+from blindtrial_eval.play.task import Task
+
+Policy = Callable[[Any], Any]
+
+
+class BudgetSpent(BaseException):
+    """Raised inside `train` when its lane is over. `except Exception` lets it pass."""
+
+
+class Moment(NamedTuple):
+    """One lane's part of a step."""
+
+    observation: Any
+    reward: float
+    flags: int
+
+
+def one_action(space: bits.Space, action: Any) -> NDArray[Any]:
+    """Return a valid action as a batch of one, or raise `ActionError`."""
+    numbers = as_numbers(action)
+    if numbers.size != bits.width(space):
+        raise ActionError(f"the action has the shape {numbers.shape}, not {space.shape}")
+    numbers = numbers.reshape(bits.batch_shape(space, 1))
+    if invalid_lanes(space, numbers):
+        raise ActionError(explain_invalid(space, numbers[0]))
+    return numbers
+
+
+def as_policy(thing: Any) -> Policy | None:
+    """A function from observation to action, or a model with Stable-Baselines3's `predict`."""
+    if hasattr(thing, "predict"):
+        return lambda observation: thing.predict(observation, deterministic=True)[0]
+    return thing if callable(thing) else None
+
+
+class LaneEnv(gymnasium.Env[Any, Any]):
+    """`exchange` gives the loop an action, and waits for the lane's next moment.
+
+    A lane cannot be rewound, so a seed changes nothing in it, and a reset in the middle of an
+    episode carries on with that episode.
+    """
+
+    def __init__(
+        self, task: Task, exchange: Callable[[Any], Moment], warn: Callable[[str], None]
+    ) -> None:
+        self.task = task
+        self.observation_space = task.observation_space
+        self.action_space = task.action_space
+        self.probe_policy: Policy | None = None
+        self._exchange = exchange
+        self._warn = warn
+        self._now: Moment | None = None
+
+    def set_policy(self, policy: Any) -> None:
+        """Name what plays probes from now on. They then stay out of `reset` and `step`."""
+        self.probe_policy = as_policy(policy)
+        if self.probe_policy is None:
+            raise InputError(f"A policy is a function or has predict; {policy!r:.60} is neither.")
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        if self._now is None or self._now.flags & bits.RESTING:
+            self._now = self._exchange(None)
+        elif not self._now.flags & bits.FIRST:
+            self._warn("reset in the middle of an episode; a lane cannot rewind, so it carried on.")
+        return self._observe(self._now)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._now is None or (self._now.flags & bits.RESTING and self._now.flags < bits.DONE):
+            raise ResetNeeded("Call env.reset() before the first step, and after an episode ends.")
+        _, reward, flags = self._now = self._exchange(one_action(self.task.action_space, action))
+        observation, info = self._observe(self._now)
+        return (
+            observation,
+            reward,
+            bool(flags & bits.TERMINATED),
+            bool(flags & bits.TRUNCATED),
+            info,
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A lane cannot be copied or sent to another process.")
+
+    @staticmethod
+    def _observe(now: Moment) -> tuple[Any, dict[str, Any]]:
+        observation = now.observation
+        info = {
+            "new_trial": bool(now.flags & bits.NEW_TRIAL),
+            "frozen": bool(now.flags & bits.FROZEN),
+        }
+        return observation if isinstance(observation, int) else observation.copy(), info

@@ -1,0 +1,164 @@
+"""Plays `train(env, seed)`, an agent that owns its loop. docs/existing-code.md has the rules.
+
+Each lane's `train` runs in a thread, which is only a way to pause it: the loop wakes one at a
+time and waits for its action, so no two ever run at once.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
+from typing import Any, NamedTuple
+
+from blindtrial_envs import step as bits
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.play.generators import Generators
+from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, Moment, Policy, as_policy
+from blindtrial_eval.play.players import LanePlayer
+from blindtrial_eval.play.task import Task, own_copy
+
+log = logging.getLogger("blindtrial")
+
+MAX_LANES = 4096
+# Code that swallows BudgetSpent this often would never end, and is left asleep.
+_MOST_REMINDERS = 100
+
+
+class _Ended(NamedTuple):
+    returned: Any = None
+    error: BaseException | None = None
+
+
+class _Coroutine:
+    """Runs `body`, which calls `exchange` to hand over an action and wait for the next moment."""
+
+    def __init__(self, body: Callable[[], Any], generators: Generators) -> None:
+        self._body = body
+        self._generators = generators
+        self._moments: SimpleQueue[Moment | None] = SimpleQueue()
+        self._answers: SimpleQueue[Any] = SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="blindtrial-lane", daemon=True)
+        self._paused = False
+        self._reminders = 0
+
+    @property
+    def started(self) -> bool:
+        return self._thread.ident is not None
+
+    def start(self) -> Any:
+        """Run until the first `exchange`. Return its action, or `_Ended`."""
+        return self._wake(self._thread.start)
+
+    def resume(self, moment: Moment | None) -> Any:
+        return self._wake(lambda: self._moments.put(moment))
+
+    def finish(self) -> _Ended:
+        """Raise `BudgetSpent` in the body, and let it end."""
+        if self._paused:
+            ended: _Ended = self.resume(None)
+            return ended
+        # If Ctrl-C came while the body was running, it meets this at its next step.
+        self._moments.put(None)
+        return _Ended()
+
+    def exchange(self, action: Any) -> Moment:
+        if not self._reminders:
+            self._answers.put(action)
+            if moment := self._moments.get():
+                return moment
+        self._reminders += 1
+        if self._reminders > _MOST_REMINDERS:
+            self._answers.put(_Ended(error=RuntimeError("it keeps catching BudgetSpent")))
+            threading.Event().wait()
+        raise BudgetSpent("The lane is over.")
+
+    def _wake(self, signal: Callable[[], None]) -> Any:
+        self._paused = False
+        with self._generators:
+            signal()
+            answer = self._answers.get()
+        self._paused = not isinstance(answer, _Ended)
+        return answer
+
+    def _run(self) -> None:
+        try:
+            self._answers.put(_Ended(self._body()))
+        except BudgetSpent:
+            self._answers.put(_Ended())
+        except BaseException as error:
+            self._answers.put(_Ended(error=error))
+
+
+class _TrainTurn:
+    """Decides who plays each moment of a lane: `train`, its policy, or chance."""
+
+    def __init__(self, agent: Agent, task: Task, seed: int, warn: Callable[..., None]) -> None:
+        self._task = own_copy(task, seed)
+        self._warn = warn
+        self._train = _Coroutine(lambda: agent.make(self._env, seed), Generators(seed))
+        self._env = LaneEnv(own_copy(task, seed), self._train.exchange, warn)
+        # A policy that draws in a probe must not shift what training draws.
+        self._policy_generators = Generators(seed + 1)
+        self._successor: Policy | None = None
+        self._prober: Policy | None = None
+        self._probed_itself = False
+
+    def __call__(self, observation: Any, reward: float, flags: int) -> Any:
+        if not self._train.started:
+            self._note(self._train.start(), flags)
+        if flags & bits.FIRST:
+            self._prober = self._env.probe_policy if flags & bits.FROZEN else None
+        if not (self._successor or self._prober):
+            self._probed_itself |= bool(flags & bits.FROZEN)
+            answer = self._train.resume(Moment(observation, reward, flags))
+            self._note(answer, flags)
+            if not self._successor:
+                return answer
+        policy = self._successor or self._prober
+        if flags & bits.RESTING or not policy:
+            return None
+        with self._policy_generators:
+            return policy(observation)
+
+    def close(self) -> None:
+        self._note_last(self._train.finish())
+
+    def _note(self, answer: Any, flags: int) -> None:
+        if not isinstance(answer, _Ended):
+            return
+        if flags & bits.DONE:
+            self._note_last(answer)
+        elif answer.error:
+            raise answer.error
+        elif policy := as_policy(answer.returned) or self._env.probe_policy:
+            self._successor = policy
+        else:
+            self._warn("returned no policy before its lane was over; the rest is played at random.")
+            self._successor = lambda observation: self._task.action_space.sample()
+
+    def _note_last(self, ended: _Ended) -> None:
+        if ended.error:
+            self._warn("raised after its lane was over, which changes no score.", ended.error)
+        elif self._probed_itself and as_policy(ended.returned):
+            self._warn("returned its policy too late for the probe; call env.set_policy first.")
+
+
+class TrainPlayer(LanePlayer):
+    def __init__(self, agent: Agent, task: Task, seeds: Sequence[int]) -> None:
+        if len(seeds) > MAX_LANES:
+            raise InputError(f"it needs a thread for each lane, and the limit is {MAX_LANES:,}.")
+        self._name = agent.name
+        self._warned: set[str] = set()
+        self._trainers = [_TrainTurn(agent, task, seed, self._warn) for seed in seeds]
+        super().__init__(task, self._trainers)
+
+    def close(self) -> None:
+        while self._trainers:
+            self._trainers.pop(0).close()
+
+    def _warn(self, what: str, error: BaseException | None = None) -> None:
+        """Every lane runs the same code, so once is enough."""
+        if what not in self._warned:
+            self._warned.add(what)
+            log.warning("On task %s, %s %s", self.task.name, self._name, what, exc_info=error)
