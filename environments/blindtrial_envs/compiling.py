@@ -16,7 +16,7 @@ Record = Any
 
 
 def kernel(function: F) -> F:
-    """Mark scalar code that a compiled loop may call. It stays callable from Python.
+    """Mark scalar code that a compiled loop may call. Python can call it too, unless it draws.
 
     Dividing by zero gives infinity, which fails one lane; an exception would stop them all.
     """
@@ -32,15 +32,16 @@ def inlined(function: F) -> F:
     return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
-def compile_loop(loop: F, *kernels: Callable[..., Any], nogil: bool = False) -> F:
+def compile_loop(loop: F, *kernels: Callable[..., Any], nogil: bool = False, layout: str = "") -> F:
     """Compile, on first use, a loop that closes over `kernels`, and cache it on disk.
 
     The disk cache notices a change in the loop's own file only, so the loop is renamed after
-    every source that it may reach.
+    every source that it may reach. Loops that differ only in the `layout` of their records get
+    names of their own too, because two processes that add to one cache entry can corrupt it.
     """
     here = Path(__file__).parent
     sources = {*here.glob("*.py"), *here.glob("engine/*.py")}
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(layout.encode())
     for function in kernels:
         digest.update(f"{function.__module__}.{function.__qualname__}".encode())
         module = sys.modules[function.__module__]

@@ -62,7 +62,14 @@ def observation_parameters(space: Space) -> tuple[Parameter, ...]:
             exclusive=True,
             dimensions=size,
         ),
-        Parameter("observation_shift", 0.0, "Is added to the observation, last.", dimensions=size),
+        Parameter(
+            "observation_shift",
+            0.0,
+            "Is added to the observation, last.",
+            low=-_LARGEST,
+            high=_LARGEST,
+            dimensions=size,
+        ),
     )
 
 

@@ -21,6 +21,8 @@ from typing import Any, NamedTuple, Protocol
 from blindtrial_envs.parameters import Value
 
 _STANDARD = NormalDist()
+# A roll is never nearer than 2⁻⁵³ to 0 or 1, so a normal stays within this many deviations.
+_NORMAL_REACH = 8.3
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,11 @@ class Normal:
 
     @property
     def support(self) -> Support:
-        return Support((self.low.support.low, self.high.support.high), continuous=True)
+        low, high = self.low.support.low, self.high.support.high
+        if math.isinf(low):
+            mean, reach = self.mean.support, _NORMAL_REACH * self.deviation.support.high
+            low, high = mean.low - reach, mean.high + reach
+        return Support((low, high), continuous=True)
 
     def draw(self, dice: Dice, place: str) -> float:
         arguments = self.mean, self.deviation, self.low, self.high

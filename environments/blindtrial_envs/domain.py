@@ -18,14 +18,25 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from blindtrial_envs.distortions import action_parameters, observation_parameters
-from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.parameters import Parameter, Value
 from blindtrial_envs.step import Space
 
 # What `theta.start` holds in a kernel.
 RANDOM_START, FIXED_START = 0, 1
+# The parameters that the engine gives to domains.
+COMMON_NAMES = (
+    "start",
+    "action_noise",
+    "sensor_noise",
+    "observation_warp",
+    "observation_invert",
+    "observation_scale",
+    "observation_shift",
+)
 
 
 def box(low: list[float], high: list[float]) -> Box:
+    """A float32 Box with these bounds."""
     return Box(np.array(low, np.float32), np.array(high, np.float32))
 
 
@@ -58,3 +69,7 @@ class Domain:
             *observation_parameters(self.observation_space),
         )
         return {parameter.name: parameter for parameter in every}
+
+    @property
+    def defaults(self) -> dict[str, Value]:
+        return {name: p.default for name, p in self.all_parameters.items() if not p.optional}

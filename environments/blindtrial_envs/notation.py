@@ -23,28 +23,47 @@ _KINDS = {
 }
 
 
+def printable(key: object) -> str:
+    """A key of the user's, fit for a message."""
+    text = str(key)[:80]
+    return text if text.isprintable() else repr(text)
+
+
 @dataclass(frozen=True)
 class Reader:
-    """Reads at one place in the file. Only `meta` lets an argument be a distribution."""
+    """Reads at one place in the file. Only `meta` lets an argument be a distribution.
+
+    With `lists`, a list is a value like any other.
+    """
 
     place: str
     meta: bool
     depth: int = 0
+    lists: bool = False
 
     def refuse(self, fault: str) -> NoReturn:
         raise SpecError({self.place: fault})
 
     def at(self, key: str | int) -> "Reader":
-        return replace(self, place=self.place + (f"[{key}]" if isinstance(key, int) else f".{key}"))
+        step = f"[{key}]" if isinstance(key, int) else f".{printable(key)}"
+        return Reader(self.place + step, self.meta, self.depth, self.lists)
 
     def distribution(self, written: Any) -> Distribution:
         if isinstance(written, Mapping):
             return self._table(written)
-        if not isinstance(written, bool | int | float | str):
-            self.refuse(f"expected a value or a distribution, not {written!r:.60}")
-        if not isinstance(written, str) and not abs(written) < _LARGEST:
-            self.refuse(f"expected a finite number smaller than {_LARGEST:g}")
+        self._check_value(written)
         return Constant(written)
+
+    def _check_value(self, written: Any) -> None:
+        if isinstance(written, list) and self.lists and self.depth < MAX_DEPTH:
+            for i, item in enumerate(written):
+                replace(self, depth=self.depth + 1).at(i)._check_value(item)
+        elif isinstance(written, Mapping):
+            self.refuse("this list is one value; to draw among lists, write { choice = [...] }")
+        elif not isinstance(written, bool | int | float | str):
+            self.refuse(f"expected a value or a distribution, not {written!r:.60}")
+        elif not isinstance(written, str) and not abs(written) < _LARGEST:
+            self.refuse(f"expected a finite number smaller than {_LARGEST:g}")
 
     def options(self, written: Any) -> list[Any]:
         if not isinstance(written, list) or not 0 < len(written) <= MAX_OPTIONS:
@@ -66,9 +85,9 @@ class Reader:
         kind = next((key for key in table if key in _KINDS), None)
         if kind is None:
             key = next(iter(table), "")
-            self.refuse(f"unknown distribution {key!r}; {suggest(key, _KINDS)}")
+            self.refuse(f"unknown distribution {key!r:.80}; {suggest(key, _KINDS)}")
         extra = _KINDS[kind]
-        for key in table.keys() - {kind, extra}:
+        for key in (key for key in table if key not in (kind, extra)):
             hint = suggest(key, [extra]) if extra else "it takes no other key"
             self.at(key).refuse(f"unknown key beside {kind!r}; {hint}")
 
@@ -106,7 +125,7 @@ class Reader:
 
     def _number(self, written: Any) -> Distribution:
         number = self._argument(written)
-        if any(isinstance(value, str) for value in number.support.values):
+        if type(written) is bool or any(isinstance(x, str | list) for x in number.support.values):
             self.refuse(f"expected a number, not {written!r:.60}")
         return number
 

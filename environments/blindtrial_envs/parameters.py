@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from blindtrial_envs.errors import suggest
 
@@ -28,6 +28,13 @@ class Parameter:
     exclusive: bool = False
     words: tuple[str, ...] = ()
     dimensions: int | None = None
+    # An optional parameter is in a theta only if the task names it, and never reaches a kernel.
+    optional: ClassVar[bool] = False
+
+    @property
+    def takes_lists(self) -> bool:
+        """Whether a list is one value, and not a value for each dimension."""
+        return False
 
     @property
     def continuous(self) -> bool:
@@ -57,15 +64,17 @@ class Parameter:
         if isinstance(self.default, str):
             if isinstance(value, str) and (not self.words or value in self.words):
                 return None
-            return f"{value!r} is not known; {suggest(value, self.words)}"
-        if isinstance(value, str):
+            if self.words:
+                return f"{value!r:.60} is not known; {suggest(value, self.words)}"
+            fits = False
+        elif isinstance(value, str):
             fits = False
         elif isinstance(self.default, bool):
             fits = value in (0, 1)
         else:
             fits = self.low <= value <= self.high and not (self.exclusive and value == self.low)
             fits = fits and (self.continuous or (abs(value) < 2**53 and value == int(value)))
-        return None if fits else f"{self.name} must be {self.allowed}, not {value!r}"
+        return None if fits else f"{self.name} must be {self.allowed}, not {value!r:.60}"
 
     def cast(self, value: Value) -> Value:
         return type(self.default)(value)

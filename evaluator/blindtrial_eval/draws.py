@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.lanes import GymLanes
 from blindtrial_envs.parameters import Theta
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
@@ -43,7 +45,10 @@ class Draw:
         """Make the engine for these lanes of a task."""
         seed = 0 if self.scored else self.seed
         keys = [self._key("streams", self.stage, task.name, lane, seed)[:16] for lane in lanes]
-        return Lanes(task.dynamics, task.rules(scored=self.scored), keys, self.thetas(task, lanes))
+        domain, rules = task.dynamics, task.rules(scored=self.scored)
+        if isinstance(domain, GymDomain):
+            return GymLanes(domain, rules, keys, self.thetas(task, lanes))
+        return Lanes(domain, rules, keys, self.thetas(task, lanes))
 
     def thetas(self, task: TaskSpec, lanes: Sequence[int]) -> list[list[Theta]]:
         """For each lane, the theta of each of its trials."""
@@ -62,11 +67,11 @@ class Draw:
         ]
 
     def _rows(self, task: TaskSpec) -> list[int]:
-        """The stage's share of a table. Shares do not overlap."""
+        """The stage's share of a table. Shares do not overlap, even if two tasks use the table."""
         rows = list(range(len(task.table or ())))
         if self.stage == "local":
             return rows
-        rows.sort(key=lambda row: self._key("row", task.name, row))
+        rows.sort(key=lambda row: self._key("row", row))
         test = len(rows) - self.competition.test.lanes
         validation = test - self.competition.validation.lanes
         shares = {"practice": rows[:validation], "validation": rows[validation:test]}

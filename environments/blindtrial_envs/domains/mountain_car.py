@@ -3,7 +3,8 @@
 Source: Whiteson, Taylor and Stone (2009), "Critical factors in the empirical performance of
 temporal difference and evolutionary methods for reinforcement learning", section 3.1. The dynamics
 are those of Gymnasium's `MountainCar-v0`; its start, its time limit and its demand that the car
-reach the goal moving forwards are not.
+reach the goal moving forwards are not. The paper's sensor noise is `sensor_noise`. It gives its
+Gaussian starts a mean of 0 without saying from where; here they are centred on the fixed start.
 
 Observation: position in [−1.2, 0.6] and velocity in [−0.07, 0.07].
 
@@ -14,7 +15,8 @@ Reward: −1 for every step.
 Start: `"random"` is uniform over the whole range of both, so one start in 18 is past the goal and
 usually ends in one step. `"fixed"` is at rest on the valley floor, (−π/6, 0).
 
-End: the position is 0.5 or more.
+End: the position is 0.5 or more. Nothing else ends an episode early, so failing never pays. With a
+budget of steps every agent has the same total, so score such a task `per_episode` or `final`.
 
 Versions: 1.
 """
@@ -67,8 +69,8 @@ DOMAIN = Domain(
     version=1,
     doc=__doc__,
     parameters=(
-        Parameter("force", 0.001, "Change of velocity from one push.", low=0),
-        Parameter("gravity", 0.0025, "Change of velocity on the steepest slope.", low=0),
+        Parameter("force", 0.001, "Change of velocity from one push.", low=0, high=1),
+        Parameter("gravity", 0.0025, "Change of velocity on the steepest slope.", low=0, high=1),
         Parameter(
             "start_sigma",
             0.0,

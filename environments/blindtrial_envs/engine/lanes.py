@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,9 @@ class Lanes:
 
     A lane depends on nothing else but its own actions, so lanes may be batched in any way.
     """
+
+    # If not, a step runs Python code that may be slow, and there are no snapshots.
+    compiled: ClassVar[bool] = True
 
     def __init__(
         self, domain: Domain, rules: Rules, keys: Sequence[bytes], thetas: Sequence[Sequence[Theta]]
@@ -63,23 +66,29 @@ class Lanes:
             raise ActionError(f"Expected actions of shape and type {self._action_form}.")
         if len(forfeits):
             self.forfeit(forfeits)
-        if not actions.flags.writeable:
-            actions = actions.copy()  # a read-only array would compile the loop a second time
+        if not actions.flags.carray:
+            actions = actions.copy()  # a read-only or strided array would compile the loop again
+        return self._play(actions.reshape(self.count, -1))
+
+    def _play(self, actions: NDArray[Any]) -> Step:
         observations = np.empty(self._observed, np.float32)
         rewards = np.empty(self.count)
         flags = np.empty(self.count, np.uint8)
-        self.playing = self._loop(
-            *self.arrays, actions.reshape(self.count, -1), observations, rewards, flags
-        )
+        self.playing = self._loop(*self.arrays, actions, observations, rewards, flags)
         return Step(as_observations(self.domain.observation_space, observations), rewards, flags)
 
     def forfeit(self, lanes: Sequence[int]) -> None:
         """Fail those of these lanes that have not finished."""
+        if not all(0 <= lane < self.count for lane in lanes):
+            raise ActionError(f"Only lanes 0 to {self.count - 1} can be forfeited.")
         chosen = np.asarray(lanes, np.intp)
         chosen = chosen[self._lanes["phase"][chosen] != records.REST]
         self._lanes["phase"][chosen] = records.REST
         self._lanes["failure"][chosen] = records.FORFEITED
         self.recount()
+
+    def close(self) -> None:
+        """Release what the environments hold. Scores stay readable; closing twice is harmless."""
 
     def recount(self) -> None:
         """Bring `playing` up to date after the arrays were changed from outside `step`."""
@@ -105,7 +114,7 @@ class Lanes:
 
     @property
     def failures(self) -> dict[int, str]:
-        """For each failed lane, why: `forfeited` or `non_finite`."""
+        """For each failed lane, why: `forfeited`, `non_finite` or `environment_error`."""
         codes = self._lanes["failure"]
         return {int(lane): str(records.FAILURES[codes[lane]]) for lane in np.flatnonzero(codes)}
 
@@ -122,9 +131,14 @@ class Lanes:
 
     def restore(self, snapshot: bytes) -> None:
         """Continue from a snapshot of lanes that were made with the same arguments."""
-        data = np.frombuffer(zlib.decompress(snapshot), np.uint8)
+        try:
+            data = np.frombuffer(zlib.decompress(snapshot), np.uint8)
+        except zlib.error as error:
+            raise ValueError("the snapshot is damaged") from error
         sizes = [array.nbytes for array in self._changing]
-        if len(data) != sum(sizes):
+        if len(data) != sum(sizes) or not np.array_equal(
+            data[: sizes[0]].view(self._lanes.dtype)["stream"]["key"], self._lanes["stream"]["key"]
+        ):
             raise ValueError("the snapshot is of other lanes")
         for array, part in zip(self._changing, np.split(data, np.cumsum(sizes[:-1])), strict=True):
             array.view(np.uint8).reshape(-1)[:] = part

@@ -18,8 +18,8 @@ from blindtrial_envs.streams import STREAM
 # What a lane does at its next step.
 RESET, PLAY, REST = 0, 1, 2
 # Why a lane failed: an index into FAILURES.
-FAILURES = (None, "forfeited", "non_finite")
-FORFEITED, NON_FINITE = 1, 2
+FAILURES = (None, "forfeited", "non_finite", "environment_error")
+FORFEITED, NON_FINITE, ENVIRONMENT_ERROR = 1, 2, 3
 SCORES = ("total", "per_episode", "final")
 TOTAL, PER_EPISODE, FINAL = range(3)
 
@@ -64,7 +64,7 @@ def theta_dtype(domain: Domain) -> np.dtype[Any]:
         [
             (name, kinds[type(p.default)], () if p.dimensions is None else (p.dimensions,))
             for name, p in domain.all_parameters.items()
-            if p.words or not isinstance(p.default, str)  # free text cannot reach a kernel
+            if not p.optional
         ],
         align=True,
     )
@@ -86,6 +86,11 @@ def rules_dtype(domain: Domain) -> np.dtype[Any]:
         ],
         align=True,
     )
+
+
+def layout_of(domain: Domain) -> str:
+    """Differs between domains whose records differ, even if they share their kernels."""
+    return f"{lane_dtype(domain)} {theta_dtype(domain)} {rules_dtype(domain)}"
 
 
 def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np.void]:

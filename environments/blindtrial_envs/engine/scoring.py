@@ -49,7 +49,8 @@ def close_episode(lane: Record, rules: Record, scores: Any, curve: Any, probes: 
         lane.episode += 1
         lane.spent += lane.step if rules.counts_steps else 1
         # An episode that the budget cut short would flatter the curve.
-        if lane.flags & TERMINATED or lane.step >= rules.max_episode_steps:
+        out_of_budget = rules.counts_steps and lane.spent >= rules.budget
+        if not out_of_budget or lane.flags & TERMINATED or lane.step >= rules.max_episode_steps:
             _add_to_curve(lane, rules, curve)
         due = _probes_due(lane, rules)
         if due > lane.probes_played:

@@ -10,13 +10,16 @@ from gymnasium.spaces import Discrete
 from blindtrial_envs import distortions
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST
+from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, layout_of
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_envs.streams import seek
 
 # The purposes of random draws. Each has its own stream, so one never shifts another.
 DYNAMICS, ACTION_NOISE, SENSOR_NOISE = 0, 1, 2
+
+# In place of `terminated`: the environment has a time limit of its own, and has reached it.
+CUT_SHORT = 2
 
 _LARGEST_OBSERVATION = 3.4e38  # float32
 # Leaves room to add up any number of returns without overflow.
@@ -75,9 +78,9 @@ def advance(
         if not lane.probe:
             lane.reward = reward
             out_of_budget = rules.counts_steps and lane.spent + lane.step >= rules.budget
-        if terminated:
+        if terminated and terminated != CUT_SHORT:
             flags |= TERMINATED
-        elif out_of_budget or lane.step >= rules.max_episode_steps:
+        elif terminated or out_of_budget or lane.step >= rules.max_episode_steps:
             flags |= TRUNCATED
 
     observe(lane.state, theta, lane.sensed)
@@ -134,4 +137,4 @@ def step_loop(domain: Domain) -> Callable[..., int]:
             playing += lane.phase != REST
         return playing
 
-    return compile_loop(step_lanes, *kernels)
+    return compile_loop(step_lanes, *kernels, layout=layout_of(domain))

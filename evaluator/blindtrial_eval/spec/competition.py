@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue
 
 from blindtrial_envs.errors import InputError, SpecError, suggest
+from blindtrial_envs.gym.finding import Allowed
 from blindtrial_envs.notation import Reader
 from blindtrial_eval.play.task import Task
 from blindtrial_eval.spec.fields import AnyCase, Name, Section, Slug, Title
@@ -36,6 +37,8 @@ class Competition(Section):
     description: Annotated[str, Field(max_length=100_000)] = ""
     methodology: Annotated[Literal["open", "secret", "meta"], AnyCase]
     ranking: Annotated[Literal["copeland", "mean"], AnyCase] = "copeland"
+    # Marks what `blindtrial fetch` writes under `secret`: its tables are the tuning thetas alone.
+    tuning_set: bool = False
     idle_minutes: Annotated[Minutes, Field(gt=0)] = 60
     tasks: Annotated[list[TaskSpec], Field(min_length=1, max_length=64)]
     practice: PracticeSpec = Field(default_factory=PracticeSpec)
@@ -43,7 +46,7 @@ class Competition(Section):
     test: TestSpec = Field(default_factory=TestSpec)
     baselines: Annotated[list[BaselineSpec], Field(max_length=32)] = Field(default_factory=list)
 
-    def resolve(self) -> None:
+    def resolve(self, allowed_modules: Allowed = None) -> None:
         """Check what spans sections, and fill in every default and each domain's version."""
         self.title = self.title or self.slug
         for key, named in (("tasks", self.tasks), ("baselines", self.baselines)):
@@ -53,7 +56,7 @@ class Competition(Section):
         for i, task in enumerate(self.tasks):
             reader = Reader(f"tasks[{i}]", meta=self.methodology == "meta")
             self._check_task(task, reader)
-            task.resolve(reader)
+            task.resolve(reader, allowed_modules)
 
     def _check_task(self, task: TaskSpec, reader: Reader) -> None:
         if reader.meta and task.trials_per_lane is None:

@@ -1,5 +1,6 @@
 """The kinds of value in a competition file, and the plain words in which they are refused."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from pydantic import (
 )
 
 from blindtrial_envs.errors import SpecError, suggest
+from blindtrial_envs.notation import printable
 
 _MOST_PROBLEMS = 20
 
@@ -31,7 +33,7 @@ class Section(BaseModel):
             if unknown:
                 known = cls.model_fields
                 raise SpecError(
-                    {f"{key!s:.80}": f"unknown key; {suggest(key, known)}" for key in unknown}
+                    {printable(key): f"unknown key; {suggest(key, known)}" for key in unknown}
                 )
         return written
 
@@ -43,16 +45,16 @@ def read_moment(written: Any) -> datetime:
     '2027-03-01T12:00:00+00:00'
     """
     try:
-        moment = (
-            datetime.fromisoformat(written.strip().upper()) if type(written) is str else written
-        )
+        moment = written
+        if type(written) is str:
+            moment = datetime.fromisoformat(re.sub(" ?(UTC|GMT)$", "Z", written.strip().upper()))
         if isinstance(moment, datetime) and moment.tzinfo:
             return moment.astimezone(UTC)
     except (ValueError, OverflowError):
         pass
     raise ValueError(
         f"expected a date, a time and a zone, such as 2027-03-01T12:00:00Z or "
-        f"2027-03-01T13:00:00+01:00, not {written!s:.60}"
+        f"2027-03-01T13:00:00+01:00, not {printable(written)}"
     )
 
 
@@ -79,6 +81,8 @@ def _url_word(text: str) -> str:
 
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+# TOML reads 1e6 as a float.
+Whole = BeforeValidator(lambda x: int(x) if type(x) is float and x.is_integer() else x)
 Moment = Annotated[datetime, BeforeValidator(read_moment), AfterValidator(_within_reach)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
 Title = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
@@ -89,7 +93,9 @@ def problems_of(errors: Any) -> dict[str, str]:
     """Turn pydantic's list of errors into a fault for each place."""
     problems: dict[str, str] = {}
     for error in errors[:_MOST_PROBLEMS]:
-        place = "".join(f"[{x}]" if isinstance(x, int) else f".{x}" for x in error["loc"])
+        place = "".join(
+            f"[{x}]" if isinstance(x, int) else f".{printable(x)}" for x in error["loc"]
+        )
         cause = error.get("ctx", {}).get("error")
         if isinstance(cause, SpecError):
             problems |= {f"{place}.{key}": fault for key, fault in cause.problems.items()}
@@ -97,6 +103,10 @@ def problems_of(errors: Any) -> dict[str, str]:
             problems[place] = str(cause)
         elif error["type"] == "missing":
             problems[place] = "is missing"
+        elif error["type"] == "list_type" and isinstance(error["input"], dict):
+            problems[place] = f"expected a list; in TOML, head each item [[{place.lstrip('.')}]]"
+        elif error["type"] in ("too_short", "too_long"):
+            problems[place] = error["msg"].replace("List should have", "expected")
         elif error["type"] in ("model_type", "model_attributes_type", "dict_type"):
             problems[place] = f"expected a table of keys, not {error['input']!r:.60}"
         else:

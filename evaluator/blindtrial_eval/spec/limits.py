@@ -1,7 +1,11 @@
-"""Refuses a task that is too large to play, before anyone has started a run."""
+"""Refuses a competition that could not be played to its end, before anyone has started a run."""
+
+import hashlib
 
 from blindtrial_envs.engine.records import lane_dtype, theta_dtype
-from blindtrial_envs.errors import SpecError
+from blindtrial_envs.errors import InputError, SpecError
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.tryout import try_out
 from blindtrial_envs.step import width
 from blindtrial_eval.play.frames import MAX_FRAME_BYTES, largest_frame
 from blindtrial_eval.spec.competition import Competition
@@ -11,6 +15,7 @@ MAX_STEPS_PER_LANE = 10**10
 MAX_PROBES_PER_LANE = 10_000
 MAX_TRIALS_PER_RUN = 200_000
 MAX_RUN_BYTES = 256 * 2**20
+MAX_GYM_LANES = 10_000
 
 
 def run_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
@@ -23,11 +28,12 @@ def run_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
 
 def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
     """Check a run with this many lanes for each task."""
-    trials = memory = 0
+    trials = memory = gym_lanes = 0
     for i, task in enumerate(competition.tasks):
         rules, domain = task.rules(scored=scored), task.dynamics
         trials += lanes * rules.trials
         memory += run_bytes(task, lanes, scored=scored)
+        gym_lanes += lanes * isinstance(domain, GymDomain)
         frame = largest_frame(lanes, width(domain.observation_space), width(domain.action_space))
         for amount, limit, what in (
             (rules.most_steps, MAX_STEPS_PER_LANE, "steps in one lane at worst"),
@@ -35,6 +41,7 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
             (trials, MAX_TRIALS_PER_RUN, f"trials in a run of {lanes:,} lanes"),
             (frame, MAX_FRAME_BYTES, f"bytes in one step of {lanes:,} lanes"),
             (memory, MAX_RUN_BYTES, f"bytes of state in a run of {lanes:,} lanes"),
+            (gym_lanes, MAX_GYM_LANES, "Gymnasium environments in a run"),
         ):
             if amount > limit:
                 fault = f"too large to play: {amount:,} {what}; the limit is {limit:,}"
@@ -42,16 +49,46 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
 
 
 def check_playable(competition: Competition) -> None:
-    """Check that a server can play every stage."""
-    scored = competition.validation.lanes, competition.test.lanes
-    check_size(competition, max(scored), scored=True)
+    """Check that a server can play every stage. This builds `gym:` environments, so it is slow."""
+    if competition.tuning_set:
+        fault = (
+            "this file holds only the tuning thetas of a secret competition, so it has none to "
+            "score on; create the competition from its organizer's file"
+        )
+        raise SpecError({"tuning_set": fault})
+    check_size(competition, max(competition.validation.lanes, competition.test.lanes), scored=True)
     check_size(competition, competition.practice.thetas, scored=False)
-    needed = competition.practice.thetas + sum(scored)
     for i, task in enumerate(competition.tasks):
-        if task.table is not None and len(task.table) < needed:
-            fault = (
-                f"has {len(task.table)} rows, but the stages share none and need {needed}: "
-                f"{competition.practice.thetas} for practice, {scored[0]} for validation "
-                f"and {scored[1]} for test"
+        if task.table is not None and (unfit := _table_fault(competition, task)):
+            raise SpecError({f"tasks[{i}].table": unfit})
+    check_environments(competition)
+
+
+def check_environments(competition: Competition) -> None:
+    """Try each `gym:` environment at the edges of its G."""
+    for i, task in enumerate(competition.tasks):
+        if isinstance(task.dynamics, GymDomain):
+            try:
+                try_out(task.dynamics, task.generalized)
+            except InputError as error:
+                raise SpecError({f"tasks[{i}]": str(error)}) from None
+
+
+def _table_fault(competition: Competition, task: TaskSpec) -> str | None:
+    rows = len(task.generalized.gs)
+    shares = competition.practice.thetas, competition.validation.lanes, competition.test.lanes
+    if rows < sum(shares):
+        return (
+            f"has {rows} rows, but the stages share none and need {sum(shares)}: "
+            f"{shares[0]} for practice, {shares[1]} for validation and {shares[2]} for test"
+        )
+    first_rows: dict[bytes, int] = {}
+    for row in range(rows):
+        [theta] = task.generalized.draw(b"", 1, row)
+        identity = hashlib.sha256(repr(sorted(theta.items())).encode()).digest()
+        if (first := first_rows.setdefault(identity, row)) != row:
+            return (
+                f"rows {first + 1} and {row + 1} below the header are the same theta, which could "
+                "then be both tuned on and scored; remove one"
             )
-            raise SpecError({f"tasks[{i}].table": fault})
+    return None

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,25 @@ from pydantic import ValidationError
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
+from blindtrial_eval.spec.table_file import read_table
 
 MAX_FILE_BYTES = 8 * 2**20
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Competition
 
 
-def parse_competition(written: Any) -> Competition:
-    """Read the structure. No file is opened: a table of thetas must be given as its rows."""
+def parse_competition(written: Any, allowed_modules: Collection[str] | None = None) -> Competition:
+    """Read the structure. No file is opened: a table of thetas must be given as its rows.
+
+    A server passes the modules that its operator lets `gym:` domains import; None allows any.
+    """
     try:
         competition = Competition.model_validate(written)
+        competition.resolve(allowed_modules)
     except ValidationError as error:
         raise spec_error(error) from None
-    competition.resolve()
+    except RecursionError:
+        raise SpecError({"top level": "brackets nest too deeply"}) from None
     return competition
 
 
@@ -37,7 +43,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def read_structure(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read the file, without yet judging what it says."""
+    """Read the file and the tables that it names, without yet judging what they say."""
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
@@ -47,7 +53,15 @@ def read_structure(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB.")
-    return parse_toml(text)
+    structure = parse_toml(text)
+    tasks = structure.get("tasks")
+    for i, task in enumerate(tasks if isinstance(tasks, list) else ()):
+        if isinstance(task, dict) and isinstance(name := task.get("table"), str):
+            try:
+                task["table"] = read_table(Path(path).parent / name)
+            except ValueError as error:  # ours, or the system's at a name that no file can have
+                raise SpecError({f"tasks[{i}].table": str(error)}) from None
+    return structure
 
 
 def read_competition(source: Source) -> Competition:

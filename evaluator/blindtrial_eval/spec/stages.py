@@ -5,14 +5,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from blindtrial_envs.errors import SpecError
-from blindtrial_eval.spec.fields import AnyCase, Moment, Section
+from blindtrial_eval.spec.fields import AnyCase, Moment, Section, Whole
 
 Stage = Literal["practice", "validation", "test"]
 SCORED_STAGES: tuple[Stage, ...] = ("validation", "test")
 
 MAX_LANES = 100_000
-LaneCount = Annotated[int, Field(ge=1, le=MAX_LANES)]
-Quota = Annotated[int, Field(ge=1, le=10**6)]
+LaneCount = Annotated[int, Field(ge=1, le=MAX_LANES), Whole]
+Quota = Annotated[int, Field(ge=1, le=10**6), Whole]
 Minutes = Annotated[float, Field(ge=0, le=60 * 24 * 30)]
 
 

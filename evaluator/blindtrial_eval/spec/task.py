@@ -2,17 +2,19 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules, Score
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.generalized import Generalized
+from blindtrial_envs.gym.finding import Allowed
 from blindtrial_envs.notation import Reader
 from blindtrial_envs.registry import find_domain
-from blindtrial_eval.spec.fields import AnyCase, Section, Slug
+from blindtrial_eval.spec.fields import AnyCase, Section, Slug, Whole
+from blindtrial_eval.spec.table_columns import name_columns
 
-Count = Annotated[int, Field(ge=1, le=10**9)]
+Count = Annotated[int, Field(ge=1, le=10**9), Whole]
 MAX_TABLE_ROWS = 50_000
 
 
@@ -28,7 +30,7 @@ class TaskSpec(Section):
     episodes: Count | None = None
     steps: Count | None = None
     max_episode_steps: Count | None = None
-    trials_per_lane: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    trials_per_lane: Annotated[int, Field(ge=1, le=10_000), Whole] | None = None
     score: Annotated[Score, AnyCase] = "total"
     probes: Probes | None = None
     failure_score: Annotated[float, Field(gt=-1e200, lt=1e200)] | None = None
@@ -39,6 +41,16 @@ class TaskSpec(Section):
     ) = None
 
     _generalized: Generalized = PrivateAttr()
+
+    @field_validator("table", mode="before")
+    @classmethod
+    def _refuse_a_path(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            raise ValueError(
+                "only a competition file may name a table's file, and `blindtrial create` then "
+                'sends its rows; here give the rows themselves: [{"force": 0.001}, ...]'
+            )
+        return written
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,20 +64,27 @@ class TaskSpec(Section):
             raise SpecError({"scale": "expected [a poor score, a good score], in rising order"})
         return self
 
-    def resolve(self, reader: Reader) -> None:
+    def resolve(self, reader: Reader, allowed_modules: Allowed = None) -> None:
         """Find the domain, read G or H, and fill in every default."""
         try:
-            domain = find_domain(self.domain, self.version)
+            domain = find_domain(self.domain, self.version, allowed_modules)
         except InputError as error:
             reader.at("domain").refuse(str(error))
         self.version = domain.version
         self.max_episode_steps = self.max_episode_steps or domain.max_episode_steps
+        if domain.longest_episode and self.max_episode_steps > domain.longest_episode:
+            reader.at("max_episode_steps").refuse(
+                f"an episode of {domain.name} lasts at most {domain.longest_episode} steps"
+            )
+        for key in self.theta or ():
+            if key in type(self).model_fields and key not in domain.all_parameters:
+                reader.at("theta").at(key).refuse("is the task's key; move it above [tasks.theta]")
         if self.table is not None:
+            self.table = name_columns(domain, self.table, reader.at("table"))
             self._generalized = Generalized.read_table(domain, self.table, reader.at("table"))
         else:
             self._generalized = Generalized.read(domain, self.theta or {}, reader.at("theta"))
-            defaults = {name: p.default for name, p in domain.all_parameters.items()}
-            self.theta = defaults | (self.theta or {})
+            self.theta = domain.defaults | (self.theta or {})
 
     @property
     def generalized(self) -> Generalized:

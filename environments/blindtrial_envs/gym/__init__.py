@@ -1,0 +1,1 @@
+"""`gym:` domains: any Gymnasium environment, played by the engine's own loop."""

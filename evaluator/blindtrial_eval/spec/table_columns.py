@@ -1,0 +1,78 @@
+"""Matches a table's columns, as people head them, to a domain's parameters."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from blindtrial_envs.domain import Domain
+from blindtrial_envs.notation import Reader
+from blindtrial_envs.parameters import Parameter
+from blindtrial_eval.sheets import plain_name
+
+# Columns that only tell rows apart, unless the domain has a parameter of that name.
+LABELS = {"", "#", "id", "index", "row", "name", "label", "note", "notes", "comment", "comments"}
+_NUMBERED = re.compile(r"(.+?)_?[.\[(]?(\d{1,6})[\])]?")
+_SWITCHES = {"yes": True, "no": False}
+
+# For each parameter, its one column, or a column for each of its dimensions.
+Columns = dict[str, str | list[str]]
+
+
+def name_columns(
+    domain: Domain, rows: Sequence[Mapping[str, Any]], reader: Reader
+) -> list[dict[str, Any]]:
+    """Return rows keyed by parameter. An unknown column is kept, for the reading of G to refuse."""
+    matched: dict[tuple[str, ...], Columns] = {}
+    named = []
+    for row in rows:
+        if (header := tuple(row)) not in matched:
+            matched[header] = _match(domain, header, reader)
+        named.append(
+            {
+                name: [_tidy(domain.all_parameters[name], row[column]) for column in source]
+                if isinstance(source, list)
+                else _tidy(domain.all_parameters.get(name), row[source])
+                for name, source in matched[header].items()
+            }
+        )
+    return named
+
+
+def _match(domain: Domain, header: Sequence[str], reader: Reader) -> Columns:
+    known = domain.all_parameters
+    plain = {plain_name(name): parameter for name, parameter in known.items()}
+    found: dict[str, list[tuple[int | None, str]]] = {}
+    for column in header:
+        word = plain_name(column[:200])
+        numbered = _NUMBERED.fullmatch(word)
+        if parameter := known.get(column) or plain.get(word):
+            found.setdefault(parameter.name, []).append((None, column))
+        elif numbered and numbered[1] in plain and plain[numbered[1]].dimensions:
+            found.setdefault(plain[numbered[1]].name, []).append((int(numbered[2]), column))
+        elif word not in LABELS:
+            found[column] = [(None, column)]
+
+    columns: Columns = {}
+    for name, sources in found.items():
+        numbers = {number: column for number, column in sources if number is not None}
+        if not numbers and len(sources) == 1:
+            columns[name] = sources[0][1]
+            continue
+        count = known[name].dimensions or 0
+        # With every dimension present, it is plain whether they count from 0 or from 1.
+        complete = set(numbers) in (set(range(count)), set(range(1, count + 1)))
+        if not (complete and len(sources) == count):
+            each = f", or one for each of {name}[0] to {name}[{count - 1}]" if count else ""
+            given = ", ".join(repr(column) for _, column in sources)
+            reader.at(name).refuse(f"expected one column{each}; found {given:.200}")
+        columns[name] = [numbers[number] for number in sorted(numbers)]
+    return columns
+
+
+def _tidy(parameter: Parameter | None, value: Any) -> Any:
+    """Spreadsheets capitalize words, and people answer a switch with yes or no."""
+    if parameter is None or not isinstance(value, str):
+        return value
+    if isinstance(parameter.default, bool):
+        return _SWITCHES.get(value.lower(), value)
+    return next((word for word in parameter.words if word.lower() == value.lower()), value)
