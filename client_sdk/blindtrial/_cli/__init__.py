@@ -3,27 +3,22 @@
 Commands import what they need when they run, so that `--help` stays quick.
 """
 
-import typer
+from blindtrial._cli import compare, compete, domains, evaluate, organize, teams, tune
+from blindtrial._cli.common import new_app, run_app
 
-from blindtrial._cli import compare, evaluate, tune
-from blindtrial._cli.common import run_app
-
-app = typer.Typer(
-    help="Compete in, organize and analyse reinforcement-learning competitions.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = new_app("Compete in, organize and analyse reinforcement-learning competitions.")
+app.command()(compete.run)
+app.command()(compete.abandon)
+app.command()(compete.board)
+app.command()(organize.create)
+app.command()(organize.close)
+app.add_typer(teams.app, name="teams")
+app.command()(domains.domains)
+app.command()(domains.check)
 app.command()(evaluate.evaluate)
 app.command()(tune.tune)
 app.command()(compare.compare)
 app.command()(compare.power)
-
-
-@app.callback()
-def _commands() -> None:
-    pass
 
 
 def main() -> None:
