@@ -68,7 +68,8 @@ class Journal:
             [why for part, why in _CHANGES.items() if key[part] != now[part]] for key in keys
         ]
         if changes and all(changes):
-            why = " and ".join(min(changes[::-1], key=len))
+            nearest = min(reversed(changes), key=len)
+            why = " and ".join(nearest)
             log.warning("Starting afresh: since %s was written, %s.", self.path, why)
 
     def find(self, params: Mapping[str, Any], lanes: LaneSet) -> Report | None:

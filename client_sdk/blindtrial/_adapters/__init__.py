@@ -1,0 +1,1 @@
+"""Tasks as Gymnasium environments; docs/existing-code.md says how they behave."""

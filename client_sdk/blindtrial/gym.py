@@ -1,0 +1,16 @@
+"""Importing this registers the id `Blindtrial-v0`, which takes the arguments of `blindtrial.make`.
+
+Code that takes only an id can import it by naming `blindtrial.gym:Blindtrial-v0`.
+"""
+
+import gymnasium
+
+__all__ = ["ID"]
+
+ID = "Blindtrial-v0"
+
+gymnasium.register(
+    ID,
+    entry_point="blindtrial._adapters.making:make",
+    vector_entry_point="blindtrial._adapters.making:make_vec",
+)
