@@ -1,0 +1,24 @@
+"""Binds an organizer, from the start, to a secret and to all that decides a score."""
+
+import hmac
+import json
+from typing import Any
+
+from blindtrial_eval.spec.competition import Competition
+
+
+def scoring_part(competition: Competition) -> dict[str, Any]:
+    """What decides scores and places. Titles, deadlines, quotas and baselines do not."""
+    stored = competition.stored()
+    return {
+        **{key: stored[key] for key in ("format", "slug", "methodology", "ranking", "tasks")},
+        "practice": {"thetas": competition.practice.thetas},
+        "validation": {"lanes": competition.validation.lanes},
+        "test": {"lanes": competition.test.lanes},
+    }
+
+
+def commitment(competition: Competition, secret: bytes) -> str:
+    """Keyed by the secret, so that nobody can test a guess at G against it."""
+    text = json.dumps(scoring_part(competition), sort_keys=True, separators=(",", ":"))
+    return hmac.digest(secret, text.encode(), "sha256").hex()

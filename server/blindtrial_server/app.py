@@ -1,0 +1,103 @@
+"""Puts the features together as one application."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI
+from starlette.concurrency import run_in_threadpool
+
+from blindtrial_server.access.service import ensure_admin
+from blindtrial_server.boards import endpoints as boards
+from blindtrial_server.boards.service import BoardCache
+from blindtrial_server.competitions import endpoints as competitions
+from blindtrial_server.context import Context
+from blindtrial_server.database import Database
+from blindtrial_server.errors import ErrorView, handle_errors, log
+from blindtrial_server.runs import endpoints as runs
+from blindtrial_server.runs.ending import forgive_downtime, sweep
+from blindtrial_server.settings import Settings
+from blindtrial_server.steps import endpoints as steps
+from blindtrial_server.steps.holder import Holder
+from blindtrial_server.steps.store import free_all_leases
+from blindtrial_server.steps.stream import Streams
+from blindtrial_server.teams import endpoints as teams
+
+_FEATURES = (
+    competitions,
+    teams,
+    runs,
+    steps,
+    boards,
+)
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Prepare the home folder and the database, and return the application."""
+    database = _prepare(settings)
+    holder = Holder(settings, database)
+    app = FastAPI(
+        title="Blindtrial",
+        version=version("blindtrial"),
+        summary="Reinforcement-learning competitions on hidden distributions of environments.",
+        lifespan=_lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.context = Context(settings, database, holder, Streams(holder), BoardCache())
+    api = APIRouter(
+        prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
+    )
+    api.get("/health", tags=["operations"])(health)
+    for feature in _FEATURES:
+        api.include_router(feature.router)
+    app.include_router(api)
+    handle_errors(app)
+    return app
+
+
+async def health() -> dict[str, str]:
+    """200 once the server can serve."""
+    return {"status": "ok"}
+
+
+def _prepare(settings: Settings) -> Database:
+    # The database holds every competition's secret.
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    database = Database(settings)
+    database.migrate()
+    with database.write() as session:
+        ensure_admin(session, settings.admin_token_file)
+        forgive_downtime(session)
+        if database.is_sqlite:
+            free_all_leases(session)
+    return database
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    context: Context = app.state.context
+    stopping = asyncio.Event()
+    chores = [
+        context.holder.tidy,
+        lambda: run_in_threadpool(sweep, context.database),
+    ]
+    async with asyncio.TaskGroup() as group:
+        for chore in chores:
+            group.create_task(_repeat(chore, stopping))
+        yield
+        stopping.set()
+    await context.holder.close()
+    context.database.close()
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
+    """Do a chore twice a second. It is never cancelled, so it need not be safe to interrupt."""
+    while not stopping.is_set():
+        try:
+            await chore()
+        except Exception:
+            log.exception("A chore failed, and will be tried again")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stopping.wait(), 0.5)

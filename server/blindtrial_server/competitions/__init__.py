@@ -1,0 +1,1 @@
+"""Competitions: creating, showing and closing them, and when their stages are open."""

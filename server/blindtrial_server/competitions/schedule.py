@@ -1,0 +1,57 @@
+"""When a stage admits runs, and when the test board is unsealed."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_server import clock
+from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, TeamRow
+
+
+class Window(NamedTuple):
+    """Runs start between `opens` and `closes`; remote ones under way play until `grace_ends`."""
+
+    opens: datetime | None
+    closes: datetime | None
+    grace_ends: datetime | None
+
+    @property
+    def has_opened(self) -> bool:
+        return self.opens is None or self.opens <= clock.now()
+
+    @property
+    def has_closed(self) -> bool:
+        return self.closes is not None and self.closes <= clock.now()
+
+
+def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = None) -> Window:
+    """A stage without a close of its own closes with the test stage. Closing by hand ends all."""
+    spec = competition.spec.stage(stage)
+    ends = spec.closes or competition.spec.test.closes, competition.closed_at
+    closes = min(filter(None, ends), default=None)
+    if closes is None:
+        return Window(spec.opens, None, None)
+    extensions = team.extensions if team else []
+    closes = max([closes, *(e.closes for e in extensions if e.stage == stage)])
+    return Window(spec.opens, closes, closes + timedelta(minutes=spec.grace_minutes))
+
+
+def is_sealed(session: Session, competition: CompetitionRow) -> bool:
+    """The test board is sealed for as long as a team's test run is under way or may yet start."""
+    if not window(competition, "test").has_closed:
+        return True
+    test_run = RunRow.team_id == TeamRow.id, RunRow.stage == "test"
+    under_way = exists().where(*test_run, RunRow.ended_at.is_(None))
+    played = exists().where(*test_run, RunRow.charged_at.is_not(None), RunRow.refunded_at.is_(None))
+    extended = exists().where(
+        ExtensionRow.team_id == TeamRow.id,
+        ExtensionRow.stage == "test",
+        ExtensionRow.closes > clock.now(),
+    )
+    awaited = select(TeamRow.id).filter_by(
+        competition_id=competition.id, baseline=False, disqualified=False
+    )
+    return session.scalar(awaited.where(under_way | (extended & ~played)).limit(1)) is not None

@@ -1,0 +1,54 @@
+"""Creates, finds and closes competitions."""
+
+import json
+import secrets
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from blindtrial_eval.commitment import commitment
+from blindtrial_eval.draws import SECRET_BYTES
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_server import clock
+from blindtrial_server.errors import refusal
+from blindtrial_server.runs.ending import end_overdue_runs
+from blindtrial_server.tables import CompetitionRow
+
+
+def create_competition(session: Session, spec: Competition) -> CompetitionRow:
+    secret = secrets.token_bytes(SECRET_BYTES)
+    competition = CompetitionRow(
+        slug=spec.slug,
+        secret=secret,
+        commitment=commitment(spec, secret),
+        spec_json=json.dumps(spec.stored()),
+    )
+    session.add(competition)
+    try:
+        session.flush()
+    except IntegrityError:
+        message = f"There already is a competition {spec.slug!r}; choose another slug."
+        raise refusal(409, "slug_taken", message) from None
+    return competition
+
+
+def find_competition(session: Session, slug: str, *, lock: bool = False) -> CompetitionRow:
+    """Whatever admits, charges or ends a run takes the `lock` first, so that these take turns."""
+    query = select(CompetitionRow).filter_by(slug=slug)
+    query = query.with_for_update() if lock else query
+    # PostgreSQL refuses to look for text with a NUL in it.
+    found = session.scalars(query).first() if slug.isprintable() else None
+    if found is None:
+        raise refusal(404, "competition_not_found", f"There is no competition {slug!r:.80}.")
+    return found
+
+
+def all_competitions(session: Session) -> list[CompetitionRow]:
+    newest_first = session.scalars(select(CompetitionRow).order_by(CompetitionRow.id.desc()))
+    return [competition for competition in newest_first if competition.is_readable]
+
+
+def close_competition(session: Session, competition: CompetitionRow) -> None:
+    competition.closed_at = competition.closed_at or clock.now()
+    end_overdue_runs(session, competition)

@@ -1,0 +1,33 @@
+"""What one server process shares between requests."""
+
+from dataclasses import dataclass
+from typing import Annotated, cast
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from blindtrial_server.boards.service import BoardCache
+from blindtrial_server.database import Database
+from blindtrial_server.settings import Settings
+from blindtrial_server.steps.holder import Holder
+from blindtrial_server.steps.stream import Streams
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    database: Database
+    holder: Holder
+    streams: Streams
+    boards: BoardCache
+
+
+def context_of(connection: HTTPConnection) -> Context:
+    return cast(Context, connection.app.state.context)
+
+
+async def _context(connection: HTTPConnection) -> Context:
+    return context_of(connection)
+
+
+Server = Annotated[Context, Depends(_context)]

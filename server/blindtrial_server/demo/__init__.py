@@ -1,0 +1,1 @@
+"""A whole competition, played for real."""

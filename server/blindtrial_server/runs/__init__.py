@@ -1,0 +1,1 @@
+"""Runs: admitting, charging and ending them, and their results."""

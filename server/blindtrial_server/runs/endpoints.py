@@ -1,0 +1,67 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from starlette.concurrency import run_in_threadpool
+
+from blindtrial_server.access.callers import Anyone
+from blindtrial_server.competitions.service import find_competition
+from blindtrial_server.context import Server
+from blindtrial_server.errors import refusal
+from blindtrial_server.runs import service
+from blindtrial_server.runs.ending import end_run
+from blindtrial_server.runs.schemas import NewRun
+from blindtrial_server.runs.views import OutcomeView, RunView, view_outcome, view_run
+
+router = APIRouter(tags=["runs"])
+
+
+@router.post("/competitions/{slug}/runs", status_code=201, responses={200: {"model": RunView}})
+def start_run(
+    slug: str, body: NewRun, caller: Anyone, server: Server, response: Response
+) -> RunView:
+    """Open a run, or return the team's open run of a scored stage. Step 0 charges it."""
+    with server.database.write() as session:
+        team = caller.require_team(session, find_competition(session, slug, lock=True))
+        run, new = service.start_run(session, team, body, server.settings.max_open_practice_runs)
+        response.status_code = 201 if new else 200
+        return view_run(run)
+
+
+@router.get("/runs/{id}")
+def get_run(id: str, caller: Anyone, server: Server) -> RunView:
+    """A run's status and scores, for its team and for organizers."""
+    with server.database.read() as session:
+        return view_run(service.find_run(session, id, caller))
+
+
+@router.get("/runs/{id}/tasks/{task}")
+def get_outcome(
+    id: str,
+    task: str,
+    caller: Anyone,
+    server: Server,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 1000,
+) -> OutcomeView:
+    """Per-trial scores and learning curves of a task that has ended, for a page of its lanes."""
+    with server.database.read() as session:
+        row = service.find_task(service.find_run(session, id, caller), task)
+        if not (row.finished or row.run.ended_at):
+            raise refusal(409, "task_not_ended", f"The task {task} is still being played.")
+        return view_outcome(row, slice(offset, offset + limit))
+
+
+@router.post("/runs/{id}/abandon")
+async def abandon_run(id: str, caller: Anyone, server: Server) -> RunView:
+    """End the team's run now. Its unfinished lanes fail, and a run that has begun stays charged."""
+
+    def abandon() -> RunView:
+        with server.database.write() as session:
+            run = service.find_run(session, id, caller, lock=True)
+            caller.require_team(session, run.team.competition)
+            end_run(session, run, "abandoned")
+            return view_run(run)
+
+    # Lanes that finished since the last save must keep their scores.
+    await server.holder.save_run(id, caller)
+    return await run_in_threadpool(abandon)

@@ -1,0 +1,1 @@
+"""Numbered steps: the lanes that this process holds, and how they survive it."""

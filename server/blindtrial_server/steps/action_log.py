@@ -1,0 +1,76 @@
+"""The files that record a task's actions.
+
+Each holder appends to a file of its own, and the database says how many of its bytes count. So
+neither a torn write nor a holder that wakes after losing its lease can damage a log.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from blindtrial_eval.play.action_log import pack_frames
+
+# For each file: the fence of its holder, and its length.
+Parts = Sequence[Sequence[int]]
+
+
+def _path(folder: Path, run_id: str, task_id: int, fence: int) -> Path:
+    return folder / run_id / f"{task_id}.{fence}.gz"
+
+
+def log_files(folder: Path, run_id: str, task_id: int, parts: Parts) -> list[tuple[Path, int]]:
+    return [(_path(folder, run_id, task_id, fence), length) for fence, length in parts]
+
+
+def read_parts(folder: Path, run_id: str, task_id: int, parts: Parts) -> Iterator[bytes]:
+    """The saved bytes of each file. Joined, they are the task's action log."""
+    for path, length in log_files(folder, run_id, task_id, parts):
+        with path.open("rb") as file:
+            yield file.read(length)
+
+
+class LogWriter:
+    """Past `cap` bytes it records no more, and says so in `capped`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        run_id: str,
+        task_id: int,
+        fence: int,
+        parts: Parts,
+        cap: int,
+        capped: bool,
+    ) -> None:
+        self.capped = capped
+        self.unwritten_bytes = 0
+        self._path = _path(folder, run_id, task_id, fence)
+        self._fence = fence
+        self._earlier = [list(part) for part in parts]
+        self._room = cap - sum(length for _, length in parts)
+        self._length = 0
+        self._unwritten: list[bytes] = []
+
+    @property
+    def parts(self) -> list[list[int]]:
+        return [*self._earlier, [self._fence, self._length]] if self._length else self._earlier
+
+    def add(self, frame: bytes) -> None:
+        if not self.capped:
+            self._unwritten.append(frame)
+            self.unwritten_bytes += len(frame)
+
+    def write(self) -> None:
+        if not self._unwritten:
+            return
+        packed = pack_frames(self._unwritten)
+        self.capped = self._length + len(packed) > self._room
+        if not self.capped:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("ab") as file:
+                file.truncate(self._length)  # a write that failed may have left a piece
+                file.write(packed)
+                file.flush()
+                os.fsync(file.fileno())
+            self._length += len(packed)
+        self._unwritten, self.unwritten_bytes = [], 0

@@ -1,0 +1,48 @@
+"""Rebuilds a task's lanes as they were at its last save."""
+
+import io
+from pathlib import Path
+
+from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.step import Step
+from blindtrial_eval.play.action_log import read_frames
+from blindtrial_eval.play.frames import decode_reply, decode_request
+from blindtrial_server.steps.action_log import read_parts
+from blindtrial_server.steps.store import Lease, Saved
+
+
+class RecoveryError(Exception):
+    """The platform's fault, never the team's."""
+
+
+def rebuild(lease: Lease, saved: Saved, logs: Path) -> tuple[Lanes, Step]:
+    """Return the lanes and their step 0. This may compile, so keep it off the event loop."""
+    lanes = lease.draw.open(lease.task, range(lease.lanes))
+    try:
+        first = lanes.start()
+        if saved.snapshot is not None:
+            lanes.restore(saved.snapshot)
+        elif saved.seq:
+            _replay(lanes, lease, saved, logs)
+    except Exception as error:
+        lanes.close()
+        raise RecoveryError(f"the task {lease.task.name} cannot be rebuilt") from error
+    return lanes, first
+
+
+def _replay(lanes: Lanes, lease: Lease, saved: Saved, logs: Path) -> None:
+    """A Gymnasium environment has no snapshot, but it is a function of its seeds and actions."""
+    if saved.log_capped:
+        raise RecoveryError("its action log outgrew the cap")
+    seq, step = 0, None
+    for part in read_parts(logs, lease.run_id, lease.task_id, saved.log_parts):
+        for frame in read_frames(io.BytesIO(part)):
+            seq, actions, forfeits = decode_request(frame, lanes.domain.action_space, lanes.count)
+            step = lanes.step(actions, forfeits)
+    sent = decode_reply(saved.reply or b"", lanes.domain.observation_space).step
+    if (
+        step is None
+        or seq != saved.seq
+        or step.observations.tobytes() != sent.observations.tobytes()
+    ):
+        raise RecoveryError("the same seeds and actions led to other observations")

@@ -1,0 +1,99 @@
+"""Steps over a WebSocket: a binary frame for each request and reply, JSON text for a refusal."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from blindtrial_eval.play.frames import FrameError, Reply, Request, encode_reply
+from blindtrial_server.errors import as_refusal, error_body, refusal
+from blindtrial_server.steps.holder import Address, Holder
+from blindtrial_server.steps.messages import read_frame
+from blindtrial_server.steps.store import Lease
+
+Stepping = Callable[[Callable[[Lease], Request]], Awaitable[Reply]]
+
+_POLICY_VIOLATION = 1008
+_PARTING_SECONDS = 2
+
+
+class Streams:
+    """A task has one stream at most. The newest takes over, so a frozen client blocks nobody."""
+
+    def __init__(self, holder: Holder) -> None:
+        self._holder = holder
+        self.open: dict[Address, _Stream] = {}
+
+    async def serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
+        # Accepted even if it will be refused, so a client can tell our refusal from a proxy's.
+        await socket.accept()
+        try:
+            await self._holder.hold(token_hash, address)
+        except Exception as error:
+            return await _part(socket, error)
+        if older := self.open.get(address):
+            older.supersede()
+        stream = self.open[address] = _Stream(socket)
+        try:
+            await stream.answer(partial(self._holder.step, token_hash, address))
+        finally:
+            if self.open.get(address) is stream:
+                del self.open[address]
+        if stream.superseded:
+            await _part(socket, refusal(409, "superseded", "Another connection took this task."))
+        await self._holder.save(address)
+
+
+class _Stream:
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+        self.superseded = False
+        self._stepping = False
+        self._deadline = asyncio.timeout(None)
+
+    def supersede(self) -> None:
+        self.superseded = True
+        # A step under way must run to its end; waiting on the socket can stop at once.
+        if not self._stepping:
+            self._deadline.reschedule(0)
+
+    async def answer(self, step: Stepping) -> None:
+        with suppress(TimeoutError, WebSocketDisconnect):
+            async with self._deadline:
+                while await self._answer_one(step):
+                    # Frames that are already waiting would otherwise starve everyone else.
+                    await asyncio.sleep(0)
+
+    async def _answer_one(self, step: Stepping) -> bool:
+        message = await self._socket.receive()
+        if message["type"] == "websocket.disconnect" or self.superseded:
+            return False
+        self._stepping = True
+        answer: dict[str, bytes | str]
+        try:
+            if (frame := message.get("bytes")) is None:
+                raise FrameError("A stream takes binary frames; send JSON to the steps route.")
+            answer = {"bytes": encode_reply(await step(partial(read_frame, frame)))}
+        except Exception as error:
+            answer = {"text": _refusal_text(error)}
+        self._stepping = False
+        if self.superseded:
+            return False
+        await self._socket.send({"type": "websocket.send", **answer})
+        return True
+
+
+def _refusal_text(error: Exception) -> str:
+    refused = as_refusal(error)
+    return json.dumps({"status": refused.status, **error_body(refused)})
+
+
+async def _part(socket: WebSocket, why: Exception) -> None:
+    # The peer may be gone, or may have stopped reading.
+    with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
+        async with asyncio.timeout(_PARTING_SECONDS):
+            await socket.send_text(_refusal_text(why))
+            await socket.close(_POLICY_VIOLATION)

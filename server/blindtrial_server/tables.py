@@ -1,0 +1,211 @@
+"""The database's tables. A change here needs a revision in `blindtrial_migrations`."""
+
+import json
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any, ClassVar, Literal
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    MetaData,
+    String,
+    TypeDecorator,
+    UniqueConstraint,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
+
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_server import clock
+from blindtrial_server.errors import log, refusal
+
+Status = Literal["open", "running", "finished", "failed"]
+
+
+class Moment(TypeDecorator[datetime]):
+    """An instant, kept as UTC without a zone because SQLite would drop the zone unread."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def _now() -> datetime:
+    return clock.now()
+
+
+class Row(DeclarativeBase):
+    # Named constraints let a migration alter them on SQLite too.
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        datetime: Moment,
+        Stage: String,
+        Status: String,
+    }
+
+
+class OrganizerRow(Row):
+    __tablename__ = "organizers"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    token_hash: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+
+
+@lru_cache(maxsize=256)
+def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition | None:
+    written = json.loads(spec_json)
+    try:
+        return parse_competition(written, allowed_modules)
+    except InputError as error:
+        # A plug-in was removed, or a module is no longer allowed. The text may quote G.
+        log.error("The competition %s cannot be loaded: %s", written["slug"], error)
+        return None
+
+
+class CompetitionRow(Row):
+    __tablename__ = "competitions"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    slug: Mapped[str] = mapped_column(unique=True)
+    secret: Mapped[bytes]
+    commitment: Mapped[str]
+    # Rises whenever a board may have changed. Never shown: it counts sealed test runs too.
+    revision: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+    closed_at: Mapped[datetime | None]
+    spec_json: Mapped[str]
+
+    @property
+    def spec(self) -> Competition:
+        """The competition file, hidden part included. It is shared: do not change it."""
+        if spec := self._parsed():
+            return spec
+        message = f"This server cannot load {self.slug}. Its log tells its operator why."
+        raise refusal(409, "competition_unavailable", message)
+
+    @property
+    def is_readable(self) -> bool:
+        return self._parsed() is not None
+
+    def _parsed(self) -> Competition | None:
+        session = object_session(self)
+        assert session, "read the competition inside its transaction"
+        return _parse(self.spec_json, session.info["allowed_modules"])
+
+
+class TeamRow(Row):
+    """A baseline is a team without a token."""
+
+    __tablename__ = "teams"
+    __table_args__ = (UniqueConstraint("competition_id", "folded_name"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    competition_id: Mapped[int] = mapped_column(ForeignKey("competitions.id"))
+    name: Mapped[str]
+    folded_name: Mapped[str]
+    token_hash: Mapped[str | None] = mapped_column(unique=True)
+    baseline: Mapped[bool] = mapped_column(default=False)
+    disqualified: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+
+    competition: Mapped[CompetitionRow] = relationship()
+    extensions: Mapped[list["ExtensionRow"]] = relationship(cascade="all, delete-orphan")
+
+
+class ExtensionRow(Row):
+    """A later close of one stage for one team."""
+
+    __tablename__ = "extensions"
+
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), primary_key=True)
+    stage: Mapped[Stage] = mapped_column(primary_key=True)
+    closes: Mapped[datetime]
+
+
+class RunRow(Row):
+    """A run is `open` until its first observation is sent, and `running` until it ends."""
+
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "team_id", "stage"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"))
+    stage: Mapped[Stage]
+    play: Mapped[str] = mapped_column(default="remote")
+    status: Mapped[Status] = mapped_column(default="open")
+    reason: Mapped[str | None]  # why it was ended early
+    lanes: Mapped[int]
+    seed: Mapped[int] = mapped_column(BigInteger, default=0)  # picks practice lanes
+    numerics: Mapped[str | None]  # a fingerprint of the mathematics library that played it
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+    charged_at: Mapped[datetime | None]
+    refunded_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    team: Mapped[TeamRow] = relationship()
+    tasks: Mapped[list["RunTaskRow"]] = relationship(
+        back_populates="run", order_by="RunTaskRow.id", cascade="all, delete-orphan"
+    )
+
+
+class RunTaskRow(Row):
+    """One task of a run: who holds its lanes, their last saved state, and their scores so far."""
+
+    __tablename__ = "run_tasks"
+    __table_args__ = (UniqueConstraint("run_id", "name"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"))
+    name: Mapped[str]
+    # Rises when the lanes change hands. A write that names an older fence changes nothing.
+    fence: Mapped[int] = mapped_column(default=0)
+    holder: Mapped[str | None]
+    lease_ends: Mapped[datetime | None]
+    active_at: Mapped[datetime] = mapped_column(default=_now)
+    finished: Mapped[bool] = mapped_column(default=False)
+    progress: Mapped[float] = mapped_column(default=0.0)
+    saved_seq: Mapped[int | None] = mapped_column(BigInteger)
+    saved_digest: Mapped[bytes | None]
+    # The saved bytes of the action log, by the fence of the holder that wrote them.
+    log_parts: Mapped[list[list[int]]] = mapped_column(JSON, default=list)
+    log_capped: Mapped[bool] = mapped_column(default=False)
+    # Large columns come last, so that SQLite need not read past them.
+    failures: Mapped[dict[str, str]] = mapped_column(JSON, default=dict, deferred=True)
+    trial_scores: Mapped[bytes | None] = mapped_column(deferred=True)
+    curves: Mapped[bytes | None] = mapped_column(deferred=True)
+    saved_reply: Mapped[bytes | None] = mapped_column(deferred=True)
+    snapshot: Mapped[bytes | None] = mapped_column(deferred=True)
+
+    run: Mapped[RunRow] = relationship(back_populates="tasks")
+
+
+class DigestRow(Row):
+    """The actions of a scored step that was answered but is not yet in a snapshot."""
+
+    __tablename__ = "step_digests"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    run_task_id: Mapped[int] = mapped_column(ForeignKey("run_tasks.id"), primary_key=True)
+    seq: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    digest: Mapped[bytes]
