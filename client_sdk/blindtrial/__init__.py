@@ -12,6 +12,8 @@ from blindtrial_envs.errors import (
 )
 
 if TYPE_CHECKING:
+    from blindtrial._adapters.making import make, make_vec
+    from blindtrial._client import Client
     from blindtrial._compare import compare, compare_curves
     from blindtrial._evaluate import evaluate
     from blindtrial._tuning.search import tune
@@ -24,6 +26,7 @@ __all__ = [
     "AgentError",
     "BlindtrialError",
     "BudgetSpent",
+    "Client",
     "InputError",
     "RefusedError",
     "Result",
@@ -33,11 +36,14 @@ __all__ = [
     "compare",
     "compare_curves",
     "evaluate",
+    "make",
+    "make_vec",
     "tune",
 ]
 
 # Imported on first use, so that the command starts fast and remote play never loads Numba.
 _HOMES = {
+    "Client": "blindtrial._client",
     "BudgetSpent": "blindtrial_eval.play.lane_env",
     "Result": "blindtrial_eval.play.result",
     "Step": "blindtrial_envs.step",
@@ -45,6 +51,8 @@ _HOMES = {
     "compare": "blindtrial._compare",
     "compare_curves": "blindtrial._compare",
     "evaluate": "blindtrial._evaluate",
+    "make": "blindtrial._adapters.making",
+    "make_vec": "blindtrial._adapters.making",
     "tune": "blindtrial._tuning.search",
 }
 

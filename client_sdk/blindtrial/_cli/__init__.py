@@ -3,10 +3,11 @@
 Commands import what they need when they run, so that `--help` stays quick.
 """
 
-from blindtrial._cli import compare, compete, domains, evaluate, organize, teams, tune
+from blindtrial._cli import compare, compete, domains, evaluate, fetch, organize, teams, tune
 from blindtrial._cli.common import new_app, run_app
 
 app = new_app("Compete in, organize and analyse reinforcement-learning competitions.")
+app.command()(fetch.fetch)
 app.command()(compete.run)
 app.command()(compete.abandon)
 app.command()(compete.board)

@@ -12,6 +12,17 @@ from blindtrial_envs.errors import AgentError, BlindtrialError
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
+def new_app(help: str) -> typer.Typer:
+    # Plain help loads faster than Rich's, and leaves square brackets alone.
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
 def print_json(result: Any) -> None:
     print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
 

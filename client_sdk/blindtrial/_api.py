@@ -1,0 +1,177 @@
+"""Requests to a server: its address, its refusals, and trying again."""
+
+import logging
+import os
+import random
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from blindtrial_envs.errors import InputError, RefusedError, UnreachableError
+
+log = logging.getLogger("blindtrial")
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+# Long enough for a server to compile a domain. Asking again is always safe for a step.
+REPLY_SECONDS = 60.0
+_QUIET_SECONDS = 3.0
+
+
+class DroppedError(Exception):
+    """No answer came, so the request may or may not have been carried out."""
+
+
+def route(*segments: object) -> str:
+    """A path whose segments stay segments, whatever they hold.
+
+    >>> route("competitions", "a/b?c", "teams")
+    '/competitions/a%2Fb%3Fc/teams'
+    """
+    parts = [quote(str(segment), safe="", errors="replace") for segment in segments]
+    return "".join(
+        f"/{part.replace('.', '%2E') if not part.strip('.') else part}" for part in parts
+    )
+
+
+def read_refusal(status: int, body: Mapping[str, Any]) -> RefusedError:
+    details = {key: body[key] for key in body.keys() - {"code", "message", "status"}}
+    return RefusedError(body["message"], body["code"], status, details)
+
+
+class Patience:
+    """Waits between tries, longer each time, for at most `seconds` in all."""
+
+    def __init__(self, url: str, seconds: float) -> None:
+        self._url = url
+        self._seconds = seconds
+        self.renew()
+
+    def renew(self) -> None:
+        self._began = time.monotonic()
+        self._pause = 0.0
+        self._told = False
+
+    def wait(self, error: DroppedError | RefusedError) -> None:
+        """Raise if trying again is pointless, or has gone on for too long."""
+        refused = isinstance(error, RefusedError)
+        if isinstance(error, RefusedError):
+            if error.status != 503 and error.code != "rate_limited":
+                raise error
+            self._pause = max(self._pause, float(error.details.get("retry_after", 0)))
+        waited = time.monotonic() - self._began
+        if waited + self._pause >= self._seconds:
+            raise (
+                error if refused else UnreachableError(f"Cannot reach {self._url}: {error}")
+            ) from None
+        if waited > _QUIET_SECONDS and not self._told:
+            log.warning("Waiting for %s (%s)", self._url, error)
+            self._told = True
+        # Clients that lost the server together should not all come back together.
+        time.sleep(self._pause * random.SystemRandom().uniform(1.0, 1.2))
+        self._pause = min(2 * self._pause + 0.05, 2.0)
+
+
+class Api:
+    def __init__(self, url: str | None, token: str | None, patience: float) -> None:
+        self.url = _server_url(url or os.environ.get("BLINDTRIAL_URL") or DEFAULT_URL)
+        token = (token or os.environ.get("BLINDTRIAL_TOKEN") or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("The token holds characters that no token has; copy it again.")
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._patience = patience
+        self._reached = False
+        self._http = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers=self.headers,
+            timeout=httpx.Timeout(REPLY_SECONDS, connect=10),
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def patience(self) -> Patience:
+        return Patience(self.url, self._patience)
+
+    def get(self, path: str, **query: Any) -> Any:
+        given = {name: value for name, value in query.items() if value is not None}
+        return self._json(self.request("GET", path, repeatable=True, params=given))
+
+    def post(self, path: str, body: Any = None, *, repeatable: bool = False) -> Any:
+        return self._json(self.request("POST", path, repeatable=repeatable, json=body))
+
+    def request(
+        self, method: str, path: str, *, repeatable: bool, **options: Any
+    ) -> httpx.Response:
+        """A request that may have been carried out is sent again only if it is `repeatable`."""
+        patience = self.patience()
+        while True:
+            try:
+                return self.send(method, path, **options)
+            except RefusedError as error:
+                patience.wait(error)
+            except DroppedError as error:
+                unsent = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
+                # A server that has never answered is more likely mistyped than restarting.
+                if not self._reached or not (repeatable or unsent):
+                    raise UnreachableError(f"Cannot reach {self.url}: {error}") from None
+                patience.wait(error)
+
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """One try."""
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.RequestError as error:
+            raise DroppedError(str(error) or type(error).__name__) from error
+        if response.is_success:
+            self._reached = True
+            return response
+        try:
+            refused = read_refusal(response.status_code, response.json())
+        except (ValueError, KeyError, AttributeError):
+            raise self._foreign(response) from None
+        self._reached = True
+        raise refused
+
+    def round_trip_seconds(self) -> float:
+        return self.request("GET", "/health", repeatable=True).elapsed.total_seconds()
+
+    def _json(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise self._foreign(response) from None
+
+    def _foreign(self, response: httpx.Response) -> Exception:
+        """An answer from something else, such as a proxy whose server is restarting."""
+        answer = f"{response.status_code} {response.reason_phrase}"
+        if response.status_code in (408, 429) or response.is_server_error:
+            return DroppedError(f"a proxy answered {answer}")
+        moved = (
+            f", pointing to {response.headers['location']}"
+            if response.has_redirect_location
+            else ""
+        )
+        return UnreachableError(f"{self.url} does not answer as Blindtrial does: {answer}{moved}.")
+
+
+def _server_url(typed: str) -> str:
+    """Accept a server's address as it is typed, or copied from a page.
+
+    >>> _server_url("example.org:8000/competitions/car")
+    'http://example.org:8000'
+    """
+    address = typed.strip() if "://" in typed else f"http://{typed.strip()}"
+    address = re.sub(
+        r"(/api/v1|/docs)?(/competitions(/[\w-]+)?)?/*([?#].*)?$", "", address, count=1
+    )
+    try:
+        url = httpx.URL(address)
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return str(url)
+    except httpx.InvalidURL:
+        pass
+    raise InputError(f"{typed!r} is not a server's address, such as {DEFAULT_URL}.")

@@ -1,0 +1,44 @@
+"""Fixtures for every test; conftest.py loads them."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for many tests, each of which makes its own competition."""
+    from tests.support.server import serving
+
+    with serving(tmp_path_factory.mktemp("home")) as host:
+        yield host
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _checkpoints_stay_out_of_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BLINDTRIAL_CHECKPOINTS", str(tmp_path_factory.mktemp("checkpoints")))
+        yield
+
+
+class Clock:
+    """The clock of servers in this process. It ticks on from wherever it is set."""
+
+    def __init__(self):
+        self._offset = timedelta()
+
+    def now(self):
+        return datetime.now(UTC) + self._offset
+
+    def set(self, moment):
+        self._offset = datetime.fromisoformat(moment) - datetime.now(UTC)
+
+    def advance(self, **span):
+        self._offset += timedelta(**span)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr("blindtrial_server.clock.now", clock.now)
+    return clock
