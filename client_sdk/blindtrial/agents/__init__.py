@@ -1,6 +1,27 @@
 """Reference agents. Wherever an agent is asked for, their names stand for them."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from blindtrial.agents._random import Random
+    from blindtrial.agents._sarsa import Sarsa
+
+__all__ = ["REFERENCE", "Random", "Sarsa"]
+
 # For each name, `module:Name`. They are imported on use, because most need Numba.
 REFERENCE = {
     "random": "blindtrial.agents._random:Random",
+    "sarsa": "blindtrial.agents._sarsa:Sarsa",
 }
+_HOMES = {name: module for module, name in (place.split(":") for place in REFERENCE.values())}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'blindtrial.agents' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

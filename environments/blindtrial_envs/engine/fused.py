@@ -1,0 +1,124 @@
+"""Plays a compiled agent inside the engine's loop, one lane after another.
+
+The agent's kernel gets what a remote agent would: a float32 observation, a reward and flags. Its
+action passes through float32 too, so the scores are those of stepping it.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from blindtrial_envs.compiling import compile_loop
+from blindtrial_envs.domain import Domain
+from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.engine.records import REST
+from blindtrial_envs.engine.scoring import close_episode
+from blindtrial_envs.engine.stepping import advance, kernels_of
+from blindtrial_envs.step import NEW_TRIAL, width
+
+# Python gets control back this often, to show progress and to notice Ctrl-C.
+_SLICE_STEPS = 20_000
+# Why the compiled loop returned.
+_FINISHED, _SLICE_OVER, _TRIAL_BEGINS, _AGENT_WAITS = range(4)
+
+
+class Fusable(NamedTuple):
+    """An agent, taken apart.
+
+    memory       nested tuples of arrays, each with a row for every lane
+    turn         the kernel `turn(mind, observation, reward, flags, action) -> bool`, where `mind`
+                 is one lane of `memory`. It fills in a valid action. Or it returns False, and is
+                 asked again after `think`
+    begin_trial  is given the lane before the first turn of each trial
+    think        is given the lane, for rare work that is better written in Python
+    """
+
+    memory: tuple[Any, ...]
+    turn: Callable[..., bool]
+    begin_trial: Callable[[int], None]
+    think: Callable[[int], None]
+
+
+@intrinsic
+def lane_of(typing_context: Any, memory: Any, lane: Any) -> Any:
+    """In a kernel, the same nested tuples with every array replaced by one lane's row."""
+
+    def indexing(array: Any) -> Any:
+        return typing_context.resolve_function_type(operator.getitem, (array, lane), {})
+
+    def row_type(part: Any) -> Any:
+        if isinstance(part, types.Array):
+            return indexing(part).return_type
+        named = getattr(part, "instance_class", None)
+        return types.BaseTuple.from_types([row_type(item) for item in part], named)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def row(part: Any, value: Any) -> Any:
+            if isinstance(part, types.Array):
+                index = context.get_function(operator.getitem, indexing(part))
+                return index(builder, (value, arguments[1]))
+            rows = [row(item, builder.extract_value(value, i)) for i, item in enumerate(part)]
+            return context.make_tuple(builder, row_type(part), rows)
+
+        return row(memory, arguments[0])
+
+    return row_type(memory)(memory, lane), generate
+
+
+def play_fused(lanes: Lanes, agent: Fusable, watch: Callable[[], None]) -> None:
+    """Play lanes that have not been started to their end, calling `watch` between slices."""
+    loop = _fused_loop(lanes.domain, agent.turn)
+    observation = np.zeros(width(lanes.domain.observation_space), np.float32)
+    action = np.zeros(width(lanes.domain.action_space), np.float32)
+    lanes.start()
+    for lane in range(lanes.count):
+        reason = _TRIAL_BEGINS
+        while reason != _FINISHED:
+            if reason == _TRIAL_BEGINS:
+                agent.begin_trial(lane)
+            elif reason == _AGENT_WAITS:
+                agent.think(lane)
+            reason = loop(*lanes.arrays, agent.memory, lane, observation, action)
+            watch()
+    lanes.recount()
+
+
+@cache
+def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]:
+    reset, step, observe, perturb, distort = kernels = kernels_of(domain)
+
+    def play_lane(
+        lanes: Any,
+        thetas: Any,
+        packed_rules: Any,
+        scores: Any,
+        curves: Any,
+        probes: Any,
+        memory: Any,
+        i: int,
+        observation: Any,
+        action: Any,
+    ) -> int:
+        lane, rules, mind = lanes[i], packed_rules[0], lane_of(memory, i)
+        for _ in range(_SLICE_STEPS):
+            if lane.phase == REST:
+                return _FINISHED
+            # Copies, so that the agent holds no part of the lane.
+            for j in range(len(observation)):
+                observation[j] = lane.observation[j]
+            if not turn(mind, observation, lane.reward, lane.flags, action):
+                return _AGENT_WAITS
+            for j in range(len(action)):
+                lane.action[j] = action[j]
+            if advance(lane, thetas[i, lane.trial], rules, reset, step, observe, perturb, distort):
+                close_episode(lane, rules, scores[i], curves[i], probes[i])
+            if lane.flags & NEW_TRIAL:
+                return _TRIAL_BEGINS
+        return _SLICE_OVER
+
+    return compile_loop(play_lane, turn, *kernels, nogil=True)
