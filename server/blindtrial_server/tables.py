@@ -94,7 +94,10 @@ class CompetitionRow(Row):
     revision: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[datetime] = mapped_column(default=_now)
     closed_at: Mapped[datetime | None]
+    revealed_at: Mapped[datetime | None]
     spec_json: Mapped[str]
+
+    editions: Mapped[list["EditionRow"]] = relationship(order_by="EditionRow.id")
 
     @property
     def spec(self) -> Competition:
@@ -114,6 +117,47 @@ class CompetitionRow(Row):
         return _parse(self.spec_json, session.info["allowed_modules"])
 
 
+class EditionRow(Row):
+    """A competition as it stood until an amendment changed what decides its scores."""
+
+    __tablename__ = "editions"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    competition_id: Mapped[int] = mapped_column(ForeignKey("competitions.id"), index=True)
+    commitment: Mapped[str]
+    replaced_at: Mapped[datetime] = mapped_column(default=_now)
+    spec_json: Mapped[str] = mapped_column(deferred=True)
+
+
+class AuditRow(Row):
+    """Names its organizer as text, so that it outlives them."""
+
+    __tablename__ = "audit_log"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime] = mapped_column(default=_now)
+    organizer: Mapped[str]
+    action: Mapped[str]
+    competition_id: Mapped[int | None] = mapped_column(ForeignKey("competitions.id"), index=True)
+    details: Mapped[dict[str, Any]] = mapped_column(JSON)
+
+    competition: Mapped[CompetitionRow | None] = relationship()
+
+
+class InviteRow(Row):
+    """A code with which teams add themselves."""
+
+    __tablename__ = "invites"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    competition_id: Mapped[int] = mapped_column(ForeignKey("competitions.id"))
+    code_hash: Mapped[str] = mapped_column(unique=True)
+    max_teams: Mapped[int | None]
+    teams: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+    revoked_at: Mapped[datetime | None]
+
+
 class TeamRow(Row):
     """A baseline is a team without a token."""
 
@@ -131,6 +175,22 @@ class TeamRow(Row):
 
     competition: Mapped[CompetitionRow] = relationship()
     extensions: Mapped[list["ExtensionRow"]] = relationship(cascade="all, delete-orphan")
+    students: Mapped[list["StudentRow"]] = relationship(
+        back_populates="team", order_by="StudentRow.id"
+    )
+
+
+class StudentRow(Row):
+    __tablename__ = "students"
+    __table_args__ = (UniqueConstraint("competition_id", "folded_id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    competition_id: Mapped[int] = mapped_column(ForeignKey("competitions.id"))
+    student_id: Mapped[str]
+    folded_id: Mapped[str]
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)
+
+    team: Mapped[TeamRow] = relationship(back_populates="students")
 
 
 class ExtensionRow(Row):
@@ -162,11 +222,26 @@ class RunRow(Row):
     charged_at: Mapped[datetime | None]
     refunded_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
+    # Set once the rules that it was played under have been amended.
+    edition_id: Mapped[int | None] = mapped_column(ForeignKey("editions.id"))
 
+    edition: Mapped[EditionRow | None] = relationship()
     team: Mapped[TeamRow] = relationship()
     tasks: Mapped[list["RunTaskRow"]] = relationship(
         back_populates="run", order_by="RunTaskRow.id", cascade="all, delete-orphan"
     )
+
+    @property
+    def spec(self) -> Competition:
+        """The competition as this run played it, which is how its stored scores are read."""
+        if self.edition is None:
+            return self.team.competition.spec
+        session = object_session(self)
+        assert session, "read the run inside its transaction"
+        if spec := _parse(self.edition.spec_json, session.info["allowed_modules"]):
+            return spec
+        message = "This server can no longer load the rules that this run was played under."
+        raise refusal(409, "competition_unavailable", message)
 
 
 class RunTaskRow(Row):
