@@ -284,3 +284,89 @@ class DigestRow(Row):
     run_task_id: Mapped[int] = mapped_column(ForeignKey("run_tasks.id"), primary_key=True)
     seq: Mapped[int] = mapped_column(BigInteger, primary_key=True)
     digest: Mapped[bytes]
+
+
+class SubmissionRow(Row):
+    """An uploaded agent. Its zip is in the home's `submissions` folder, named by its id."""
+
+    __tablename__ = "submissions"
+    __table_args__ = (UniqueConstraint("team_id", "sha256"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"))
+    name: Mapped[str]
+    sha256: Mapped[str]
+    size: Mapped[int] = mapped_column(BigInteger)
+    seed: Mapped[int] = mapped_column(BigInteger)
+    uploaded_at: Mapped[datetime] = mapped_column(default=_now)
+    # `waiting` for the close; then `played`, or `unused` if the team had its test run already.
+    nomination: Mapped[str | None] = mapped_column(index=True)
+
+    team: Mapped[TeamRow] = relationship()
+
+
+class JobRow(Row):
+    """The playing of a hosted or baseline run, in numbered parts that workers take one by one.
+
+    Parts below `ready` may be played, those below `issued` have a row, and `done` have finished.
+    """
+
+    __tablename__ = "jobs"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), index=True)
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id", ondelete="CASCADE"), index=True)
+    submission_id: Mapped[str | None] = mapped_column(
+        ForeignKey("submissions.id", ondelete="SET NULL"), index=True
+    )
+    baseline: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    # A replay plays a run that has ended, and changes nothing until it is accepted.
+    replay: Mapped[bool] = mapped_column(default=False)
+    status: Mapped[str] = mapped_column(default="queued")
+    # When its team was last served: the team that has waited longest is next.
+    turn: Mapped[datetime]
+    ready: Mapped[int]
+    issued: Mapped[int]
+    done: Mapped[int]
+    output_bytes: Mapped[int] = mapped_column(default=0)
+    numerics: Mapped[str | None]
+    fault: Mapped[str | None]  # the latest; it may quote a theta, so only organizers see it
+    faults: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=_now)
+    ended_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    run: Mapped[RunRow] = relationship()
+    submission: Mapped[SubmissionRow | None] = relationship()
+
+
+class PartRow(Row):
+    """One part of a job: who holds it and, once it is played, what came of it."""
+
+    __tablename__ = "job_parts"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    # New for each try. A write that names another lease changes nothing.
+    lease: Mapped[str | None]
+    lease_ends: Mapped[datetime | None] = mapped_column(index=True)  # null once it is played
+    worker: Mapped[str | None]
+    faults: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[dict[str, str]] = mapped_column(JSON, default=dict)
+    logs: Mapped[list[str | None]] = mapped_column(JSON, default=list)
+    numbers: Mapped[bytes | None] = mapped_column(deferred=True)
+    output: Mapped[bytes | None] = mapped_column(deferred=True)
+
+    job: Mapped[JobRow] = relationship()
+
+
+class WorkerRow(Row):
+    """A process that plays jobs: a server, or `blindtrial-server worker`."""
+
+    __tablename__ = "workers"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    slots: Mapped[int]
+    problem: Mapped[str | None]  # why it cannot play hosted runs
+    started_at: Mapped[datetime] = mapped_column(default=_now)
+    seen_at: Mapped[datetime] = mapped_column(default=_now)
