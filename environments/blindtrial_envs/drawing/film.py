@@ -1,0 +1,137 @@
+"""Replays a lane's recorded actions, and draws one of its episodes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise
+from time import monotonic
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from blindtrial_envs.actions import blank_actions
+from blindtrial_envs.compiling import Record
+from blindtrial_envs.drawing.artists import ARTISTS
+from blindtrial_envs.drawing.shapes import Artist, Move, Scenery, Shape
+from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.errors import InputError
+from blindtrial_envs.step import DONE, FIRST, FROZEN, RESTING, TERMINATED
+
+MAX_FRAMES = 1500
+MAX_SECONDS = 10.0
+
+
+class Frame(NamedTuple):
+    """`step` counts from 0 within the episode, and `reward` is the return so far."""
+
+    step: int
+    reward: float
+    shapes: Sequence[Shape]
+
+
+@dataclass(frozen=True)
+class Film:
+    """One episode. `episode` counts from 0 through the lane's trials, probes included.
+
+    `steps` and `reward` are the whole episode's, even where its frames were `cut` at the limit.
+    `last` says that the lane has no later episode.
+    """
+
+    scenery: Scenery
+    frames: list[Frame]
+    frame_seconds: float
+    episode: int
+    trial: int
+    probe: bool
+    steps: int
+    reward: float
+    terminated: bool
+    cut: bool
+    last: bool
+
+
+@dataclass
+class _Episode:
+    number: int
+    trial: int
+    end: Record = None
+    # The lane's record after each of its first steps.
+    records: list[Record] = field(default_factory=list)
+
+
+def film_episode(
+    lanes: Lanes,
+    actions: Iterable[NDArray[Any]],
+    episode: int | None = None,
+    *,
+    max_frames: int = MAX_FRAMES,
+    max_seconds: float = MAX_SECONDS,
+) -> Film:
+    """Play one lane that has not started, with its actions from step 1, each a batch of one.
+
+    Without `episode`, film the last that the actions reach within `max_seconds`.
+    """
+    artist = ARTISTS.get(lanes.domain.name)
+    if artist is None:
+        raise InputError(f"{lanes.domain.name} has no drawing; {', '.join(ARTISTS)} do.")
+    if lanes.count != 1:
+        raise ValueError("a film is of one lane")
+    found = None
+    for found in _episodes(lanes, actions, max_frames, max_seconds):
+        if found.number == episode:
+            break
+    if found is None or episode not in (None, found.number):
+        reached = found.number + 1 if found else 0
+        raise InputError(f"Only the first {reached:,} episodes of this lane can be replayed.")
+    theta, rules = lanes.arrays[1][0, found.trial], lanes.arrays[2][0]
+    frames = list(islice(_frames(artist, found.records, theta, rules), max_frames))
+    flags, steps = int(found.end["flags"]), int(found.end["step"])
+    return Film(
+        scenery=artist.scenery(theta),
+        frames=frames,
+        frame_seconds=artist.frame_seconds,
+        episode=found.number,
+        trial=found.trial,
+        probe=bool(flags & FROZEN),
+        steps=steps,
+        reward=float(found.end["episode_return"]),
+        terminated=bool(flags & TERMINATED),
+        cut=frames[-1].step < steps,
+        last=bool(flags & DONE),
+    )
+
+
+def _episodes(
+    lanes: Lanes, actions: Iterable[NDArray[Any]], kept: int, seconds: float
+) -> Iterator[_Episode]:
+    """Each episode as it ends; then the one that the actions stop in, if there is one."""
+    records, current, number, deadline = lanes.arrays[0], None, 0, None
+    for action in chain([blank_actions(lanes.domain.action_space, 1)], actions):
+        flags = lanes.step(action).flags[0]
+        deadline = deadline or monotonic() + seconds  # step 0 may have compiled the loop
+        if flags & FIRST:
+            current, number = _Episode(number, int(records[0]["trial"]), records[0]), number + 1
+        if current and len(current.records) < kept:
+            current.records.append(records[0].copy())
+        if current and flags & RESTING:
+            current.end = records[0].copy()
+            yield current
+            current = None
+        if flags & DONE or monotonic() > deadline:
+            return
+    if current:
+        yield current
+
+
+def _frames(artist: Artist, records: list[Record], theta: Record, rules: Record) -> Iterator[Frame]:
+    def frame(lane: Record, state: Record) -> Frame:
+        return Frame(int(lane["step"]), float(lane["episode_return"]), artist.draw(state, theta))
+
+    yield frame(records[0], records[0]["state"])
+    for before, after in pairwise(records):
+        if after["failure"]:
+            return  # its state is not finite
+        playing = before.copy()
+        playing["action"] = after["action"]
+        for state in artist.between(Move(playing, after, theta, rules)):
+            yield frame(before, state)
+        yield frame(after, after["state"])
