@@ -46,7 +46,7 @@ class Rules:
     def curve_marks(self) -> NDArray[np.int64]:
         """The budget spent, over all trials, at the end of each stretch of the learning curve."""
         points = self.curve_points
-        return np.arange(1, points + 1) * (self.trials * self.budget) // points
+        return np.floor_divide(np.arange(1, points + 1) * (self.trials * self.budget), points)
 
     def probe_marks(self) -> NDArray[np.int64]:
         """The budget spent, over all trials, at which each probe falls due."""

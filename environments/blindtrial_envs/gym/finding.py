@@ -5,7 +5,7 @@ from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
@@ -26,11 +26,11 @@ def find_spec(name: str, allowed: Allowed) -> EnvSpec:
     if not module and env_id not in gymnasium.registry:
         for other in allowed or ():  # importing a module is what registers its ids
             _import(other, allowed)
-    found = vars(module).get(env_id) if module else None
+    found: Any = vars(module).get(env_id) if module else None
     if env_id in gymnasium.registry:
         spec = gymnasium.registry[env_id]
     elif isinstance(found, type) and issubclass(found, gymnasium.Env):
-        spec = EnvSpec(env_id, entry_point=found)
+        spec = EnvSpec(env_id, entry_point=cast(Any, found))
     else:
         raise InputError(f"Gymnasium has no environment {env_id!r}; {_hint(env_id)}")
     for entry_point in (spec.entry_point, *(w.entry_point for w in spec.additional_wrappers)):

@@ -1,6 +1,7 @@
 """What a theta may set in a Gymnasium environment: constructor keywords, and plain attributes."""
 
 import inspect
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -27,8 +28,9 @@ _LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|^~|^\.\.?$")
 class Setting(Parameter):
     """`default` only gives the kind: a setting that a task leaves out is not passed at all.
 
-    A `loose` one has a default that says little, such as None, so it takes any value or list.
-    With `paths` off, as on a server, no text may name a file.
+    A `loose` one has a default that says little. If that is a whole number it takes any number,
+    and otherwise, as for None, any value or list. With `paths` off, as on a server, no text may
+    name a file.
     """
 
     keyword: bool = False
@@ -38,7 +40,7 @@ class Setting(Parameter):
 
     @property
     def takes_lists(self) -> bool:
-        return self.loose
+        return self.loose and type(self.default) is not int
 
     @property
     def continuous(self) -> bool:
@@ -46,7 +48,7 @@ class Setting(Parameter):
 
     @property
     def allowed(self) -> str:
-        return "any value" if self.loose else super().allowed
+        return "any value" if self.takes_lists else super().allowed
 
     def objection(self, value: Value) -> str | None:
         if not self.paths and any(
@@ -57,7 +59,7 @@ class Setting(Parameter):
                 "a competition cannot name a file on the server; register an environment that "
                 "has this value, in a module that the operator allows"
             )
-        return None if self.loose else super().objection(value)
+        return None if self.takes_lists else super().objection(value)
 
     def cast(self, value: Value) -> Value:
         return value if self.loose else super().cast(value)
@@ -100,8 +102,9 @@ def _setting(name: str, default: Any, declared: inspect.Parameter | None, paths:
     # People write `speed = 1` for a speed that may well be 0.5.
     unsure = type(default) is int and annotation not in (int, "int")
     loose = unsure or type(default) not in (bool, int, float, str)
-    if loose and not unsure:
-        default = "" if default is inspect.Parameter.empty else f"{default!r:.40}"
+    if loose and not unsure:  # only to be shown, so keep what JSON can hold
+        shown = json.dumps(default, default=lambda x: type(x).__name__, skipkeys=True)
+        default = json.loads(shown, parse_constant=str)
     positive = type(default) is float and default > 0 and bool(_POSITIVE.search(name))
     return Setting(
         name,

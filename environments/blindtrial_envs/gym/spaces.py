@@ -55,7 +55,8 @@ def to_numbers(space: AnySpace, observation: Any) -> NDArray[Any]:
         if not 0 <= label < space.n:
             raise ValueError(f"the observation {observation} is not in {space}")
         return np.array([label])
-    return np.ravel(observation if isinstance(space, Box) else flatten(space, observation))
+    flat = observation if isinstance(space, Box) else flatten(space, observation)
+    return np.asarray(flat).ravel()
 
 
 def to_action(space: AnySpace, numbers: NDArray[np.float64]) -> Any:
