@@ -48,7 +48,7 @@ class Scenery(NamedTuple):
 class Move(NamedTuple):
     """One step of one lane, as the engine's records; `before` is a copy that may be changed.
 
-    `before.action` is the action as the agent sent it, without action noise.
+    `before.action` is the action that reached the domain, after action noise.
     """
 
     before: Record
