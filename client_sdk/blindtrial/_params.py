@@ -38,6 +38,8 @@ def read_params_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB.")
+    if not text.strip():
+        raise InputError(f"{path} is empty. To play the agent's defaults, leave out --params.")
     is_json = path.suffix.lower() == ".json"
     try:
         params = json.loads(text) if is_json else tomllib.loads(text)

@@ -5,6 +5,7 @@ import pytest
 
 import blindtrial
 from blindtrial._cli.playing import read_params
+from blindtrial._plotting import panels_of
 from tests.support import commands
 from tests.support.cars import car, pump, save
 
@@ -59,6 +60,12 @@ def test_replaying_three_thetas_cannot_make_a_difference_significant():
     assert (pair["wins"], pair["p"], pair["significant"]) == (3, 0.25, False)
 
 
+def test_a_plotted_stretch_without_an_episodes_end_shows_the_episode_under_way():
+    result = blindtrial.evaluate(car(steps=500, theta={"start": "fixed"}), pump, params={"push": 1})
+    assert np.isnan(result.curves["car"].y).sum() == 6 * 98
+    assert (panels_of(result)["car"].y == -200).all()
+
+
 def test_command_ranks_several_agents_and_draws_their_curves(tmp_path):
     save(car(theta={"start": "fixed"}), tmp_path / "car.toml")
     for name in ("a.py", "b.py"):
@@ -107,10 +114,11 @@ def test_parameter_files_as_people_save_them(tmp_path, name, content):
     [
         ("p.toml", b"alpha = 0,5", "line 1"),
         ("p.toml", "alpha = 0.5".encode("utf-16"), "save it as UTF-8"),
+        ("p.toml", b"\n", "is empty"),
         ("p.json", b"[0.5]", "must name each parameter"),
         ("p.json", b"[" * 100_000, "must be JSON"),
     ],
-    ids=["comma", "utf-16", "list", "deep"],
+    ids=["comma", "utf-16", "empty", "list", "deep"],
 )
 def test_unreadable_parameter_file_names_the_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)

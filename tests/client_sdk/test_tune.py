@@ -174,6 +174,18 @@ def test_editing_the_agents_file_or_one_that_it_imports_is_noticed(tmp_path, mon
         del sys.modules["tuning_constants"]
 
 
+def test_a_worker_refuses_an_agent_that_was_edited_after_the_search_began(tmp_path):
+    (file := tmp_path / "agent.py").write_text("def policy(observation, a): return 1")
+
+    class Editing(Recorder):
+        def submit(self, *call):
+            file.write_text("def policy(observation, a): return 2")
+            return super().submit(*call)
+
+    with Editing() as executor, pytest.raises(blindtrial.InputError, match="changed while"):
+        blindtrial.tune(car(), f"{file}:policy", {"a": [1]}, executor=executor)
+
+
 def test_a_file_that_tune_did_not_write_is_left_alone(tmp_path):
     (out := tmp_path / "car.toml").write_text("mine")
     with pytest.raises(blindtrial.InputError, match="tune did not write it"):

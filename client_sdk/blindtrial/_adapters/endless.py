@@ -78,8 +78,8 @@ class EndlessLanes:
         for (seed, count), members in together.items():
             lap = self.supply.open([self._lanes[i] for i in members], lane_seeds(seed, [count])[0])
             group = _Group(lap, len(members), np.array(members), np.arange(len(members)))
-            self._groups.append(group)
             self._note(group, lap.start())
+            self._groups.append(group)
             if (self.flags[members] & DONE).any():
                 raise InputError(f"Task {self.supply.task.name} starts from a non-finite state.")
 
@@ -88,10 +88,15 @@ class EndlessLanes:
         finished = self.flags >= DONE
         if finished.any():
             self._leave(np.flatnonzero(finished).tolist())
-        for group in self._groups:
-            own = blank_actions(self.supply.task.action_space, group.size)
-            own[group.slots] = actions[group.members]
-            self._note(group, group.lap.step(own))
+        try:
+            for group in self._groups:
+                own = blank_actions(self.supply.task.action_space, group.size)
+                own[group.slots] = actions[group.members]
+                self._note(group, group.lap.step(own))
+        except BaseException:
+            # A run has expired, or Ctrl-C cut a step in half. A reset will start anew.
+            self._leave(range(len(self._lanes)))
+            raise
         over = finished | (self.flags & (FROZEN | NEW_TRIAL) != 0) | (self.flags == DONE)
         if over.any():
             self.restart(np.flatnonzero(over).tolist())

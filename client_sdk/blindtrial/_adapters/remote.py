@@ -17,43 +17,66 @@ from blindtrial_eval.play.task import Task, task_from_json
 _PATIENCE_SECONDS = 600.0
 
 
+class _Runs:
+    """The practice runs that an environment has open. It connects when it first needs one."""
+
+    def __init__(self, slug: str, url: str | None, token: str | None) -> None:
+        self._slug = slug
+        self._address = url, token
+        self._api: Api | None = None
+        self._open: dict[RemoteStepper, str] = {}
+
+    def open(self, task: Task, lanes: int, seed: int) -> RemoteStepper:
+        self._api = api = self._api or Api(*self._address, _PATIENCE_SECONDS)
+        wanted = {"stage": "practice", "tasks": [task.name], "lanes": lanes, "seed": seed}
+        run = api.post(route("competitions", self._slug, "runs"), wanted, repeatable=True)
+        stepper = RemoteStepper(api, run["id"], task)
+        self._open[stepper] = run["id"]
+        return stepper
+
+    def abandon(self, stepper: RemoteStepper) -> None:
+        stepper.close()
+        if self._api and (run_id := self._open.pop(stepper, None)):
+            with suppress(BlindtrialError, DroppedError):
+                self._api.send("POST", route("runs", run_id, "abandon"), timeout=2)
+
+    def close(self) -> None:
+        for stepper in list(self._open):
+            self.abandon(stepper)
+        if self._api:
+            self._api.close()
+            self._api = None
+
+
 class _RemoteLap:
     """A run's lanes are numbered from 0, so it has all up to the last that is wanted."""
 
-    def __init__(self, api: Api, run_id: str, task: Task, lanes: list[int]) -> None:
+    def __init__(self, runs: _Runs, task: Task, lanes: list[int], seed: int) -> None:
+        self._runs = runs
         self._lanes = lanes
-        self._space = task.action_space
+        self._actions = blank_actions(task.action_space, max(lanes) + 1)
         self._unwanted = sorted(set(range(max(lanes))) - set(lanes))
-        self._stepper = RemoteStepper(api, run_id, task)
-        # Scripts seldom close their environments, and a team may have only so many runs open.
-        self._abandon = weakref.finalize(self, _abandon, api, run_id, self._stepper)
+        self._stepper = runs.open(task, len(self._actions), seed)
 
     def start(self) -> Step:
-        step, own = self._stepper.receive(), self._lanes
-        return Step(step.observations[own], step.rewards[own], step.flags[own])
+        return self._receive()
 
     def step(self, actions: NDArray[Any]) -> Step:
-        every = blank_actions(self._space, max(self._lanes) + 1)
-        every[self._lanes] = actions
-        self._stepper.send(every, self._unwanted)
+        self._actions[self._lanes] = actions
+        self._stepper.send(self._actions, self._unwanted)
         self._unwanted = []
-        return self.start()
+        return self._receive()
 
     def close(self) -> None:
-        self._abandon()
+        self._runs.abandon(self._stepper)
 
-
-def _abandon(api: Api, run_id: str, stepper: RemoteStepper) -> None:
-    stepper.close()
-    with suppress(BlindtrialError, DroppedError):
-        api.send("POST", route("runs", run_id, "abandon"), timeout=2)
+    def _receive(self) -> Step:
+        step, own = self._stepper.receive(), self._lanes
+        return Step(step.observations[own], step.rewards[own], step.flags[own])
 
 
 class RemoteSupply:
     def __init__(self, slug: str, task: str | None, url: str | None, token: str | None) -> None:
-        self._slug = slug
-        self._address = url, token
-        self._api: Api | None = None
         with closing(Api(url, token, _PATIENCE_SECONDS)) as api:
             seen = api.get(route("competitions", slug))
         tasks = {own["name"]: own for own in seen["tasks"]}
@@ -63,23 +86,15 @@ class RemoteSupply:
         self.observation_space = self.task.observation_space
         if not self.fixed_noise:
             self.observation_space = _covering_space(seen["file"], self.task)
+        self._runs = _Runs(slug, url, token)
+        # Scripts seldom close their environments, and a team may have only so many runs open.
+        weakref.finalize(self, self._runs.close)
 
     def open(self, lanes: list[int], noise: int) -> _RemoteLap:
-        if self._api is None:
-            self._api = Api(*self._address, _PATIENCE_SECONDS)
-        wanted = {
-            "stage": "practice",
-            "tasks": [self.task.name],
-            "lanes": max(lanes) + 1,
-            "seed": 0 if self.fixed_noise else noise,
-        }
-        run = self._api.post(route("competitions", self._slug, "runs"), wanted, repeatable=True)
-        return _RemoteLap(self._api, run["id"], self.task, lanes)
+        return _RemoteLap(self._runs, self.task, lanes, 0 if self.fixed_noise else noise)
 
     def close(self) -> None:
-        if self._api:
-            self._api.close()
-            self._api = None
+        self._runs.close()
 
 
 def _covering_space(file: dict[str, Any], task: Task) -> Space:

@@ -9,6 +9,7 @@ from gymnasium.spaces import Discrete
 
 from blindtrial._adapters.endless import EndlessLanes
 from blindtrial_envs.actions import blank_actions, cast_actions
+from blindtrial_envs.errors import RefusedError
 from blindtrial_envs.step import RESTING, TERMINATED, TRUNCATED
 from blindtrial_eval.play.lane_env import one_action
 
@@ -32,10 +33,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
             lanes.restart([0])
         elif self._ended or lanes.supply.fixed_noise:
             # Where a new lap would repeat the first episode, the only way on is through this one.
-            blank = blank_actions(self.task.action_space, 1)
-            while not self._ended:
-                lanes.step(blank)
-            lanes.step(blank)
+            self._play_to_next_episode()
         else:
             lanes.restart([0])
         return self._observation(), {}
@@ -51,6 +49,17 @@ class TaskEnv(gymnasium.Env[Any, Any]):
 
     def close(self) -> None:
         self._lanes.close()
+
+    def _play_to_next_episode(self) -> None:
+        blank = blank_actions(self.task.action_space, 1)
+        try:
+            while not self._ended:
+                self._lanes.step(blank)
+            self._lanes.step(blank)
+        except RefusedError as error:
+            if error.code != "run_ended":  # as it does when left idle
+                raise
+            self._lanes.restart([0])
 
     @property
     def _ended(self) -> bool:

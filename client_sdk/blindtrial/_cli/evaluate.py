@@ -43,7 +43,9 @@ def evaluate(
 
     competition = read_competition(file)
     if plot:
-        _check_plot(plot)
+        from blindtrial._plotting import check_plot, plot_curves
+
+        check_plot(plot)
     # What agents print must not get into the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         found = _find_agents(agents, read_params(param, params))
@@ -58,7 +60,7 @@ def evaluate(
     else:
         print(*results.values())
     if plot:
-        _draw(competition, results, plot)
+        plot_curves(competition, results, plot)
         print(f"The learning curves are in {plot}.", file=sys.stderr)
 
 
@@ -98,23 +100,3 @@ def _show_ranking(competition: "Competition", results: "dict[str, Result]", as_j
         print_json({**ranking, "results": [result_to_json(own) for own in results.values()]})
     else:
         print_ranking(ranking, competition.title or competition.slug)
-
-
-def _check_plot(path: Path) -> None:
-    from blindtrial_eval.stats.figures import FORMATS
-
-    if path.suffix[1:].lower() not in FORMATS:
-        raise InputError(
-            f"--plot takes a file such as curves.png ({', '.join(FORMATS)}), not {path}."
-        )
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {path.parent} for the plot.")
-
-
-def _draw(competition: "Competition", results: "dict[str, Result]", path: Path) -> None:
-    from blindtrial_eval.stats.figures import learning_curves, save
-
-    units = {"episodes" if task.episodes else "steps" for task in competition.tasks}
-    curves = {name: result.curves for name, result in results.items()}
-    x_label = " or ".join(sorted(units)).capitalize()
-    save(learning_curves(curves, x_label=x_label, y_label="Return in training"), path)

@@ -6,25 +6,58 @@ import io
 import re
 import sys
 import sysconfig
+from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-# cloudpickle tags each class that it copies with a random UUID.
-_CLASS_TAG = re.compile(r"[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}")
+# cloudpickle and Numba tag what they copy with a random UUID.
+_TAG = re.compile(r"[0-9a-f]{8}-?[0-9a-f]{4}-?4[0-9a-f]{3}-?[89ab][0-9a-f]{3}-?[0-9a-f]{12}")
 _OUR_PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
 
 
-def fingerprint(code: Any) -> str:
+@dataclass(frozen=True)
+class Fingerprint:
+    """`files` pairs each source file's path with its digest."""
+
+    digest: str
+    files: tuple[tuple[Path, str], ...]
+
+    def edited(self) -> list[Path]:
+        """A worker on another machine may not have the files, and cannot tell."""
+        return [path for path, known in self.files if path.is_file() and _digest(path) != known]
+
+
+def fingerprint(agent: Any) -> Fingerprint:
     """Covers what a script or notebook defined, and the source of the user's modules it reaches.
 
-    Installed libraries and data files are left out.
+    An agent that is given by name must have been imported. Installed libraries and data files are
+    left out.
     """
-    walk = _Walk()
-    walk.dump(code)
-    return hashlib.sha256(repr((walk.seen, _sources(walk.modules))).encode()).hexdigest()
+    if isinstance(agent, str):
+        place, _, name = agent.rpartition(":")
+        defined: Any = name
+        modules = _modules_at(place)
+    else:
+        walk = _Walk()
+        walk.dump(agent)
+        defined, modules = walk.seen, walk.modules
+    files = _sources(modules)
+    digest = hashlib.sha256(repr((defined, sorted(files.values()))).encode()).hexdigest()
+    return Fingerprint(digest, tuple(files.items()))
+
+
+def _modules_at(place: str) -> list[ModuleType]:
+    if not place.endswith(".py"):
+        return [sys.modules[place]] if place else []
+    file, loaded = str(Path(place).resolve()), list(sys.modules.values())
+    return [module for module in loaded if getattr(module, "__dict__", {}).get("__file__") == file]
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 class _Walk(cloudpickle.Pickler):  # type: ignore[misc]
@@ -55,7 +88,7 @@ def _spell(thing: Any) -> str:
         return repr((thing.co_code, thing.co_names, thing.co_varnames, constants))
     if isinstance(thing, set | frozenset):
         return repr(sorted(map(repr, thing)))
-    return "" if isinstance(thing, str) and _CLASS_TAG.fullmatch(thing) else repr(thing)
+    return "" if isinstance(thing, str) and _TAG.fullmatch(thing) else repr(thing)
 
 
 def _module_of(thing: Any) -> ModuleType | None:
@@ -66,9 +99,9 @@ def _module_of(thing: Any) -> ModuleType | None:
     return None
 
 
-def _sources(modules: list[ModuleType]) -> list[str]:
+def _sources(modules: list[ModuleType]) -> dict[Path, str]:
     libraries = [sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")]
-    digests, visited = set(), {"__main__"}
+    digests, visited = {}, {"__main__"}
     while modules:
         module = modules.pop()
         names = vars(module)
@@ -79,16 +112,16 @@ def _sources(modules: list[ModuleType]) -> list[str]:
         if "site-packages" in file.parts or any(map(file.is_relative_to, libraries)):
             continue
         if file.is_file():
-            digests.add(hashlib.sha256(file.read_bytes()).hexdigest())
+            digests[file] = _digest(file)
         for value in list(names.values()):
-            # `from settings import RATE` leaves no trace of its module, but its source does.
             if found := _module_of(value) or _module_of(type(value)):
                 modules.append(found)
         modules += _imported_from(file)
-    return sorted(digests)
+    return digests
 
 
 def _imported_from(file: Path) -> list[ModuleType]:
+    """`from settings import RATE` leaves no trace of its module, except in the source."""
     if file.suffix != ".py" or not file.is_file():
         return []
     named = re.findall(rb"^from +([\w.]+) +import", file.read_bytes(), re.MULTILINE)

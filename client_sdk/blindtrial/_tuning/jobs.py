@@ -15,7 +15,7 @@ import cloudpickle
 
 from blindtrial._naming import find_agent
 from blindtrial._replays import once_per_theta
-from blindtrial._tuning.fingerprint import fingerprint
+from blindtrial._tuning.fingerprint import Fingerprint, fingerprint
 from blindtrial._tuning.split import LaneSet
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.draws import Draw, local_secret
@@ -33,13 +33,13 @@ class Setting:
     competition: str
     agent: str | bytes
     name: str
-    code: str
+    code: Fingerprint
     seed: int
 
     @classmethod
     def of(cls, competition: Competition, given: Any, agent: Agent, seed: int) -> "Setting":
         try:
-            code = fingerprint(agent.make)
+            code = fingerprint(given)
             sent = given if isinstance(given, str) else cloudpickle.dumps(given)
         except (pickle.PickleError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(
@@ -93,6 +93,9 @@ def warm_up(setting: Setting, params: bytes) -> None:
 
 @lru_cache(maxsize=2)
 def _load(setting: Setting) -> tuple[Competition, Agent]:
+    """Once for each worker, so that editing the agent's file later does not reach the search."""
+    if edited := setting.code.edited():
+        raise InputError(f"{edited[0]} changed while {setting.name} was being tuned.")
     competition = parse_competition(json.loads(setting.competition))
     if isinstance(setting.agent, bytes):
         try:
@@ -101,10 +104,7 @@ def _load(setting: Setting) -> tuple[Competition, Agent]:
             raise InputError(
                 f"A worker cannot load {setting.name}: {error}. Name it as file.py:Name."
             ) from None
-    agent = find_agent(setting.agent)
-    if fingerprint(agent.make) != setting.code:
-        raise InputError(f"The code of {setting.name} changed while it was being tuned.")
-    return competition, agent
+    return competition, find_agent(setting.agent)
 
 
 @contextmanager

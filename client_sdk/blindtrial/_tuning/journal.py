@@ -35,7 +35,7 @@ class Journal:
         self._setting = setting
         self._shared = {
             "competition": _digest(json.loads(setting.competition)["tasks"]),
-            "agent": _digest([setting.code, version("blindtrial")]),
+            "agent": _digest([setting.code.digest, version("blindtrial")]),
         }
         ours = self.path.exists() or (out.is_file() and _starts_with_header(out))
         if out.exists() and not ours:

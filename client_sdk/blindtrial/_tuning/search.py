@@ -28,7 +28,9 @@ MAX_WORKERS = 1024
 
 # What is searched when a reference agent is tuned and nothing is named.
 _SARSA_GRID = {"alpha": [0.05, 0.1, 0.25, 0.5, 1.0], "epsilon": [0.0, 0.05, 0.3]}
-USUAL_GRIDS = {"sarsa": _SARSA_GRID, "adaptive-sarsa": _SARSA_GRID}
+USUAL_GRIDS = dict.fromkeys(
+    ("sarsa", "adaptive-sarsa", "baseline-sarsa", "cheater-sarsa"), _SARSA_GRID
+)
 
 
 def tune(

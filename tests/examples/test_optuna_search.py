@@ -1,0 +1,19 @@
+import re
+
+import pytest
+
+import blindtrial
+from blindtrial._params import read_params_file
+from tests.support.cars import car, save
+from tests.support.commands import command
+from tests.support.shared import ROOT
+
+
+def test_optuna_writes_parameters_that_score_what_it_reports(tmp_path):
+    file = save(car(episodes=20), tmp_path / "car.toml")
+    script = ROOT / "examples/optuna_search.py"
+    printed = command("python", script, file, "--trials", 4, cwd=tmp_path).stdout
+    params = read_params_file(tmp_path / "best.json")
+    scores = blindtrial.evaluate(file, "sarsa", params=params).scores["car"]
+    reported = [float(mean) for mean in re.findall(r": (-[\d.]+)$", printed, re.MULTILINE)]
+    assert reported == pytest.approx([scores[::2].mean(), scores[1::2].mean()], abs=0.051)
