@@ -8,13 +8,18 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 from starlette.concurrency import run_in_threadpool
 
+from blindtrial_server.access import endpoints as organizers
 from blindtrial_server.access.service import ensure_admin
+from blindtrial_server.audit import endpoints as audit
 from blindtrial_server.boards import endpoints as boards
 from blindtrial_server.boards.service import BoardCache
 from blindtrial_server.competitions import endpoints as competitions
 from blindtrial_server.context import Context
+from blindtrial_server.dashboards import endpoints as dashboards
 from blindtrial_server.database import Database
 from blindtrial_server.errors import ErrorView, handle_errors, log
+from blindtrial_server.operations import endpoints as operations
+from blindtrial_server.operations.middleware import add_middleware
 from blindtrial_server.runs import endpoints as runs
 from blindtrial_server.runs.ending import forgive_downtime, sweep
 from blindtrial_server.settings import Settings
@@ -30,6 +35,10 @@ _FEATURES = (
     runs,
     steps,
     boards,
+    dashboards,
+    organizers,
+    audit,
+    operations,
 )
 
 
@@ -49,17 +58,12 @@ def create_app(settings: Settings) -> FastAPI:
     api = APIRouter(
         prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
     )
-    api.get("/health", tags=["operations"])(health)
     for feature in _FEATURES:
         api.include_router(feature.router)
     app.include_router(api)
     handle_errors(app)
+    add_middleware(app, app.state.context)
     return app
-
-
-async def health() -> dict[str, str]:
-    """200 once the server can serve."""
-    return {"status": "ok"}
 
 
 def _prepare(settings: Settings) -> Database:
@@ -81,6 +85,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     stopping = asyncio.Event()
     chores = [
         context.holder.tidy,
+        context.streams.tidy,
         lambda: run_in_threadpool(sweep, context.database),
     ]
     async with asyncio.TaskGroup() as group:

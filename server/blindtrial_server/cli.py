@@ -1,6 +1,5 @@
 """The `blindtrial-server` command."""
 
-import logging
 import signal
 import tempfile
 import time
@@ -65,12 +64,13 @@ def serve(
     ] = None,
 ) -> None:
     """Migrate the database and serve, until Ctrl-C or SIGTERM."""
+    from blindtrial_server.operations.logs import log_as_json
     from blindtrial_server.serving import WebServer
 
     settings = read_settings(
         home=home, host=host, port=port, database_url=database_url, allowed_modules=allow_module
     )
-    logging.basicConfig(level=logging.WARNING)
+    log_as_json()
     server = WebServer(settings)
     _stop_on_sigterm()
     with server.running():

@@ -3,14 +3,13 @@
 Services raise `RefusedError` with a status, or `InputError` for a 422.
 """
 
+import json
 import logging
 import math
-from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy.exc import InterfaceError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
@@ -25,6 +24,12 @@ log = logging.getLogger("blindtrial.server")
 # A locked or unreachable database, or a full disk.
 STORAGE_FAULTS = (OperationalError, InterfaceError, PoolTimeout, OSError)
 _EXPECTED = (RefusedError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
+
+_HTTP_ERRORS = {
+    404: ("not_found", "There is no such route. They are listed at /docs."),
+    405: ("method_not_allowed", "This route takes another method. They are listed at /docs."),
+    413: ("too_large", None),
+}
 
 
 class ErrorView(BaseModel):
@@ -50,8 +55,8 @@ def as_refusal(error: Exception) -> RefusedError:
     if isinstance(error, RequestValidationError):
         return refusal(422, "invalid_request", _explain(error))
     if isinstance(error, HTTPException):
-        code = HTTPStatus(error.status_code).phrase.lower().replace(" ", "_")
-        return refusal(error.status_code, code, f"{error.detail}. The routes are listed at /docs.")
+        code, message = _HTTP_ERRORS.get(error.status_code, ("bad_request", f"{error.detail}."))
+        return refusal(error.status_code, code, message or error.detail)
     if isinstance(error, ClientDisconnect):
         return refusal(400, "bad_request", "The connection ended before the body did.")
     if isinstance(error, STORAGE_FAULTS):
@@ -63,24 +68,23 @@ def as_refusal(error: Exception) -> RefusedError:
     return refusal(500, "internal_error", "The server failed. Its log tells its operator why.")
 
 
-def error_body(refused: RefusedError) -> dict[str, Any]:
-    # A message may quote input that is not valid Unicode.
-    message = str(refused).encode(errors="replace").decode()
-    return {"code": refused.code, "message": message, **refused.details}
+def error_json(refused: RefusedError, **more: Any) -> str:
+    # Escaped to ASCII, because a message may quote input that is not valid Unicode.
+    return json.dumps({"code": refused.code, "message": str(refused), **refused.details, **more})
 
 
-def error_response(error: Exception) -> JSONResponse:
+def error_response(error: Exception) -> Response:
     refused = as_refusal(error)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if "retry_after" in refused.details:
         headers["Retry-After"] = str(math.ceil(refused.details["retry_after"]))
     if refused.status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    return JSONResponse(error_body(refused), refused.status, headers)
+    return Response(error_json(refused), refused.status, headers, "application/json")
 
 
 def handle_errors(app: FastAPI) -> None:
-    async def handle(request: Request, error: Exception) -> JSONResponse:
+    async def handle(request: Request, error: Exception) -> Response:
         return error_response(error)
 
     for kind in (*_EXPECTED, *STORAGE_FAULTS, Exception):

@@ -14,6 +14,9 @@ from blindtrial_eval.play.frames import MAX_FRAME_BYTES
 from blindtrial_server.app import create_app
 from blindtrial_server.settings import Settings
 
+# Pings keep a proxy from closing a stream whose agent is thinking.
+PING_SECONDS = 20.0
+
 
 class WebServer:
     """Bound to its port from the start, so `url` is right even for port 0."""
@@ -37,6 +40,7 @@ class WebServer:
             ws_per_message_deflate=False,
             # An agent that thinks for minutes answers no pings, and some proxies drop them.
             ws_ping_timeout=None,
+            ws_ping_interval=PING_SECONDS,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
             access_log=False,

@@ -19,6 +19,9 @@ class Settings(BaseSettings):
     database_wait_seconds: float = Field(5.0, gt=0)
     # Lanes that have not been stepped for this long leave memory.
     hold_seconds: float = Field(60.0, gt=0)
+    # Past this, those that were stepped longest ago leave it sooner.
+    max_held_bytes: int = Field(2**30, ge=0)
+    requests_per_second: float = Field(100.0, gt=0)
     max_open_practice_runs: int = Field(64, ge=1)
     max_action_log_bytes: int = Field(256 * 2**20, ge=0)
 

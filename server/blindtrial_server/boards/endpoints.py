@@ -1,6 +1,6 @@
 from typing import Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 
 from blindtrial_eval.stats.result import Ranking
 from blindtrial_server.access.callers import Anyone
@@ -20,9 +20,16 @@ class Leaderboard(Ranking):
 
 @router.get("/competitions/{slug}/leaderboard", response_model=Leaderboard)
 def get_leaderboard(
-    slug: str, caller: Anyone, server: Server, stage: Literal["validation", "test"] | None = None
+    slug: str,
+    caller: Anyone,
+    server: Server,
+    request: Request,
+    stage: Literal["validation", "test"] | None = None,
 ) -> Response:
     """A stage's board; by default the test board once it is unsealed, until then validation's."""
     with server.database.read() as session:
         board = server.boards.board(session, find_competition(session, slug), stage)
-    return Response(board.json, media_type="application/json")
+    if "gzip" not in request.headers.get("accept-encoding", ""):
+        return Response(board.json, media_type="application/json")
+    headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
+    return Response(board.gzipped_json, headers=headers, media_type="application/json")

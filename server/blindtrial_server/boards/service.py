@@ -1,5 +1,6 @@
 """Chooses each team's entry and ranks them."""
 
+import gzip
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -46,6 +47,10 @@ class Board:
     @cached_property
     def json(self) -> bytes:
         return pydantic_core.to_json(self.ranking)
+
+    @cached_property
+    def gzipped_json(self) -> bytes:
+        return gzip.compress(self.json, compresslevel=4, mtime=0)
 
 
 def _compute(session: Session, competition: CompetitionRow, stage: Stage, sealed: bool) -> Board:

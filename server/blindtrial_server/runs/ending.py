@@ -10,16 +10,18 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_server import clock
 from blindtrial_server.competitions.schedule import window
 from blindtrial_server.database import Database
+from blindtrial_server.errors import log
 from blindtrial_server.runs.results import trial_scores_of
 from blindtrial_server.tables import CompetitionRow, DigestRow, RunRow, RunTaskRow, TeamRow
 
-Reason = Literal["abandoned", "idle", "closed", "cancelled", "platform_fault"]
+Reason = Literal["abandoned", "idle", "closed", "cancelled", "amended", "platform_fault"]
 
 REASONS: dict[str, str] = {
     "abandoned": "its team abandoned it",
     "idle": "it was left idle past the limit",
     "closed": "its stage closed",
     "cancelled": "an organizer cancelled it",
+    "amended": "an organizer changed the rules that it was played under",
     "platform_fault": "the server could not go on with it, so it was not charged",
 }
 
@@ -55,6 +57,8 @@ def fence_off(session: Session, run: RunRow) -> None:
 
 def _ended(run: RunRow) -> None:
     run.ended_at = clock.now()
+    fields = {"id": run.id, "stage": run.stage, "status": run.status, "reason": run.reason}
+    log.info("run ending", extra={"fields": fields})
     if run.charged_at:
         run.team.competition.revision += 1
 

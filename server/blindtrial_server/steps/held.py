@@ -77,6 +77,11 @@ class HeldTask:
         self.rebuild_seconds = self.used_at - began
 
     @property
+    def size(self) -> int:
+        """The bytes that its lanes take."""
+        return sum(array.nbytes for array in self._lanes.arrays) if self._lanes else 0
+
+    @property
     def unsaved(self) -> bool:
         return self._seq > self._saved_seq
 

@@ -37,8 +37,9 @@ class Holder:
             engines=ThreadPoolExecutor(16, "engine"),
         )
         self.held: dict[Address, HeldTask] = {}
+        self.steps = self.faults = 0
         self._taking: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
-        self._faults: Counter[Address] = Counter()
+        self._faults_at: Counter[Address] = Counter()
 
     async def step(
         self, token_hash: str | None, address: Address, read: Callable[[Lease], Request]
@@ -47,7 +48,9 @@ class Holder:
         for _ in range(2):
             held = await self.hold(token_hash, address)
             try:
-                return await held.step(read(held.lease))
+                reply = await held.step(read(held.lease))
+                self.steps += 1
+                return reply
             except FencedError:
                 self._forget(address, held)
             except (BlindtrialError, *STORAGE_FAULTS):
@@ -58,10 +61,10 @@ class Holder:
         raise refusal(503, "run_held_elsewhere", "The run is changing hands.", retry_after=1)
 
     async def hold(self, token_hash: str | None, address: Address) -> HeldTask:
-        if held := self._find(token_hash, address):
+        if held := self.find(token_hash, address):
             return held
         async with self._taking.setdefault(address, asyncio.Lock()):
-            if held := self._find(token_hash, address):
+            if held := self.find(token_hash, address):
                 return held
             services = self._services
             taken = await off_loop(services.storage, services.store.take, token_hash, *address)
@@ -71,8 +74,21 @@ class Holder:
                 held = await off_loop(services.engines, HeldTask, services, *taken)
             except Exception as error:
                 raise await self._fault(address, error) from error
+            await self._make_room(held.size)
             self.held[address] = held
             return held
+
+    @property
+    def held_bytes(self) -> int:
+        return sum(held.size for held in list(self.held.values()))
+
+    async def _make_room(self, size: int) -> None:
+        excess = self.held_bytes + size - self._services.settings.max_held_bytes
+        if excess > 0:
+            for address, held in sorted(self.held.items(), key=lambda item: item[1].used_at):
+                if excess > 0:
+                    excess -= held.size
+                    await self.save(address, release=True)
 
     async def save(self, address: Address, *, release: bool = False) -> None:
         """Save now. A task that cannot be saved stays in memory, to be tried again."""
@@ -108,7 +124,7 @@ class Holder:
         self._services.storage.shutdown()
         self._services.engines.shutdown()
 
-    def _find(self, token_hash: str | None, address: Address) -> HeldTask | None:
+    def find(self, token_hash: str | None, address: Address) -> HeldTask | None:
         held = self.held.get(address)
         return held if held and not held.released and held.lease.token_hash == token_hash else None
 
@@ -119,9 +135,10 @@ class Holder:
 
     async def _fault(self, address: Address, error: Exception) -> Exception:
         log.error("Run %s failed at task %s", *address, exc_info=error)
-        self._faults[address] += 1
-        if self._faults[address] >= _MOST_FAULTS:
+        self.faults += 1
+        self._faults_at[address] += 1
+        if self._faults_at[address] >= _MOST_FAULTS:
             await off_loop(self._services.storage, self._services.store.void, address.run_id)
-            del self._faults[address]
+            del self._faults_at[address]
         message = "The server failed at this step. Send it again."
         return refusal(503, "platform_fault", message, retry_after=1)

@@ -1,7 +1,6 @@
 """Steps over a WebSocket: a binary frame for each request and reply, JSON text for a refusal."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -9,7 +8,7 @@ from functools import partial
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from blindtrial_eval.play.frames import FrameError, Reply, Request, encode_reply
-from blindtrial_server.errors import as_refusal, error_body, refusal
+from blindtrial_server.errors import as_refusal, error_json, refusal
 from blindtrial_server.steps.holder import Address, Holder
 from blindtrial_server.steps.messages import read_frame
 from blindtrial_server.steps.store import Lease
@@ -35,7 +34,8 @@ class Streams:
         except Exception as error:
             return await _part(socket, error)
         if older := self.open.get(address):
-            older.supersede()
+            older.superseded = True
+            older.stop()
         stream = self.open[address] = _Stream(socket)
         try:
             await stream.answer(partial(self._holder.step, token_hash, address))
@@ -46,6 +46,12 @@ class Streams:
             await _part(socket, refusal(409, "superseded", "Another connection took this task."))
         await self._holder.save(address)
 
+    async def tidy(self) -> None:
+        """Close the streams of tasks that have left memory. A client that wakes connects again."""
+        for address, stream in self.open.items():
+            if address not in self._holder.held:
+                stream.stop()
+
 
 class _Stream:
     def __init__(self, socket: WebSocket) -> None:
@@ -54,10 +60,9 @@ class _Stream:
         self._stepping = False
         self._deadline = asyncio.timeout(None)
 
-    def supersede(self) -> None:
-        self.superseded = True
-        # A step under way must run to its end; waiting on the socket can stop at once.
-        if not self._stepping:
+    def stop(self) -> None:
+        """Stop waiting on the socket. A step that is under way runs to its end."""
+        if not self._stepping and self._deadline.when() is None:
             self._deadline.reschedule(0)
 
     async def answer(self, step: Stepping) -> None:
@@ -72,6 +77,7 @@ class _Stream:
         if message["type"] == "websocket.disconnect" or self.superseded:
             return False
         self._stepping = True
+        self._deadline.reschedule(None)
         answer: dict[str, bytes | str]
         try:
             if (frame := message.get("bytes")) is None:
@@ -88,7 +94,7 @@ class _Stream:
 
 def _refusal_text(error: Exception) -> str:
     refused = as_refusal(error)
-    return json.dumps({"status": refused.status, **error_body(refused)})
+    return error_json(refused, status=refused.status)
 
 
 async def _part(socket: WebSocket, why: Exception) -> None:

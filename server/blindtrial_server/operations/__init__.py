@@ -1,0 +1,1 @@
+"""For the operator: limits on requests, logs, metrics and health."""
