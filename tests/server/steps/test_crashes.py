@@ -1,0 +1,125 @@
+"""Real server processes, killed and stopped in the middle of scored runs."""
+
+import json
+
+import numpy as np
+import pytest
+
+import blindtrial
+from tests.support.agents import Wobbly, push
+from tests.support.server import ServerProcess, car_competition, refused, wait_until
+
+LONG = {"episodes": 3, "max_episode_steps": 100}
+
+
+@pytest.fixture(scope="module")
+def process(tmp_path_factory):
+    with ServerProcess(tmp_path_factory.mktemp("crashes") / "home") as process:
+        yield process
+
+
+def crash(process):
+    process.kill()
+    process.start()
+
+
+def test_finished_runs_and_boards_survive_a_restart(process):
+    team = process.team(process.create())
+    run = team.open("test")
+    last = run.play(lambda observation: 2)
+    process.close_competition(team.slug)
+    before = run.view(), process.board(team.slug, "test")
+    crash(process)
+    assert (run.view(), process.board(team.slug, "test")) == before
+    # The last reply may have been lost with the server.
+    assert run.step(last["seq"], 2) == last
+
+
+def test_after_a_crash_only_the_same_actions_can_be_resent(process):
+    team = process.team(process.create(car_competition(LONG)))
+    run = team.open("test")
+    replies = [run.step(0)]
+    while replies[-1]["seq"] < replies[-1]["saved_seq"] + 5:
+        replies.append(run.step(len(replies), 2))
+    crash(process)
+
+    expected = refused(run.post(len(replies), 2), 409, "out_of_turn")["expected"]
+    assert expected > replies[-1]["saved_seq"]
+    for seq in range(expected, len(replies)):
+        refused(run.post(seq, 0), 409, "actions_changed")
+        assert run.step(seq, 2)["observations"] == replies[seq]["observations"]
+    run.step(len(replies), 0)
+    assert team.quota("test")["used"] == 1
+
+
+@pytest.mark.parametrize("domain", ["mountain-car", "gym:MountainCar-v0"])
+def test_the_sdk_carries_on_through_kills_with_the_same_scores_and_one_charge(process, domain):
+    theta = {"action_noise": 0.2, "sensor_noise": 0.001}
+    competition = car_competition({**LONG, "domain": domain, "theta": theta})
+    team = process.team(process.create(competition))
+    keys = {"secret": process.secret(team.slug), "stage": "test"}
+    expected = blindtrial.evaluate(competition, Wobbly, **keys)
+    calls = []
+
+    class Saboteur(Wobbly):
+        def step(self, reward, observation):
+            calls.append(None)
+            if len(calls) == 100:
+                # So that the crash finds both saved steps and later ones.
+                wait_until(lambda: run.view()["tasks"][0]["saved_seq"])
+            if len(calls) in (200, 700):
+                crash(process)
+            return super().step(reward, observation)
+
+    run = team.open("test")
+    result = team.run(Saboteur, "test")
+    assert len(calls) > 700
+    assert result.scores["car"].tolist() == expected.scores["car"].tolist()
+    assert team.quota("test")["used"] == 1
+
+
+def test_steps_larger_than_a_mebibyte_work_both_ways_and_are_resent(process):
+    lanes = 70_000
+    task = {"domain": "helicopter", "theta": {}, "episodes": None, "steps": 3}
+    team = process.team(process.create(car_competition(task, test={"lanes": lanes})))
+    run, seen = team.open("test"), []
+
+    class Hover:
+        def __init__(self, task, seeds):
+            pass
+
+        def act(self, step):
+            if run.view()["status"] == "running":
+                seen.append(step.rewards.copy())
+                if len(seen) == 3:
+                    crash(process)
+            return np.zeros((lanes, 4), np.float32)
+
+    result = team.run(Hover, "test")
+    assert len(seen) == 3
+    assert not np.isnan(result.scores["car"]).any()
+
+
+def test_sigterm_saves_every_step_and_exits_cleanly(process):
+    team = process.team(process.create(car_competition(LONG)))
+    run = team.open("test")
+    reply = run.play(push, until=7)
+    assert process.stop() == 0
+    process.start()
+    assert run.view()["tasks"][0]["saved_seq"] == 7
+    run.play(push, reply)
+    assert run.view()["status"] == "finished"
+
+
+def test_the_log_is_json_without_tokens(process):
+    team = process.team(process.create())
+    team.run(push)
+    team.http.get(f"/competitions/{team.token}")
+    team.http.get("/health")
+    text = process.log.read_text()
+    lines = [json.loads(line) for line in text.splitlines()]
+    assert {"route": "start_run", "slug": team.slug, "status": 201}.items() <= next(
+        line for line in lines if line.get("slug") == team.slug and line["route"] == "start_run"
+    ).items()
+    assert team.token not in text
+    assert process.admin_token not in text
