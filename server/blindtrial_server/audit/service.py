@@ -2,16 +2,23 @@
 
 import json
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import pydantic_core
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from blindtrial_eval.spec.fields import Section
 from blindtrial_server.access.tokens import without_tokens
 from blindtrial_server.paging import Page, Span, page_of
 from blindtrial_server.tables import AuditRow, CompetitionRow
+
+
+class Why(Section):
+    """Kept in the audit log, which only organizers read."""
+
+    reason: Annotated[str, Field(max_length=1000)] | None = None
 
 
 class AuditEntry(BaseModel):

@@ -1,19 +1,21 @@
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 
+from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_playable
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server.access.callers import Anyone, Organizer
 from blindtrial_server.access.service import VISITOR
-from blindtrial_server.competitions import service
+from blindtrial_server.competitions import amending, revealing, service
 from blindtrial_server.competitions.views import (
     CompetitionSummary,
     CompetitionView,
     summarize,
     view_competition,
 )
-from blindtrial_server.context import Server
+from blindtrial_server.context import Context, Server
 
 router = APIRouter(prefix="/competitions", tags=["competitions"])
 
@@ -30,6 +32,11 @@ _EXAMPLE = {
     ],
 }
 CompetitionBody = Annotated[dict[str, Any], Body(examples=[_EXAMPLE])]
+PatchBody = Annotated[dict[str, Any], Body(examples=[{"test": {"closes": "2027-03-08T12:00Z"}}])]
+
+
+class AmendedView(CompetitionView):
+    changed: list[str]
 
 
 @router.post("", status_code=201)
@@ -40,7 +47,8 @@ def create_competition(
     spec = parse_competition(body, server.settings.allowed_modules)
     check_playable(spec)
     with server.database.write() as session:
-        return view_competition(session, service.create_competition(session, spec), VISITOR)
+        competition = service.create_competition(session, organizer, spec)
+        return view_competition(session, competition, VISITOR)
 
 
 @router.get("")
@@ -62,5 +70,54 @@ def close_competition(slug: str, organizer: Organizer, server: Server) -> Compet
     """Admit no more runs. The test board is unsealed once those under way have ended."""
     with server.database.write() as session:
         competition = service.find_competition(session, slug, lock=True)
-        service.close_competition(session, competition)
+        service.close_competition(session, organizer, competition)
         return view_competition(session, competition, VISITOR)
+
+
+@router.put("/{slug}")
+def replace_competition(
+    slug: str, body: CompetitionBody, organizer: Organizer, server: Server
+) -> AmendedView:
+    """Amend a competition to a whole new file. What decides scores is fixed by a scored run."""
+    spec = parse_competition(body, server.settings.allowed_modules)
+    return _amend(server, organizer, slug, lambda old: spec)
+
+
+@router.patch("/{slug}")
+def amend_competition(
+    slug: str, body: PatchBody, organizer: Organizer, server: Server
+) -> AmendedView:
+    """Amend some keys of a competition. Sections are merged, and null removes a key."""
+    allowed = server.settings.allowed_modules
+    return _amend(server, organizer, slug, lambda old: amending.patched(old, body, allowed))
+
+
+@router.post("/{slug}/reveal")
+def reveal_competition(slug: str, organizer: Organizer, server: Server) -> revealing.Revelation:
+    """Publish the secret and the hidden part, for good. The test board must be unsealed."""
+    with server.database.write() as session:
+        competition = service.find_competition(session, slug, lock=True)
+        revealing.reveal(session, organizer, competition)
+        return revealing.revelation_of(competition)
+
+
+@router.get("/{slug}/reveal")
+def get_revelation(slug: str, caller: Anyone, server: Server) -> revealing.Revelation:
+    """The secret and the whole competition, once they are revealed."""
+    with server.database.read() as session:
+        return revealing.revelation_of(service.find_competition(session, slug))
+
+
+def _amend(
+    server: Context, organizer: str, slug: str, change: Callable[[Competition], Competition]
+) -> AmendedView:
+    with server.database.read() as session:
+        old = service.find_competition(session, slug).spec
+    amending.check_amendment(old, change(old))
+    with server.database.write() as session:
+        competition = service.find_competition(session, slug, lock=True)
+        new = change(competition.spec)
+        if competition.spec is not old:  # another amendment came in between
+            amending.check_amendment(competition.spec, new)
+        changed = amending.amend(session, organizer, competition, new)
+        return AmendedView(**dict(view_competition(session, competition, VISITOR)), changed=changed)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
+from blindtrial_server.errors import refusal
 from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, TeamRow
 
 
@@ -28,7 +29,19 @@ class Window(NamedTuple):
 
 
 def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = None) -> Window:
-    """A stage without a close of its own closes with the test stage. Closing by hand ends all."""
+    """A stage without a close of its own closes with the test stage. Closing by hand ends all.
+
+    A team's extension outlasts both. Nothing scored outlasts the reveal.
+    """
+    times = _planned_window(competition, stage, team)
+    if (revealed := competition.revealed_at) and stage in SCORED_STAGES:
+        # Not later than now, even if this machine's clock is behind or is set back.
+        end = min(revealed, clock.now())
+        return Window(times.opens, min(times.closes or end, end), min(times.grace_ends or end, end))
+    return times
+
+
+def _planned_window(competition: CompetitionRow, stage: Stage, team: TeamRow | None) -> Window:
     spec = competition.spec.stage(stage)
     ends = spec.closes or competition.spec.test.closes, competition.closed_at
     closes = min(filter(None, ends), default=None)
@@ -41,6 +54,8 @@ def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = Non
 
 def is_sealed(session: Session, competition: CompetitionRow) -> bool:
     """The test board is sealed for as long as a team's test run is under way or may yet start."""
+    if competition.revealed_at:
+        return False
     if not window(competition, "test").has_closed:
         return True
     test_run = RunRow.team_id == TeamRow.id, RunRow.stage == "test"
@@ -55,3 +70,16 @@ def is_sealed(session: Session, competition: CompetitionRow) -> bool:
         competition_id=competition.id, baseline=False, disqualified=False
     )
     return session.scalar(awaited.where(under_way | (extended & ~played)).limit(1)) is not None
+
+
+def require_unsealed(session: Session, competition: CompetitionRow) -> None:
+    if is_sealed(session, competition):
+        closed = window(competition, "test").has_closed
+        why = "test runs and extensions have ended" if closed else "the competition has closed"
+        raise refusal(409, "sealed", f"The test board of {competition.slug} is sealed until {why}.")
+
+
+def refuse_once_revealed(competition: CompetitionRow, consequence: str) -> None:
+    if competition.revealed_at:
+        message = f"The secret of {competition.slug} has been revealed, so {consequence}."
+        raise refusal(409, "revealed", message)

@@ -11,12 +11,13 @@ from blindtrial_eval.commitment import commitment
 from blindtrial_eval.draws import SECRET_BYTES
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_server import clock
+from blindtrial_server.audit.service import record
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_overdue_runs
 from blindtrial_server.tables import CompetitionRow
 
 
-def create_competition(session: Session, spec: Competition) -> CompetitionRow:
+def create_competition(session: Session, organizer: str, spec: Competition) -> CompetitionRow:
     secret = secrets.token_bytes(SECRET_BYTES)
     competition = CompetitionRow(
         slug=spec.slug,
@@ -30,13 +31,16 @@ def create_competition(session: Session, spec: Competition) -> CompetitionRow:
     except IntegrityError:
         message = f"There already is a competition {spec.slug!r}; choose another slug."
         raise refusal(409, "slug_taken", message) from None
+    record(session, organizer, "create", competition, commitment=competition.commitment)
     return competition
 
 
 def find_competition(session: Session, slug: str, *, lock: bool = False) -> CompetitionRow:
     """Whatever admits, charges or ends a run takes the `lock` first, so that these take turns."""
     query = select(CompetitionRow).filter_by(slug=slug)
-    query = query.with_for_update() if lock else query
+    if lock:
+        # The session may hold the row as it was before the lock.
+        query = query.with_for_update().execution_options(populate_existing=True)
     # PostgreSQL refuses to look for text with a NUL in it.
     found = session.scalars(query).first() if slug.isprintable() else None
     if found is None:
@@ -49,6 +53,8 @@ def all_competitions(session: Session) -> list[CompetitionRow]:
     return [competition for competition in newest_first if competition.is_readable]
 
 
-def close_competition(session: Session, competition: CompetitionRow) -> None:
-    competition.closed_at = competition.closed_at or clock.now()
+def close_competition(session: Session, organizer: str, competition: CompetitionRow) -> None:
+    if competition.closed_at is None:
+        competition.closed_at = clock.now()
+        record(session, organizer, "close", competition)
     end_overdue_runs(session, competition)

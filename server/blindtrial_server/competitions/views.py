@@ -42,6 +42,11 @@ class StageView(BaseModel):
     quota: Quota | None = Field(description="The calling team's, on a scored stage.")
 
 
+class EarlierCommitment(BaseModel):
+    commitment: str
+    replaced_at: datetime
+
+
 class CompetitionSummary(BaseModel):
     slug: str
     title: str
@@ -53,6 +58,10 @@ class CompetitionView(CompetitionSummary):
     description: str
     ranking: str
     commitment: str
+    earlier_commitments: list[EarlierCommitment] = Field(
+        description="Those that amendments replaced, before any team had played a scored run."
+    )
+    revealed_at: datetime | None = Field(description="When the secret was made public.")
     sealed: bool = Field(description="Whether the test board is still sealed.")
     idle_minutes: float
     tasks: list[TaskView]
@@ -82,6 +91,11 @@ def view_competition(
         description=spec.description,
         ranking=spec.ranking,
         commitment=competition.commitment,
+        earlier_commitments=[
+            EarlierCommitment(commitment=edition.commitment, replaced_at=edition.replaced_at)
+            for edition in competition.editions
+        ],
+        revealed_at=competition.revealed_at,
         sealed=is_sealed(session, competition),
         idle_minutes=spec.idle_minutes,
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],

@@ -3,12 +3,15 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from blindtrial_server.access.callers import Anyone
+from blindtrial_server.access.callers import Anyone, Organizer
+from blindtrial_server.access.service import Caller
+from blindtrial_server.audit.service import Why
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Server
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs import service
 from blindtrial_server.runs.ending import end_run
+from blindtrial_server.runs.refunds import refund
 from blindtrial_server.runs.schemas import NewRun
 from blindtrial_server.runs.views import OutcomeView, RunView, view_outcome, view_run
 
@@ -49,6 +52,15 @@ def get_outcome(
         if not (row.finished or row.run.ended_at):
             raise refusal(409, "task_not_ended", f"The task {task} is still being played.")
         return view_outcome(row, slice(offset, offset + limit))
+
+
+@router.post("/runs/{id}/refund")
+def refund_run(id: str, organizer: Organizer, server: Server, body: Why | None = None) -> RunView:
+    """Give a scored run back to its team, ending it if it is open. Repeating this is harmless."""
+    with server.database.write() as session:
+        run = service.find_run(session, id, Caller(organizer=organizer), lock=True)
+        refund(session, organizer, run, body.reason if body else None)
+        return view_run(run)
 
 
 @router.post("/runs/{id}/abandon")

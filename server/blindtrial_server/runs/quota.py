@@ -16,7 +16,10 @@ CHARGED = RunRow.charged_at.is_not(None) & RunRow.refunded_at.is_(None)
 
 
 class Quota(BaseModel):
-    """The test stage's single run never resets."""
+    """The test stage's single run never resets.
+
+    Refunding a run of an earlier day or week raises this one's `limit` by one.
+    """
 
     limit: int
     used: int
@@ -25,7 +28,8 @@ class Quota(BaseModel):
 
 
 def quota_of(session: Session, team: TeamRow, stage: Stage) -> Quota:
-    counted = select(func.count()).where(RunRow.team_id == team.id, RunRow.stage == stage, CHARGED)
+    runs = select(func.count()).where(RunRow.team_id == team.id, RunRow.stage == stage)
+    counted = runs.where(CHARGED)
     limit, resets_at = 1, None
     if stage == "validation":
         rules = team.competition.spec.validation
@@ -35,6 +39,8 @@ def quota_of(session: Session, team: TeamRow, stage: Stage) -> Quota:
         limit = rules.runs_per_week or rules.runs_per_day or 0
         resets_at = start + timedelta(days=7 if rules.runs_per_week else 1)
         counted = counted.where(RunRow.charged_at >= start)
+        given_back = RunRow.charged_at < start, RunRow.refunded_at >= start
+        limit += session.scalar(runs.where(*given_back)) or 0
     used = session.scalar(counted) or 0
     return Quota(limit=limit, used=used, left=max(0, limit - used), resets_at=resets_at)
 

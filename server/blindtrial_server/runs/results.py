@@ -25,7 +25,7 @@ def curve_columns(outcome: Outcome) -> dict[str, Any]:
 
 def _rules(task: RunTaskRow) -> Rules:
     run = task.run
-    return run.team.competition.spec.task(task.name).rules(scored=run.stage != "practice")
+    return run.spec.task(task.name).rules(scored=run.stage != "practice")
 
 
 def trial_scores_of(task: RunTaskRow) -> NDArray[np.float64]:

@@ -75,7 +75,7 @@ def summarize_run(run: RunRow) -> RunSummary:
 
 def view_run(run: RunRow) -> RunView:
     ended = [task for task in run.tasks if task.finished or run.ended_at]
-    lanes = f"{run.team.competition.commitment} {run.stage} {run.seed} {run.lanes}"
+    lanes = f"{(run.edition or run.team.competition).commitment} {run.stage} {run.seed} {run.lanes}"
     return RunView(
         **dict(summarize_run(run)),
         tasks=[_view_task(task) for task in run.tasks],
@@ -86,7 +86,7 @@ def view_run(run: RunRow) -> RunView:
 
 
 def _view_task(task: RunTaskRow) -> RunTaskView:
-    spec = task.run.team.competition.spec
+    spec = task.run.spec
     return RunTaskView(
         **task_to_json(spec.public_task(spec.task(task.name))),
         lanes=task.run.lanes,

@@ -1,0 +1,138 @@
+"""Changes a competition after its creation. Callers hold the competition's lock."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from blindtrial_envs.errors import SpecError
+from blindtrial_eval.commitment import commitment, scoring_part
+from blindtrial_eval.roster import fold
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.limits import check_playable
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_server import clock
+from blindtrial_server.audit.service import record
+from blindtrial_server.competitions.schedule import refuse_once_revealed
+from blindtrial_server.errors import refusal
+from blindtrial_server.runs.ending import end_overdue_runs, end_run
+from blindtrial_server.runs.refunds import take_back
+from blindtrial_server.tables import CompetitionRow, EditionRow, RunRow, TeamRow
+
+_QUOTAS = "runs_per_day", "runs_per_week"
+# Too long for the audit log, which names them without their values.
+_LONG = "description", "tasks"
+
+
+def patched(
+    spec: Competition, changes: Mapping[str, Any], allowed_modules: Collection[str]
+) -> Competition:
+    """The competition with some keys changed. A section is merged, and None removes a key."""
+    written = spec.stored()
+    if isinstance(validation := changes.get("validation"), dict) and any(
+        map(validation.get, _QUOTAS)
+    ):
+        # A new quota replaces the old one, whichever period that had.
+        written["validation"] |= dict.fromkeys(_QUOTAS)
+    for key, value in changes.items():
+        merges = isinstance(value, dict) and isinstance(written.get(key), dict)
+        written[key] = _without_nulls(written[key] | value) if merges else value
+    return parse_competition(_without_nulls(written), allowed_modules)
+
+
+def check_amendment(old: Competition, new: Competition) -> None:
+    """This may build `gym:` environments, so call it before taking the lock."""
+    if new.slug != old.slug:
+        raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
+    if new.tuning_set or _scoring_changes(old, new):
+        check_playable(new)
+
+
+def amend(
+    session: Session, organizer: str, competition: CompetitionRow, new: Competition
+) -> list[str]:
+    """Put `new`, which `check_amendment` has passed, in force. Return the keys that changed."""
+    old = competition.spec
+    changes = _changes(old.stored(), new.stored())
+    if not changes:
+        return []
+    if any(key.partition(".")[0] not in ("title", "description", "practice") for key in changes):
+        refuse_once_revealed(competition, "only its title, description and practice can change")
+    if scoring := _scoring_changes(old, new):
+        refuse_once_revealed(competition, "nothing that decides a score can change")
+        _require_no_scored_run(session, competition, scoring)
+        _retire_edition(session, competition)
+        competition.commitment = commitment(new, competition.secret)
+    if "baselines" in changes:
+        _replace_baselines(session, competition, new)
+    # Closing by hand stands until the organizer names a new close for the test stage.
+    if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
+        competition.closed_at = None
+    competition.spec_json = json.dumps(new.stored())
+    competition.revision += 1
+    end_overdue_runs(session, competition)
+    shown = {key: "changed" if key in _LONG else change for key, change in changes.items()}
+    published = competition.commitment if scoring else None
+    record(session, organizer, "amend", competition, changes=shown, commitment=published)
+    return list(changes)
+
+
+def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if value is not None}
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """For each key that differs, such as `test.closes`, its value `from` and `to`."""
+    changes = {}
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            changes |= {f"{key}.{inner}": x for inner, x in _changes(before, after).items()}
+        # As text, since the commitment tells 1 from 1.0.
+        elif json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True):
+            changes[key] = {"from": before, "to": after}
+    return changes
+
+
+def _scoring_changes(old: Competition, new: Competition) -> list[str]:
+    return list(_changes(scoring_part(old), scoring_part(new)))
+
+
+def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: list[str]) -> None:
+    # A refunded run counts too: its scores have been seen.
+    begun = select(RunRow.id).where(RunRow.charged_at.is_not(None)).join(TeamRow)
+    if session.scalar(begun.filter_by(competition_id=competition.id, baseline=False).limit(1)):
+        message = (
+            f"A team has played a scored run, so what decides scores can no longer change: "
+            f"{', '.join(keys)}. Undo that change, or create a new competition."
+        )
+        raise refusal(409, "scores_exist", message, keys=keys)
+
+
+def _retire_edition(session: Session, competition: CompetitionRow) -> None:
+    """Keep the old rules, by which the runs so far are still read, and let none of them go on."""
+    runs = select(RunRow).join(TeamRow).filter_by(competition_id=competition.id)
+    for run in session.scalars(runs.where(RunRow.ended_at.is_(None) | TeamRow.baseline)).all():
+        end_run(session, run, "amended")
+        take_back(session, run)
+    edition = EditionRow(commitment=competition.commitment, spec_json=competition.spec_json)
+    competition.editions.append(edition)
+    session.flush()
+    teams = select(TeamRow.id).filter_by(competition_id=competition.id)
+    current = update(RunRow).where(RunRow.team_id.in_(teams)).filter_by(edition_id=None)
+    session.execute(current.values(edition_id=edition.id))
+
+
+def _replace_baselines(session: Session, competition: CompetitionRow, new: Competition) -> None:
+    """Discard the runs of the baselines that have changed or gone."""
+    teams = select(TeamRow.folded_name).filter_by(competition_id=competition.id, baseline=False)
+    taken = set(session.scalars(teams))
+    for i, baseline in enumerate(new.baselines):
+        if fold(baseline.name) in taken:
+            raise SpecError({f"baselines[{i}].name": f"a team is named {baseline.name!r}"})
+    gone = [fold(old.name) for old in competition.spec.baselines if old not in new.baselines]
+    runs = select(RunRow).join(TeamRow).filter_by(competition_id=competition.id, baseline=True)
+    for run in session.scalars(runs.where(TeamRow.folded_name.in_(gone))).all():
+        take_back(session, run)

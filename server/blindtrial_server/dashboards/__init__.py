@@ -1,0 +1,1 @@
+"""Paged lists for dashboards: runs, and the scores and curves behind a board."""
