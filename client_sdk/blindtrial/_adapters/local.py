@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
-
-from numpy.typing import NDArray
 
 from blindtrial._adapters.choosing import choose_task
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.step import Step
 from blindtrial_eval.draws import Draw, local_secret
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.reading import Source, read_competition
@@ -31,20 +27,6 @@ class _SameThetas(Draw):
         return Draw.thetas(replace(self, seed=0), task, lanes)
 
 
-class _LocalLap:
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes = lanes
-
-    def start(self) -> Step:
-        return self._lanes.start()
-
-    def step(self, actions: NDArray[Any]) -> Step:
-        return self._lanes.step(actions)
-
-    def close(self) -> None:
-        pass
-
-
 class LocalSupply:
     fixed_noise = False
 
@@ -56,9 +38,9 @@ class LocalSupply:
         self.observation_space = spec.generalized.observation_space()
         self._endless = spec.model_copy(update=_NO_BUDGET)
 
-    def open(self, lanes: list[int], noise: int) -> _LocalLap:
+    def open(self, lanes: list[int], noise: int) -> Lanes:
         draw = _SameThetas(self._competition, local_secret(0), "local", noise)
-        return _LocalLap(draw.open(self._endless, lanes))
+        return draw.open(self._endless, lanes)
 
     def close(self) -> None:
         pass
