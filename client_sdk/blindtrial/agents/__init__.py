@@ -4,17 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from blindtrial.agents._adaptive import AdaptiveSarsa
+    from blindtrial.agents._helicopter import HelicopterController
+    from blindtrial.agents._informed import BaselineSarsa, CheaterSarsa, covering_range
+    from blindtrial.agents._neat import Neat
     from blindtrial.agents._random import Random
     from blindtrial.agents._sarsa import Sarsa
 
-__all__ = ["REFERENCE", "Random", "Sarsa"]
+__all__ = [
+    "REFERENCE",
+    "AdaptiveSarsa",
+    "BaselineSarsa",
+    "CheaterSarsa",
+    "HelicopterController",
+    "Neat",
+    "Random",
+    "Sarsa",
+    "covering_range",
+]
 
 # For each name, `module:Name`. They are imported on use, because most need Numba.
 REFERENCE = {
     "random": "blindtrial.agents._random:Random",
     "sarsa": "blindtrial.agents._sarsa:Sarsa",
+    "adaptive-sarsa": "blindtrial.agents._adaptive:AdaptiveSarsa",
+    "baseline-sarsa": "blindtrial.agents._informed:BaselineSarsa",
+    "cheater-sarsa": "blindtrial.agents._informed:CheaterSarsa",
+    "neat": "blindtrial.agents._neat:Neat",
+    "helicopter-controller": "blindtrial.agents._helicopter:HelicopterController",
 }
 _HOMES = {name: module for module, name in (place.split(":") for place in REFERENCE.values())}
+_HOMES["covering_range"] = "blindtrial.agents._informed"
 
 
 def __getattr__(name: str) -> Any:

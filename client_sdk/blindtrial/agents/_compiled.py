@@ -42,6 +42,11 @@ def for_each_lane(lanes: int, row: NDArray[Any]) -> Rows:
     return np.repeat(row[None], lanes, axis=0)
 
 
+def one_lane(part: Any, lane: int) -> Any:
+    """In Python, a part of the memory as a kernel sees it. Writing to it changes the memory."""
+    return part._make(rows[lane] for rows in part)
+
+
 @dataclass(eq=False, repr=False)
 class CompiledAgent:
     """A subclass gives `_build` and `_forget`, and `_think` if its kernel ever waits."""

@@ -11,13 +11,11 @@ from blindtrial.agents._settings import ends
 from blindtrial_envs.step import Step, width
 from blindtrial_eval.play.task import Task
 
-Words = NDArray[np.uint64]
-
 # SplitMix64: Steele, Lea and Flood (2014), "Fast splittable pseudorandom number generators".
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
-def _mix(words: Words) -> Words:
+def _mix(words: Any) -> Any:
     words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
     return words ^ words >> 31
@@ -35,7 +33,7 @@ class Random:
         self._training = _mix(_mix(np.array(seeds, np.uint64))[:, None] + dimensions * _STRIDE)
         self._probing = self._training
 
-    def act(self, step: Step) -> NDArray[Any]:
+    def act(self, step: Step) -> Any:
         frozen = step.frozen[:, None]
         if frozen.any():
             # A probe branches off from training, and leaves it where it was.
@@ -45,7 +43,7 @@ class Random:
             self._probing = self._training = self._training + _STRIDE
         return self._spread(((_mix(self._probing) >> 12) + 0.5) * 2.0**-52)
 
-    def _spread(self, shares: NDArray[Any]) -> NDArray[Any]:
+    def _spread(self, shares: NDArray[Any]) -> Any:
         """Turn numbers strictly between 0 and 1 into actions."""
         if isinstance(self._space, Discrete):
             return (shares[:, 0] * self._space.n).astype(np.int32)

@@ -46,7 +46,7 @@ def check_settings(agent: Any) -> None:
         elif (
             not isinstance(value, Real)
             or (isinstance(value, bool) and not isinstance(parameter.default, bool))
-            or parameter.objection(value)  # type: ignore[arg-type]
+            or parameter.objection(value)
         ):
             raise InputError(f"{declared.name} must be {parameter.allowed}, not {value!r:.60}.")
         setattr(agent, declared.name, parameter.cast(value))
@@ -91,13 +91,11 @@ def observed_range(task: Task, low: Bound, high: Bound) -> tuple[Floats, Floats]
     return lows, highs
 
 
-def require_finite(low: Floats, high: Floats, otherwise: str) -> None:
+def require_finite(low: Floats, high: Floats, otherwise: str, *, settable: bool = True) -> None:
     if (unbounded := np.flatnonzero(~(np.isfinite(low) & np.isfinite(high)))).size:
         listed = ", ".join(map(str, unbounded[:8])) + ", …" * (len(unbounded) > 8)
-        raise InputError(
-            f"Observations are unbounded in dimension {listed}. Give low and high, each a list of "
-            f"{len(low)} numbers, or {otherwise}."
-        )
+        remedy = f"give low and high, each a list of {len(low)} numbers, or " * settable
+        raise InputError(f"Observations are unbounded in dimension {listed}: {remedy}{otherwise}.")
 
 
 def _read_bound(name: str, written: Any, task: Task, published: Floats) -> Floats:

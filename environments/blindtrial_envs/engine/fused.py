@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from blindtrial_envs.compiling import compile_loop
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_envs.engine.records import REST
+from blindtrial_envs.engine.records import REST, layout_of
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.engine.stepping import advance, kernels_of
 from blindtrial_envs.step import NEW_TRIAL, width
@@ -121,4 +121,4 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
                 return _TRIAL_BEGINS
         return _SLICE_OVER
 
-    return compile_loop(play_lane, turn, *kernels, nogil=True)
+    return compile_loop(play_lane, turn, *kernels, nogil=True, layout=layout_of(domain))

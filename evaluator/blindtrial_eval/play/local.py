@@ -1,12 +1,19 @@
 """Plays an agent through lanes that live in this process."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 
+from blindtrial_envs.engine.fused import Fusable, play_fused
+from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent, lane_seeds
+from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.loop import LocalStepper, Seat, play
-from blindtrial_eval.play.players import make_player
+from blindtrial_eval.play.players import BatchPlayer, Player, make_player
 from blindtrial_eval.play.result import Outcome
+
+_SHOW_SECONDS = 0.1
 
 
 def play_locally(
@@ -16,12 +23,40 @@ def play_locally(
     seed: int,
     show: Callable[[Sequence[float]], None] = lambda shares: None,
 ) -> dict[str, Outcome]:
-    """Play these lanes of each named task. `show` is given each task's progress now and then."""
-    engines, seats = {}, []
-    for name, indexes in lanes.items():
-        task = draw.competition.task(name)
-        player = make_player(agent, draw.competition.public_task(task), lane_seeds(seed, indexes))
-        engines[name] = draw.open(task, indexes)
-        seats.append(Seat(player, LocalStepper(engines[name])))
-    play(seats, lambda: show([engine.progress for engine in engines.values()]))
+    """Play these lanes of each named task. `show` is given each task's progress now and then.
+
+    A compiled agent on a compiled domain runs inside the engine's loop, for the same scores.
+    """
+    engines: dict[str, Lanes] = {}
+    seats, fused, shown = [], [], 0.0
+
+    def watch() -> None:
+        nonlocal shown
+        if (now := time.monotonic()) - shown > _SHOW_SECONDS:
+            shown = now
+            show([engine.progress for engine in engines.values()])
+
+    with ExitStack() as closing:
+        for name, indexes in lanes.items():
+            task = draw.competition.task(name)
+            told = local_task(draw, agent, task, indexes)
+            player = make_player(agent, told, lane_seeds(seed, indexes))
+            closing.callback(player.close)
+            engine = engines[name] = draw.open(task, indexes)
+            closing.callback(engine.close)
+            if engine.compiled and (parts := _fusable(player)):
+                fused.append((engine, parts))
+            else:
+                seats.append(Seat(player, LocalStepper(engine)))
+        for engine, parts in fused:
+            play_fused(engine, parts, watch)
+        play(seats, lambda: show([engine.progress for engine in engines.values()]))
     return {name: Outcome.of(engine) for name, engine in engines.items()}
+
+
+def _fusable(player: Player) -> Fusable | None:
+    """Ask the agent's class: a wrapper that forwards attributes has an `act` of its own."""
+    if not isinstance(player, BatchPlayer):
+        return None
+    take_apart = getattr(type(player.agent), "_fusable", None)
+    return take_apart(player.agent) if take_apart else None
