@@ -10,6 +10,7 @@ from blindtrial_envs.gym.finding import Allowed
 from blindtrial_envs.notation import Reader
 from blindtrial_eval.play.task import Task
 from blindtrial_eval.spec.fields import AnyCase, Name, Section, Slug, Title
+from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import (
     Minutes,
     PracticeSpec,
@@ -44,6 +45,7 @@ class Competition(Section):
     practice: PracticeSpec = Field(default_factory=PracticeSpec)
     validation: ValidationSpec = Field(default_factory=ValidationSpec)
     test: TestSpec = Field(default_factory=TestSpec)
+    hosted: HostedSpec = Field(default_factory=HostedSpec)
     baselines: Annotated[list[BaselineSpec], Field(max_length=32)] = Field(default_factory=list)
 
     def resolve(self, allowed_modules: Allowed = None) -> None:

@@ -1,0 +1,36 @@
+"""Whose fault it was. An agent's failure is a result; the platform's is raised, to be retried."""
+
+from typing import Literal
+
+from blindtrial_envs.errors import BlindtrialError
+
+Failure = Literal[
+    "error",
+    "invalid_action",
+    "cpu_limit",
+    "memory_limit",
+    "process_limit",
+    "output_limit",
+    "timeout",
+]
+
+
+class SandboxUnavailable(BlindtrialError):
+    """The sandbox did not start. None of the agent's code has run."""
+
+    code = "sandbox_unavailable"
+
+
+class LaneCancelled(BlindtrialError):
+    """The caller no longer wanted the lane, so it has no result."""
+
+    code = "cancelled"
+
+
+class AgentFailed(Exception):
+    """Ends a lane. `text` may be the agent's own, and so is sealed with its output."""
+
+    def __init__(self, failure: Failure, text: str) -> None:
+        super().__init__(failure, text)
+        self.failure = failure
+        self.text = text

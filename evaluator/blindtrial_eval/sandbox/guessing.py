@@ -1,0 +1,80 @@
+"""Finds the one agent in a Python file by reading the file, never by running it."""
+
+import ast
+import warnings
+
+from blindtrial_envs.errors import InputError
+
+# Parsing takes some hundred times a file's size in memory.
+MAX_SOURCE_BYTES = 2**20
+
+Definition = ast.ClassDef | ast.FunctionDef
+_CERTAIN, _POSSIBLE, _NO = 2, 1, 0
+
+
+def guess_agent(file: str, source: bytes) -> str:
+    """Return `file:Name`. Whatever another candidate uses is that one's helper.
+
+    >>> guess_agent("a.py", b"def sign(x): ...\\ndef push(observation): return sign(observation)")
+    'a.py:push'
+    """
+    how = f'Name it in an agent.toml beside the file: agent = "{file}:Name"'
+    if len(source) > MAX_SOURCE_BYTES:
+        raise InputError(f"{file} is too large to search for its agent. {how}")
+    defined = {node.name: node for node in _parse(file, source) if isinstance(node, Definition)}
+    ranks: dict[str, int] = {}
+    for name, node in defined.items():
+        ranks[name] = _rank(node, ranks)
+    public = [name for name, rank in ranks.items() if rank and not name.startswith("_")]
+    helpers = _used_by(public, defined)
+    found = [name for name in public if name not in helpers] or public
+    if not found:
+        raise InputError(
+            f"{file} defines no agent: a function of one observation, train(env, seed), or a "
+            f"class with start and step or with act. Is it made some other way? {how}"
+        )
+    best = max(ranks[name] for name in found)
+    found = [name for name in found if ranks[name] == best]
+    if len(found) > 1:
+        raise InputError(f"Which of {', '.join(found[:10])} in {file} is the agent? {how}")
+    return f"{file}:{found[0]}"
+
+
+def _parse(file: str, source: bytes) -> list[ast.stmt]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source).body
+    except SyntaxError as error:
+        line = f", line {error.lineno}" if error.lineno else ""
+        raise InputError(f"{file}{line} is not valid Python: {error.msg}.") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise InputError(f"{file} cannot be read as Python: {error!r:.100}.") from None
+
+
+def _rank(node: Definition, earlier: dict[str, int]) -> int:
+    if isinstance(node, ast.FunctionDef):
+        arguments = [argument.arg for argument in node.args.posonlyargs + node.args.args]
+        if len(arguments) >= 2 and (arguments[0] == "env" or node.name == "train"):
+            return _CERTAIN
+        # Further arguments may come from `params`.
+        takes_one = arguments and len(arguments) - len(node.args.defaults) <= 1
+        return _POSSIBLE if takes_one and node.name != "main" else _NO
+    methods = {part.name for part in node.body if isinstance(part, ast.FunctionDef)}
+    if "act" in methods or {"start", "step"} <= methods:
+        return _CERTAIN
+    # A base from another file, such as a reference agent, may have the methods.
+    bases = (base.id if isinstance(base, ast.Name) else "" for base in node.bases)
+    return max((earlier.get(base, _POSSIBLE) for base in bases), default=_NO)
+
+
+def _used_by(names: list[str], defined: dict[str, Definition]) -> set[str]:
+    """The definitions that these refer to, at any remove."""
+    used: set[str] = set()
+    waiting = list(names)
+    while waiting:
+        user = waiting.pop()
+        mentioned = {node.id for node in ast.walk(defined[user]) if isinstance(node, ast.Name)}
+        new = {name for name in mentioned if name in defined and name != user} - used
+        used |= new
+        waiting += new
+    return used

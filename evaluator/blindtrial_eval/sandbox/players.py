@@ -1,0 +1,113 @@
+"""The agent inside a sandbox, as a player of one lane. Every action is checked again out here."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from blindtrial_envs import step as bits
+from blindtrial_envs.actions import action_dtype, blank_actions, cast_actions
+from blindtrial_envs.errors import ActionError
+from blindtrial_envs.step import Step
+from blindtrial_eval.play.frames import Reply, encode_reply
+from blindtrial_eval.play.lane_env import one_action
+from blindtrial_eval.play.players import Player
+from blindtrial_eval.play.task import Task, task_to_json
+from blindtrial_eval.sandbox import answers
+from blindtrial_eval.sandbox.errors import AgentFailed
+from blindtrial_eval.sandbox.manifest import Manifest
+from blindtrial_eval.sandbox.process import AgentProcess
+
+_LAST_WORDS_SECONDS = 2.0
+
+
+class SandboxPlayer(Player):
+    """`failed` says why it forfeited. The loop's `faults` stay empty, since those are logged."""
+
+    def __init__(self, process: AgentProcess, task: Task, manifest: Manifest, seed: int) -> None:
+        super().__init__(task, 1)
+        self.failed: AgentFailed | None = None
+        self._process = process
+        self._space = space = task.action_space
+        self._blank = blank_actions(space, 1)
+        self._whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
+        self._opening = {"task": task_to_json(task), "seed": seed, "params": manifest.params}
+        if manifest.agent:
+            self._opening["agent"] = manifest.agent
+
+    def act(self, step: Step) -> tuple[NDArray[Any], list[int]]:
+        self.seq += 1
+        process, flags = self._process, step.flags.item()
+        process.watch.steps = self.seq
+        if flags & bits.DONE:
+            # The score stands, whatever the agent does now.
+            if not self.failed:
+                with suppress(AgentFailed):
+                    last = b"" if flags == bits.DONE else self._encode(step, flags)
+                    process.finish(last, _LAST_WORDS_SECONDS)
+            return self._blank, []
+        try:
+            if not self.seq:
+                process.begin()
+                process.write(json.dumps(self._opening).encode() + b"\n")
+            process.write(self._encode(step, flags))
+            return self._read_action(flags), []
+        except ActionError as error:
+            self.failed = AgentFailed("invalid_action", f"At step {self.seq}: {error}")
+        except AgentFailed as failed:
+            self.failed = process.watch.explain(failed)
+        return self._blank, [0]
+
+    def _encode(self, step: Step, flags: int) -> bytes:
+        raise NotImplementedError
+
+    def _read_action(self, flags: int) -> NDArray[Any]:
+        raise NotImplementedError
+
+
+class PythonPlayer(SandboxPlayer):
+    def _encode(self, step: Step, flags: int) -> bytes:
+        return encode_reply(Reply(self.seq, 0, 0.0, step))
+
+    def _read_action(self, flags: int) -> NDArray[Any]:
+        read: Callable[[int], bytes] = self._process.read
+        if (kind := read(1)) != answers.ACTION:
+            raise self._read_failure(kind[0])
+        action = np.frombuffer(read(self._blank.nbytes), action_dtype(self._space)).copy()
+        if self._whole_actions and action.item() in self._whole_actions:
+            return action
+        return one_action(self._space, action)
+
+    def _read_failure(self, kind: int) -> AgentFailed:
+        if kind <= len(answers.FAILURES):
+            (length,) = answers.LENGTH.unpack(self._process.read(answers.LENGTH.size))
+            if length <= answers.MAX_TEXT_BYTES:
+                text = self._process.read(length).decode(errors="replace")
+                return AgentFailed(answers.FAILURES[kind - 1], text)
+        return AgentFailed("error", "The agent wrote into the channel that carries its steps.")
+
+
+class CommandPlayer(SandboxPlayer):
+    """Speaks JSON lines; docs/hosted.md describes them."""
+
+    def _encode(self, step: Step, flags: int) -> bytes:
+        line = {"observation": step.observations[0].tolist(), "reward": step.rewards.item()}
+        line |= {name: bool(flags & bit) for name, bit in bits.FLAGS.items()}
+        return json.dumps(line).encode() + b"\n"
+
+    def _read_action(self, flags: int) -> NDArray[Any]:
+        line = self._process.read_line(4096 + 64 * self._blank.size)
+        if flags & bits.RESTING:
+            return self._blank
+        try:
+            action = json.loads(line.decode())
+        except (ValueError, RecursionError):
+            raise ActionError(
+                f"expected an action as JSON, not {line.strip()[:80].decode(errors='replace')!r}. "
+                "Standard output is for actions; print everything else to standard error."
+            ) from None
+        return cast_actions(self._space, one_action(self._space, action))
