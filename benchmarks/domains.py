@@ -8,6 +8,7 @@ Each figure is the best of three spells of CPU time.
 
 import argparse
 import itertools
+import os
 import subprocess
 import sys
 import time
@@ -26,7 +27,7 @@ PEERS = {
     "gym:CartPole-v1": "CartPole-v1",
 }
 NOISE = {"action_noise": 0.1, "sensor_noise": 0.01}
-COLD_START = """
+FIRST_STEP = """
 import blindtrial
 task = {"name": "a", "domain": "acrobot", "steps": 1}
 blindtrial.evaluate({"slug": "a", "methodology": "open", "tasks": [task]}, lambda _: 0, lanes=1024)
@@ -72,12 +73,15 @@ def gymnasium_rate(name, seconds):
 
 
 def seconds_to_first_step():
-    """From a new interpreter to the end of a one-step evaluation, with the loop cached."""
+    """From a new interpreter to the end of a one-step evaluation, with the loop cached.
+
+    Returns wall and CPU seconds; on a busy machine only the second means much.
+    """
     times = []
     for _ in range(3):
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-c", COLD_START], check=True)
-        times.append(time.perf_counter() - began)
+        began, used = time.perf_counter(), sum(os.times()[2:4])
+        subprocess.run([sys.executable, "-c", FIRST_STEP], check=True)
+        times.append((time.perf_counter() - began, sum(os.times()[2:4]) - used))
     return min(times)
 
 
@@ -93,7 +97,8 @@ def main():
         peer = gymnasium_rate(PEERS[domain], options.seconds) if domain in PEERS else None
         beside = f"{peer:,.0f} | {plain / peer:,.1f}×" if peer else " | "
         print(f"| {domain} | {plain:,.0f} | {noisy:,.0f} | {beside} |", flush=True)
-    print(f"\nA cached start takes {seconds_to_first_step():.2f} s to the first step.")
+    wall, cpu = seconds_to_first_step()
+    print(f"\nA cached start takes {wall:.2f} s to the first step, and {cpu:.2f} s of CPU.")
 
 
 if __name__ == "__main__":

@@ -162,7 +162,7 @@ class _Bench:
         """Play with junk left in a field of the lane, at every step or between episodes only."""
         lanes, steps = self.open(), []
         records = lanes.arrays[0]
-        junk = np.ones(_LANES, records.dtype)[field]
+        junk = np.ones_like(records[field])
         chosen = np.ones(_LANES, bool)
         for actions in self.actions:
             records[field][chosen] = junk[chosen]

@@ -1,8 +1,8 @@
 """A two-link pendulum, driven only at its middle joint, must swing its tip above the bar.
 
-Source: Sutton and Barto (1998), "Reinforcement learning: an introduction", section 11.3. The
-default dynamics, start, reward and time limit are those of Gymnasium's `Acrobot-v1`. Unlike it,
-this one shows the angles themselves, as RL-Library's does, and not their sines and cosines.
+Source: Gymnasium's `Acrobot-v1`, which follows Sutton and Barto's book. The default dynamics,
+start, reward and time limit are its own. Unlike it, this one shows the angles themselves, as
+RL-Library's does, and not their sines and cosines.
 
 `dynamics = "nips"` drops the centrifugal term, as Sutton's 1996 paper prints it. `"rl-library"`
 has that library's reversed Coriolis sign, its four Euler substeps, and joints that stop at ±π and

@@ -1,10 +1,9 @@
 """A helicopter must hover in an unknown wind; a crash costs more than any bad flight.
 
-Source: the hovering task of the 2008 and 2009 Reinforcement Learning Competitions, whose model is
-from Abbeel, Ganapathi and Ng (2005), "Learning vehicular dynamics, with application to modeling
-helicopters". As there, a positive `wind_north` pushes the craft south, and altitude is not
-limited unless `altitude_limit = true`. Unlike there, turbulence does not carry over from one
-episode to the next, and step 6000 is a truncation, not a terminal state.
+Source: the hovering task of the 2008 and 2009 Reinforcement Learning Competitions. As there, a
+positive `wind_north` pushes the craft south, and altitude is not limited unless
+`altitude_limit = true`. Unlike there, turbulence does not carry over from one episode to the next,
+and step 6000 is a truncation, not a terminal state.
 
 With a frequency above 0, the wind on an axis is
 wind + (peak − wind) · sin(2π · (frequency · t + phase)), and t restarts with each episode. The 2009

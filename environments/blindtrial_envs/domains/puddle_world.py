@@ -1,9 +1,8 @@
 """A walker must reach the corner of a square without wading through two puddles.
 
-Source: Boyan and Moore (1995), "Generalization in reinforcement learning: safely approximating
-the value function", in the form that RL-Library gives it. There the goal leaves out the walls, so
-a walker pressed into the very corner has not arrived. Here it has, unless `goal_walls = false`.
-RL-Library has no time limit.
+Source: RL-Library's Puddle World. There the goal leaves out the walls, so a walker pressed into
+the very corner has not arrived. Here it has, unless `goal_walls = false`. RL-Library has no time
+limit.
 
 Observation: x and y in [0, 1].
 

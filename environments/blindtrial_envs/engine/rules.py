@@ -46,11 +46,11 @@ class Rules:
     def curve_marks(self) -> NDArray[np.int64]:
         """The budget spent, over all trials, at the end of each stretch of the learning curve."""
         points = self.curve_points
-        return np.floor_divide(np.arange(1, points + 1) * (self.trials * self.budget), points)
+        return np.arange(1, points + 1) * (self.trials * self.budget) // points
 
     def probe_marks(self) -> NDArray[np.int64]:
         """The budget spent, over all trials, at which each probe falls due."""
         marks = np.arange(1, self.probes_per_trial + 1) * (self.probe_every or self.budget)
-        return np.add.outer(
-            np.arange(self.trials) * self.budget, marks.clip(max=self.budget)
-        ).ravel()
+        starts = np.arange(self.trials) * self.budget
+        due: NDArray[np.int64] = np.add.outer(starts, marks.clip(max=self.budget))
+        return due.ravel()

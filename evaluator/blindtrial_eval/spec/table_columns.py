@@ -10,7 +10,8 @@ from blindtrial_envs.parameters import Parameter
 from blindtrial_eval.sheets import plain_name
 
 # Columns that only tell rows apart, unless the domain has a parameter of that name.
-LABELS = {"", "#", "id", "index", "row", "name", "label", "note", "notes", "comment", "comments"}
+LABELS = {"", "#", "id", "index", "row", "name", "label", "description"}
+LABELS |= {f"{word}{s}" for word in ("note", "comment", "remark") for s in ("", "s")}
 _NUMBERED = re.compile(r"(.+?)_?[.\[(]?(\d{1,6})[\])]?")
 _SWITCHES = {"yes": True, "no": False}
 
