@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
@@ -18,6 +18,9 @@ from blindtrial_server.context import Context
 from blindtrial_server.dashboards import endpoints as dashboards
 from blindtrial_server.database import Database
 from blindtrial_server.errors import ErrorView, handle_errors, log
+from blindtrial_server.jobs import endpoints as jobs
+from blindtrial_server.jobs.service import tidy_jobs
+from blindtrial_server.jobs.worker import Worker
 from blindtrial_server.operations import endpoints as operations
 from blindtrial_server.operations.middleware import add_middleware
 from blindtrial_server.runs import endpoints as runs
@@ -27,6 +30,8 @@ from blindtrial_server.steps import endpoints as steps
 from blindtrial_server.steps.holder import Holder
 from blindtrial_server.steps.store import free_all_leases
 from blindtrial_server.steps.stream import Streams
+from blindtrial_server.submissions import endpoints as submissions
+from blindtrial_server.submissions.nominating import play_nominations
 from blindtrial_server.teams import endpoints as teams
 
 _FEATURES = (
@@ -34,6 +39,8 @@ _FEATURES = (
     teams,
     runs,
     steps,
+    submissions,
+    jobs,
     boards,
     dashboards,
     organizers,
@@ -54,7 +61,8 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.context = Context(settings, database, holder, Streams(holder), BoardCache())
+    worker = Worker(settings, database) if settings.plays_jobs else None
+    app.state.context = Context(settings, database, holder, Streams(holder), BoardCache(), worker)
     api = APIRouter(
         prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
     )
@@ -72,6 +80,7 @@ def _prepare(settings: Settings) -> Database:
     database = Database(settings)
     database.migrate()
     with database.write() as session:
+        database.start_alone(session.connection())
         ensure_admin(session, settings.admin_token_file)
         forgive_downtime(session)
         if database.is_sqlite:
@@ -87,11 +96,14 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         context.holder.tidy,
         context.streams.tidy,
         lambda: run_in_threadpool(sweep, context.database),
+        lambda: run_in_threadpool(play_nominations, context.database),
+        lambda: run_in_threadpool(tidy_jobs, context.database, context.settings.jobs),
     ]
     async with asyncio.TaskGroup() as group:
         for chore in chores:
             group.create_task(_repeat(chore, stopping))
-        yield
+        with context.worker.running() if context.worker else nullcontext():
+            yield
         stopping.set()
     await context.holder.close()
     context.database.close()

@@ -11,6 +11,7 @@ import typer
 
 from blindtrial._cli.common import Json, new_app, run_app
 from blindtrial_envs.errors import InputError
+from blindtrial_server.jobs import command as jobs
 
 if TYPE_CHECKING:
     from blindtrial_server.settings import Settings
@@ -42,11 +43,11 @@ def read_settings(**flags: Any) -> "Settings":
         raise InputError(f'{error}. Write a list as JSON: ["a", "b"].') from error
 
 
-def _stop_on_sigterm() -> None:
+def stop_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
-def _wait_until_stopped() -> None:
+def wait_until_stopped() -> None:
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(3600)
@@ -60,25 +61,35 @@ def serve(
     database_url: DatabaseUrl = None,
     allow_module: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A module that gym: domains may import. Repeatable."),
+        typer.Option(metavar="NAME", help="A module for gym: domains or baselines. Repeatable."),
     ] = None,
+    workers: jobs.Workers = None,
+    scheduler: jobs.Scheduler = None,
+    agent_python: jobs.AgentPython = None,
 ) -> None:
     """Migrate the database and serve, until Ctrl-C or SIGTERM."""
     from blindtrial_server.operations.logs import log_as_json
     from blindtrial_server.serving import WebServer
 
     settings = read_settings(
-        home=home, host=host, port=port, database_url=database_url, allowed_modules=allow_module
+        home=home,
+        host=host,
+        port=port,
+        database_url=database_url,
+        allowed_modules=allow_module,
+        workers=workers,
+        scheduler=scheduler,
+        agent_python=agent_python,
     )
     log_as_json()
     server = WebServer(settings)
-    _stop_on_sigterm()
+    stop_on_sigterm()
     with server.running():
         print(
             f"Serving on {server.url}; the admin token is in {settings.admin_token_file}",
             flush=True,
         )
-        _wait_until_stopped()
+        wait_until_stopped()
 
 
 @app.command()
@@ -94,14 +105,17 @@ def demo(
     from blindtrial_server.demo.script import play_demo
     from blindtrial_server.serving import WebServer
 
-    _stop_on_sigterm()
+    stop_on_sigterm()
     with ExitStack() as stack:
         home = home or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="blindtrial-")))
         server = WebServer(read_settings(home=home, port=port, database_url=""))
         stack.enter_context(server.running())
         play_demo(server, as_json=as_json, stays=not then_exit)
         if not then_exit:
-            _wait_until_stopped()
+            wait_until_stopped()
+
+
+app.command()(jobs.worker)
 
 
 def main() -> None:

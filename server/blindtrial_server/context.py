@@ -8,6 +8,7 @@ from starlette.requests import HTTPConnection
 
 from blindtrial_server.boards.service import BoardCache
 from blindtrial_server.database import Database
+from blindtrial_server.jobs.worker import Worker
 from blindtrial_server.settings import Settings
 from blindtrial_server.steps.holder import Holder
 from blindtrial_server.steps.stream import Streams
@@ -20,6 +21,7 @@ class Context:
     holder: Holder
     streams: Streams
     boards: BoardCache
+    worker: Worker | None
 
 
 def context_of(connection: HTTPConnection) -> Context:

@@ -1,22 +1,51 @@
 """Connections, transactions and migrations."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import Connection, create_engine, event, make_url
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
+from blindtrial_envs.errors import InputError
 from blindtrial_server.settings import Settings
+
+_START_LOCK = int.from_bytes(b"blindtri")
+# Alembic keeps its state in globals.
+_MIGRATING = threading.Lock()
+
+
+@contextmanager
+def opening() -> Iterator[None]:
+    """Turn a database that cannot be opened or migrated into one message."""
+    try:
+        yield
+    except (SQLAlchemyError, CommandError) as error:
+        raise InputError(f"Cannot open the database: {getattr(error, 'orig', error)}") from error
+
+
+def _with_driver(url: URL) -> URL:
+    """Take a PostgreSQL URL as any provider writes it."""
+    if url.get_backend_name() == "sqlite":
+        return url
+    if url.get_backend_name() not in ("postgres", "postgresql"):
+        raise InputError("The database's URL must start with postgresql:// or sqlite:///.")
+    if find_spec("psycopg") is None:
+        raise InputError("PostgreSQL needs psycopg: install Blindtrial with its `postgres` extra.")
+    return url.set(drivername="postgresql+psycopg")
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        url = make_url(settings.database)
+        url = _with_driver(make_url(settings.database))
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self._wait = settings.database_wait_seconds
         self._info = {"allowed_modules": settings.allowed_modules}
@@ -27,17 +56,27 @@ class Database:
             pool_size=10,
             max_overflow=70,
             pool_pre_ping=not self.is_sqlite,
-            connect_args={"timeout": self._wait, "isolation_level": None} if self.is_sqlite else {},
+            connect_args=(
+                {"timeout": self._wait, "isolation_level": None}
+                if self.is_sqlite
+                else {"connect_timeout": 10}
+            ),
         )
         # SQLite makes a waiting writer poll, so a busy stream would starve it. This lock queues.
         self._write_turn = threading.Lock()
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            event.listen(self.engine, "connect", self._configure_postgres)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
         with self.engine.connect() as connection:
+            if not self.is_sqlite:  # one snapshot for the whole block, as SQLite gives
+                connection.execution_options(isolation_level="REPEATABLE READ")
             self._begin(connection, "BEGIN")
+            if not self.is_sqlite:  # a reader locks nobody out, and an export may take long
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             with self._session(connection) as session:
                 yield session
 
@@ -64,9 +103,28 @@ class Database:
     def migrate(self) -> None:
         config = Config()
         config.set_main_option("script_location", "blindtrial_migrations:")
-        with self.write_connection() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+        with _MIGRATING, self.engine.connect() as connection:
+            # SQLite alters a table by dropping it, which must not delete what refers to it.
+            self._begin(connection, "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
+            try:
+                self.start_alone(connection)
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+                connection.commit()
+            finally:
+                connection.invalidate()  # so that no later transaction gets it
+
+    def start_alone(self, connection: Connection) -> None:
+        """Make servers that start together take turns, until the transaction ends."""
+        if not self.is_sqlite:
+            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_START_LOCK})")
+
+    def _configure_postgres(self, connection: Any, record: Any) -> None:
+        connection.execute(f"SET lock_timeout = {math.ceil(self._wait * 1000)}")
+        # A process that freezes inside a transaction must not keep its competition locked.
+        connection.execute("SET idle_in_transaction_session_timeout = '1min'")
+        connection.commit()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
-from alembic.util import CommandError
-from sqlalchemy.exc import SQLAlchemyError
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.frames import MAX_FRAME_BYTES
 from blindtrial_server.app import create_app
+from blindtrial_server.database import opening
 from blindtrial_server.settings import Settings
 
 # Pings keep a proxy from closing a stream whose agent is thinking.
@@ -27,12 +26,11 @@ class WebServer:
         host, port = self._socket.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
         try:
-            self.app = create_app(settings)
-        except (SQLAlchemyError, CommandError) as error:
+            with opening():
+                self.app = create_app(settings)
+        except InputError:
             self._socket.close()
-            raise InputError(
-                f"Cannot open the database: {getattr(error, 'orig', error)}"
-            ) from error
+            raise
         config = uvicorn.Config(
             self.app,
             ws="websockets-sansio",

@@ -14,6 +14,10 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     database_url: str | None = None
     allowed_modules: tuple[str, ...] = ()
+    # Processes for hosted runs and baselines: by default one for each core. With 0, none.
+    workers: int | None = Field(None, ge=0, le=1024)
+    scheduler: str | None = None
+    agent_python: Path | None = None
 
     # How long to wait for a locked database before answering 503.
     database_wait_seconds: float = Field(5.0, gt=0)
@@ -24,6 +28,34 @@ class Settings(BaseSettings):
     requests_per_second: float = Field(100.0, gt=0)
     max_open_practice_runs: int = Field(64, ge=1)
     max_action_log_bytes: int = Field(256 * 2**20, ge=0)
+    # A part of a job whose worker is silent for this long goes to another.
+    job_lease_seconds: float = Field(20.0, gt=0)
+    # The pause after a platform fault; it triples with each further one.
+    job_retry_seconds: float = Field(1.0, ge=0)
+    # What a team may keep of uploads that were never scored and are not nominated.
+    max_spare_upload_bytes: int = Field(256 * 2**20, ge=0)
+
+    @property
+    def plays_jobs(self) -> bool:
+        return self.workers != 0 or bool(self.scheduler)
+
+    @property
+    def submissions(self) -> Path:
+        return self.home / "submissions"
+
+    def upload(self, submission_id: str) -> Path:
+        return self.submissions.resolve() / f"{submission_id}.zip"
+
+    @property
+    def jobs(self) -> Path:
+        return self.home / "jobs"
+
+    @property
+    def hidden_from_agents(self) -> tuple[Path, ...]:
+        """What must stay out of a sandbox even if it lies among the agents' libraries."""
+        kind, _, file = self.database.partition(":///")
+        files = [file + end for end in ("", "-wal", "-shm")] if kind.startswith("sqlite") else []
+        return tuple(Path(path).resolve() for path in (self.home, *files))
 
     @property
     def database(self) -> str:

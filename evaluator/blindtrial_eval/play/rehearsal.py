@@ -1,7 +1,7 @@
 """Tries a throwaway copy of an agent on made-up observations, so that a typo costs no run."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,17 +26,22 @@ def _script(task: Task) -> list[int]:
     return script
 
 
+def made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
+    space = own_copy(task, 0).observation_space
+    for flags in _script(task):
+        observations = np.repeat([space.sample()], lanes, axis=0)
+        yield Step(observations, np.zeros(lanes), np.full(lanes, flags, "u1"))
+
+
 def rehearse(agent: Agent, task: Task, seeds: Sequence[int]) -> None:
     """Raise `AgentError` if the agent cannot be built, raises, or picks an invalid action."""
     seeds = seeds if agent.form == "batch" else seeds[:1]
-    space = own_copy(task, 0).observation_space
     # An agent that draws from the global generators must find them as it left them.
     states = random.getstate(), np.random.get_state()
     player = make_player(agent, task, seeds)
     try:
-        for flags in _script(task):
-            observations = np.repeat([space.sample()], len(seeds), axis=0)
-            player.act(Step(observations, np.zeros(len(seeds)), np.full(len(seeds), flags, "u1")))
+        for step in made_up_steps(task, len(seeds)):
+            player.act(step)
             if player.faults:
                 error = player.faults[0].error
                 raise AgentError(

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import SpecError
 from blindtrial_eval.commitment import commitment, scoring_part
-from blindtrial_eval.roster import fold
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_playable
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
+from blindtrial_server.baselines.service import align_baselines, check_baselines
 from blindtrial_server.competitions.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_overdue_runs, end_run
@@ -42,12 +42,14 @@ def patched(
     return parse_competition(_without_nulls(written), allowed_modules)
 
 
-def check_amendment(old: Competition, new: Competition) -> None:
+def check_amendment(old: Competition, new: Competition, allowed_modules: Collection[str]) -> None:
     """This may build `gym:` environments, so call it before taking the lock."""
     if new.slug != old.slug:
         raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
     if new.tuning_set or _scoring_changes(old, new):
         check_playable(new)
+    if new.baselines != old.baselines or _scoring_changes(old, new):
+        check_baselines(new, allowed_modules)
 
 
 def amend(
@@ -65,13 +67,13 @@ def amend(
         _require_no_scored_run(session, competition, scoring)
         _retire_edition(session, competition)
         competition.commitment = commitment(new, competition.secret)
-    if "baselines" in changes:
-        _replace_baselines(session, competition, new)
     # Closing by hand stands until the organizer names a new close for the test stage.
     if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
         competition.closed_at = None
     competition.spec_json = json.dumps(new.stored())
     competition.revision += 1
+    if scoring or "baselines" in changes:
+        align_baselines(session, competition)
     end_overdue_runs(session, competition)
     shown = {key: "changed" if key in _LONG else change for key, change in changes.items()}
     published = competition.commitment if scoring else None
@@ -123,16 +125,3 @@ def _retire_edition(session: Session, competition: CompetitionRow) -> None:
     teams = select(TeamRow.id).filter_by(competition_id=competition.id)
     current = update(RunRow).where(RunRow.team_id.in_(teams)).filter_by(edition_id=None)
     session.execute(current.values(edition_id=edition.id))
-
-
-def _replace_baselines(session: Session, competition: CompetitionRow, new: Competition) -> None:
-    """Discard the runs of the baselines that have changed or gone."""
-    teams = select(TeamRow.folded_name).filter_by(competition_id=competition.id, baseline=False)
-    taken = set(session.scalars(teams))
-    for i, baseline in enumerate(new.baselines):
-        if fold(baseline.name) in taken:
-            raise SpecError({f"baselines[{i}].name": f"a team is named {baseline.name!r}"})
-    gone = [fold(old.name) for old in competition.spec.baselines if old not in new.baselines]
-    runs = select(RunRow).join(TeamRow).filter_by(competition_id=competition.id, baseline=True)
-    for run in session.scalars(runs.where(TeamRow.folded_name.in_(gone))).all():
-        take_back(session, run)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.errors import refusal
-from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, TeamRow
+from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, SubmissionRow, TeamRow
 
 
 class Window(NamedTuple):
@@ -66,10 +66,14 @@ def is_sealed(session: Session, competition: CompetitionRow) -> bool:
         ExtensionRow.stage == "test",
         ExtensionRow.closes > clock.now(),
     )
+    nominated = exists().where(
+        SubmissionRow.team_id == TeamRow.id, SubmissionRow.nomination == "waiting"
+    )
     awaited = select(TeamRow.id).filter_by(
         competition_id=competition.id, baseline=False, disqualified=False
     )
-    return session.scalar(awaited.where(under_way | (extended & ~played)).limit(1)) is not None
+    to_come = (extended | nominated) & ~played
+    return session.scalar(awaited.where(under_way | to_come).limit(1)) is not None
 
 
 def require_unsealed(session: Session, competition: CompetitionRow) -> None:

@@ -12,6 +12,7 @@ from blindtrial_eval.draws import SECRET_BYTES
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
+from blindtrial_server.baselines.service import align_baselines
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_overdue_runs
 from blindtrial_server.tables import CompetitionRow
@@ -31,6 +32,7 @@ def create_competition(session: Session, organizer: str, spec: Competition) -> C
     except IntegrityError:
         message = f"There already is a competition {spec.slug!r}; choose another slug."
         raise refusal(409, "slug_taken", message) from None
+    align_baselines(session, competition)
     record(session, organizer, "create", competition, commitment=competition.commitment)
     return competition
 

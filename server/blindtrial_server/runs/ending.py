@@ -14,7 +14,9 @@ from blindtrial_server.errors import log
 from blindtrial_server.runs.results import trial_scores_of
 from blindtrial_server.tables import CompetitionRow, DigestRow, RunRow, RunTaskRow, TeamRow
 
-Reason = Literal["abandoned", "idle", "closed", "cancelled", "amended", "platform_fault"]
+Reason = Literal[
+    "abandoned", "idle", "closed", "cancelled", "amended", "platform_fault", "rehearsal"
+]
 
 REASONS: dict[str, str] = {
     "abandoned": "its team abandoned it",
@@ -22,6 +24,7 @@ REASONS: dict[str, str] = {
     "closed": "its stage closed",
     "cancelled": "an organizer cancelled it",
     "amended": "an organizer changed the rules that it was played under",
+    "rehearsal": "its agent failed on made-up observations, so it was not charged",
     "platform_fault": "the server could not go on with it, so it was not charged",
 }
 

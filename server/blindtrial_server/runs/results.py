@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy.orm import object_session
 
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_eval.play.result import Curve, Outcome
-from blindtrial_server.tables import RunTaskRow
+from blindtrial_server.competitions.schedule import is_sealed
+from blindtrial_server.tables import RunRow, RunTaskRow
 
 
 def score_columns(outcome: Outcome) -> dict[str, Any]:
@@ -45,12 +47,20 @@ def failures_of(task: RunTaskRow) -> dict[int, str]:
     return failures
 
 
+def output_is_sealed(run: RunRow) -> bool:
+    """A hosted agent could spell out what it saw in its output, or in its episodes' returns."""
+    session = object_session(run)
+    assert session, "read the run inside its transaction"
+    scored = run.play == "hosted" and run.stage != "practice"
+    return scored and is_sealed(session, run.team.competition)
+
+
 def outcome_of(task: RunTaskRow) -> Outcome:
     rules, lanes = _rules(task), task.run.lanes
     curve_marks, probe_marks = rules.curve_marks(), rules.probe_marks()
     curve = np.full((lanes, len(curve_marks)), np.nan, np.float32)
     probes = np.full((lanes, len(probe_marks)), np.nan)
-    if task.curves is not None:
+    if task.curves is not None and not output_is_sealed(task.run):
         numbers = zlib.decompress(task.curves)
         probes.flat[:] = np.frombuffer(numbers[: probes.nbytes], "<f8")
         curve.flat[:] = np.frombuffer(numbers[probes.nbytes :], "<f4")

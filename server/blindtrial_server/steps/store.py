@@ -66,6 +66,8 @@ class Store:
             run = find_run(session, run_id, caller, lock=True)
             competition = run.team.competition
             caller.require_team(session, competition)
+            if run.play != "remote":
+                raise refusal(409, "not_remote", "The server plays this run, so it takes no steps.")
             task = find_task(run, task_name)
             session.refresh(task, with_for_update=True)
             if not task.finished:

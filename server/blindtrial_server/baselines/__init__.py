@@ -1,0 +1,1 @@
+"""The `[[baselines]]` of a competition, which the server plays."""

@@ -1,0 +1,22 @@
+"""Which agents a server will play outside the sandbox."""
+
+from collections.abc import Collection
+
+from blindtrial.agents import REFERENCE
+from blindtrial_envs.errors import suggest
+
+
+def forbidden_baseline(agent: str, allowed_modules: Collection[str]) -> str | None:
+    module, colon, _ = agent.rpartition(":")
+    if agent in REFERENCE:
+        return None
+    if agent.endswith(".py") or module.endswith(".py"):
+        return "a server plays no files: name a reference agent, or module:Name"
+    if not colon:
+        return f"there is no reference agent {agent!r}; {suggest(agent, REFERENCE)}"
+    if not any(f"{module}.".startswith(f"{parent}.") for parent in allowed_modules):
+        return (
+            f"this server may not import the module {module!r}; "
+            f"its operator can start it with --allow-module {module}"
+        )
+    return None

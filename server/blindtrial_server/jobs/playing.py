@@ -1,0 +1,167 @@
+"""Carries out an order, in a process of the pool or of a cluster. It uses no database."""
+
+import json
+import os
+import secrets
+import shutil
+import traceback
+from collections.abc import Iterable
+from contextlib import nullcontext
+from functools import lru_cache
+from pathlib import Path
+
+from blindtrial._naming import find_agent
+from blindtrial_envs.numerics import fingerprint
+from blindtrial_eval.draws import Draw
+from blindtrial_eval.play.local import play_locally
+from blindtrial_eval.sandbox.archive import unpack
+from blindtrial_eval.sandbox.bubblewrap import Sandbox, SandboxUnavailable, find_sandbox
+from blindtrial_eval.sandbox.errors import LaneCancelled
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_server.baselines.allowed import forbidden_baseline
+from blindtrial_server.jobs.merging import merge_logs
+from blindtrial_server.jobs.orders import Order, Played
+
+# Of one lane's output, the start and the end are kept.
+_OUTPUT_END_CHARACTERS = 16_000
+
+
+class PlatformFault(Exception):
+    """Only text, because not every exception survives pickling."""
+
+
+def carry_out(order: Order) -> Played:
+    """Whatever an agent does gives a result; what is raised is the platform's fault."""
+    try:
+        if not order.ticket.exists():
+            raise FileNotFoundError(f"this machine must share the server's home: {order.folder}")
+        draw = Draw(
+            _parse(order.spec_json, order.allowed_modules), order.secret, order.stage, order.seed
+        )
+        kinds = {"rehearsal": _rehearse, "lane": _lane, "merge": _merge, "baseline": _baseline}
+        return kinds[order.kind](order, draw)
+    except Exception as error:
+        raise PlatformFault("".join(traceback.format_exception_only(error)).strip()) from None
+
+
+# A failure is not remembered, so a machine that is mended hosts without a restart.
+@lru_cache(maxsize=8)
+def sandbox_for(python: Path | None, hidden: tuple[Path, ...]) -> Sandbox:
+    return find_sandbox(python, hidden)
+
+
+def sandbox_problem(python: Path | None, hidden: tuple[Path, ...]) -> str | None:
+    try:
+        sandbox_for(python, hidden)
+    except SandboxUnavailable as error:
+        return str(error)
+    return None
+
+
+@lru_cache(maxsize=8)
+def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition:
+    return parse_competition(json.loads(spec_json), allowed_modules)
+
+
+def _baseline(order: Order, draw: Draw) -> Played:
+    def stop_if_cancelled(shares: object) -> None:
+        if order.cancelled():
+            raise LaneCancelled("The baseline was cancelled.")
+
+    assert order.baseline
+    if forbidden := forbidden_baseline(order.baseline["agent"], order.allowed_modules):
+        raise PermissionError(forbidden)
+    agent = find_agent(order.baseline["agent"], order.baseline["params"])
+    seed = order.baseline["seed"]
+    outcomes = play_locally(draw, agent, {order.task: order.lanes}, seed, stop_if_cancelled)
+    return Played(outcomes[order.task], numerics=fingerprint())
+
+
+def _rehearse(order: Order, draw: Draw) -> Played:
+    from blindtrial_eval.sandbox.rehearsal import rehearse_submission  # Linux only
+
+    spec, sandbox = draw.competition, sandbox_for(order.agent_python, order.hidden)
+    folder = _unpacked(order, spec)
+    for task in map(spec.public_task, spec.tasks):
+        if flop := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
+            return Played(output=_printed(flop.output, flop.error), failure=flop.failure)
+    return Played()
+
+
+def _lane(order: Order, draw: Draw) -> Played:
+    from blindtrial_eval.sandbox.lane import play_lane  # Linux only
+
+    sandbox = sandbox_for(order.agent_python, order.hidden)
+    folder = _unpacked(order, draw.competition)
+    path, logged = _new_log(order), order.stage == "test"
+    with path.open("wb") if logged else nullcontext() as log:
+        result = play_lane(
+            sandbox, folder, draw, order.task, order.lanes[0], log=log, cancelled=order.cancelled
+        )
+    logs = [_settled(path, order.max_log_bytes)] if logged else []
+    return Played(result.outcome, _printed(result.output, result.error), logs, None, fingerprint())
+
+
+def _merge(order: Order, draw: Draw) -> Played:
+    merged: list[str | None] = []
+    for task, names in order.lane_logs.items():
+        if None in names:
+            merged.append(None)
+            continue
+        space = draw.competition.task(task).dynamics.action_space
+        pieces = merge_logs([order.folder / str(name) for name in names], space, order.folder)
+        merged.append(_write_log(order, pieces))
+    return Played(logs=merged)
+
+
+def _write_log(order: Order, pieces: Iterable[bytes]) -> str | None:
+    path = _new_log(order)
+    with path.open("wb") as log:
+        for piece in pieces:
+            log.write(piece)
+            if log.tell() > order.max_log_bytes:
+                break
+    return _settled(path, order.max_log_bytes)
+
+
+def _new_log(order: Order) -> Path:
+    """Not named by the lease: a cluster may carry out one order twice."""
+    return order.folder / f"{secrets.token_hex(12)}.gz"
+
+
+def _settled(log: Path, cap: int) -> str | None:
+    """The name of a log that is safely on disk, or None for one past the cap."""
+    if log.stat().st_size > cap:
+        log.unlink()
+        return None
+    with log.open("rb+") as file:
+        os.fsync(file.fileno())
+    return log.name
+
+
+def _unpacked(order: Order, spec: Competition) -> Path:
+    """All lanes share one read-only copy, which appears whole or not at all."""
+    assert order.submission
+    folder = order.folder / "agent"
+    if not folder.exists():
+        draft = order.folder / secrets.token_hex(12)
+        # It was accepted, so limits that have been lowered since do not apply.
+        sizes = {"upload_mb": MAX_UPLOAD_MB, "unpacked_mb": MAX_UNPACKED_MB}
+        try:
+            unpack(order.submission, draft, spec.hosted.model_copy(update=sizes))
+            draft.rename(folder)
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not folder.exists():  # else another lane was quicker
+                raise
+    return folder
+
+
+def _printed(output: str, error: str | None) -> str:
+    text = "\n".join(filter(None, (output.rstrip("\n"), error)))
+    if (left_out := len(text) - 2 * _OUTPUT_END_CHARACTERS) > 0:
+        start, end = text[:_OUTPUT_END_CHARACTERS], text[-_OUTPUT_END_CHARACTERS:]
+        return f"{start}\n[{left_out:,} characters left out]\n{end}"
+    return text

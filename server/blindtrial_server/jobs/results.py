@@ -1,0 +1,67 @@
+"""Keeps what each part scored, and puts the parts together as the run's result."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_server.jobs.plan import Plan
+from blindtrial_server.runs.ending import finish_if_played
+from blindtrial_server.runs.results import curve_columns, score_columns
+from blindtrial_server.settings import Settings
+from blindtrial_server.steps.action_log import log_files
+from blindtrial_server.tables import JobRow, PartRow, RunRow, RunTaskRow
+
+
+def pack_numbers(outcome: Outcome) -> bytes:
+    """A row for each lane: its trials' scores, its curve, then its probes."""
+    rows = np.hstack([outcome.trial_scores, outcome.curve.y, outcome.probes.y])
+    return zlib.compress(rows.astype("<f8").tobytes(), 1)
+
+
+def gather(session: Session, job: JobRow, task: str) -> Outcome:
+    run, numbers = job.run, Plan.of(job.run).parts_of(task)
+    parts = session.execute(
+        select(PartRow.numbers, PartRow.failures)
+        .where(PartRow.job_id == job.id, PartRow.number.between(numbers[0], numbers[-1]))
+        .order_by(PartRow.number)
+    ).all()
+    data = b"".join(zlib.decompress(part.numbers) for part in parts)
+    rules = run.spec.task(task).rules(scored=run.stage != "practice")
+    curve_marks = rules.curve_marks()
+    scores, curve, probes = np.hsplit(
+        np.frombuffer(data, "<f8").reshape(run.lanes, -1),
+        [rules.trials, rules.trials + len(curve_marks)],
+    )
+    failures = {int(lane): why for part in parts for lane, why in part.failures.items()}
+    return Outcome(scores, failures, Curve(curve_marks, curve), Curve(rules.probe_marks(), probes))
+
+
+def publish(session: Session, job: JobRow, run: RunRow, settings: Settings) -> None:
+    """Give a run the results of a job that has played every part."""
+    plan = Plan.of(run)
+    merged = session.get_one(PartRow, (job.id, plan.after_lanes)).logs if plan.merges else []
+    for i, task in enumerate(run.tasks):
+        outcome = gather(session, job, task.name)
+        for column, value in (score_columns(outcome) | curve_columns(outcome)).items():
+            setattr(task, column, value)
+        task.finished, task.progress = True, 1.0
+        if merged:
+            name = merged[i]
+            task.log_capped = name is None
+            if name:
+                _adopt_log(settings.jobs / job.id / name, task, settings.action_logs)
+    run.numerics = job.numerics
+    finish_if_played(session, run)
+
+
+def _adopt_log(merged: Path, task: RunTaskRow, logs: Path) -> None:
+    """Linked, not moved: the transaction may yet fail and be tried again."""
+    task.log_parts = [[task.fence, merged.stat().st_size]]
+    [(path, _)] = log_files(logs, task.run_id, task.id, task.log_parts)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.hardlink_to(merged)

@@ -1,0 +1,1 @@
+"""Submissions: uploaded agents, their hosted runs, and nominating one for the test."""

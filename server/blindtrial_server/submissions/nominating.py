@@ -1,0 +1,77 @@
+"""A nominated submission is played at the close, unless its team has had its test run by then."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from blindtrial_server import clock
+from blindtrial_server.competitions.schedule import window
+from blindtrial_server.database import Database
+from blindtrial_server.errors import refusal
+from blindtrial_server.runs.quota import quota_of, require_quota
+from blindtrial_server.runs.service import open_runs
+from blindtrial_server.submissions.service import queue_run, require_hosted_play
+from blindtrial_server.tables import CompetitionRow, SubmissionRow, TeamRow
+
+
+def require_nominating(session: Session, team: TeamRow) -> None:
+    """A team may nominate before the test stage opens, too."""
+    require_hosted_play(team.competition, "test")
+    if team.disqualified:
+        raise refusal(403, "disqualified", f"{team.name} is disqualified. Ask an organizer.")
+    _require_not_closed(team)
+    require_quota(session, team, "test")
+
+
+def nominate(session: Session, submission: SubmissionRow) -> None:
+    """This replaces the team's earlier choice. The caller holds the competition's lock."""
+    require_nominating(session, submission.team)
+    withdraw_nomination(session, submission.team)
+    submission.nomination = "waiting"
+
+
+def withdraw_nomination(session: Session, team: TeamRow) -> None:
+    _require_not_closed(team)
+    waiting = update(SubmissionRow).filter_by(team_id=team.id, nomination="waiting")
+    session.execute(waiting.values(nomination=None))
+
+
+def _require_not_closed(team: TeamRow) -> None:
+    times = window(team.competition, "test", team)
+    if times.closes and times.has_closed:
+        raise refusal(409, "stage_closed", f"The test stage closed at {clock.show(times.closes)}.")
+
+
+def play_nominations(database: Database) -> None:
+    """Queue the test run of each team whose close has come. Until then the board stays sealed."""
+    with database.read() as session:
+        waiting = select(TeamRow.competition_id).join(SubmissionRow).filter_by(nomination="waiting")
+        competitions = session.scalars(select(CompetitionRow).where(CompetitionRow.id.in_(waiting)))
+        due = [c.id for c in competitions.all() if c.is_readable and _due(session, c)]
+    for competition_id in due:
+        with database.write() as session:
+            competition = session.get_one(CompetitionRow, competition_id, with_for_update=True)
+            for submission in _due(session, competition):
+                hosted = competition.spec.test.play != "remote"  # it may have been amended
+                if hosted and quota_of(session, submission.team, "test").left:
+                    queue_run(session, submission, "test")
+                    submission.nomination = "played"
+                else:
+                    submission.nomination = "unused"
+
+
+def _due(session: Session, competition: CompetitionRow) -> list[SubmissionRow]:
+    """A test run that is still open may yet end uncharged, so its team's nomination waits."""
+    if competition.revealed_at or not window(competition, "test").has_closed:
+        return []
+    waiting = (
+        select(SubmissionRow)
+        .filter_by(nomination="waiting")
+        .join(TeamRow)
+        .filter_by(competition_id=competition.id, disqualified=False)
+    )
+    return [
+        submission
+        for submission in session.scalars(waiting).all()
+        if window(competition, "test", submission.team).has_closed
+        and not open_runs(session, submission.team, "test")
+    ]
