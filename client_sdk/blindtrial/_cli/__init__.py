@@ -3,7 +3,19 @@
 Commands import what they need when they run, so that `--help` stays quick.
 """
 
-from blindtrial._cli import compare, compete, domains, evaluate, fetch, organize, teams, tune
+from blindtrial._cli import (
+    compare,
+    compete,
+    domains,
+    evaluate,
+    export,
+    fetch,
+    organize,
+    oversee,
+    teams,
+    tune,
+    verify,
+)
 from blindtrial._cli.common import new_app, run_app
 
 app = new_app("Compete in, organize and analyse reinforcement-learning competitions.")
@@ -12,8 +24,16 @@ app.command()(compete.run)
 app.command()(compete.abandon)
 app.command()(compete.board)
 app.command()(organize.create)
+app.command()(organize.amend)
 app.command()(organize.close)
+app.command()(organize.reveal)
+app.command()(oversee.runs)
+app.command()(oversee.refund)
+app.command()(oversee.audit)
+app.command()(export.export)
+app.command()(verify.verify)
 app.add_typer(teams.app, name="teams")
+app.add_typer(oversee.organizers, name="organizers")
 app.command()(domains.domains)
 app.command()(domains.check)
 app.command()(evaluate.evaluate)

@@ -1,0 +1,95 @@
+"""`blindtrial export`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from blindtrial._cli.common import Json, print_json, warn
+from blindtrial._cli.server import Slug, Token, Url, connect
+from blindtrial_envs.errors import InputError, UnreachableError
+
+if TYPE_CHECKING:
+    from blindtrial._api import Api
+
+_TABLES = "standings.csv", "scores.csv", "baselines.csv", "gradebook.csv"
+_BUNDLE = "bundle.zip"
+
+
+def export(
+    slug: Slug,
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A folder; or a .zip, for the bundle alone.")
+    ],
+    stage: Annotated[
+        str | None, typer.Option(help="validation or test. [default: test, once it is unsealed]")
+    ] = None,
+    bundle: Annotated[
+        bool, typer.Option("--bundle", help="Add what `verify` checks. Needs `reveal` first.")
+    ] = False,
+    url: Url = None,
+    token: Token = None,
+    as_json: Json = False,
+) -> None:
+    """Write a board's standings, its scores lane by lane, and a gradebook."""
+    from blindtrial._api import route
+
+    files = _places(out, bundle)
+    with connect(url, token) as api:
+        sealed = api.get(route("competitions", slug))["sealed"]
+        if stage is None and sealed and not bundle:
+            warn("The test board is still sealed, so these are validation scores.")
+            stage = "validation"
+        stage = (stage or "test").lower()
+        if bundle and stage != "test":
+            raise InputError("A bundle holds the test stage; leave out --stage.")
+        folder = next(iter(files.values())).parent
+        folder.mkdir(parents=True, exist_ok=True)
+        # Nothing is replaced until everything has arrived.
+        with TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
+            for name in files:
+                path = route("competitions", slug, "exports", name)
+                _download(api, path, stage, Path(scratch, name))
+            for name, place in files.items():
+                Path(scratch, name).replace(place)
+    written = {Path(name).stem: str(place) for name, place in files.items()}
+    if as_json:
+        return print_json({"competition": slug, "stage": stage, "files": written})
+    print(f"Wrote the {stage} stage of {slug}:", *written.values(), sep="\n  ")
+
+
+def _places(out: Path, bundle: bool) -> dict[str, Path]:
+    """Where each of the server's files goes."""
+    suffix = "" if out.is_dir() else out.suffix.lower()
+    if suffix == ".zip":
+        if not bundle:
+            raise InputError("Only a bundle is a .zip: add --bundle, or name a folder.")
+        return {_BUNDLE: out}
+    names = [_BUNDLE, *_TABLES] if bundle else _TABLES
+    if suffix == ".csv":
+        beside = {name: out.with_name(f"{out.stem}-{name}") for name in names}
+        return beside | {"standings.csv": out}
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Name a folder.")
+    return {name: out / name for name in names}
+
+
+def _download(api: "Api", path: str, stage: str, place: Path) -> None:
+    import httpx
+
+    from blindtrial._api import REPLY_SECONDS
+
+    address, query = f"{api.url}/api/v1{path}", {"stage": stage}
+    try:
+        with httpx.stream(
+            "GET", address, params=query, headers=api.headers, timeout=REPLY_SECONDS
+        ) as response:
+            if response.is_success:
+                with place.open("wb") as file:
+                    file.writelines(response.iter_bytes())
+                return
+    except httpx.RequestError as error:
+        raise UnreachableError(f"The download from {api.url} broke off: {error}") from None
+    # This raises the refusal, or waits out one that passes.
+    place.write_bytes(api.request("GET", path, repeatable=True, params=query).content)

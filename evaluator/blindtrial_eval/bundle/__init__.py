@@ -1,0 +1,1 @@
+"""A final result with all that is needed to check it. docs/verifying.md gives the format."""

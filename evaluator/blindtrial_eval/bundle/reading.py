@@ -1,0 +1,103 @@
+"""Opens a bundle, zipped or unpacked, trusting nothing in it."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.bundle.layout import FORMAT, MANIFEST, Manifest
+from blindtrial_eval.spec.fields import problems_of
+
+T = TypeVar("T")
+
+MAX_JSON_BYTES = 256 * 2**20
+# Logs are stored compressed, so a real bundle is nowhere near this.
+_MAX_UNPACKED_BYTES = 2**30
+_MAX_SWELLING = 100
+
+_ZIP_FAULTS = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError
+
+
+class Bundle:
+    def __init__(self, path: Path, archive: zipfile.ZipFile | None) -> None:
+        self._path = path
+        self._archive = archive
+        written = self.read(MANIFEST, dict[str, Any])
+        if written.get("format") != FORMAT:
+            raise InputError(
+                f"{path} has format {written.get('format')!r:.20}, and this Blindtrial reads "
+                f"format {FORMAT}. A newer one may read it."
+            )
+        self.manifest = self.read(MANIFEST, Manifest)
+        self.fingerprint = self._digest(MANIFEST)
+
+    def open(self, name: str) -> IO[bytes]:
+        """Names come from `layout`, never from the manifest, so none leaves the bundle."""
+        if self._archive is None:
+            if (self._path / name).is_file():
+                return (self._path / name).open("rb")
+        elif member := self._archive.NameToInfo.get(name):
+            if member.flag_bits & 1:
+                raise self.damaged(f"{name} needs a password")
+            return self._archive.open(member)
+        raise self.damaged(f"it has no {name}")
+
+    def read(self, name: str, kind: type[T], limit: int = MAX_JSON_BYTES) -> T:
+        with self.open(name) as file:
+            text = file.read(limit + 1)
+        if len(text) > limit:
+            raise self.damaged(f"{name} is larger than the limit of {limit:,} bytes")
+        try:
+            return TypeAdapter(kind).validate_json(text)
+        except ValidationError as error:
+            place, fault = next(iter(problems_of(error.errors()).items()))
+            raise self.damaged(f"{name}, {place}: {fault}") from None
+
+    def is_as_listed(self, name: str) -> bool:
+        return self._digest(name) == self.manifest.files.get(name)
+
+    def damaged(self, how: str) -> InputError:
+        return InputError(f"{self._path} is not a whole bundle: {how}.")
+
+    def _digest(self, name: str) -> str:
+        digest = hashlib.sha256()
+        with self.open(name) as file:
+            while chunk := file.read(2**20):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+
+@contextmanager
+def open_bundle(path: Path) -> Iterator[Bundle]:
+    """Take the zip, the folder that `export` put it in, or the folder it was unpacked to."""
+    if path.is_dir() and (path / "bundle.zip").is_file():
+        path /= "bundle.zip"
+    try:
+        with ExitStack() as stack:
+            archive = None if path.is_dir() else stack.enter_context(zipfile.ZipFile(path))
+            if archive:
+                _check_swelling(path, archive)
+            yield Bundle(path, archive)
+    except _ZIP_FAULTS as error:
+        raise InputError(f"{path} is not a whole bundle: {error}. Download it again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _check_swelling(path: Path, archive: zipfile.ZipFile) -> None:
+    members = archive.infolist()
+    unpacked = sum(member.file_size for member in members)
+    limit = max(_MAX_UNPACKED_BYTES, _MAX_SWELLING * path.stat().st_size)
+    if unpacked > limit:
+        raise InputError(f"{path} unpacks to {unpacked:,} bytes; the limit is {limit:,}.")
+    # The other methods cannot be unpacked a little at a time.
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise InputError(f"{path} was packed again in another way; unpack it and name the folder.")
+    if len(members) > len(archive.NameToInfo):
+        raise InputError(f"{path} is not a whole bundle: two of its files have the same name.")

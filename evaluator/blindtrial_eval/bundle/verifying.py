@@ -1,0 +1,175 @@
+"""Checks a bundle link by link: the commitment, the thetas, the scores, the board."""
+
+import json
+import math
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+from blindtrial_envs.errors import AgentError, InputError, SpecError
+from blindtrial_envs.numerics import fingerprint
+from blindtrial_eval.board import rank_competition
+from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
+from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
+from blindtrial_eval.bundle.replaying import Floats, Replay
+from blindtrial_eval.bundle.report import Finding, Report
+from blindtrial_eval.commitment import commitment
+from blindtrial_eval.draws import Draw
+from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.spec.competition import BaselineSpec, Competition
+from blindtrial_eval.spec.limits import check_size
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.task import TaskSpec
+
+# Gives a baseline's agent, or raises InputError to say why it will not.
+FindAgent = Callable[[BaselineSpec], Agent]
+
+# Another SciPy, or another machine's logarithm, may move the last digits.
+_LAST_DIGITS = 1e-9
+# Another version may word these differently.
+_PROSE = "summary", "notes"
+
+
+def verify(
+    path: Path,
+    find_agent: FindAgent,
+    *,
+    published: str | None = None,
+    allowed_modules: Collection[str] = (),
+    show: Callable[[str], None] = lambda doing: None,
+) -> Report:
+    """`published` is the commitment as it was seen before the competition was played."""
+    with open_bundle(path) as bundle:
+        manifest = bundle.manifest
+        spec = _competition(manifest, allowed_modules)
+        report = Report(spec.slug, manifest.commitment, bundle.fingerprint, len(manifest.entries))
+        report.notes += _decisions(manifest)
+        draw = Draw(spec, bytes.fromhex(manifest.secret), "test")
+        for fault in _commitment_faults(manifest, draw, published):
+            report.faults.append(Finding(check="commitment", message=fault))
+        for task in spec.tasks:
+            report.faults += _theta_faults(bundle, draw, task)
+        scores: dict[str, dict[str, Floats]] = {}
+        for number, entry in enumerate(manifest.entries):
+            if entry.name in scores:
+                raise bundle.damaged(f"two entries are named {entry.name!r}")
+            scores[entry.name] = {}
+            for task in spec.tasks:
+                show(f"Replaying entry {number + 1} of {report.entries}, task {task.name}")
+                replay = Replay(bundle, report, draw, number, entry, task)
+                recorded = scores[entry.name][task.name] = replay.recorded_scores()
+                if entry.baseline:
+                    _check_baseline(replay, recorded, find_agent)
+                else:
+                    replay.check_log(recorded)
+        for fault in _board_faults(bundle, spec, scores):
+            report.faults.append(Finding(check="board", message=fault))
+    return report
+
+
+def _competition(manifest: Manifest, allowed_modules: Collection[str]) -> Competition:
+    try:
+        spec = parse_competition(manifest.competition, tuple(allowed_modules))
+        check_size(spec, spec.test.lanes, scored=True)
+    except SpecError as error:
+        raise InputError(
+            f"The bundle's competition cannot be played here. {error}\n"
+            "If it needs a module that you trust, install that and pass --allow-module."
+        ) from None
+    return spec
+
+
+def _decisions(manifest: Manifest) -> Iterator[str]:
+    if earlier := manifest.earlier_commitments:
+        yield f"The rules were amended; earlier commitments were {', '.join(earlier)}."
+    if manifest.disqualified:
+        yield f"Disqualified, and so left out: {', '.join(manifest.disqualified)}."
+    if manifest.refunded:
+        yield f"Had a test run refunded, so saw its lanes before: {', '.join(manifest.refunded)}."
+    for entry in manifest.entries:
+        if entry.reason:
+            yield f"{entry.name}'s run was ended early ({entry.reason}); unfinished lanes failed."
+
+
+def _commitment_faults(manifest: Manifest, draw: Draw, published: str | None) -> Iterator[str]:
+    found = commitment(draw.competition, draw.secret)
+    if found != manifest.commitment:
+        yield (
+            f"The secret and the competition give the commitment {found}, not the bundle's "
+            f"{manifest.commitment}: one of them has been altered."
+        )
+    if published and published != manifest.commitment:
+        amended = ", which an amendment replaced" * (published in manifest.earlier_commitments)
+        yield f"The bundle's commitment is {manifest.commitment}, not {published}{amended}."
+
+
+def _theta_faults(bundle: Bundle, draw: Draw, task: TaskSpec) -> Iterator[Finding]:
+    name, lanes = thetas_file(task.name), draw.competition.test.lanes
+    tolerance = 0.0 if bundle.manifest.numerics == fingerprint() else _LAST_DIGITS
+    wrong: dict[int, str] = {}
+    with bundle.open(name) as file:
+        for lane, thetas in enumerate(draw.thetas(task, range(lanes))):
+            expected = json.dumps(thetas)
+            try:
+                recorded = json.loads(file.readline(min(10 * len(expected), MAX_JSON_BYTES)))
+            except (ValueError, RecursionError):
+                raise bundle.damaged(f"line {lane + 1} of {name} is not JSON") from None
+            if difference := next(_differences(recorded, json.loads(expected), tolerance), None):
+                wrong[lane] = difference
+    if wrong:
+        lane, difference = next(iter(wrong.items()))
+        more = f" {len(wrong)} lanes differ in all." if len(wrong) > 1 else ""
+        message = (
+            f"Task {task.name}, lane {lane}: its theta does not follow from the secret: "
+            f"trials{difference}.{more}"
+        )
+        yield Finding(check="thetas", message=message, task=task.name, lanes=list(wrong))
+    elif not bundle.is_as_listed(name):
+        yield Finding(check="thetas", message=f"{name} has been altered.", task=task.name)
+
+
+def _check_baseline(replay: Replay, recorded: Floats, find_agent: FindAgent) -> None:
+    named = (b for b in replay.draw.competition.baselines if b.name == replay.entry.name)
+    if (baseline := next(named, None)) is None:
+        raise replay.bundle.damaged(f"its competition has no baseline {replay.entry.name!r}")
+    try:
+        replay.check_baseline(recorded, find_agent(baseline), baseline.seed)
+    except (InputError, AgentError) as error:
+        replay.unchecked(f"the baseline was not played again: {str(error).rstrip('.')}")
+
+
+def _board_faults(
+    bundle: Bundle, spec: Competition, scores: dict[str, dict[str, Floats]]
+) -> Iterator[str]:
+    baselines = [entry.name for entry in bundle.manifest.entries if entry.baseline]
+    expected = rank_competition(spec, scores, baselines=baselines)
+    recorded = bundle.read(BOARD, dict[str, Any])
+    differences = _differences(recorded, expected, _LAST_DIGITS, ignore=_PROSE)
+    if difference := next(differences, None):
+        yield f"The board does not follow from the recorded scores: {difference.lstrip('.')}."
+    elif not bundle.is_as_listed(BOARD):
+        yield f"{BOARD} has been altered."
+
+
+def _differences(
+    recorded: Any, expected: Any, tolerance: float, ignore: Collection[str] = ()
+) -> Iterator[str]:
+    """Each place where a recorded structure departs from what is expected. It may hold more."""
+    if isinstance(expected, dict) and isinstance(recorded, dict):
+        about = " and ".join(x for x in map(expected.get, ("name", "a", "b")) if type(x) is str)
+        for key, value in expected.items():
+            if key not in ignore:
+                for inner in _differences(recorded.get(key), value, tolerance, ignore):
+                    yield f".{key}{inner} (for {about})" if about else f".{key}{inner}"
+    elif isinstance(expected, list) and isinstance(recorded, list):
+        if len(recorded) != len(expected):
+            yield f" has {len(recorded)} items, not {len(expected)}"
+        for i, (own, value) in enumerate(zip(recorded, expected, strict=False)):
+            for inner in _differences(own, value, tolerance, ignore):
+                yield f"[{i}]{inner}"
+    elif recorded != expected and not (
+        isinstance(recorded, float)
+        and isinstance(expected, float)
+        and math.isclose(recorded, expected, rel_tol=tolerance, abs_tol=tolerance**2)
+    ):
+        yield f" is {recorded!r:.60}, not {expected!r:.60}"

@@ -1,0 +1,140 @@
+"""Writes a bundle as a stream of bytes, holding no log in memory."""
+
+import hashlib
+import io
+import json
+import zipfile
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindtrial_envs.step import width
+from blindtrial_eval.bundle.checksums import LaneChecksums, step_checksum
+from blindtrial_eval.bundle.layout import (
+    BOARD,
+    MANIFEST,
+    Entry,
+    Log,
+    Manifest,
+    entry_file,
+    thetas_file,
+)
+from blindtrial_eval.draws import Draw
+from blindtrial_eval.play.action_log import read_frames
+from blindtrial_eval.play.frames import FrameError
+from blindtrial_eval.play.result import nulls_for_nan
+from blindtrial_eval.spec.task import TaskSpec
+
+_CHUNK_BYTES = 2**18
+_STEPS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Played:
+    """One task of an entry. `open_log` is None if no log was kept."""
+
+    trial_scores: NDArray[np.float64]
+    open_log: Callable[[], IO[bytes]] | None
+    capped: bool
+
+
+def write_bundle(
+    manifest: Manifest, draw: Draw, played: Sequence[Mapping[str, Played]], board: bytes
+) -> Iterator[bytes]:
+    """`played` follows the manifest's entries, whose `logs` are filled in here, as is `files`.
+
+    The same result always gives the same manifest, so that anyone can compare two copies.
+    """
+    archive = _Archive(manifest.files)
+    yield from archive.add(BOARD, [board])
+    for task in draw.competition.tasks:
+        yield from archive.add(thetas_file(task.name), _theta_lines(draw, task))
+    for number, (entry, tasks) in enumerate(zip(manifest.entries, played, strict=True)):
+        for task in draw.competition.tasks:
+            yield from _add_task(archive, number, entry, task, tasks[task.name])
+    yield from archive.add(MANIFEST, [manifest.model_dump_json(indent=1).encode()])
+    yield archive.close()
+
+
+def _theta_lines(draw: Draw, task: TaskSpec) -> Iterator[bytes]:
+    for trials in draw.thetas(task, range(draw.competition.test.lanes)):
+        yield json.dumps(trials).encode() + b"\n"
+
+
+def _add_task(
+    archive: "_Archive", number: int, entry: Entry, task: TaskSpec, played: Played
+) -> Iterator[bytes]:
+    scores = json.dumps(nulls_for_nan(played.trial_scores)).encode()
+    yield from archive.add(entry_file(number, task.name, "scores.json"), [scores])
+    if entry.baseline:
+        return
+    log = entry.logs[task.name] = Log(state="capped" if played.capped else "whole", steps=0)
+    if played.open_log is None:
+        log.state = "lost"
+        return
+    lanes = LaneChecksums(len(played.trial_scores), width(task.dynamics.action_space))
+    checks = _checks(played.open_log, log, lanes)
+    yield from archive.add(entry_file(number, task.name, "checks"), checks, packed=True)
+    if log.state != "lost":
+        with played.open_log() as file:
+            chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
+            yield from archive.add(entry_file(number, task.name, "actions.gz"), chunks, packed=True)
+
+
+def _checks(open_log: Callable[[], IO[bytes]], log: Log, lanes: LaneChecksums) -> Iterator[bytes]:
+    """Count the log's steps too. One damaged log must not keep the others from being checked."""
+    steps = []
+    try:
+        with open_log() as file:
+            for frame in read_frames(file):
+                log.steps += 1
+                lanes.add(frame)
+                steps.append(step_checksum(frame))
+                if len(steps) == _STEPS_AT_ONCE:
+                    yield b"".join(steps)
+                    steps = []
+    except (FrameError, FileNotFoundError):
+        log.state = "lost"
+    yield b"".join([*steps, *lanes.packed()])
+
+
+class _Outbox(io.RawIOBase):
+    def __init__(self) -> None:
+        self.waiting = bytearray()
+
+    def write(self, data: Any) -> int:
+        self.waiting += data
+        return len(data)
+
+    def take(self) -> bytes:
+        taken, self.waiting = bytes(self.waiting), bytearray()
+        return taken
+
+
+class _Archive:
+    """A zip that is handed on as it grows. Each file's SHA-256 goes into `digests`."""
+
+    def __init__(self, digests: dict[str, str]) -> None:
+        self._digests = digests
+        self._outbox = _Outbox()
+        self._zip = zipfile.ZipFile(self._outbox, "w")
+
+    def add(
+        self, name: str, chunks: Iterable[bytes], *, packed: bool = False
+    ) -> Generator[bytes, None, None]:
+        member, digest = zipfile.ZipInfo(name), hashlib.sha256()
+        member.compress_type = zipfile.ZIP_STORED if packed else zipfile.ZIP_DEFLATED
+        with self._zip.open(member, "w", force_zip64=True) as file:
+            for chunk in chunks:
+                file.write(chunk)
+                digest.update(chunk)
+                if packed or len(self._outbox.waiting) >= _CHUNK_BYTES:
+                    yield self._outbox.take()
+        self._digests[name] = digest.hexdigest()
+
+    def close(self) -> bytes:
+        self._zip.close()
+        return self._outbox.take()

@@ -1,0 +1,1 @@
+"""Saving a whole server as one file, and bringing it back."""

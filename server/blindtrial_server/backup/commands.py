@@ -1,0 +1,44 @@
+"""`blindtrial-server backup` and `restore`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blindtrial._cli.common import Json, print_json
+
+Home = Annotated[Path | None, typer.Option(help="The server's folder. [default: blindtrial-home]")]
+DatabaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="As `serve` takes it.")]
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(help="The zip to write.")],
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Save the database, action logs, uploads and admin token. Safe while serving."""
+    from blindtrial_server.backup.service import back_up
+    from blindtrial_server.cli import read_settings
+
+    made = back_up(read_settings(home=home, database_url=database_url), file)
+    if as_json:
+        return print_json(made)
+    print(f"Wrote {file} ({made['bytes']:,} bytes). It holds every secret: keep it private.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="A zip that backup wrote.")],
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Unpack a backup into a new home folder and an empty database."""
+    from blindtrial._cli.server import show_time
+    from blindtrial_server.backup import service
+    from blindtrial_server.cli import read_settings
+
+    restored = service.restore(read_settings(home=home, database_url=database_url), file)
+    if as_json:
+        return print_json(restored)
+    print(f"Restored {restored['home']} as it was at {show_time(restored['made_at'])}.")

@@ -1,0 +1,105 @@
+"""A backup is a zip of the database, the action logs, the uploads and the admin token."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from blindtrial_envs.errors import InputError
+from blindtrial_server import clock
+from blindtrial_server.backup import databases
+from blindtrial_server.settings import Settings
+
+FORMAT = 1
+_ABOUT = "backup.json"
+_DATABASE = "database"
+_KEPT = "admin-token", "actions", "submissions"
+
+
+def back_up(settings: Settings, out: Path) -> dict[str, Any]:
+    """Safe while serving. The file appears only once it is whole."""
+    url = _url(settings)
+    if out.exists():
+        raise InputError(f"{out} exists, and a backup replaces nothing. Name a new file.")
+    if not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent}.")
+    if not settings.admin_token_file.is_file():
+        raise InputError(f"No server has run in {settings.home}. Name its folder with --home.")
+    about = {"format": FORMAT, "made_at": clock.now().isoformat()}
+    about["database"] = url.get_backend_name()
+    with TemporaryDirectory(prefix=".backup-", dir=out.parent) as scratch:
+        copy, draft = Path(scratch, _DATABASE), Path(scratch, "draft")
+        # The database first: files are written before it names them, and logs only grow.
+        databases.dump(url, copy)
+        draft.touch(0o600)
+        with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
+            archive.writestr(_ABOUT, json.dumps(about))
+            archive.write(copy, _DATABASE, zipfile.ZIP_DEFLATED, compresslevel=1)
+            for path in _kept_files(settings.home):
+                with suppress(FileNotFoundError):  # such as an upload that was still arriving
+                    archive.write(path, path.relative_to(settings.home))
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.rename(out)
+    return {"path": str(out), "bytes": out.stat().st_size, **about}
+
+
+def restore(settings: Settings, backup: Path) -> dict[str, Any]:
+    """Into a new home and an empty database only, so that it can destroy nothing."""
+    url, home = _url(settings), settings.home
+    if home.exists() and any(path.name != "lost+found" for path in home.iterdir()):
+        raise InputError(f"{home} is in use: it is not empty. Restore into a new --home.")
+    try:
+        with zipfile.ZipFile(backup) as archive:
+            about = _read_about(archive, backup, url)
+            databases.require_empty(url)
+            home.mkdir(parents=True, exist_ok=True)
+            home.chmod(0o700)
+            # Inside the home, which may be a volume of its own.
+            with TemporaryDirectory(prefix=".restore-", dir=home) as scratch:
+                archive.extractall(scratch)
+                Path(scratch, "admin-token").chmod(0o600)
+                databases.load(url, Path(scratch, _DATABASE))
+                for name in _KEPT:
+                    if Path(scratch, name).exists():
+                        Path(scratch, name).rename(home / name)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{backup} is not a whole backup: {error}.") from None
+    return {"home": str(home), **about}
+
+
+def _url(settings: Settings) -> URL:
+    try:
+        return make_url(settings.database)
+    except (ArgumentError, ValueError):
+        raise InputError("Write --database-url as postgresql://USER@HOST/DATABASE.") from None
+
+
+def _kept_files(home: Path) -> Iterator[Path]:
+    for name in _KEPT:
+        if (home / name).is_file():
+            yield home / name
+        for folder, _, names in os.walk(home / name):
+            yield from (Path(folder, file) for file in sorted(names))
+
+
+def _read_about(archive: zipfile.ZipFile, backup: Path, url: URL) -> dict[str, Any]:
+    if not {_ABOUT, _DATABASE, "admin-token"} <= set(archive.namelist()):
+        raise InputError(f"{backup} was not written by blindtrial-server backup.")
+    about: dict[str, Any] = json.loads(archive.read(_ABOUT))
+    if about["format"] != FORMAT:
+        raise InputError(f"{backup} has format {about['format']}; it needs a newer Blindtrial.")
+    if about["database"] != url.get_backend_name():
+        how = "with" if databases.is_sqlite(url) else "without"
+        raise InputError(
+            f"{backup} holds a {about['database']} database; restore it {how} --database-url."
+        )
+    return about

@@ -1,0 +1,89 @@
+"""Gathers a revealed competition's test stage for its bundle."""
+
+import io
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from blindtrial_envs.numerics import fingerprint
+from blindtrial_eval.bundle.layout import Entry, Manifest
+from blindtrial_eval.bundle.writing import Played, write_bundle
+from blindtrial_eval.draws import Draw
+from blindtrial_server.boards.service import BoardCache, entry_runs
+from blindtrial_server.competitions.revealing import revelation_of
+from blindtrial_server.runs.results import trial_scores_of
+from blindtrial_server.steps.action_log import log_files
+from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
+
+
+def export_bundle(
+    session: Session, boards: BoardCache, competition: CompetitionRow, action_logs: Path
+) -> Iterator[bytes]:
+    """Reads the database at once. The bytes can then be taken after the session has ended."""
+    revelation, runs = revelation_of(competition), entry_runs(session, competition, "test")
+    teams = select(TeamRow.name).filter_by(competition_id=competition.id, baseline=False)
+    teams = teams.order_by(TeamRow.id)
+    refunded = select(RunRow.team_id).where(RunRow.stage == "test", RunRow.refunded_at.is_not(None))
+    manifest = Manifest(
+        format=1,
+        competition=revelation.file,
+        secret=revelation.secret,
+        commitment=revelation.commitment,
+        earlier_commitments=[edition.commitment for edition in competition.editions],
+        numerics=fingerprint(),
+        disqualified=list(session.scalars(teams.where(TeamRow.disqualified))),
+        refunded=list(session.scalars(teams.where(TeamRow.id.in_(refunded)))),
+        entries=[_entry(run) for run in runs],
+        files={},
+    )
+    played = [{task.name: _played(task, action_logs) for task in run.tasks} for run in runs]
+    draw = Draw(competition.spec, competition.secret, "test")
+    return write_bundle(manifest, draw, played, boards.board(session, competition, "test").json)
+
+
+def _entry(run: RunRow) -> Entry:
+    return Entry(
+        name=run.team.name,
+        baseline=run.team.baseline,
+        run=run.id,
+        play=run.play,
+        reason=run.reason,
+        numerics=run.numerics,
+        logs={},
+    )
+
+
+def _played(task: RunTaskRow, action_logs: Path) -> Played:
+    files = log_files(action_logs, task.run_id, task.id, task.log_parts)
+    return Played(trial_scores_of(task), partial(_open_log, files), task.log_capped)
+
+
+def _open_log(files: list[tuple[Path, int]]) -> IO[bytes]:
+    return io.BufferedReader(_Joined(files), 2**18)
+
+
+class _Joined(io.RawIOBase):
+    """The saved bytes of a log's files, one after another."""
+
+    def __init__(self, files: list[tuple[Path, int]]) -> None:
+        self._files = list(files)
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while self._files:
+            path, length = self._files[0]
+            with path.open("rb") as file:
+                file.seek(self._position)
+                count = file.readinto(memoryview(buffer)[: length - self._position])
+            if count:
+                self._position += count
+                return count
+            self._files, self._position = self._files[1:], 0
+        return 0
