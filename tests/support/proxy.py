@@ -18,7 +18,7 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = set()
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
-        self.upgrades = self.posted_steps = self.pings_dropped = 0
+        self.upgrades = self.posted_steps = self.pings_dropped = self.answers = 0
         # Set to lose the next answer from the server, and the connection with it.
         self.swallow_next_answer = False
         threading.Thread(target=self._accept, daemon=True).start()
@@ -76,6 +76,7 @@ class Proxy:
         return True
 
     def _answer(self, data, server, client):
+        self.answers += 1
         if self.swallow_next_answer:
             self.swallow_next_answer = False
             return False

@@ -8,13 +8,19 @@ import pytest
 import blindtrial
 from tests.support.agents import Wobbly, push
 from tests.support.server import ServerProcess, car_competition, refused, wait_until
+from tests.support.shared import ROOT
+from tests.support.wide import WIDTH
 
 LONG = {"episodes": 3, "max_episode_steps": 100}
 
 
 @pytest.fixture(scope="module")
 def process(tmp_path_factory):
-    with ServerProcess(tmp_path_factory.mktemp("crashes") / "home") as process:
+    home, flags = (
+        tmp_path_factory.mktemp("crashes") / "home",
+        ("--allow-module", "tests.support.wide"),
+    )
+    with ServerProcess(home, *flags, env={"PYTHONPATH": str(ROOT)}) as process:
         yield process
 
 
@@ -79,25 +85,24 @@ def test_the_sdk_carries_on_through_kills_with_the_same_scores_and_one_charge(pr
 
 
 def test_steps_larger_than_a_mebibyte_work_both_ways_and_are_resent(process):
-    lanes = 70_000
-    task = {"domain": "helicopter", "theta": {}, "episodes": None, "steps": 3}
+    lanes = 2**20 // (4 * WIDTH) + 1
+    task = {"domain": "gym:tests.support.wide:Echo-v0", "theta": {}, "episodes": None, "steps": 4}
     team = process.team(process.create(car_competition(task, test={"lanes": lanes})))
     run, seen = team.open("test"), []
 
-    class Hover:
+    class Counter:
         def __init__(self, task, seeds):
             pass
 
         def act(self, step):
-            if run.view()["status"] == "running":
-                seen.append(step.rewards.copy())
+            if run.view()["status"] != "open":
+                seen.append(step.observations[-1, -1])
                 if len(seen) == 3:
                     crash(process)
-            return np.zeros((lanes, 4), np.float32)
+            return np.full((lanes, WIDTH), len(seen) / 8)
 
-    result = team.run(Hover, "test")
-    assert len(seen) == 3
-    assert not np.isnan(result.scores["car"]).any()
+    assert team.run(Counter, "test").scores["car"].tolist() == [(1 + 2 + 3 + 4) / 8] * lanes
+    assert seen == [0, 1 / 8, 2 / 8, 3 / 8, 4 / 8]
 
 
 def test_sigterm_saves_every_step_and_exits_cleanly(process):
