@@ -1,8 +1,9 @@
 """Connections, transactions and migrations."""
 
 import math
+import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -64,6 +65,7 @@ class Database:
         )
         # SQLite makes a waiting writer poll, so a busy stream would starve it. This lock queues.
         self._write_turn = threading.Lock()
+        self._impatient: sqlite3.Connection | None = None
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
@@ -100,6 +102,23 @@ class Database:
             yield connection
             connection.commit()
 
+    def write_at_once(self, statement: str, values: Mapping[str, Any]) -> int | None:
+        """Commit one statement, not durably, if that needs no waiting. Return its count of rows.
+
+        On an idle SQLite this is much quicker than a hand-over to a thread, so the event loop may
+        call it. None means that nothing was written: use `write_connection`.
+        """
+        if not (self.is_sqlite and self._write_turn.acquire(blocking=False)):
+            return None
+        try:
+            if self._impatient is None:
+                self._impatient = _connect_impatiently(str(self.engine.url.database))
+            return self._impatient.execute(statement, values).rowcount
+        except sqlite3.OperationalError:
+            return None
+        finally:
+            self._write_turn.release()
+
     def migrate(self) -> None:
         config = Config()
         config.set_main_option("script_location", "blindtrial_migrations:")
@@ -127,6 +146,8 @@ class Database:
         connection.commit()
 
     def close(self) -> None:
+        if self._impatient:
+            self._impatient.close()
         self.engine.dispose()
 
     def _session(self, connection: Connection) -> Session:
@@ -149,6 +170,13 @@ class Database:
             yield
         finally:
             self._write_turn.release()
+
+
+def _connect_impatiently(file: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
+    # Checkpoints wait for the disk, so they are left to other connections.
+    connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
+    return connection
 
 
 def _configure_sqlite(connection: Any, record: Any) -> None:

@@ -19,22 +19,26 @@ _Values = dict[str, int | bytes]
 
 
 class DigestWriter:
-    """One writer for all streams: the steps that arrive during a commit share the next one."""
+    """Steps that cannot be committed at once wait for one writer, and share its next commit."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._insert = text(_INSERT.format(lock="" if database.is_sqlite else "FOR SHARE"))
         self._thread = ThreadPoolExecutor(1, "digests")
-        self._waiting: list[tuple[_Values, asyncio.Future[None]]] = []
+        self._waiting: list[tuple[_Values, asyncio.Future[int]]] = []
         self._writing: asyncio.Task[None] | None = None
 
-    def commit(self, lease: Lease, seq: int, digest: bytes) -> asyncio.Future[None]:
-        committed = asyncio.get_running_loop().create_future()
+    async def commit(self, lease: Lease, seq: int, digest: bytes) -> None:
         values: _Values = {"id": lease.task_id, "fence": lease.fence, "seq": seq, "digest": digest}
-        self._waiting.append((values, committed))
-        if self._writing is None:
-            self._writing = asyncio.create_task(self._write_waiting())
-        return committed
+        count = self._database.write_at_once(self._insert.text, values)
+        if count is None:
+            committed = asyncio.get_running_loop().create_future()
+            self._waiting.append((values, committed))
+            if self._writing is None:
+                self._writing = asyncio.create_task(self._write_waiting())
+            count = await committed
+        if count == 0:
+            raise FencedError
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -43,23 +47,17 @@ class DigestWriter:
         loop = asyncio.get_running_loop()
         while self._waiting:
             batch, self._waiting = self._waiting, []
-            errors: list[Exception | None]
-            try:
-                errors = await loop.run_in_executor(
-                    self._thread, self._write, [v for v, _ in batch]
-                )
-            except Exception as error:
-                errors = [error] * len(batch)
-            for (_, committed), fault in zip(batch, errors, strict=True):
+            writing = loop.run_in_executor(self._thread, self._write, [v for v, _ in batch])
+            await asyncio.wait([writing])
+            for i, (_, committed) in enumerate(batch):
                 if committed.cancelled():
                     continue
-                if fault:
-                    committed.set_exception(fault)
+                if error := writing.exception():
+                    committed.set_exception(error)
                 else:
-                    committed.set_result(None)
+                    committed.set_result(writing.result()[i])
         self._writing = None
 
-    def _write(self, batch: list[_Values]) -> list[Exception | None]:
+    def _write(self, batch: list[_Values]) -> list[int]:
         with self._database.write_connection(durable=False) as connection:
-            counts = [connection.execute(self._insert, values).rowcount for values in batch]
-        return [None if count else FencedError() for count in counts]
+            return [connection.execute(self._insert, values).rowcount for values in batch]
