@@ -24,4 +24,5 @@ class HelicopterController:
         elevator = -0.0185 * x - 0.0322 * u + 0.7904 * pitch
         rudder = -0.1969 * yaw
         collective = 0.0513 * z + 0.1348 * w + 0.23
-        return np.stack([aileron, elevator, rudder, collective], axis=1).clip(-1.0, 1.0)
+        actions = np.stack([aileron, elevator, rudder, collective], axis=1)
+        return actions.clip(-1.0, 1.0).astype(np.float32)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from blindtrial.agents._genomes import (
     Genome,
@@ -72,7 +71,7 @@ class Population:
         self.species.sort(key=lambda species: -self._fitness[species.members[0]])
 
         children = []
-        for species, count in zip(self.species, self._offspring_counts().tolist(), strict=True):
+        for species, count in zip(self.species, self._offspring_counts(), strict=True):
             kept = [species.representative] if count > _KEEPS_CHAMPION else []
             parents = species.members[: int(_SURVIVING * len(species.members)) + 1]
             children += kept + [self._child(parents) for _ in range(count - len(kept))]
@@ -82,7 +81,7 @@ class Population:
         self.threshold = max(self.threshold + surplus * _THRESHOLD_STEP, _THRESHOLD_STEP)
         self._speciate()
 
-    def _offspring_counts(self) -> NDArray[np.int64]:
+    def _offspring_counts(self) -> list[int]:
         shares = np.array([self._fitness[species.members].mean() for species in self.species])
         if not shares.any():  # all did equally well
             shares = np.array([len(species.members) for species in self.species], float)
@@ -90,7 +89,7 @@ class Population:
         if old and self.generation % _CULL_EVERY == 0:
             shares[old[-1]] *= _CULL
         marks = np.rint(np.cumsum(shares) / shares.sum() * self._breeding.size)
-        return np.diff(marks.astype(np.int64), prepend=0)
+        return [int(count) for count in np.diff(marks, prepend=0)]
 
     def _child(self, parents: list[int]) -> Genome:
         random, genomes = self._random, self.genomes
