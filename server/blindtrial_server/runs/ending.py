@@ -34,6 +34,9 @@ def finish_if_played(session: Session, run: RunRow) -> None:
     if run.ended_at is None and all(task.finished for task in run.tasks):
         scored = any(not np.isnan(trial_scores_of(task)).all() for task in run.tasks)
         run.status = "finished" if scored else "failed"
+        causes = {why for task in run.tasks for why in task.failures.values()}
+        if broken := sorted(causes & {"non_finite", "environment_error"}):
+            log.warning("lanes broke", extra={"fields": {"id": run.id, "failures": broken}})
         _ended(run)
 
 
