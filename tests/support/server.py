@@ -16,6 +16,7 @@ from blindtrial_server.serving import WebServer
 from blindtrial_server.settings import Settings
 from blindtrial_server.tables import CompetitionRow
 from tests.support.commands import BIN
+from tests.support.postgres import default_database
 
 _numbers = itertools.count()
 
@@ -171,6 +172,7 @@ class JsonRun:
 @contextmanager
 def serving(home, **settings):
     """A server in a thread of this process, so that a test can move its clock."""
+    settings.setdefault("database_url", default_database(home))
     web = WebServer(Settings(home=home, port=0, **settings))
     with web.running():
         host = Host(web.url, web.settings)
@@ -184,13 +186,16 @@ def serving(home, **settings):
 class ServerProcess(Host):
     """`blindtrial-server serve`, which can be killed and started again on the same port."""
 
-    def __init__(self, home, *flags, env=None):
+    def __init__(self, home, *flags, env=None, database_url=None):
+        database_url = database_url or default_database(home)
+        flags += ("--database-url", database_url) if database_url else ()
         self._command = [BIN / "blindtrial-server", "serve", "--home", home, *flags]
         self._env = env
         self.log = home.with_suffix(".log")
         self.port = 0
         self.start()
-        super().__init__(f"http://127.0.0.1:{self.port}", Settings(home=home))
+        settings = Settings(home=home, database_url=database_url)
+        super().__init__(f"http://127.0.0.1:{self.port}", settings)
 
     def start(self):
         with self.log.open("a") as log:

@@ -10,8 +10,10 @@ from blindtrial._cli import (
     evaluate,
     export,
     fetch,
+    jobs,
     organize,
     oversee,
+    submit,
     teams,
     tune,
     verify,
@@ -21,6 +23,10 @@ from blindtrial._cli.common import new_app, run_app
 app = new_app("Compete in, organize and analyse reinforcement-learning competitions.")
 app.command()(fetch.fetch)
 app.command()(compete.run)
+app.command()(submit.submit)
+app.command()(submit.submissions)
+app.command()(submit.nominate)
+app.command()(submit.output)
 app.command()(compete.abandon)
 app.command()(compete.board)
 app.command()(organize.create)
@@ -34,6 +40,7 @@ app.command()(export.export)
 app.command()(verify.verify)
 app.add_typer(teams.app, name="teams")
 app.add_typer(oversee.organizers, name="organizers")
+app.add_typer(jobs.app, name="jobs")
 app.command()(domains.domains)
 app.command()(domains.check)
 app.command()(evaluate.evaluate)

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -40,14 +41,20 @@ def tune(
     holdout: Annotated[int | None, Option(help="Thetas kept back to score the winner.")] = None,
     seed: Seed = 0,
     workers: Annotated[int | None, Option(help="Processes. By default, one a core.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers play instead.")
+    ] = None,
     out: Annotated[Path, Option(help="The file for the winner's parameters.")] = Path(
         "params.toml"
     ),
     as_json: Json = False,
 ) -> None:
-    """Search an agent's parameters on this machine. Run it again to resume."""
+    """Search an agent's parameters, here or on a cluster. Run it again to resume."""
     import blindtrial
+    from blindtrial._tuning.cluster import cluster
 
+    if scheduler and workers is not None:
+        raise InputError("Give --workers or --scheduler, not both.")
     axes = [
         *map(_grid, grid or ()),
         *(_range("uniform", pair) for pair in uniform or ()),
@@ -57,19 +64,21 @@ def tune(
     if twice := [name for name in named if named.count(name) > 1]:
         raise InputError(f"{twice[0]} is given twice; list its values once, as --grid KEY=A,B.")
     try:
-        tuning = blindtrial.tune(
-            file,
-            agent,
-            dict(axes),
-            samples=samples,
-            params=read_params(param, params),
-            by=None if by is None else "mean" if by == By.mean else "copeland",
-            lanes=lanes,
-            holdout=holdout,
-            seed=seed,
-            out=out,
-            workers=workers,
-        )
+        with cluster(scheduler) if scheduler else nullcontext() as executor:
+            tuning = blindtrial.tune(
+                file,
+                agent,
+                dict(axes),
+                samples=samples,
+                params=read_params(param, params),
+                by=None if by is None else "mean" if by == By.mean else "copeland",
+                lanes=lanes,
+                holdout=holdout,
+                seed=seed,
+                out=out,
+                workers=workers,
+                executor=executor,
+            )
     except KeyboardInterrupt:
         print("Stopped. Finished candidates are kept: the same command resumes.", file=sys.stderr)
         raise typer.Exit(130) from None
