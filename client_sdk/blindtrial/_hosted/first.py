@@ -12,6 +12,7 @@ import resource
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -81,7 +82,7 @@ def _become_agent(orders: dict[str, Any], start: Callable[[dict[str, Any]], None
         start(orders)
         status = 0
     except BaseException:
-        sys.__excepthook__(*sys.exc_info())  # type: ignore[arg-type]
+        traceback.print_exc()
     finally:
         os._exit(status)
 

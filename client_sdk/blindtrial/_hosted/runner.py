@@ -6,37 +6,44 @@ import os
 import random
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
 
 from blindtrial._naming import find_agent
+from blindtrial_envs.actions import blank_actions, cast_actions
 from blindtrial_envs.errors import ActionError, AgentError, InputError
-from blindtrial_envs.step import DONE, width
-from blindtrial_eval.play.frames import decode_reply, largest_frame
-from blindtrial_eval.play.players import make_player
+from blindtrial_envs.step import DONE, RESTING, Step, batch_shape, width
+from blindtrial_eval.play.lane_env import one_action
+from blindtrial_eval.play.players import LanePlayer, Player, make_player
 from blindtrial_eval.play.task import task_from_json
-from blindtrial_eval.sandbox import answers
+from blindtrial_eval.sandbox import channel
 from blindtrial_eval.sandbox.errors import Failure
+
+# Takes a batch of one observation, its reward and flags; returns the action as it travels.
+Answer = Callable[[NDArray[Any], float, int], bytes]
 
 _NO_THREAD = "can't start new thread"
 
 
 def run() -> None:
     # The channel moves out of the way: even a C library's prints go to the output.
-    with os.fdopen(os.dup(0), "rb") as steps, os.fdopen(os.dup(1), "wb") as channel:
+    with os.fdopen(os.dup(0), "rb") as steps, os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         runner = os.getpid()
         try:
-            _play(steps, channel)
+            _play(steps, answers)
         except BaseException as error:
             if os.getpid() == runner:  # a fork that calls sys.exit comes this way too
-                channel.write(answers.encode_failure(_failure(error), _describe(error)))
+                answers.write(channel.encode_failure(_failure(error), _describe(error)))
 
 
-def _play(steps: IO[bytes], channel: IO[bytes]) -> None:
+def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     opening = json.loads(steps.readline())
     task, seed = task_from_json(opening["task"]), opening["seed"]
     # A lane that is played again scores the same, even if its agent forgets its seed.
@@ -45,17 +52,48 @@ def _play(steps: IO[bytes], channel: IO[bytes]) -> None:
     sys.argv[1:] = []
     sys.path.append(str(Path.cwd()))
     player = make_player(find_agent(opening["agent"], opening["params"]), task, [seed])
+    answer = _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player)
     space = task.observation_space
-    size = largest_frame(1, width(space), 0)
-    while frame := steps.read(size):
-        actions, _ = player.act(decode_reply(frame, space).step)
+    dtype = np.dtype(np.int64 if isinstance(space, Discrete) else np.float32)
+    shape, start = batch_shape(space, 1), channel.REWARD.size
+    size = start + dtype.itemsize * width(space) + 1
+    while step := bytearray(steps.read(size)):
+        (reward,), flags = channel.REWARD.unpack_from(step), step[-1]
+        action = answer(np.ndarray(shape, dtype, step, start), reward, flags)
+        if flags & DONE:
+            break
+        answers.write(channel.ACTION + action)
+        answers.flush()
+    player.close()
+
+
+def _batch_answers(player: Player) -> Answer:
+    def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
+        step = Step(observations, np.array([reward]), np.array([flags], np.uint8))
+        actions, _ = player.act(step)
         if player.faults:
             raise player.faults[0].error
-        if frame[-1] & DONE:
-            break
-        channel.write(answers.ACTION + actions.tobytes())
-        channel.flush()
-    player.close()
+        return actions.tobytes()
+
+    return answer
+
+
+def _lane_answers(player: LanePlayer) -> Answer:
+    """As `player.act`, whose work on whole arrays would take most of a single lane's time."""
+    turn, space = player._turns[0], player.task.action_space
+    labels = isinstance(player.task.observation_space, Discrete)
+    whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
+    blank = blank_actions(space, 1).tobytes()
+
+    def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
+        action = turn(observations.item() if labels else observations[0], reward, flags)
+        if flags & RESTING:
+            return blank
+        if isinstance(action, int | np.integer) and int(action) in whole_actions:
+            return channel.WHOLE_ACTION.pack(action)
+        return cast_actions(space, one_action(space, action).astype(np.float64)).tobytes()
+
+    return answer
 
 
 def _failure(error: BaseException) -> Failure:

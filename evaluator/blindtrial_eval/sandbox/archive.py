@@ -66,7 +66,7 @@ def unpack(
 
 @contextmanager
 def open_archive(path: Path, limits: HostedSpec) -> Iterator[Contents]:
-    check_upload_size(path.stat().st_size, limits)
+    check_upload_size(size := path.stat().st_size, limits)
     with _Upload(io.FileIO(path)) as upload:
         try:
             archive = zipfile.ZipFile(upload)
@@ -75,6 +75,9 @@ def open_archive(path: Path, limits: HostedSpec) -> Iterator[Contents]:
         except _DAMAGE as error:
             raise InputError(f"The submission is not a zip, or is damaged: {error}.") from None
         with archive:
+            # Files that share their bytes could keep us reading for ever.
+            if sum(entry.compress_size for entry in archive.infolist()) > size:
+                raise InputError("The submission is damaged: its files overlap or are cut short.")
             yield find_contents(_files(archive), limits)
 
 

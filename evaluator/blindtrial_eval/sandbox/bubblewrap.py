@@ -26,6 +26,8 @@ __all__ = ["Sandbox", "SandboxUnavailable", "find_sandbox"]
 
 _NOBODY = "65534"
 _SCRATCH = "/tmp"
+# Where checkouts and settings are often kept, in containers above all.
+_ALWAYS_HIDDEN = ("/usr/src", "/usr/local/src", "/usr/local/etc")
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 # Left alone, each of these starts a thread for every core, and reserves memory for it.
 _ONE_THREAD = (
@@ -122,13 +124,14 @@ def find_sandbox(
 
     chosen = os.fspath(python or sys.executable)
     interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
+    covered = tuple(str(Path(path).resolve()) for path in (*hidden, *_ALWAYS_HIDDEN))
     sandbox = Sandbox(
         bwrap=bwrap,
         setpriv=_program("setpriv") if os.geteuid() == 0 else None,
         python=interpreter.executable,
         python_path=(PACKAGE_FOLDER, *interpreter.user_packages),
-        mounts=find_mounts(interpreter),
-        hidden=tuple(str(Path(path).resolve()) for path in hidden),
+        mounts=find_mounts(interpreter, covered),
+        hidden=covered,
     )
     with tempfile.TemporaryDirectory() as empty:
         Path(empty).chmod(0o755)
@@ -150,6 +153,10 @@ def _check_system() -> None:
     if platform.system() != "Linux" or platform.machine() not in MACHINES or version < [5, 14]:
         here = f"{platform.system()} {platform.release()} on {platform.machine()}"
         raise SandboxUnavailable(f"There is no sandbox for {here}. {_HOW}")
+    if not Path("/proc/thread-self/children").exists():
+        raise SandboxUnavailable(
+            "This kernel was built without CONFIG_PROC_CHILDREN, so agents cannot be measured."
+        )
 
 
 def _program(name: str) -> str:

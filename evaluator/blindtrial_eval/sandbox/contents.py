@@ -15,7 +15,7 @@ from blindtrial_eval.sandbox.manifest import (
 from blindtrial_eval.spec.hosted import MIB, HostedSpec
 
 MAX_FILES = 10_000
-_MAX_PATH_BYTES, _MAX_PART_BYTES = 1024, 255
+_MAX_PATH_BYTES, _MAX_PART_BYTES, _MAX_DEPTH = 1024, 255, 32
 _CLUTTER = {
     *(".git", ".hg", ".svn", ".venv", ".tox", ".idea", ".vscode", ".ipynb_checkpoints"),
     *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"),
@@ -74,9 +74,9 @@ def find_contents(named: Iterable[tuple[str, File]], limits: HostedSpec) -> Cont
         # Windows does not keep the permission to run a file.
         files[program] = files[program]._replace(executable=True)
         manifest.command[0] = f"./{program}"
-    files[MANIFEST] = File.of(written := manifest.as_toml())
+    files[MANIFEST] = File.of(manifest.as_toml())
     # Reading it back refuses here what would otherwise fail in every lane.
-    return Contents(parse_manifest(written), dict(sorted(files.items())))
+    return Contents(_manifest(files), dict(sorted(files.items())))
 
 
 def _parents(name: str) -> Iterator[str]:
@@ -114,6 +114,8 @@ def _check_name(name: str) -> None:
     parts = name.encode().split(b"/")
     if len(name.encode()) > _MAX_PATH_BYTES or max(map(len, parts)) > _MAX_PART_BYTES:
         raise InputError(f"The name {shown(name)} is too long.")
+    if len(parts) > _MAX_DEPTH:
+        raise InputError(f"{shown(name)} lies more than {_MAX_DEPTH} folders deep.")
 
 
 def _without_top_folders(files: dict[str, File]) -> dict[str, File]:
@@ -128,7 +130,7 @@ def _without_top_folders(files: dict[str, File]) -> dict[str, File]:
 def _manifest(files: dict[str, File]) -> Manifest:
     if MANIFEST in files:
         if files[MANIFEST].size > MAX_MANIFEST_BYTES:
-            raise InputError(f"{MANIFEST} is larger than 1 MiB; keep data in a file of its own.")
+            raise InputError(f"{MANIFEST} is larger than 64 KiB; keep data in a file of its own.")
         return parse_manifest(files[MANIFEST].head(MAX_MANIFEST_BYTES))
     # Going on without it would silently drop its parameters.
     for name in files:

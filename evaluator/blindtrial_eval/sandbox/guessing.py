@@ -2,6 +2,7 @@
 
 import ast
 import warnings
+from collections.abc import Mapping
 
 from blindtrial_envs.errors import InputError
 
@@ -9,7 +10,7 @@ from blindtrial_envs.errors import InputError
 MAX_SOURCE_BYTES = 2**20
 
 Definition = ast.ClassDef | ast.FunctionDef
-_CERTAIN, _POSSIBLE, _NO = 2, 1, 0
+_NO, _UNLIKELY, _POSSIBLE, _CERTAIN = range(4)
 
 
 def guess_agent(file: str, source: bytes) -> str:
@@ -21,12 +22,15 @@ def guess_agent(file: str, source: bytes) -> str:
     how = f'Name it in an agent.toml beside the file: agent = "{file}:Name"'
     if len(source) > MAX_SOURCE_BYTES:
         raise InputError(f"{file} is too large to search for its agent. {how}")
-    defined = {node.name: node for node in _parse(file, source) if isinstance(node, Definition)}
+    statements = _parse(file, source)
+    defined = {node.name: node for node in statements if isinstance(node, Definition)}
     ranks: dict[str, int] = {}
     for name, node in defined.items():
         ranks[name] = _rank(node, ranks)
     public = [name for name, rank in ranks.items() if rank and not name.startswith("_")]
-    helpers = _used_by(public, defined)
+    # Something unlikely, such as a function that evaluates the agent, does not make it a helper.
+    users = [name for name in public if ranks[name] > _UNLIKELY]
+    helpers = _used_by(users, _variables(statements) | defined)
     found = [name for name in public if name not in helpers] or public
     if not found:
         raise InputError(
@@ -57,8 +61,9 @@ def _rank(node: Definition, earlier: dict[str, int]) -> int:
         if len(arguments) >= 2 and (arguments[0] == "env" or node.name == "train"):
             return _CERTAIN
         # Further arguments may come from `params`.
-        takes_one = arguments and len(arguments) - len(node.args.defaults) <= 1
-        return _POSSIBLE if takes_one and node.name != "main" else _NO
+        if not arguments or node.name == "main":
+            return _NO
+        return _POSSIBLE if len(arguments) - len(node.args.defaults) <= 1 else _UNLIKELY
     methods = {part.name for part in node.body if isinstance(part, ast.FunctionDef)}
     if "act" in methods or {"start", "step"} <= methods:
         return _CERTAIN
@@ -67,7 +72,17 @@ def _rank(node: Definition, earlier: dict[str, int]) -> int:
     return max((earlier.get(base, _POSSIBLE) for base in bases), default=_NO)
 
 
-def _used_by(names: list[str], defined: dict[str, Definition]) -> set[str]:
+def _variables(statements: list[ast.stmt]) -> dict[str, ast.AST]:
+    return {
+        target.id: node.value
+        for node in statements
+        if isinstance(node, ast.Assign)
+        for target in node.targets[:1]
+        if isinstance(target, ast.Name)
+    }
+
+
+def _used_by(names: list[str], defined: Mapping[str, ast.AST]) -> set[str]:
     """The definitions that these refer to, at any remove."""
     used: set[str] = set()
     waiting = list(names)

@@ -77,6 +77,8 @@ def play_lane(
         stepper.flush()
         outcome = Outcome.of(engine)
     if player.failed:
+        if cancelled():  # whatever is stopping the worker may have stopped the agent first
+            raise LaneCancelled("The lane was cancelled.")
         outcome = outcome._replace(failures={0: player.failed.failure})
     return LaneResult(
         outcome=outcome,

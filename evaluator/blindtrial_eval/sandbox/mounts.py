@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,13 @@ class Mount(NamedTuple):
     source: str
     target: str
 
+    def shows(self, path: Path, hidden: Iterable[str]) -> bool:
+        if not path.is_relative_to(self.target):
+            return False
+        inside = self.source / path.relative_to(self.target)
+        covers = (cover for cover in map(Path, hidden) if cover.is_relative_to(self.source))
+        return not any(inside.is_relative_to(cover) for cover in covers)
+
 
 class Interpreter(NamedTuple):
     executable: str
@@ -38,9 +46,8 @@ class Interpreter(NamedTuple):
 
 def ask_interpreter(python: str) -> Interpreter:
     try:
-        answer = subprocess.run(
-            [python, "-E", "-c", _QUESTION], capture_output=True, check=True, timeout=120
-        )
+        command = [str(Path(shutil.which(python) or python).absolute()), "-E", "-c", _QUESTION]
+        answer = subprocess.run(command, cwd="/", capture_output=True, check=True, timeout=120)
         version, *rest = json.loads(answer.stdout)
     except (OSError, subprocess.SubprocessError, ValueError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it does not answer as one"
@@ -50,7 +57,7 @@ def ask_interpreter(python: str) -> Interpreter:
     return Interpreter(*rest)
 
 
-def find_mounts(interpreter: Interpreter) -> tuple[Mount, ...]:
+def find_mounts(interpreter: Interpreter, hidden: Collection[str]) -> tuple[Mount, ...]:
     wanted = [Path(path) for path in (*_SYSTEM, *interpreter.user_packages)]
     wanted += [path for pattern in _SETTINGS for path in sorted(Path("/etc").glob(pattern))]
     for prefix in map(Path, interpreter.prefixes):
@@ -61,7 +68,7 @@ def find_mounts(interpreter: Interpreter) -> tuple[Mount, ...]:
         wanted.append(link := Path(os.path.normpath(link.parent / link.readlink())))
     mounts: list[Mount] = []
     for path in wanted:
-        if path.exists() and not any(path.is_relative_to(mount.target) for mount in mounts):
+        if path.exists() and not any(mount.shows(path, hidden) for mount in mounts):
             mounts.append(Mount(str(path.resolve()), str(path)))
     return (*mounts, *_packages())
 
@@ -77,6 +84,7 @@ def _packages() -> Iterator[Mount]:
 def mount_flags(mounts: Iterable[Mount], hidden: Iterable[str]) -> list[str]:
     """Mount each read-only, and cover whatever hidden path lies inside it."""
     flags: list[str] = []
+    last: list[str] = []  # a later mount, such as a virtualenv, may lie within a cover
     covered = {Path(path).resolve() for path in hidden}
     covered -= {path for path in covered if not covered.isdisjoint(path.parents)}
     for source, target in mounts:
@@ -86,7 +94,8 @@ def mount_flags(mounts: Iterable[Mount], hidden: Iterable[str]) -> list[str]:
             if path.is_relative_to(source) and path.exists():
                 inside = str(target / path.relative_to(source))
                 if path.is_dir():
-                    flags += ["--tmpfs", inside, "--remount-ro", inside]
+                    flags += ["--tmpfs", inside]
+                    last += ["--remount-ro", inside]
                 else:
                     flags += ["--ro-bind", "/dev/null", inside]
-    return flags
+    return flags + last

@@ -1,7 +1,6 @@
 """The agent inside a sandbox, as a player of one lane. Every action is checked again out here."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -10,14 +9,13 @@ from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs import step as bits
-from blindtrial_envs.actions import action_dtype, blank_actions, cast_actions
+from blindtrial_envs.actions import blank_actions, cast_actions
 from blindtrial_envs.errors import ActionError
 from blindtrial_envs.step import Step
-from blindtrial_eval.play.frames import Reply, encode_reply
 from blindtrial_eval.play.lane_env import one_action
 from blindtrial_eval.play.players import Player
 from blindtrial_eval.play.task import Task, task_to_json
-from blindtrial_eval.sandbox import answers
+from blindtrial_eval.sandbox import channel
 from blindtrial_eval.sandbox.errors import AgentFailed
 from blindtrial_eval.sandbox.manifest import Manifest
 from blindtrial_eval.sandbox.process import AgentProcess
@@ -71,23 +69,22 @@ class SandboxPlayer(Player):
 
 class PythonPlayer(SandboxPlayer):
     def _encode(self, step: Step, flags: int) -> bytes:
-        return encode_reply(Reply(self.seq, 0, 0.0, step))
+        return step.rewards.tobytes() + step.observations.tobytes() + step.flags.tobytes()
 
     def _read_action(self, flags: int) -> NDArray[Any]:
-        read: Callable[[int], bytes] = self._process.read
-        if (kind := read(1)) != answers.ACTION:
+        if (kind := self._process.read(1)) != channel.ACTION:
             raise self._read_failure(kind[0])
-        action = np.frombuffer(read(self._blank.nbytes), action_dtype(self._space)).copy()
+        action = np.frombuffer(self._process.read(self._blank.nbytes), self._blank.dtype)
         if self._whole_actions and action.item() in self._whole_actions:
             return action
         return one_action(self._space, action)
 
     def _read_failure(self, kind: int) -> AgentFailed:
-        if kind <= len(answers.FAILURES):
-            (length,) = answers.LENGTH.unpack(self._process.read(answers.LENGTH.size))
-            if length <= answers.MAX_TEXT_BYTES:
+        if kind <= len(channel.FAILURES):
+            (length,) = channel.LENGTH.unpack(self._process.read(channel.LENGTH.size))
+            if length <= channel.MAX_TEXT_BYTES:
                 text = self._process.read(length).decode(errors="replace")
-                return AgentFailed(answers.FAILURES[kind - 1], text)
+                return AgentFailed(channel.FAILURES[kind - 1], text)
         return AgentFailed("error", "The agent wrote into the channel that carries its steps.")
 
 
@@ -104,10 +101,11 @@ class CommandPlayer(SandboxPlayer):
         if flags & bits.RESTING:
             return self._blank
         try:
-            action = json.loads(line.decode())
+            return cast_actions(self._space, one_action(self._space, json.loads(line.decode())))
+        except ActionError:
+            raise
         except (ValueError, RecursionError):
             raise ActionError(
                 f"expected an action as JSON, not {line.strip()[:80].decode(errors='replace')!r}. "
                 "Standard output is for actions; print everything else to standard error."
             ) from None
-        return cast_actions(self._space, one_action(self._space, action))

@@ -74,6 +74,7 @@ class AgentProcess:
             rules_written.close()
             for fd in (self._steps, self._answers, self._prints):
                 os.set_blocking(fd, False)
+                os.fchmod(fd, 0o666)  # or an agent of another user could not open /dev/stderr
             # The first process ends when this closes, and so when we do.
             self._control, control = socket.socketpair()
             self._closing.enter_context(self._control)
@@ -134,6 +135,8 @@ class AgentProcess:
             ) from error
 
     def write(self, data: bytes) -> None:
+        if self._unread:  # an agent that answers ahead is never waited for, but is still watched
+            self._wait(self._poll, 0)
         while True:
             try:
                 if (sent := os.write(self._steps, data)) == len(data):
@@ -147,14 +150,14 @@ class AgentProcess:
             except BrokenPipeError:
                 return  # it has ended or is about to, and reading will say how
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int) -> bytearray:
         while len(self._unread) < size:
             self._read_more()
-        data = bytes(self._unread[:size])
+        data = self._unread[:size]
         del self._unread[:size]
         return data
 
-    def read_line(self, longest: int) -> bytes:
+    def read_line(self, longest: int) -> bytearray:
         searched = 0
         while (end := self._unread.find(b"\n", searched, longest)) < 0:
             if (searched := len(self._unread)) >= longest:
@@ -179,16 +182,19 @@ class AgentProcess:
             raise AgentFailed("error", self._ended)
         ready = self._wait(self._poll)
         if self._answers in ready:
-            if data := os.read(self._answers, _CHUNK):
-                self._unread += data
-            else:
+            try:
+                data = os.read(self._answers, _CHUNK)
+            except BlockingIOError:  # the agent took its own answer back out of the pipe
+                return
+            self._unread += data
+            if not data:
                 self._poll.unregister(self._answers)
         elif self._control.fileno() in ready:
             self._note_end()
 
-    def _wait(self, poll: select.poll) -> dict[int, int]:
+    def _wait(self, poll: select.poll, seconds: float = WATCH_SECONDS) -> dict[int, int]:
         began = time.monotonic()
-        ready = dict(poll.poll(WATCH_SECONDS * 1000))
+        ready = dict(poll.poll(seconds * 1000))
         # Before the answer, so that whether a limit is met does not depend on a race.
         if self._prints in ready and not self._read_output():
             limit = self._limits.output_kb

@@ -12,6 +12,8 @@ from blindtrial_eval.spec.hosted import KIB
 _TICKS = os.sysconf("SC_CLK_TCK")
 # What the kernel holds for a file in the scratch folder, however empty.
 _FILE_BYTES = KIB
+_ALL_PAGES = (b"RssAnon:", b"RssShmem:", b"VmSwap:")
+_OWN_SHARE = (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")
 
 
 @dataclass
@@ -43,12 +45,12 @@ class Meter:
                     if spent.own:
                         self._own[pid, spent.born] = spent.own
                     processes[pid] = threads
-                    memory[pid] = _memory(threads, "status", b"RssAnon:", b"RssShmem:")
+                    memory[pid] = _memory(threads, "status", *_ALL_PAGES)
         if sum(memory.values()) > self._memory_limit:
             # Forks share pages. Counting each page once is slow, so it waits until it matters.
             for pid, threads in processes.items():
                 with suppress(PermissionError):
-                    memory[pid] = _memory(threads, "smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:")
+                    memory[pid] = _memory(threads, "smaps_rollup", *_OWN_SHARE)
         # The first count misses children that nobody waited for, and the second those too brief
         # to be seen. Neither counts anything twice.
         self._most = max(self._most, ticks - self._start, sum(self._own.values()))

@@ -1,0 +1,5 @@
+import os
+
+
+def agent(observation):
+    os._exit(3)

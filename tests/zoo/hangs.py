@@ -1,0 +1,6 @@
+import time
+
+
+def agent(observation):
+    time.sleep(30)
+    raise RuntimeError("nobody stopped me")

@@ -1,0 +1,3 @@
+def agent(observation):
+    print("I saw", observation)
+    return 1 // 0

@@ -1,0 +1,7 @@
+import time
+
+
+def agent(observation):
+    while time.process_time() < 5:
+        pass
+    raise RuntimeError("nobody stopped me")
