@@ -18,6 +18,7 @@ from blindtrial_server.context import Context
 from blindtrial_server.dashboards import endpoints as dashboards
 from blindtrial_server.database import Database
 from blindtrial_server.errors import ErrorView, handle_errors, log
+from blindtrial_server.exports import endpoints as exports
 from blindtrial_server.jobs import endpoints as jobs
 from blindtrial_server.jobs.service import tidy_jobs
 from blindtrial_server.jobs.worker import Worker
@@ -33,6 +34,8 @@ from blindtrial_server.steps.stream import Streams
 from blindtrial_server.submissions import endpoints as submissions
 from blindtrial_server.submissions.nominating import play_nominations
 from blindtrial_server.teams import endpoints as teams
+from blindtrial_server.web import site
+from blindtrial_server.web.mounting import add_pages
 
 _FEATURES = (
     competitions,
@@ -43,6 +46,8 @@ _FEATURES = (
     jobs,
     boards,
     dashboards,
+    exports,
+    site,
     organizers,
     audit,
     operations,
@@ -58,6 +63,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("blindtrial"),
         summary="Reinforcement-learning competitions on hidden distributions of environments.",
         lifespan=_lifespan,
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -70,6 +76,7 @@ def create_app(settings: Settings) -> FastAPI:
         api.include_router(feature.router)
     app.include_router(api)
     handle_errors(app)
+    add_pages(app)
     add_middleware(app, app.state.context)
     return app
 

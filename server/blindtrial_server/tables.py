@@ -158,6 +158,17 @@ class InviteRow(Row):
     revoked_at: Mapped[datetime | None]
 
 
+class BrowserKeyRow(Row):
+    """A browser's `session` or a sign-in `link`. It works only while its token does."""
+
+    __tablename__ = "browser_keys"
+
+    key_hash: Mapped[str] = mapped_column(primary_key=True)
+    token_hash: Mapped[str] = mapped_column(index=True)
+    kind: Mapped[str]
+    expires_at: Mapped[datetime] = mapped_column(index=True)
+
+
 class TeamRow(Row):
     """A baseline is a team without a token."""
 

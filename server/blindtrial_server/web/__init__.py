@@ -1,0 +1,1 @@
+"""Pages for people. They call the same services as the REST API, and restate no rule."""

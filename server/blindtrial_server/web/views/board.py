@@ -1,0 +1,62 @@
+"""A competition's front page: its board, then what it is and how to take part."""
+
+from typing import Any
+
+import tomli_w
+from markupsafe import Markup
+
+from blindtrial_server.web.charts import Axis, axis_over
+from blindtrial_server.web.rendering import render
+from blindtrial_server.web.views.matrix import WINDOW
+from blindtrial_server.web.views.showing import Showing
+
+
+def view(showing: Showing) -> dict[str, Any]:
+    rendered = showing.field.rendered
+    # The same rows link to other addresses in an exported site.
+    key = showing.link("board") or ""
+    if key not in rendered:
+        rendered[key] = _table(showing)
+    names = list(showing.field.competitors)
+    return {
+        "live": showing.about.sealed,
+        "table": rendered[key],
+        "matrix": names if showing.field.has_pairs and len(names) <= WINDOW else None,
+        "distributions": public_distributions(showing),
+    }
+
+
+def _table(showing: Showing) -> Markup:
+    board, everyone = showing.field.standings, showing.field.competitors.values()
+    means = [end for own in everyone for end in own["mean_interval"] or [own["mean"]]]
+    return render(
+        "parts/standings",
+        showing=showing,
+        board=board,
+        places=Axis("", 0.5, len(board["entries"]) + 0.5),
+        means=axis_over(means),
+        play={entry["name"]: entry["play"] for entry in showing.board.ranking["entries"]},
+    )
+
+
+def public_distributions(showing: Showing) -> dict[str, str]:
+    """Each task's G or H as TOML, where competitors are given it."""
+    tasks = showing.about.file["tasks"]
+    return {task["name"]: as_toml(task["theta"]) for task in tasks if "theta" in task}
+
+
+def as_toml(theta: dict[str, Any]) -> str:
+    """A line for each parameter, as a competition file writes it.
+
+    >>> as_toml({"force": {"uniform": [1, 2]}, "start": "fixed"})
+    'force = { uniform = [1, 2] }\\nstart = "fixed"'
+    """
+    return "\n".join(f"{name} = {_inline(value)}" for name, value in theta.items())
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_inline(item)}' for key, item in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    return tomli_w.dumps({"x": value}).removeprefix("x = ").strip()

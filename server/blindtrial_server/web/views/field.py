@@ -1,0 +1,74 @@
+"""One ranking, indexed for pages. It is kept for as long as the board cache keeps its board."""
+
+import weakref
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from blindtrial_server.boards.service import Board
+from blindtrial_server.errors import refusal
+
+
+class Meeting(NamedTuple):
+    """A pair from one side. `pair` is as the ranking lists it, and `turned` says if from `b`'s."""
+
+    wins: int
+    ties: int
+    losses: int
+    pair: dict[str, Any]
+    turned: bool
+
+    @property
+    def verdict(self) -> str:
+        """`beats` and `beaten` are claims; `ahead`, `behind` and `level` only count."""
+        if self.wins == self.losses:
+            return "level"
+        if self.pair["significant"]:
+            return "beats" if self.wins > self.losses else "beaten"
+        return "ahead" if self.wins > self.losses else "behind"
+
+
+@dataclass(frozen=True)
+class Field:
+    standings: dict[str, Any]
+    # Parts of pages that are slow to render and the same for every viewer.
+    rendered: dict[str, Markup] = field(default_factory=dict)
+
+    @cached_property
+    def competitors(self) -> dict[str, dict[str, Any]]:
+        """Entries in the board's order, then baselines."""
+        return {c["name"]: c for c in (*self.standings["entries"], *self.standings["baselines"])}
+
+    @property
+    def has_pairs(self) -> bool:
+        return bool(self.standings["pairs"] or self.standings["baseline_pairs"])
+
+    @cached_property
+    def _pairs(self) -> dict[tuple[str, str], dict[str, Any]]:
+        pairs = (*self.standings["pairs"], *self.standings["baseline_pairs"])
+        return {(pair["a"], pair["b"]): pair for pair in pairs}
+
+    def competitor(self, name: str | None) -> dict[str, Any]:
+        if name not in self.competitors:
+            raise refusal(404, "entry_not_found", f"This board has no entry {name or ''!r:.120}.")
+        return self.competitors[name]
+
+    def meeting(self, a: str, b: str) -> Meeting | None:
+        if pair := self._pairs.get((a, b)):
+            return Meeting(pair["wins"], pair["ties"], pair["losses"], pair, False)
+        if pair := self._pairs.get((b, a)):
+            return Meeting(pair["losses"], pair["ties"], pair["wins"], pair, True)
+        return None
+
+
+_fields: dict[int, dict[str | None, Field]] = {}
+
+
+def field_of(board: Board, task: str | None) -> Field:
+    if id(board) not in _fields:
+        _fields[id(board)] = {}
+        weakref.finalize(board, _fields.pop, id(board), None)
+    standings = board.ranking["tasks"].get(task, board.ranking)
+    return _fields[id(board)].setdefault(task, Field(standings))

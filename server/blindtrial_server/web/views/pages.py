@@ -1,0 +1,23 @@
+"""Renders a public page by the name of its view."""
+
+from typing import Any
+
+from blindtrial_server.web.rendering import Page, render
+from blindtrial_server.web.views import board, entry, matrix, replay, revealed, versus
+from blindtrial_server.web.views.showing import Showing
+
+VIEWS = {
+    "board": board.view,
+    "matrix": matrix.view,
+    "versus": versus.view,
+    "entry": entry.view,
+    "revealed": revealed.view,
+    "replay": replay.view,
+}
+
+
+def render_page(showing: Showing, **values: Any) -> Page:
+    view = showing.place.view
+    return Page(
+        render(view, showing=showing, about=showing.about, **VIEWS[view](showing), **values)
+    )
