@@ -28,6 +28,9 @@ def export(
     bundle: Annotated[
         bool, typer.Option("--bundle", help="Add what `verify` checks. Needs `reveal` first.")
     ] = False,
+    site: Annotated[
+        bool, typer.Option("--site", help="Write the final board as static pages, not as tables.")
+    ] = False,
     url: Url = None,
     token: Token = None,
     as_json: Json = False,
@@ -35,6 +38,10 @@ def export(
     """Write a board's standings, its scores lane by lane, and a gradebook."""
     from blindtrial._api import route
 
+    if site:
+        if bundle or (stage or "test").lower() != "test":
+            raise InputError("A site is exported by itself; leave out --bundle and --stage.")
+        return _export_site(slug, out, url, token, as_json)
     files = _places(out, bundle)
     with connect(url, token) as api:
         sealed = api.get(route("competitions", slug))["sealed"]
@@ -57,6 +64,25 @@ def export(
     if as_json:
         return print_json({"competition": slug, "stage": stage, "files": written})
     print(f"Wrote the {stage} stage of {slug}:", *written.values(), sep="\n  ")
+
+
+def _export_site(slug: str, out: Path, url: str | None, token: str | None, as_json: bool) -> None:
+    """Without the tables: the folder is for publishing, and a gradebook names students."""
+    from zipfile import ZipFile
+
+    from blindtrial._api import route
+
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Name a folder.")
+    with connect(url, token) as api, TemporaryDirectory() as scratch:
+        archive = Path(scratch, "site.zip")
+        _download(api, route("competitions", slug, "exports", archive.name), "test", archive)
+        with ZipFile(archive) as pages:
+            pages.extractall(out)
+    index = str(out / "index.html")
+    if as_json:
+        return print_json({"competition": slug, "stage": "test", "files": {"site": index}})
+    print(f"Wrote the final board of {slug} as static pages. Open {index}")
 
 
 def _places(out: Path, bundle: bool) -> dict[str, Path]:
