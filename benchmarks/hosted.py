@@ -106,8 +106,9 @@ def main() -> None:
         ) as server,
     ):
         try:
-            url = re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())[0]
-            compare(Path(folder), url, options.steps, options.repeats)
+            if not (url := re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())):
+                sys.exit("The server did not start; `blindtrial-server serve` will say why.")
+            compare(Path(folder), url[0], options.steps, options.repeats)
         finally:
             server.terminate()
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from blindtrial_envs import engine
 from blindtrial_eval.sandbox.errors import SandboxUnavailable
 from blindtrial_eval.sandbox.mounts import (
     AGENT_FOLDER,
@@ -27,7 +28,9 @@ __all__ = ["Sandbox", "SandboxUnavailable", "find_sandbox"]
 _NOBODY = "65534"
 _SCRATCH = "/tmp"
 # Where checkouts and settings are often kept, in containers above all.
-_ALWAYS_HIDDEN = ("/usr/src", "/usr/local/src", "/usr/local/etc")
+_PRIVATE = ("/usr/src", "/usr/local/src", "/usr/local/etc")
+# Numba keeps every domain here, compiled: secret plug-ins too.
+_COMPILED = Path(engine.__file__).with_name("__pycache__")
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 # Left alone, each of these starts a thread for every core, and reserves memory for it.
 _ONE_THREAD = (
@@ -124,7 +127,7 @@ def find_sandbox(
 
     chosen = os.fspath(python or sys.executable)
     interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
-    covered = tuple(str(Path(path).resolve()) for path in (*hidden, *_ALWAYS_HIDDEN))
+    covered = tuple(str(Path(path).resolve()) for path in (*hidden, *_PRIVATE, _COMPILED))
     sandbox = Sandbox(
         bwrap=bwrap,
         setpriv=_program("setpriv") if os.geteuid() == 0 else None,

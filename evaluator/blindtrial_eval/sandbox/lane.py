@@ -82,16 +82,11 @@ def play_lane(
         outcome = outcome._replace(failures={0: player.failed.failure})
     return LaneResult(
         outcome=outcome,
-        output=_storable(process.output.decode(errors="replace")),
-        error=_storable(player.failed.text) if player.failed else None,
+        output=process.output.decode(errors="replace"),
+        error=player.failed.text if player.failed else None,
         cpu_seconds=process.watch.usage.cpu_seconds,
         steps=stepper.seq,
     )
-
-
-def _storable(text: str) -> str:
-    """PostgreSQL refuses NUL in text."""
-    return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 class _RecordingStepper(LocalStepper):

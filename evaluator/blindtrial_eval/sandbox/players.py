@@ -83,7 +83,7 @@ class PythonPlayer(SandboxPlayer):
         if kind <= len(channel.FAILURES):
             (length,) = channel.LENGTH.unpack(self._process.read(channel.LENGTH.size))
             if length <= channel.MAX_TEXT_BYTES:
-                text = self._process.read(length).decode(errors="replace")
+                text = self._process.read(length).replace(b"\0", b"?").decode(errors="replace")
                 return AgentFailed(channel.FAILURES[kind - 1], text)
         return AgentFailed("error", "The agent wrote into the channel that carries its steps.")
 

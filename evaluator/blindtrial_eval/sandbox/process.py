@@ -210,7 +210,7 @@ class AgentProcess:
         limit = self._limits.output_kb * KIB
         with suppress(BlockingIOError):
             while len(self.output) <= limit and (data := os.read(self._prints, _CHUNK)):
-                self.output += data
+                self.output += data.replace(b"\0", b"?")  # PostgreSQL refuses NUL in text
         fitted = len(self.output) <= limit
         del self.output[limit:]
         return fitted

@@ -37,7 +37,8 @@ def sleepers(mark):
 
 def test_a_program_is_told_each_step_and_may_answer_anything_where_it_rests(tmp_path):
     script = """read opening; while read step; do echo "$step" >&2
-        case "$step" in *'"truncated": true'*) echo;; *) echo 1;; esac; done; echo '"bye"' >/dev/stderr"""
+        case "$step" in *'"truncated": true'*) echo;; *) echo 1;; esac; done
+        echo '"bye"' >/dev/stderr"""
     draw = small_draw(task={"episodes": 2, "max_episode_steps": 2})
     result = play_files(tmp_path, shell(script), draw)
     *steps, bye = map(json.loads, result.output.splitlines())
@@ -63,7 +64,7 @@ def test_a_program_is_told_each_step_and_may_answer_anything_where_it_rests(tmp_
         ("printf '\\377\\n'", "invalid_action", "expected an action as JSON"),
         ("head -c 4000 /dev/zero | tr '\\0' '['; echo", "invalid_action", "as JSON"),
         ("head -c 1000000 /dev/zero", "invalid_action", "longer than"),
-        ("printf 'a\\0\\377' >&2; kill -SEGV $$", "error", "a��The agent ended (signal 11"),
+        ("printf 'a\\0\\377' >&2; kill -SEGV $$", "error", "a?�The agent ended (signal 11"),
         ("exec <&- >&- 2>&-; sleep 20", "timeout", "more than 1 s"),
         ("yes 1 | head -n 100000; sleep 20", "timeout", "more than 1 s"),
         ("for i in $(seq 20); do sleep 20 & done", "process_limit", "limit of 8"),
@@ -85,6 +86,7 @@ def test_a_bad_program_loses_its_lane(script, failure, says, tmp_path):
         ({"agent.toml": 'command = ["a"]', "a": "#!/bin/sh\r\n"}, "Windows line endings"),
         ({"agent.toml": 'agent = "sarsaa"'}, "did you mean 'sarsa'?"),
         ({"a.py": "import nothing\ndef f(o): ..."}, 'File "/agent/a.py", line 1'),
+        ({"a.py": "def f(o): raise ValueError('a\\0b')"}, "ValueError: a?b"),
         ({"a.py": "def f(o): raise KeyboardInterrupt"}, "KeyboardInterrupt"),
         ({"a.py": "def f(o): raise ValueError('long' * 10**6)"}, "[...]"),
     ],
@@ -230,7 +232,7 @@ def test_an_agent_has_no_privilege_and_sees_no_more_of_the_checkout_than_it_need
     checkout = Path(__file__).parents[3]
     script = f"""exec 3>&1 >&2
         grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | tr -d '\\t'
-        ls /blindtrial; ls /proc/self/fd | wc -l
+        ls /blindtrial; find /blindtrial -name 'step*.nbc'; ls /proc/self/fd | wc -l
         for path in {checkout}/tests {checkout}/server /etc/shadow /sys; do ls -d $path; done 2>&-
         for path in / /dev /usr /blindtrial /proc/1/mem; do test -w $path && echo $path; done
         unshare --user true 2>&- && echo nested
