@@ -199,14 +199,26 @@ def test_sandboxes_do_not_use_up_each_others_processes(tmp_path, mark):
     assert not sleepers(mark)
 
 
+def test_a_quick_agent_shares_a_core_with_its_engine_until_the_lane_ends(tmp_path):
+    source = """
+import os
+def agent(observation):
+    assert len(os.sched_getaffinity(0)) > 1, "paired"
+    return 1
+"""
+    before = os.sched_getaffinity(0)
+    result = play_files(tmp_path, {"a.py": source}, small_draw(task={"episodes": 10_000}))
+    assert result.error.endswith("paired")
+    assert os.sched_getaffinity(0) == before
+
+
 def test_nothing_outlives_its_lane(tmp_path, mark):
     me = psutil.Process()
-    before = set(me.children()), os.sched_getaffinity(0)
+    before = set(me.children())
     script = f"(setsid sleep {mark} &); until grep -qs '^sleep$' /proc/*/comm; do :; done"
-    draw = small_draw(task={"episodes": 100})
-    assert play_files(tmp_path, shell(f"{script}; {ANSWER_ALL}"), draw).failure is None
+    assert play_files(tmp_path, shell(f"{script}; {ANSWER_ALL}")).failure is None
     assert not sleepers(mark)
-    assert (set(me.children()), os.sched_getaffinity(0)) == before
+    assert set(me.children()) <= before
 
 
 def test_nothing_outlives_its_worker(tmp_path, mark):
