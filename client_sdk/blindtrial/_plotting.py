@@ -19,7 +19,7 @@ def check_plot(path: Path) -> None:
 
 
 def plot_curves(competition: Competition, results: Mapping[str, Result], path: Path) -> None:
-    units = {"episodes" if task.episodes else "steps" for task in competition.tasks}
+    units = {task.unit for task in competition.tasks}
     curves = {name: panels_of(result) for name, result in results.items()}
     save(learning_curves(curves, x_label=" or ".join(sorted(units)).capitalize()), path)
 

@@ -33,7 +33,15 @@ def inlined(function: F) -> F:
 
 
 def compile_loop(loop: F, *kernels: Callable[..., Any], nogil: bool = False, layout: str = "") -> F:
-    """Compile, on first use, a loop that closes over `kernels`, and cache it on disk.
+    """Compile, on first use, a loop that closes over `kernels`, and cache it on disk."""
+    name_after_sources(loop, *kernels, layout=layout)
+    return cast(F, njit(cache=True, error_model="numpy", nogil=nogil)(loop))
+
+
+def name_after_sources(
+    loop: Callable[..., Any], *kernels: Callable[..., Any], layout: str = ""
+) -> None:
+    """Make the loop safe to cache.
 
     The disk cache notices a change in the loop's own file only, so the loop is renamed after
     every source that it may reach. Loops that differ only in the `layout` of their records get
@@ -50,4 +58,3 @@ def compile_loop(loop: F, *kernels: Callable[..., Any], nogil: bool = False, lay
     for source in sorted(sources):
         digest.update(source.read_bytes())
     loop.__qualname__ = f"{loop.__name__}_{digest.hexdigest()[:16]}"
-    return cast(F, njit(cache=True, error_model="numpy", nogil=nogil)(loop))

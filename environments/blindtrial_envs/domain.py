@@ -40,6 +40,19 @@ def box(low: list[float], high: list[float]) -> Box:
     return Box(np.array(low, np.float32), np.array(high, np.float32))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    """Makes a domain semi-Markov: a step takes time, and one of several deciders is to act.
+
+    Its state has two whole numbers for the engine to read: `clock`, the ticks since the episode
+    began, and `decider`, counted from 0. `pays_time` says that the reward is the time itself.
+    """
+
+    ticks_per_second: int
+    deciders: int
+    pays_time: bool
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Domain:
     """Whatever changes a score needs a new `version`, and the old one stays."""
@@ -53,11 +66,14 @@ class Domain:
     action_space: Space
     max_episode_steps: int
     reset: Callable[..., None]
-    step: Callable[..., tuple[float, bool]]
+    step: Callable[..., tuple[float, int]]
     observe: Callable[..., None]
     start: str = "random"
     # The most that a task may set `max_episode_steps` to, where the dynamics end there.
     longest_episode: int | None = None
+    clock: Clock | None = None
+    # Loads machine code that the kernels call by its symbol.
+    load: Callable[[], None] = lambda: None
 
     @cached_property
     def all_parameters(self) -> dict[str, Parameter]:

@@ -16,6 +16,9 @@ ENTRY_POINTS = "blindtrial.domains"
 _BUILT_IN = {
     "acrobot": ["acrobot"],
     "helicopter": ["helicopter"],
+    "keepaway": ["keepaway"],
+    "keepaway-4v3": ["keepaway.four_v_three"],
+    "keepaway-5v4": ["keepaway.five_v_four"],
     "puddle-world": ["puddle_world"],
     "mountain-car": ["mountain_car"],
 }

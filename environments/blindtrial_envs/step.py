@@ -33,6 +33,13 @@ FLAGS = {
 RESTING = TERMINATED | TRUNCATED | DONE
 
 
+def timing_of(step: "Step") -> dict[str, NDArray[Any]]:
+    """A timed step's `decider` and `elapsed`, by name; empty for any other."""
+    if step.decider is None or step.elapsed is None:
+        return {}
+    return {"decider": step.decider, "elapsed": step.elapsed}
+
+
 def width(space: Space) -> int:
     """How many numbers make one observation or action."""
     return 1 if isinstance(space, Discrete) else space.low.size
@@ -63,14 +70,25 @@ class Step:
 
     `observations` is float32 `(lanes, *shape)`, or int64 `(lanes,)` for a Discrete space.
     `rewards` is float64 `(lanes,)`. `flags` holds, as bits, what the boolean arrays below say.
+
+    In a timed task, such as keepaway, `decider` is int32 `(lanes,)`: who is to act. `elapsed` is
+    float64 `(lanes,)`: the simulated seconds since the step before, or since the episode began.
+    In any other task both are None.
     """
 
     def __init__(
-        self, observations: NDArray[Any], rewards: NDArray[np.float64], flags: NDArray[np.uint8]
+        self,
+        observations: NDArray[Any],
+        rewards: NDArray[np.float64],
+        flags: NDArray[np.uint8],
+        decider: NDArray[np.int32] | None = None,
+        elapsed: NDArray[np.float64] | None = None,
     ) -> None:
         self.observations = observations
         self.rewards = rewards
         self.flags = flags
+        self.decider = decider
+        self.elapsed = elapsed
 
     first = _flag(FIRST, "The observation is the first of an episode.")
     terminated = _flag(TERMINATED, "The episode reached a terminal state.")

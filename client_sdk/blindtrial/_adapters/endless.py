@@ -13,9 +13,19 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.actions import blank_actions
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import DONE, FROZEN, NEW_TRIAL, Space, Step, as_observations, width
+from blindtrial_envs.step import (
+    DONE,
+    FROZEN,
+    NEW_TRIAL,
+    Space,
+    Step,
+    as_observations,
+    timing_of,
+    width,
+)
 from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_eval.play.task import Task
+from blindtrial_eval.play.timing import blank_timing
 
 
 class Lap(Protocol):
@@ -59,6 +69,9 @@ class EndlessLanes:
         self.observations = as_observations(space, np.zeros((len(lanes), width(space)), "f4"))
         self.rewards = np.zeros(len(lanes))
         self.flags = np.zeros(len(lanes), np.uint8)
+        self.timing = {
+            name: np.full(len(lanes), blank) for name, blank in blank_timing(supply.task).items()
+        }
 
     @property
     def started(self) -> bool:
@@ -111,6 +124,8 @@ class EndlessLanes:
         self.observations[group.members] = step.observations[group.slots]
         self.rewards[group.members] = step.rewards[group.slots]
         self.flags[group.members] = step.flags[group.slots]
+        for name, values in timing_of(step).items():
+            self.timing[name][group.members] = values[group.slots]
 
     def _leave(self, positions: Sequence[int]) -> None:
         for group in list(self._groups):

@@ -14,6 +14,7 @@ from blindtrial_eval.spec.task import TaskSpec
 _NO_BUDGET = {
     "episodes": 10**9,
     "steps": None,
+    "seconds": None,
     "trials_per_lane": None,
     "probes": None,
     "score": "total",

@@ -11,7 +11,7 @@ from blindtrial._api import Api, DroppedError, route
 from blindtrial._remote import RemoteStepper
 from blindtrial_envs.actions import blank_actions
 from blindtrial_envs.errors import BlindtrialError, InputError
-from blindtrial_envs.step import Space, Step
+from blindtrial_envs.step import Space, Step, timing_of
 from blindtrial_eval.play.task import Task, task_from_json
 
 _PATIENCE_SECONDS = 600.0
@@ -72,7 +72,8 @@ class _RemoteLap:
 
     def _receive(self) -> Step:
         step, own = self._stepper.receive(), self._lanes
-        return Step(step.observations[own], step.rewards[own], step.flags[own])
+        timing = {name: values[own] for name, values in timing_of(step).items()}
+        return Step(step.observations[own], step.rewards[own], step.flags[own], **timing)
 
 
 class RemoteSupply:

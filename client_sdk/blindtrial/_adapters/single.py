@@ -36,7 +36,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
             self._play_to_next_episode()
         else:
             lanes.restart([0])
-        return self._observation(), {}
+        return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         lanes, space = self._lanes, self.task.action_space
@@ -45,7 +45,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         lanes.step(cast_actions(space, one_action(space, action)))
         flags = int(lanes.flags[0])
         terminated, truncated = bool(flags & TERMINATED), bool(flags & TRUNCATED)
-        return self._observation(), float(lanes.rewards[0]), terminated, truncated, {}
+        return self._observation(), float(lanes.rewards[0]), terminated, truncated, self._info()
 
     def close(self) -> None:
         self._lanes.close()
@@ -64,6 +64,9 @@ class TaskEnv(gymnasium.Env[Any, Any]):
     @property
     def _ended(self) -> bool:
         return bool(int(self._lanes.flags[0]) & RESTING)
+
+    def _info(self) -> dict[str, Any]:
+        return {name: values.item() for name, values in self._lanes.timing.items()}
 
     def _observation(self) -> Any:
         observation = self._lanes.observations[0]

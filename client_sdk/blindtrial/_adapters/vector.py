@@ -50,7 +50,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any]):
             if (own := unseeded if seeds[position] is None else seeds[position]) is not None:
                 lanes.seed(position, own)
         lanes.restart(positions)
-        return lanes.observations.copy(), {}
+        return lanes.observations.copy(), self._info()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         lanes = self._lanes
@@ -58,7 +58,13 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any]):
             raise ResetNeeded("Call reset() before the first step.")
         lanes.step(check_actions(self.task.action_space, self.num_envs, actions))
         terminated, truncated = lanes.flags & TERMINATED != 0, lanes.flags & TRUNCATED != 0
-        return lanes.observations.copy(), lanes.rewards.copy(), terminated, truncated, {}
+        return lanes.observations.copy(), lanes.rewards.copy(), terminated, truncated, self._info()
+
+    def _info(self) -> dict[str, Any]:
+        """Gymnasium pairs each key with a mask of the environments that have it."""
+        timing = self._lanes.timing
+        masks = {f"_{name}": np.ones(self.num_envs, bool) for name in timing}
+        return {name: values.copy() for name, values in timing.items()} | masks
 
     def close_extras(self, **kwargs: Any) -> None:
         self._lanes.close()

@@ -10,6 +10,7 @@ from blindtrial._cli import (
     evaluate,
     export,
     fetch,
+    film,
     jobs,
     organize,
     oversee,
@@ -44,6 +45,7 @@ app.add_typer(jobs.app, name="jobs")
 app.command()(domains.domains)
 app.command()(domains.check)
 app.command()(evaluate.evaluate)
+app.command()(film.film)
 app.command()(tune.tune)
 app.command()(compare.compare)
 app.command()(compare.power)

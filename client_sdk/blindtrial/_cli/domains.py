@@ -107,7 +107,7 @@ def _print_domain(domain: "Domain") -> None:
 def _print_task(task: dict[str, Any], domain: "Domain") -> None:
     from blindtrial._catalogue import describe_spaces, spell
 
-    budget = f"{task['episodes']:,} episodes" if task["episodes"] else f"{task['steps']:,} steps"
+    [budget] = (f"{task[unit]:,} {unit}" for unit in ("episodes", "steps", "seconds") if task[unit])
     trials = f"{task['trials']:,} trials of " if task["trials"] > 1 else ""
     print(f"\nTask {task['name']}: {task['domain']}, version {task['version']}")
     _print_wrapped(

@@ -21,6 +21,7 @@ from blindtrial_envs.step import DONE, RESTING, Step, batch_shape, width
 from blindtrial_eval.play.lane_env import one_action
 from blindtrial_eval.play.players import LanePlayer, Player, make_player
 from blindtrial_eval.play.task import task_from_json
+from blindtrial_eval.play.timing import Timing, blank_timing
 from blindtrial_eval.sandbox import channel
 from blindtrial_eval.sandbox.errors import Failure
 
@@ -52,13 +53,19 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     sys.argv[1:] = []
     sys.path.append(str(Path.cwd()))
     player = make_player(find_agent(opening["agent"], opening["params"]), task, [seed])
-    answer = _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player)
+    timing = player.timing if isinstance(player, LanePlayer) else blank_timing(task)
+    answer = (
+        _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player, timing)
+    )
     space = task.observation_space
     dtype = np.dtype(np.int64 if isinstance(space, Discrete) else np.float32)
     shape, start = batch_shape(space, 1), channel.REWARD.size
-    size = start + dtype.itemsize * width(space) + 1
+    end = start + dtype.itemsize * width(space) + 1
+    size = end + (channel.TIMING.size if timing else 0)
     while step := bytearray(steps.read(size)):
-        (reward,), flags = channel.REWARD.unpack_from(step), step[-1]
+        (reward,), flags = channel.REWARD.unpack_from(step), step[end - 1]
+        if timing:
+            timing["decider"], timing["elapsed"] = channel.TIMING.unpack_from(step, end)
         action = answer(np.ndarray(shape, dtype, step, start), reward, flags)
         if flags & DONE:
             break
@@ -67,9 +74,12 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     player.close()
 
 
-def _batch_answers(player: Player) -> Answer:
+def _batch_answers(player: Player, timing: Timing) -> Answer:
     def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
         step = Step(observations, np.array([reward]), np.array([flags], np.uint8))
+        if timing:
+            step.decider = np.array([timing["decider"]], np.int32)
+            step.elapsed = np.array([timing["elapsed"]])
         actions, _ = player.act(step)
         if player.faults:
             raise player.faults[0].error

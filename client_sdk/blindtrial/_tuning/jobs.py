@@ -83,7 +83,8 @@ def play_candidate(setting: Setting, params: bytes, lanes: LaneSet) -> Report:
 def warm_up(setting: Setting, params: bytes) -> None:
     """Play two steps, so that one worker compiles the loops and the rest find them on disk."""
     competition, agent = _load(setting)
-    brief = {"episodes": 1, "steps": None, "max_episode_steps": 2, "probes": None, "score": "total"}
+    budget = {"episodes": 1, "steps": None, "seconds": None, "max_episode_steps": 2}
+    brief = {**budget, "probes": None, "score": "total"}
     tasks = [task.model_copy(update=brief) for task in competition.tasks]
     draw = Draw(competition.model_copy(update={"tasks": tasks}), local_secret(0), "local")
     with _kept_warnings():

@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from blindtrial.agents._adaptive import AdaptiveSarsa
     from blindtrial.agents._helicopter import HelicopterController
     from blindtrial.agents._informed import BaselineSarsa, CheaterSarsa, covering_range
+    from blindtrial.agents._keepaway import KeepawayHandCoded, KeepawayHold
+    from blindtrial.agents._keepaway_neat import KeepawayNeat
+    from blindtrial.agents._keepaway_sarsa import KeepawaySarsa
     from blindtrial.agents._neat import Neat
     from blindtrial.agents._random import Random
     from blindtrial.agents._sarsa import Sarsa
@@ -17,6 +20,10 @@ __all__ = [
     "BaselineSarsa",
     "CheaterSarsa",
     "HelicopterController",
+    "KeepawayHandCoded",
+    "KeepawayHold",
+    "KeepawayNeat",
+    "KeepawaySarsa",
     "Neat",
     "Random",
     "Sarsa",
@@ -32,6 +39,10 @@ REFERENCE = {
     "cheater-sarsa": "blindtrial.agents._informed:CheaterSarsa",
     "neat": "blindtrial.agents._neat:Neat",
     "helicopter-controller": "blindtrial.agents._helicopter:HelicopterController",
+    "keepaway-hold": "blindtrial.agents._keepaway:KeepawayHold",
+    "keepaway-hand-coded": "blindtrial.agents._keepaway:KeepawayHandCoded",
+    "keepaway-sarsa": "blindtrial.agents._keepaway_sarsa:KeepawaySarsa",
+    "keepaway-neat": "blindtrial.agents._keepaway_neat:KeepawayNeat",
 }
 _HOMES = {name: module for module, name in (place.split(":") for place in REFERENCE.values())}
 _HOMES["covering_range"] = "blindtrial.agents._informed"

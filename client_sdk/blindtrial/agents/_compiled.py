@@ -17,8 +17,9 @@ from blindtrial.agents._settings import check_settings, setting
 from blindtrial_envs.actions import action_dtype
 from blindtrial_envs.compiling import compile_loop
 from blindtrial_envs.engine.fused import Fusable, lane_of
+from blindtrial_envs.engine.timekeeping import TIMING
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import DONE, NEW_TRIAL, Step, batch_shape, width
+from blindtrial_envs.step import DONE, NEW_TRIAL, Step, batch_shape, timing_of, width
 from blindtrial_eval.play.task import Task
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -59,6 +60,7 @@ class CompiledAgent:
         check_settings(self)
         self._lanes = len(self.seeds)
         self._trials = [0] * self._lanes  # how many each lane has begun
+        self._timing = np.zeros(self._lanes, TIMING)
         self._memory, self._turn = self._build()
 
     def act(self, step: Step) -> NDArray[Any]:
@@ -71,6 +73,8 @@ class CompiledAgent:
             raise InputError(
                 f"Expected a step of {lanes} lanes with observations of shape {shape}."
             )
+        for name, values in timing_of(step).items():
+            self._timing[name] = values
         for starting in (flags & NEW_TRIAL).nonzero()[0].tolist():
             self._begin_trial(starting)
         actions = np.zeros((lanes, width(space)), np.float32)
@@ -84,7 +88,7 @@ class CompiledAgent:
         """The agent's parts, unless `act` was replaced: the fused loop would pass it by."""
         if getattr(self.act, "__func__", None) is not _PLAIN_ACT:
             return None
-        return Fusable(self._memory, self._turn, self._begin_trial, self._think)
+        return Fusable(self._memory, self._turn, self._begin_trial, self._think, self._timing)
 
     def _begin_trial(self, lane: int) -> None:
         if self._trials[lane] == 0 or not self.remember:

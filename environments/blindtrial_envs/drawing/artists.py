@@ -1,12 +1,15 @@
 """Who draws which domain."""
 
-from blindtrial_envs.drawing import acrobot, helicopter, mountain_car, puddle_world
+from blindtrial_envs.drawing import acrobot, helicopter, keepaway, mountain_car, puddle_world
 from blindtrial_envs.drawing.shapes import Artist
 
 # By the domain's name. A domain that is not here has no replays.
 ARTISTS: dict[str, Artist] = {
     "acrobot": acrobot.ARTIST,
     "helicopter": helicopter.ARTIST,
+    "keepaway": keepaway.ARTIST,
+    "keepaway-4v3": keepaway.ARTIST,
+    "keepaway-5v4": keepaway.ARTIST,
     "mountain-car": mountain_car.ARTIST,
     "puddle-world": puddle_world.ARTIST,
 }

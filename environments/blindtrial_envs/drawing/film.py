@@ -126,7 +126,8 @@ def _frames(artist: Artist, records: list[Record], theta: Record, rules: Record)
     def frame(lane: Record, state: Record) -> Frame:
         return Frame(int(lane["step"]), float(lane["episode_return"]), artist.draw(state, theta))
 
-    yield frame(records[0], records[0]["state"])
+    for state in chain(artist.opening(records[0], theta), [records[0]["state"]]):
+        yield frame(records[0], state)
     for before, after in pairwise(records):
         if after["failure"]:
             return  # its state is not finite

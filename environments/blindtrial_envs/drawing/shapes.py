@@ -61,15 +61,17 @@ class Move(NamedTuple):
 class Artist:
     """Draws one domain. States and thetas are the records that its kernels get.
 
-    scenery(theta)      what stays still
-    draw(state, theta)  what moves, from back to front
-    between(move)       where one step spans many frames: the states inside it, without its ends
+    scenery(theta)        what stays still
+    draw(state, theta)    what moves, from back to front
+    between(move)         where one step spans many frames: the states inside it, without its ends
+    opening(lane, theta)  where time passes before an episode's first step: the states before it
     """
 
     scenery: Callable[[Record], Scenery]
     draw: Callable[[Record, Record], Sequence[Shape]]
     frame_seconds: float
     between: Callable[[Move], Iterable[Record]] = lambda move: ()
+    opening: Callable[[Record, Record], Iterable[Record]] = lambda lane, theta: ()
 
 
 def rectangle(role: Role, left: float, bottom: float, right: float, top: float) -> Polygon:

@@ -19,6 +19,7 @@ from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.records import REST, layout_of
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.engine.stepping import advance, kernels_of
+from blindtrial_envs.engine.timekeeping import tell_nothing, tell_timing
 from blindtrial_envs.step import NEW_TRIAL, width
 
 # Python gets control back this often, to show progress and to notice Ctrl-C.
@@ -36,12 +37,15 @@ class Fusable(NamedTuple):
                  asked again after `think`
     begin_trial  is given the lane before the first turn of each trial
     think        is given the lane, for rare work that is better written in Python
+    timing       a `TIMING` record for every lane, filled in before each turn in a timed domain.
+                 An agent that wants it makes it a part of `memory`
     """
 
     memory: tuple[Any, ...]
     turn: Callable[..., bool]
     begin_trial: Callable[[int], None]
     think: Callable[[int], None]
+    timing: Any
 
 
 @intrinsic
@@ -83,14 +87,15 @@ def play_fused(lanes: Lanes, agent: Fusable, watch: Callable[[], None]) -> None:
                 agent.begin_trial(lane)
             elif reason == _AGENT_WAITS:
                 agent.think(lane)
-            reason = loop(*lanes.arrays, agent.memory, lane, observation, action)
+            reason = loop(*lanes.arrays, agent.memory, agent.timing, lane, observation, action)
             watch()
     lanes.recount()
 
 
 @cache
 def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]:
-    reset, step, observe, perturb, distort = kernels = kernels_of(domain)
+    reset, step, observe, perturb, distort, keep_time = kernels = kernels_of(domain)
+    tell = tell_timing if domain.clock else tell_nothing
 
     def play_lane(
         lanes: Any,
@@ -100,6 +105,7 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
         curves: Any,
         probes: Any,
         memory: Any,
+        timing: Any,
         i: int,
         observation: Any,
         action: Any,
@@ -111,11 +117,13 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
             # Copies, so that the agent holds no part of the lane.
             for j in range(len(observation)):
                 observation[j] = lane.observation[j]
+            tell(lane, timing[i])
             if not turn(mind, observation, lane.reward, lane.flags, action):
                 return _AGENT_WAITS
             for j in range(len(action)):
                 lane.action[j] = action[j]
-            if advance(lane, thetas[i, lane.trial], rules, reset, step, observe, perturb, distort):
+            theta = thetas[i, lane.trial]
+            if advance(lane, theta, rules, reset, step, observe, perturb, distort, keep_time):
                 close_episode(lane, rules, scores[i], curves[i], probes[i])
             if lane.flags & NEW_TRIAL:
                 return _TRIAL_BEGINS

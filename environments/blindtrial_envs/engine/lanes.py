@@ -14,7 +14,7 @@ from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import step_loop
 from blindtrial_envs.errors import ActionError
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.step import Step, as_observations, batch_shape, width
+from blindtrial_envs.step import DONE, Step, as_observations, batch_shape, width
 
 
 class Lanes:
@@ -75,7 +75,15 @@ class Lanes:
         rewards = np.empty(self.count)
         flags = np.empty(self.count, np.uint8)
         self.playing = self._loop(*self.arrays, actions, observations, rewards, flags)
-        return Step(as_observations(self.domain.observation_space, observations), rewards, flags)
+        return self._as_step(observations, rewards, flags)
+
+    def _as_step(self, numbers: NDArray[Any], rewards: NDArray[Any], flags: NDArray[Any]) -> Step:
+        observations = as_observations(self.domain.observation_space, numbers)
+        if self.domain.clock is None:
+            return Step(observations, rewards, flags)
+        timing = self._lanes["timing"]
+        elapsed = np.where(flags == DONE, 0.0, timing["elapsed"])
+        return Step(observations, rewards, flags, timing["decider"].copy(), elapsed)
 
     def forfeit(self, lanes: Sequence[int]) -> None:
         """Fail those of these lanes that have not finished."""
@@ -99,17 +107,18 @@ class Lanes:
         observations, rewards, flags = (
             self._lanes[name].copy() for name in ("observation", "reward", "flags")
         )
-        return Step(as_observations(self.domain.observation_space, observations), rewards, flags)
+        return self._as_step(observations, rewards, flags)
 
     @property
     def progress(self) -> float:
         """The share of all lanes' budgets that is spent or forfeited."""
         lanes, rules = self._lanes, self.rules
-        spent = lanes["trial"] * rules.budget + lanes["spent"]
-        if rules.unit == "steps":
+        budget = rules.budget * rules.counts_per_unit
+        spent = lanes["trial"] * budget + lanes["spent"]
+        if rules.unit != "episodes":
             training = (lanes["phase"] == records.PLAY) & (lanes["probe"] == 0)
-            spent = spent + lanes["step"] * training
-        share = spent / (rules.trials * rules.budget)
+            spent = spent + lanes["cost"] * training
+        share = np.minimum(spent / (rules.trials * budget), 1.0)
         return float(np.where(lanes["phase"] == records.REST, 1.0, share).mean())
 
     @property

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from blindtrial_envs.distortions import warp_ranges
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules
+from blindtrial_envs.engine.timekeeping import TIMED_FIELDS
 from blindtrial_envs.parameters import Theta
 from blindtrial_envs.step import width
 from blindtrial_envs.streams import STREAM
@@ -37,6 +38,7 @@ def lane_dtype(domain: Domain) -> np.dtype[Any]:
             ("episode", "i8"),  # training episodes ended in this trial
             ("step", "i8"),  # within the episode
             ("spent", "i8"),  # of this trial's budget
+            ("cost", "i8"),  # of the episode so far, if the budget is of steps or of time
             ("probe", "i8"),  # which probe is under way; 0 in training
             ("probe_episode", "i8"),
             ("probes_played", "i8"),  # in this trial
@@ -52,6 +54,7 @@ def lane_dtype(domain: Domain) -> np.dtype[Any]:
             ("curve_point", "i8"),
             ("curve_total", "f8"),
             ("curve_episodes", "i8"),
+            *(TIMED_FIELDS if domain.clock else ()),
         ],
         align=True,
     )
@@ -77,7 +80,9 @@ def rules_dtype(domain: Domain) -> np.dtype[Any]:
     return np.dtype(
         [
             *((name, "i8") for name in counts.split()),
-            ("counts_steps", "?"),
+            ("cuts_episodes", "?"),  # the budget can run out within an episode
+            ("counts_time", "?"),
+            ("ticks_per_second", "i8"),
             ("action_count", "i8"),
             ("action_low", "f8", acted),
             ("action_high", "f8", acted),
@@ -107,11 +112,14 @@ def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np
 
 def pack_rules(domain: Domain, rules: Rules) -> NDArray[np.void]:
     packed = np.zeros(1, rules_dtype(domain))
-    for name in ("budget", "trials", "max_episode_steps", "probe_episodes", "probes_per_trial"):
+    for name in ("trials", "max_episode_steps", "probe_episodes", "probes_per_trial"):
         packed[name] = getattr(rules, name)
     packed["score"] = SCORES.index(rules.score)
-    packed["probe_every"] = rules.probe_every or rules.budget
-    packed["counts_steps"] = rules.unit == "steps"
+    packed["budget"] = rules.budget * rules.counts_per_unit
+    packed["probe_every"] = (rules.probe_every or rules.budget) * rules.counts_per_unit
+    packed["cuts_episodes"] = rules.unit != "episodes"
+    packed["counts_time"] = rules.unit == "seconds"
+    packed["ticks_per_second"] = domain.clock.ticks_per_second if domain.clock else 0
     packed["middle"], packed["half_width"] = warp_ranges(domain.observation_space)
     if isinstance(domain.action_space, Discrete):
         packed["action_count"] = domain.action_space.n

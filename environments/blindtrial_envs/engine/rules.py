@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Score = Literal["total", "per_episode", "final"]
-Unit = Literal["episodes", "steps"]
+Unit = Literal["episodes", "steps", "seconds"]
 
 CURVE_POINTS = 100
 
@@ -27,6 +27,8 @@ class Rules:
     trials: int = 1
     probe_episodes: int = 0
     probe_every: int | None = None
+    # The engine counts a budget of seconds in the domain's ticks.
+    counts_per_unit: int = 1
 
     @property
     def probes_per_trial(self) -> int:
@@ -40,7 +42,7 @@ class Rules:
     def most_steps(self) -> int:
         """A bound on the numbered steps of a lane, those that only start an episode included."""
         episode = self.max_episode_steps + 1
-        training = self.budget * (2 if self.unit == "steps" else episode)
+        training = self.budget * self.counts_per_unit * (episode if self.unit == "episodes" else 2)
         return self.trials * (training + self.probes_per_trial * self.probe_episodes * episode)
 
     def curve_marks(self) -> NDArray[np.int64]:

@@ -47,9 +47,10 @@ def close_episode(lane: Record, rules: Record, scores: Any, curve: Any, probes: 
     else:
         lane.total += lane.episode_return
         lane.episode += 1
-        lane.spent += lane.step if rules.counts_steps else 1
+        # The last step may run on past a budget of time.
+        lane.spent = min(lane.spent + (lane.cost if rules.cuts_episodes else 1), rules.budget)
         # An episode that the budget cut short would flatter the curve.
-        out_of_budget = rules.counts_steps and lane.spent >= rules.budget
+        out_of_budget = rules.cuts_episodes and lane.spent >= rules.budget
         if not out_of_budget or lane.flags & TERMINATED or lane.step >= rules.max_episode_steps:
             _add_to_curve(lane, rules, curve)
         due = _probes_due(lane, rules)

@@ -12,6 +12,7 @@ from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, layout_of
 from blindtrial_envs.engine.scoring import close_episode
+from blindtrial_envs.engine.timekeeping import count_steps, read_clock
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_envs.streams import seek
 
@@ -54,6 +55,7 @@ def advance(
     observe: Any,
     perturb: Any,
     distort: Any,
+    keep_time: Any,
 ) -> bool:
     """Play `lane.action`, leaving its outcome in the lane. Return whether an episode ended."""
     lane.reward = 0.0
@@ -67,17 +69,19 @@ def advance(
         lane.phase, lane.step, lane.episode_return = PLAY, 0, 0.0
         seek_for(lane, DYNAMICS)
         reset(lane.state, theta, lane.stream)
+        keep_time(lane, rules)
     else:
         lane.step += 1
         seek_for(lane, ACTION_NOISE)
         action = perturb(lane, theta, rules)
         seek_for(lane, DYNAMICS)
         reward, terminated = step(lane.state, theta, action, lane.stream)
+        keep_time(lane, rules)
         lane.episode_return += reward
         out_of_budget = False
         if not lane.probe:
             lane.reward = reward
-            out_of_budget = rules.counts_steps and lane.spent + lane.step >= rules.budget
+            out_of_budget = rules.cuts_episodes and lane.spent + lane.cost >= rules.budget
         if terminated and terminated != CUT_SHORT:
             flags |= TERMINATED
         elif terminated or out_of_budget or lane.step >= rules.max_episode_steps:
@@ -95,7 +99,8 @@ def advance(
 
 
 def kernels_of(domain: Domain) -> tuple[Callable[..., Any], ...]:
-    """The last five arguments of `advance`."""
+    """The last six arguments of `advance`, ready to be compiled into a loop."""
+    domain.load()
     discrete_actions = isinstance(domain.action_space, Discrete)
     discrete_observations = isinstance(domain.observation_space, Discrete)
     return (
@@ -104,13 +109,14 @@ def kernels_of(domain: Domain) -> tuple[Callable[..., Any], ...]:
         domain.observe,
         distortions.perturb_discrete if discrete_actions else distortions.perturb_continuous,
         distortions.leave_alone if discrete_observations else distortions.distort,
+        read_clock if domain.clock else count_steps,
     )
 
 
 @cache
 def step_loop(domain: Domain) -> Callable[..., int]:
     """The domain's compiled loop. It returns how many lanes have not finished."""
-    reset, step, observe, perturb, distort = kernels = kernels_of(domain)
+    reset, step, observe, perturb, distort, keep_time = kernels = kernels_of(domain)
 
     def step_lanes(
         lanes: Any,
@@ -129,7 +135,8 @@ def step_loop(domain: Domain) -> Callable[..., int]:
             lane = lanes[i]
             for j in range(len(lane.action)):
                 lane.action[j] = actions[i, j]
-            if advance(lane, thetas[i, lane.trial], rules, reset, step, observe, perturb, distort):
+            theta = thetas[i, lane.trial]
+            if advance(lane, theta, rules, reset, step, observe, perturb, distort, keep_time):
                 close_episode(lane, rules, scores[i], curves[i], probes[i])
             for j in range(len(lane.observation)):
                 observations[i, j] = lane.observation[j]

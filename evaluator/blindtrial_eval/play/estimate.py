@@ -14,11 +14,12 @@ def most_steps(task: Task) -> int:
     """The steps of a lane on a scored stage, if every episode runs to its time limit.
 
     The step that starts each episode counts. Under a budget of steps, shorter episodes add more
-    of those; and practice also plays the probes within a trial.
+    of those; and practice also plays the probes within a trial. Under a budget of seconds
+    every step is taken to last one tick.
     """
     episode = task.max_episode_steps + 1
-    if task.steps:
-        training = task.steps + -(-task.steps // task.max_episode_steps)
+    if steps := task.steps or (task.seconds or 0) * (task.ticks_per_second or 0):
+        training = steps + -(-steps // task.max_episode_steps)
     else:
         training = task.budget * episode
     return task.trials * (training + task.probe_episodes * episode)

@@ -3,7 +3,8 @@
     request  u8 version, u8 kind = 1, u16 0, u32 forfeits, u64 seq,
              u32 lane[forfeits], then i32 action[lanes] or f32 action[lanes × width]
     reply    u8 version, u8 kind = 2, u16 0, u32 lanes, u64 seq, u64 saved_seq, f64 progress,
-             f64 reward[lanes], f32 observation[lanes × width], u8 flags[lanes]
+             f64 reward[lanes], f32 observation[lanes × width], u8 flags[lanes],
+             then in a timed task i32 decider[lanes], f64 elapsed[lanes]
 
 Step 0 has neither forfeits nor actions.
 """
@@ -26,6 +27,7 @@ MAX_FRAME_BYTES = 16 * 2**20
 _REQUEST, _REPLY = 1, 2
 _REQUEST_HEADER = struct.Struct("<BBHIQ")
 _REPLY_HEADER = struct.Struct("<BBHIQQd")
+_TIMING_BYTES = 12
 
 
 class FrameError(InputError):
@@ -47,8 +49,11 @@ class Reply(NamedTuple):
     step: Step
 
 
-def largest_frame(lanes: int, observation_width: int, action_width: int) -> int:
-    return _REPLY_HEADER.size + lanes * max(9 + 4 * observation_width, 4 + 4 * action_width)
+def largest_frame(
+    lanes: int, observation_width: int, action_width: int, *, timed: bool = False
+) -> int:
+    reply = 9 + 4 * observation_width + timed * _TIMING_BYTES
+    return _REPLY_HEADER.size + lanes * max(reply, 4 + 4 * action_width)
 
 
 def encode_request(request: Request) -> bytes:
@@ -81,19 +86,27 @@ def encode_reply(reply: Reply) -> bytes:
     seq, saved_seq, progress, step = reply
     header = _REPLY_HEADER.pack(VERSION, _REPLY, 0, len(step.flags), seq, saved_seq, progress)
     observations = step.observations.astype("<f4", copy=False)
-    return b"".join((header, step.rewards.data, observations.data, step.flags.data))
+    frame = b"".join((header, step.rewards.data, observations.data, step.flags.data))
+    if step.decider is None or step.elapsed is None:
+        return frame
+    return b"".join((frame, step.decider.data, step.elapsed.data))
 
 
 def decode_reply(frame: bytes, space: Space) -> Reply:
     lanes, seq, saved_seq, progress = _read_header(frame, _REPLY_HEADER, _REPLY)
     numbers, start = lanes * width(space), _REPLY_HEADER.size
-    if len(frame) != start + 9 * lanes + 4 * numbers:
+    end = start + 9 * lanes + 4 * numbers
+    if len(frame) not in (end, end + _TIMING_BYTES * lanes):
         raise FrameError(f"A reply for {lanes} lanes cannot be {len(frame)} bytes long.")
     own = bytearray(frame)  # the agent may change its arrays
     rewards: NDArray[Any] = np.frombuffer(own, "<f8", lanes, start)
     observations: NDArray[Any] = np.frombuffer(own, "<f4", numbers, start + 8 * lanes)
-    flags = np.frombuffer(own, np.uint8, lanes, len(own) - lanes)
+    flags = np.frombuffer(own, np.uint8, lanes, end - lanes)
     step = Step(as_observations(space, observations), rewards, flags)
+    if len(frame) > end:
+        # Copied, because after the flags they may not be aligned.
+        step.decider = np.frombuffer(own, "<i4", lanes, end).copy()
+        step.elapsed = np.frombuffer(own, "<f8", lanes, end + 4 * lanes).copy()
     return Reply(seq, saved_seq, progress, step)
 
 

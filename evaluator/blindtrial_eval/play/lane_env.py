@@ -11,6 +11,7 @@ from blindtrial_envs import step as bits
 from blindtrial_envs.actions import as_numbers, explain_invalid, invalid_lanes
 from blindtrial_envs.errors import ActionError, InputError
 from blindtrial_eval.play.task import Task
+from blindtrial_eval.play.timing import Timing
 
 Policy = Callable[[Any], Any]
 
@@ -25,6 +26,7 @@ class Moment(NamedTuple):
     observation: Any
     reward: float
     flags: int
+    timing: Timing
 
 
 def one_action(space: bits.Space, action: Any) -> NDArray[Any]:
@@ -82,7 +84,8 @@ class LaneEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._now is None or (self._now.flags & bits.RESTING and self._now.flags < bits.DONE):
             raise ResetNeeded("Call env.reset() before the first step, and after an episode ends.")
-        _, reward, flags = self._now = self._exchange(one_action(self.task.action_space, action))
+        self._now = self._exchange(one_action(self.task.action_space, action))
+        _, reward, flags, _ = self._now
         observation, info = self._observe(self._now)
         return (
             observation,
@@ -101,5 +104,6 @@ class LaneEnv(gymnasium.Env[Any, Any]):
         info = {
             "new_trial": bool(now.flags & bits.NEW_TRIAL),
             "frozen": bool(now.flags & bits.FROZEN),
+            **now.timing,
         }
         return observation if isinstance(observation, int) else observation.copy(), info

@@ -20,6 +20,7 @@ from blindtrial_envs.errors import ActionError, AgentError, InputError
 from blindtrial_envs.step import Step, batch_shape
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.task import Task, own_copy
+from blindtrial_eval.play.timing import Timing, blank_timing, told, told_agent
 
 # What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
 AGENT_FAULTS = (Exception, SystemExit)
@@ -105,8 +106,9 @@ Turn = Callable[[Any, float, int], Any]
 class LanePlayer(Player):
     """Each lane has its own agent, so an exception costs that lane alone."""
 
-    def __init__(self, task: Task, turns: Sequence[Turn]) -> None:
+    def __init__(self, task: Task, turns: Sequence[Turn], timing: Timing) -> None:
         super().__init__(task, len(turns))
+        self.timing = timing
         self._turns = dict(enumerate(turns))
         space = task.action_space
         self._whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
@@ -116,7 +118,10 @@ class LanePlayer(Player):
         labels = isinstance(self.task.observation_space, Discrete)
         observations = step.observations.tolist() if labels else step.observations
         rewards, lane_flags = step.rewards.tolist(), flags.tolist()
+        timings = {name: values.tolist() for name, values in bits.timing_of(step).items()}
         for lane, turn in list(self._turns.items()):
+            if timings:
+                self.timing.update((name, values[lane]) for name, values in timings.items())
             state = lane_flags[lane]
             if state & bits.DONE:
                 del self._turns[lane]
@@ -178,9 +183,11 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
             from blindtrial_eval.play.training import TrainPlayer  # it builds on this module
 
             return TrainPlayer(agent, task, seeds)
+        timing = blank_timing(task)
         if agent.form == "function":
-            return LanePlayer(task, [_FunctionTurn(agent.make)] * len(seeds))
-        return LanePlayer(task, [_AgentTurn(agent.make(own_copy(task, s), s)) for s in seeds])
+            return LanePlayer(task, [_FunctionTurn(told(agent.make, timing))] * len(seeds), timing)
+        agents = (told_agent(agent.make(own_copy(task, seed), seed), timing) for seed in seeds)
+        return LanePlayer(task, [_AgentTurn(own) for own in agents], timing)
     except AGENT_FAULTS as error:
         message = f"{agent.name} cannot be built for task {task.name}: {error}"
         # Our own complaint about a parameter needs no traceback.

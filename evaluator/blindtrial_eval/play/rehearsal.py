@@ -28,9 +28,13 @@ def _script(task: Task) -> list[int]:
 
 def made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
     space = own_copy(task, 0).observation_space
-    for flags in _script(task):
+    for seq, flags in enumerate(_script(task)):
         observations = np.repeat([space.sample()], lanes, axis=0)
-        yield Step(observations, np.zeros(lanes), np.full(lanes, flags, "u1"))
+        step = Step(observations, np.zeros(lanes), np.full(lanes, flags, "u1"))
+        if task.ticks_per_second:
+            step.decider = np.full(lanes, seq % task.deciders, np.int32)
+            step.elapsed = np.full(lanes, 1 / task.ticks_per_second)
+        yield step
 
 
 def rehearse(agent: Agent, task: Task, seeds: Sequence[int]) -> None:

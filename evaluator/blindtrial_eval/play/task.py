@@ -13,7 +13,10 @@ from blindtrial_envs.step import Space
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """Each trial's budget is `episodes` or `steps`; the other is None.
+    """Each trial's budget is `episodes`, `steps` or simulated `seconds`; the others are None.
+
+    A task is timed if it has `ticks_per_second`. Each of its steps then says which of the
+    `deciders` is to act, and how much time has passed.
 
     A lane lives through `trials` trials, more than one only under `meta`. Observations can lie
     outside `observation_space`.
@@ -29,10 +32,13 @@ class Task:
     score: str
     trials: int
     probe_episodes: int
+    seconds: int | None = None
+    ticks_per_second: int | None = None
+    deciders: int = 1
 
     @property
     def budget(self) -> int:
-        return self.episodes or self.steps or 0
+        return self.episodes or self.steps or self.seconds or 0
 
 
 def own_copy(task: Task, seed: int) -> Task:

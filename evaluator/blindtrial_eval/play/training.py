@@ -17,6 +17,7 @@ from blindtrial_eval.play.generators import Generators
 from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, Moment, Policy, as_policy
 from blindtrial_eval.play.players import LanePlayer
 from blindtrial_eval.play.task import Task, own_copy
+from blindtrial_eval.play.timing import Timing, blank_timing, told
 
 log = logging.getLogger("blindtrial")
 
@@ -93,7 +94,10 @@ class _Coroutine:
 class _TrainTurn:
     """Decides who plays each moment of a lane: `train`, its policy, or chance."""
 
-    def __init__(self, agent: Agent, task: Task, seed: int, warn: Callable[..., None]) -> None:
+    def __init__(
+        self, agent: Agent, task: Task, seed: int, timing: Timing, warn: Callable[..., None]
+    ) -> None:
+        self._timing = timing
         self._task = own_copy(task, seed)
         self._warn = warn
         self._train = _Coroutine(lambda: agent.make(self._env, seed), Generators(seed))
@@ -108,10 +112,11 @@ class _TrainTurn:
         if not self._train.started:
             self._note(self._train.start(), flags)
         if flags & bits.FIRST:
-            self._prober = self._env.probe_policy if flags & bits.FROZEN else None
+            prober = self._env.probe_policy if flags & bits.FROZEN else None
+            self._prober = told(prober, self._timing) if prober else None
         if not (self._successor or self._prober):
             self._probed_itself |= bool(flags & bits.FROZEN)
-            answer = self._train.resume(Moment(observation, reward, flags))
+            answer = self._train.resume(Moment(observation, reward, flags, dict(self._timing)))
             self._note(answer, flags)
             if not self._successor:
                 return answer
@@ -132,7 +137,7 @@ class _TrainTurn:
         elif answer.error:
             raise answer.error
         elif policy := as_policy(answer.returned) or self._env.probe_policy:
-            self._successor = policy
+            self._successor = told(policy, self._timing)
         else:
             self._warn("returned no policy before its lane was over; the rest is played at random.")
             self._successor = lambda observation: self._task.action_space.sample()
@@ -150,8 +155,9 @@ class TrainPlayer(LanePlayer):
             raise InputError(f"it needs a thread for each lane, and the limit is {MAX_LANES:,}.")
         self._name = agent.name
         self._warned: set[str] = set()
-        self._trainers = [_TrainTurn(agent, task, seed, self._warn) for seed in seeds]
-        super().__init__(task, self._trainers)
+        timing = blank_timing(task)
+        self._trainers = [_TrainTurn(agent, task, seed, timing, self._warn) for seed in seeds]
+        super().__init__(task, self._trainers, timing)
 
     def close(self) -> None:
         while self._trainers:

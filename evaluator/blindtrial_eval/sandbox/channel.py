@@ -1,7 +1,8 @@
 """The bytes between a worker and the runner of a Python agent. All little-endian.
 
     opening  a line of JSON: agent, params, task, seed
-    step     f64 reward, i64 observation or f32 observation[width], u8 flags
+    step     f64 reward, i64 observation or f32 observation[width], u8 flags,
+             then in a timed task i32 decider, f64 elapsed
     answer   u8 0, then i32 action or f32 action[width]
              or u8 index of the failure + 1, u32 length, then that many bytes of UTF-8
 
@@ -16,6 +17,7 @@ from blindtrial_eval.sandbox.errors import Failure
 ACTION = b"\0"
 FAILURES: tuple[Failure, ...] = ("error", "invalid_action", "memory_limit", "process_limit")
 REWARD = struct.Struct("<d")
+TIMING = struct.Struct("<id")
 WHOLE_ACTION = struct.Struct("<i")
 LENGTH = struct.Struct("<I")
 MAX_TEXT_BYTES = 16_384

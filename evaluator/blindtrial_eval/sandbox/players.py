@@ -69,7 +69,10 @@ class SandboxPlayer(Player):
 
 class PythonPlayer(SandboxPlayer):
     def _encode(self, step: Step, flags: int) -> bytes:
-        return step.rewards.tobytes() + step.observations.tobytes() + step.flags.tobytes()
+        data = step.rewards.tobytes() + step.observations.tobytes() + step.flags.tobytes()
+        if step.decider is None or step.elapsed is None:
+            return data
+        return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())
 
     def _read_action(self, flags: int) -> NDArray[Any]:
         if (kind := self._process.read(1)) != channel.ACTION:
@@ -94,6 +97,7 @@ class CommandPlayer(SandboxPlayer):
     def _encode(self, step: Step, flags: int) -> bytes:
         line = {"observation": step.observations[0].tolist(), "reward": step.rewards.item()}
         line |= {name: bool(flags & bit) for name, bit in bits.FLAGS.items()}
+        line |= {name: values.item() for name, values in bits.timing_of(step).items()}
         return json.dumps(line).encode() + b"\n"
 
     def _read_action(self, flags: int) -> NDArray[Any]:

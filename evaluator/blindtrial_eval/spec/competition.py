@@ -102,7 +102,7 @@ class Competition(Section):
     def public_task(self, task: TaskSpec) -> Task:
         """What an agent is told. Under `secret` nothing in it depends on G."""
         hidden = self.methodology == "secret"
-        rules = task.rules(scored=False)
+        rules, clock = task.rules(scored=False), task.dynamics.clock
         return Task(
             name=task.name,
             domain=task.domain,
@@ -116,4 +116,7 @@ class Competition(Section):
             score=task.score,
             trials=rules.trials,
             probe_episodes=rules.probe_episodes,
+            seconds=task.seconds,
+            ticks_per_second=clock.ticks_per_second if clock else None,
+            deciders=clock.deciders if clock else 1,
         )

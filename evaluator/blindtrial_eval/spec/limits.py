@@ -34,7 +34,8 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
         trials += lanes * rules.trials
         memory += run_bytes(task, lanes, scored=scored)
         gym_lanes += lanes * isinstance(domain, GymDomain)
-        frame = largest_frame(lanes, width(domain.observation_space), width(domain.action_space))
+        widths = width(domain.observation_space), width(domain.action_space)
+        frame = largest_frame(lanes, *widths, timed=domain.clock is not None)
         for amount, limit, what in (
             (rules.most_steps, MAX_STEPS_PER_LANE, "steps in one lane at worst"),
             (rules.trials * rules.probes_per_trial, MAX_PROBES_PER_LANE, "probes in one lane"),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.engine.rules import Rules, Score
+from blindtrial_envs.engine.rules import Rules, Score, Unit
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.generalized import Generalized
 from blindtrial_envs.gym.finding import Allowed
@@ -29,6 +29,7 @@ class TaskSpec(Section):
     version: Count | None = None
     episodes: Count | None = None
     steps: Count | None = None
+    seconds: Count | None = None
     max_episode_steps: Count | None = None
     trials_per_lane: Annotated[int, Field(ge=1, le=10_000), Whole] | None = None
     score: Annotated[Score, AnyCase] = "total"
@@ -54,7 +55,9 @@ class TaskSpec(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.episodes is None) == (self.steps is None):
+        if self.seconds and (self.episodes or self.steps):
+            raise SpecError({"seconds": "stands in place of episodes or steps; give only one"})
+        if not self.seconds and (self.episodes is None) == (self.steps is None):
             raise SpecError({"episodes": "give each trial's budget as either episodes or steps"})
         if self.score == "final" and self.probes is None:
             raise SpecError({"probes": 'score = "final" needs one: probes = { episodes = 100 }'})
@@ -76,6 +79,7 @@ class TaskSpec(Section):
             reader.at("max_episode_steps").refuse(
                 f"an episode of {domain.name} lasts at most {domain.longest_episode} steps"
             )
+        self._check_time_budget(domain, reader)
         for key in self.theta or ():
             if key in type(self).model_fields and key not in domain.all_parameters:
                 reader.at("theta").at(key).refuse("is the task's key; move it above [tasks.theta]")
@@ -85,6 +89,21 @@ class TaskSpec(Section):
         else:
             self._generalized = Generalized.read(domain, self.theta or {}, reader.at("theta"))
             self.theta = domain.defaults | (self.theta or {})
+
+    def _check_time_budget(self, domain: Domain, reader: Reader) -> None:
+        if self.seconds and not domain.clock:
+            reader.at("seconds").refuse(
+                f"{domain.name} keeps no simulated time; give its budget as episodes or steps"
+            )
+        if self.seconds and domain.clock and domain.clock.pays_time and self.score == "total":
+            reader.at("score").refuse(
+                f"{domain.name} pays the time that passes, so with a budget of seconds every "
+                'total is that budget; write score = "per_episode" or "final"'
+            )
+
+    @property
+    def unit(self) -> Unit:
+        return "episodes" if self.episodes else "steps" if self.steps else "seconds"
 
     @property
     def generalized(self) -> Generalized:
@@ -97,9 +116,11 @@ class TaskSpec(Section):
 
     def rules(self, *, scored: bool) -> Rules:
         """A scored stage plays only the probe at a trial's end: an agent may learn from probes."""
+        clock = self.dynamics.clock
         return Rules(
-            budget=self.episodes or self.steps or 0,
-            unit="episodes" if self.episodes else "steps",
+            budget=self.episodes or self.steps or self.seconds or 0,
+            unit=self.unit,
+            counts_per_unit=clock.ticks_per_second if clock and self.seconds else 1,
             max_episode_steps=self.max_episode_steps or 0,
             score=self.score,
             trials=self.trials_per_lane or 1,

@@ -28,6 +28,9 @@ class TaskView(BaseModel):
     score: str
     trials: int
     probe_episodes: int
+    seconds: int | None = Field(description="The budget, if it is in simulated time.")
+    ticks_per_second: int | None = Field(description="Set if steps say `decider` and `elapsed`.")
+    deciders: int
 
 
 class StageView(BaseModel):

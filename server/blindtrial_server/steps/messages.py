@@ -6,7 +6,7 @@ import pydantic_core
 from pydantic import BaseModel, Field, ValidationError
 
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import FLAGS
+from blindtrial_envs.step import FLAGS, timing_of
 from blindtrial_eval.play.frames import Reply, Request, decode_request
 from blindtrial_eval.spec.fields import Section, spec_error
 from blindtrial_server.steps.store import Lease
@@ -33,6 +33,8 @@ class StepReply(BaseModel):
     new_trial: list[bool]
     frozen: list[bool]
     done: list[bool]
+    decider: list[int] | None = Field(None, description="Timed tasks only: who is to act.")
+    elapsed: list[float] | None = Field(None, description="Timed tasks only: seconds passed.")
 
 
 def read_json(body: bytes, lease: Lease) -> Request:
@@ -58,5 +60,6 @@ def write_json(reply: Reply) -> bytes:
         "observations": step.observations.tolist(),
         "rewards": step.rewards.tolist(),
         **{name: getattr(step, name).tolist() for name in FLAGS},
+        **{name: values.tolist() for name, values in timing_of(step).items()},
     }
     return pydantic_core.to_json(message)

@@ -35,6 +35,10 @@ LISTED = [
     ("neat", GROWING | {"remember": True}, "mountain-car"),
     ("neat", GROWING | {"bins": 0, "episodes_per_evaluation": 4}, "helicopter"),
     ("helicopter-controller", {}, "helicopter"),
+    ("keepaway-hold", {}, "keepaway"),
+    ("keepaway-hand-coded", {}, "keepaway"),
+    ("keepaway-sarsa", {}, "keepaway"),
+    ("keepaway-neat", GROWING | {"most_episodes": 3, "evaluations": 12}, "keepaway"),
     ("random", {}, "mountain-car"),
     ("random", {}, "helicopter"),
 ]
@@ -100,7 +104,8 @@ def test_the_seed_alone_decides_the_scores(name, params, domain):
         everything(play(varied(domain), name, params, seed=seed)) for seed in (1, 1, 2)
     )
     assert_array_equal(first, again)
-    assert np.array_equal(first, other, equal_nan=True) == (name == "helicopter-controller")
+    fixed = ("helicopter-controller", "keepaway-hold", "keepaway-hand-coded")
+    assert np.array_equal(first, other, equal_nan=True) == (name in fixed)
 
 
 @every_agent
@@ -162,6 +167,10 @@ def test_names_and_classes_are_pinned():
         "cheater-sarsa": "CheaterSarsa",
         "neat": "Neat",
         "helicopter-controller": "HelicopterController",
+        "keepaway-hold": "KeepawayHold",
+        "keepaway-hand-coded": "KeepawayHandCoded",
+        "keepaway-sarsa": "KeepawaySarsa",
+        "keepaway-neat": "KeepawayNeat",
     }
     for place in REFERENCE.values():
         assert getattr(agents, place.split(":")[1]).__module__ == place.split(":")[0]
@@ -185,6 +194,9 @@ def test_numba_is_imported_only_for_agents_that_need_it():
         ("cheater-sarsa", "gym:CartPole-v1", {}, "1, 3: use adaptive-sarsa"),
         ("neat", "gym:CartPole-v1", {}, "set bins to 0"),
         ("helicopter-controller", "mountain-car", {}, "flies the helicopter"),
+        ("keepaway-hand-coded", "mountain-car", {}, "plays keepaway, not mountain-car"),
+        ("keepaway-sarsa", "helicopter", {}, "plays keepaway, not helicopter"),
+        ("keepaway-sarsa", "keepaway", {"high": 1e9}, "narrow low and high"),
         ("sarsa", "mountain-car", {"alpha": -1}, "alpha must be a number at least 0"),
         ("sarsa", "mountain-car", {"alpha": float("nan")}, "alpha must be"),
         ("sarsa", "mountain-car", {"alpha": "fast"}, "alpha must be"),

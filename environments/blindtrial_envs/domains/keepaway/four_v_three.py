@@ -1,0 +1,28 @@
+"""Four keepers hold the ball against three takers, on a field of 25 m.
+
+Source: as `keepaway`. The two takers nearest the ball charge it, and the rest block passes.
+
+Observation: 19 variables, in the order of `keepaway`'s, with K2 to K4 and T1 to T3. The bounds fit
+a field up to 30 m wide.
+
+Actions: 0 holds the ball for a cycle, and 1 to 3 pass to K2 to K4.
+
+Reward: the seconds that have passed.
+
+Start: as `keepaway`, with keepers beyond the third within 1 m of the centre each way.
+
+End: as `keepaway`.
+
+Versions: 1.
+"""
+
+from blindtrial_envs.compiling import Record, inlined
+from blindtrial_envs.domains.keepaway.teams import begin, keepaway
+
+
+@inlined
+def reset(game: Record, theta: Record, stream: Record) -> None:
+    begin(game, theta, stream, 4)
+
+
+DOMAIN = keepaway("keepaway-4v3", __doc__, reset, keepers=4, field_size=25.0)
