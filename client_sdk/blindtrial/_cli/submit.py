@@ -186,11 +186,10 @@ def submissions(slug: Slug, url: Url = None, token: Token = None, as_json: Json 
         when = show_time(own["uploaded_at"])
         print(f"{own['id']}  {own['name']} of {own['team']}, {when}{nominated}")
         for run in own["runs"]:
-            state = {"open": "queued", "running": f"{run['progress']:.0%} played"}
+            states = {"open": "queued", "running": f"{run['progress']:.0%} played"}
+            state = states.get(run["status"], run["status"])
             reason = f" ({run['reason']})" if run["reason"] else ""
-            print(
-                f"  {run['stage']} run {run['id']}: {state.get(run['status'], run['status'])}{reason}"
-            )
+            print(f"  {run['stage']} run {run['id']}: {state}{reason}")
     if not found:
         print(f"Nothing has been submitted. To begin: blindtrial submit {slug} agent.py --wait")
 

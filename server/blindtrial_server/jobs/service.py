@@ -67,7 +67,7 @@ def job_of(session: Session, run: RunRow) -> JobRow | None:
 
 def locked_job(session: Session, job_id: str) -> JobRow | None:
     """Take the lock of the job's competition. The job may be discarded while that is awaited."""
-    if run := session.scalar(select(RunRow).join(JobRow).filter_by(id=job_id)):
+    if run := session.scalar(select(RunRow).join(JobRow).where(JobRow.id == job_id)):
         lock_run(session, run)
     return session.scalar(select(JobRow).filter_by(id=job_id))
 

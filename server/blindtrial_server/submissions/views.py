@@ -52,6 +52,6 @@ def list_submissions(
     """Newest first: a team's own, or every team's for an organizer."""
     query = select(SubmissionRow).join(TeamRow).filter_by(competition_id=competition.id)
     if not caller.organizer:
-        query = query.filter_by(id=caller.require_team(session, competition).id)
+        query = query.where(TeamRow.id == caller.require_team(session, competition).id)
     query = query.order_by(SubmissionRow.uploaded_at.desc(), SubmissionRow.id)
     return page_of(session, query, span, lambda row: view_submission(session, row))
