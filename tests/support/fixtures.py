@@ -42,3 +42,19 @@ def clock(monkeypatch):
     clock = Clock()
     monkeypatch.setattr("blindtrial_server.clock.now", clock.now)
     return clock
+
+
+@pytest.fixture
+def idle_server(tmp_path):
+    """A server with no workers, whose jobs the test plays by hand."""
+    from tests.support.server import serving
+
+    with serving(tmp_path / "home", workers=0, job_retry_seconds=0) as host:
+        yield host
+
+
+@pytest.fixture
+def hosting():
+    from tests.support.hosting import real_sandbox
+
+    real_sandbox()
