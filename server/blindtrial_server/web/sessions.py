@@ -36,7 +36,7 @@ def use_link(session: Session, key: str) -> str:
     spent = delete(BrowserKeyRow).filter_by(key_hash=hash_token(key), kind="link")
     live = spent.where(BrowserKeyRow.expires_at > clock.now())
     if token_hash := session.scalar(live.returning(BrowserKeyRow.token_hash)):
-        return token_hash
+        return str(token_hash)
     message = "That link has been used or has expired. Sign in with your token instead."
     raise refusal(401, "link_spent", message)
 

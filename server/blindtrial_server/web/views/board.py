@@ -1,10 +1,14 @@
 """A competition's front page: its board, then what it is and how to take part."""
 
+import math
+from collections.abc import Callable
+from statistics import median
 from typing import Any
 
 import tomli_w
 from markupsafe import Markup
 
+from blindtrial_eval.stats.wording import number
 from blindtrial_server.web.charts import Axis, axis_over
 from blindtrial_server.web.rendering import render
 from blindtrial_server.web.views.matrix import WINDOW
@@ -35,8 +39,24 @@ def _table(showing: Showing) -> Markup:
         board=board,
         places=Axis("", 0.5, len(board["entries"]) + 0.5),
         means=axis_over(means),
+        fixed=_fixed([own["mean"] for own in everyone if own["mean"]]),
         play={entry["name"]: entry["play"] for entry in showing.board.ranking["entries"]},
     )
+
+
+def _fixed(means: list[float]) -> Callable[[float | None], str]:
+    """Writes a column of scores with the same decimals: four digits of a typical one.
+
+    >>> list(map(_fixed([-826.52, -73.3, -61.1]), [-826.52, 0, None]))
+    ['−826.52', '0.00', '–']
+    """
+    decimals = max(0, 3 - math.floor(math.log10(median(map(abs, means or [1000])))))
+
+    def write(value: float | None) -> str:
+        plain = value is not None and decimals <= 6 and abs(value) < 1e9
+        return (f"{value:z,.{decimals}f}" if plain else number(value)).replace("-", "−")
+
+    return write
 
 
 def public_distributions(showing: Showing) -> dict[str, str]:

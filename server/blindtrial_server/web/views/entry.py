@@ -11,7 +11,7 @@ from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.runs.results import outcome_of
 from blindtrial_server.runs.service import find_task
-from blindtrial_server.web.views import lanes
+from blindtrial_server.web.views import lanes, thetas
 from blindtrial_server.web.views.showing import Showing
 from blindtrial_server.web.views.versus import MAX_TASKS
 
@@ -60,11 +60,11 @@ def task_details(showing: Showing, task: TaskSpec, name: str) -> dict[str, Any]:
         count = min(len(scores), max(1, lanes.MAX_MARKS // outcome.trial_scores.shape[1]))
         draw = Draw(showing.competition.spec, showing.competition.secret, showing.stage)
         trials = (
-            lanes.Trial(lane, theta, float(outcome.trial_scores[lane, trial]))
-            for lane, thetas in enumerate(draw.thetas(task, range(count)))
-            for trial, theta in enumerate(thetas)
+            thetas.Trial(lane, theta, float(outcome.trial_scores[lane, trial]))
+            for lane, series in enumerate(draw.thetas(task, range(count)))
+            for trial, theta in enumerate(series)
         )
-        dependences = lanes.dependences(list(islice(trials, lanes.MAX_MARKS)), replay)
+        dependences = thetas.dependences(list(islice(trials, lanes.MAX_MARKS)), replay)
     return {
         "name": task.name,
         "curves": lanes.curve_chart(task, [outcome.curve]),

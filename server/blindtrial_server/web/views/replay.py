@@ -20,8 +20,8 @@ from blindtrial_server.runs.results import trial_scores_of
 from blindtrial_server.runs.service import find_task
 from blindtrial_server.steps.action_log import read_parts
 from blindtrial_server.tables import RunTaskRow
-from blindtrial_server.web.views.lanes import flatten, word
 from blindtrial_server.web.views.showing import Showing
+from blindtrial_server.web.views.thetas import flatten, word
 
 # The width of the picture, in whole units of which its shapes are given.
 _WIDTH = 2000

@@ -33,7 +33,7 @@ class Place(pydantic.BaseModel, frozen=True):
     column: Index | None = None
     lane: Index | None = None
     # A replay that has a button of its own. An exported site holds only these.
-    featured: bool = pydantic.Field(False, exclude=True)
+    featured: bool = pydantic.Field(default=False, exclude=True)
     episode: Annotated[int, pydantic.Field(ge=1, le=10**12)] | None = None
 
 
