@@ -10,8 +10,8 @@ from tests.support.organizing import cli, cli_json, csv_rows
 from tests.support.server import Team, car_competition
 
 AGENT = """
-def agent(observation, skill=0):
-    return [skill / 60]
+def agent(observation, torque=0):
+    return [torque / 60]
 """
 
 
@@ -19,7 +19,7 @@ def test_a_class_from_the_first_file_to_the_final_grades(server, clock, tmp_path
     monkeypatch.chdir(tmp_path)
     teacher = {"env": server.env()}
     clock.set("2031-05-01T09:00:00Z")
-    task = {"name": "swing", "domain": "gym:Pendulum-v1", "episodes": 1, "max_episode_steps": 2}
+    task = {"name": "swing", "domain": "gym:Pendulum-v1", "episodes": 1, "max_episode_steps": 1}
     test = {"lanes": 8, "closes": "2031-05-01T17:00:00-05:00"}
     written = car_competition(tasks=[task | {"theta": {"g": {"uniform": [8, 12]}}}], test=test)
     created = cli_json("create", save(written, tmp_path / "course.toml"), **teacher)
@@ -36,8 +36,8 @@ def test_a_class_from_the_first_file_to_the_final_grades(server, clock, tmp_path
 
     (tmp_path / "class_agent.py").write_text(AGENT)
 
-    def sit(team, skill, stage="test"):
-        agent = "class_agent.py:agent", "--param", f"skill={skill}"
+    def sit(team, torque, stage="test"):
+        agent = "class_agent.py:agent", "--param", f"torque={torque}"
         return cli_json("run", slug, *agent, "--stage", stage, env=server.env(tokens[team]))
 
     sit(0, 0, "validation")
@@ -47,7 +47,7 @@ def test_a_class_from_the_first_file_to_the_final_grades(server, clock, tmp_path
     scores = {team: sit(team, team)["scores"]["swing"] for team in range(3)}
     for team in range(3, 58):  # the same, without the time that a command takes to start
         run = Team(server, slug, "", tokens[team]).open("test")
-        run.play(lambda observation, skill=team: [skill / 60])
+        run.play(lambda observation, torque=team: [torque / 60])
         scores[team] = run.view()["scores"]["swing"]
     clock.set("2031-05-02T09:00:00Z")
     assert cli_json("board", slug, "--stage", "test", **teacher)["entries"] == []
@@ -65,7 +65,8 @@ def test_a_class_from_the_first_file_to_the_final_grades(server, clock, tmp_path
     statuses = Counter(row["status"] for row in grades)
     assert statuses == {"ranked": 146, "disqualified": 2, "no entry": 2}
     places = {own["name"]: own["place"] for own in cli_json("board", slug, **teacher)["entries"]}
-    assert len(places) == 58 and len(set(places.values())) > 1
+    # In one step all that an action can do is cost, so the gentlest wins every lane.
+    assert places == {f"Équipe {team}": i + 1 for i, team in enumerate([*range(57), 58])}
     for i, row in enumerate(grades):
         if row["status"] == "ranked":
             expected = places[f"Équipe {i % 60}"], sum(scores[i % 60]) / 8

@@ -87,7 +87,7 @@ def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:
 
 def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """For each key that differs, such as `test.closes`, its value `from` and `to`."""
-    changes = {}
+    changes: dict[str, dict[str, Any]] = {}
     for key in {**old, **new}:
         before, after = old.get(key), new.get(key)
         if isinstance(before, dict) and isinstance(after, dict):

@@ -10,6 +10,7 @@ from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.action_log import pack_frames, read_frames
 from tests.support.agents import PushAll, Wobbly, push
+from tests.support.jobs import small, submit
 from tests.support.organizing import cli, cli_json, reveal, view
 from tests.support.server import car_competition, ok, refused, serving, wait_until
 
@@ -228,6 +229,13 @@ def test_a_gymnasium_task_with_continuous_actions_is_verified(server, tmp_path):
     slug = server.create(car_competition(tasks=[task | {"theta": {"g": {"uniform": [8, 11]}}}]))
     server.team(slug).run("random", "test")
     assert cli_json("verify", bundle_of(server, slug, tmp_path))["steps_replayed"] == 9
+
+
+def test_a_hosted_run_is_verified_like_a_remote_one(server, hosting, tmp_path):
+    team = server.team(slug := server.create(small()))
+    run_id = submit(team, "push", "test")
+    wait_until(lambda: ok(team.http.get(f"/runs/{run_id}"))["status"] == "finished")
+    assert cli_json("verify", bundle_of(server, slug, tmp_path))["steps_replayed"] > 0
 
 
 def test_a_capped_or_lost_log_is_never_called_verified(tmp_path):
