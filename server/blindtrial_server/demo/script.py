@@ -22,7 +22,7 @@ TEAMS: dict[str, tuple[Any, dict[str, Any]]] = {
     "metronome": (Metronome, {}),
     "random": ("random", {}),
     "rule": (Rule, {}),
-    "sarsa": ("sarsa", {"alpha": 0.5, "epsilon": 0.0, "lambda_": 0.9}),
+    "sarsa": ("sarsa", {"alpha": 1.0, "epsilon": 0.0, "lambda_": 0.9, "tiles": 3}),
 }
 _HERE = Path(__file__).parent
 _PATIENCE_SECONDS = 120

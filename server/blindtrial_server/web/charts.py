@@ -78,6 +78,13 @@ class Chart:
     lines: list[tuple[str, str]] = field(default_factory=list)
     bands: list[tuple[str, str]] = field(default_factory=list)
 
+    @property
+    def x_ticks(self) -> Sequence[tuple[float, str]]:
+        """Every other one, if all would not fit across a phone."""
+        ticks = self.x.ticks
+        crowded = len(ticks) > 3 and len(ticks) * max(len(text) for _, text in ticks) > 32
+        return ticks[::2] if crowded else ticks
+
     def down(self, y: float) -> float:
         return round(100 - self.y.at(y), 2)
 

@@ -79,9 +79,11 @@ def get_site(slug: str, organizer: Organizer, server: Server) -> Response:
             archive.writestr(path.name, path.read_bytes())
         while site.unwritten:
             place = site.unwritten.popleft()
-            showing = Showing(server, session, competition, VISITOR, place, site.link)
+            showing = Showing(
+                server, session, competition, VISITOR, place, site.link, exported=True
+            )
             try:
-                html = render_page(showing, exported=True, viewer=Viewer()).html
+                html = render_page(showing, viewer=Viewer()).html
             except (InputError, RefusedError) as error:  # such as a replay that was not recorded
                 html = render("missing", exported=True, problem=error)
             archive.writestr(site.files[place], html)

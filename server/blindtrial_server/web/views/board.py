@@ -16,15 +16,14 @@ from blindtrial_server.web.views.showing import Showing
 
 
 def view(showing: Showing) -> dict[str, Any]:
-    rendered = showing.field.rendered
-    # The same rows link to other addresses in an exported site.
-    key = showing.link("board") or ""
-    if key not in rendered:
-        rendered[key] = _table(showing)
+    # An exported site has links of its own.
+    rendered = {} if showing.exported else showing.field.rendered
+    if "table" not in rendered:
+        rendered["table"] = _table(showing)
     names = list(showing.field.competitors)
     return {
         "live": showing.about.sealed,
-        "table": rendered[key],
+        "table": rendered["table"],
         "matrix": names if showing.field.has_pairs and len(names) <= WINDOW else None,
         "distributions": public_distributions(showing),
     }

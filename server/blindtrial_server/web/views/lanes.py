@@ -60,6 +60,7 @@ def curve_chart(task: TaskSpec, curves: Sequence[Curve]) -> Chart | None:
     """For one entry or two, the median lane's return inside the band of the middle half."""
     drawn = []
     for kind, (x, y) in zip("ab", curves, strict=False):
+        y = np.where(np.isfinite(y), y, np.nan)  # a huge return overflows a curve's float32
         known = ~np.isnan(y).all(axis=0)
         if known.any():
             low, median, high = np.nanquantile(y[:, known], [0.25, 0.5, 0.75], axis=0).tolist()

@@ -18,6 +18,5 @@ VIEWS = {
 
 def render_page(showing: Showing, **values: Any) -> Page:
     view = showing.place.view
-    return Page(
-        render(view, showing=showing, about=showing.about, **VIEWS[view](showing), **values)
-    )
+    values |= {"showing": showing, "about": showing.about, "exported": showing.exported}
+    return Page(render(view, **values, **VIEWS[view](showing)))

@@ -58,6 +58,7 @@ class Showing:
     caller: Caller
     place: Place
     links: Links
+    exported: bool = False
 
     @cached_property
     def about(self) -> CompetitionView:
