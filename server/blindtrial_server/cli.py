@@ -11,6 +11,7 @@ import typer
 
 from blindtrial._cli.common import Json, new_app, run_app
 from blindtrial_envs.errors import InputError
+from blindtrial_server.backup import commands as backups
 from blindtrial_server.jobs import command as jobs
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ def serve(
         agent_python=agent_python,
     )
     log_as_json()
+    jobs.check_agent_python(settings)
     server = WebServer(settings)
     stop_on_sigterm()
     with server.running():
@@ -116,6 +118,8 @@ def demo(
 
 
 app.command()(jobs.worker)
+app.command()(backups.backup)
+app.command()(backups.restore)
 
 
 def main() -> None:

@@ -2,12 +2,15 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from blindtrial._cli.common import warn
 from blindtrial_envs.errors import InputError
+
+if TYPE_CHECKING:
+    from blindtrial_server.settings import Settings
 
 Workers = Annotated[
     int | None,
@@ -24,6 +27,14 @@ AgentPython = Annotated[
     Path | None,
     typer.Option(help="The Python or virtualenv that hosted agents get. [default: this one]"),
 ]
+
+
+def check_agent_python(settings: "Settings") -> None:
+    """A server tries its sandbox at the first upload, but a mistyped path should show at once."""
+    from blindtrial_server.jobs.playing import sandbox_for
+
+    if settings.agent_python and settings.plays_jobs and not settings.scheduler:
+        sandbox_for(settings.agent_python, settings.hidden_from_agents)
 
 
 def worker(
@@ -64,6 +75,7 @@ def worker(
     if not (settings.database_url or (settings.home / "blindtrial.db").exists()):
         raise InputError(f"{settings.home} holds no database; give the server's --database-url.")
     log_as_json()
+    check_agent_python(settings)
     with opening():
         database = Database(settings)
         database.migrate()

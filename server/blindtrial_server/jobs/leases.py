@@ -16,11 +16,11 @@ from blindtrial_server.database import Database
 from blindtrial_server.errors import log
 from blindtrial_server.jobs.orders import Order, Played, ticket_of
 from blindtrial_server.jobs.plan import Plan
-from blindtrial_server.jobs.results import pack_numbers, publish
+from blindtrial_server.jobs.results import lane_logs, pack_numbers, publish, reopen_lost_lanes
 from blindtrial_server.jobs.service import end_job, is_live, live_jobs, locked_job
 from blindtrial_server.runs.ending import Reason, end_run
 from blindtrial_server.settings import Settings
-from blindtrial_server.tables import JobRow, PartRow, RunRow
+from blindtrial_server.tables import JobRow, PartRow, RunRow, TeamRow
 
 # How often the platform may fail at one part before its run is given up, free of charge.
 MOST_FAULTS = 5
@@ -67,15 +67,20 @@ class Leases:
 
     def take(self, *, hosts: bool) -> Order | None:
         """Lease the next part, if there is one. A worker without a sandbox takes baselines only."""
+        # Competitions that need a plug-in or a module which this worker lacks are left to others.
+        unreadable: list[int] = []
         while True:
             with self._database.write(durable=False) as session:
-                query = in_turn(JobRow.id).where(self._playable())
+                skipped = select(TeamRow.id).where(TeamRow.competition_id.in_(unreadable))
+                query = in_turn(JobRow.id).where(self._playable(), JobRow.team_id.not_in(skipped))
                 query = query if hosts else query.where(RunRow.play == "baseline")
                 if (job_id := session.scalar(query.limit(1))) is None:
                     return None
                 # Another worker may have been quicker to the lock.
                 job = locked_job(session, job_id)
-                if job and is_live(job) and (part := self._next_part(session, job)):
+                if job and not job.run.team.competition.is_readable:
+                    unreadable.append(job.run.team.competition_id)
+                elif job and is_live(job) and (part := self._next_part(session, job)):
                     return self._lease(session, job, part)
 
     def renew(self, leases: Collection[str]) -> set[str]:
@@ -131,11 +136,8 @@ class Leases:
         return (JobRow.issued < JobRow.ready) | JobRow.id.in_(lapsed)
 
     def _next_part(self, session: Session, job: JobRow) -> PartRow | None:
+        reopen_lost_lanes(session, job, self._settings.jobs / job.id)
         lapsed = select(PartRow).filter_by(job_id=job.id).where(self._lapsed())
-        if not job.run.team.competition.is_readable:
-            job.fault = "The worker cannot load the competition; its log says why."
-            _give_up(session, job, "platform_fault")
-            return None
         if part := session.scalar(lapsed.limit(1).with_for_update()):
             if part.lease:
                 ticket_of(self._settings.jobs / job.id, part.lease).unlink(missing_ok=True)
@@ -178,19 +180,13 @@ class Leases:
             agent_python=settings.agent_python,
             hidden=settings.hidden_from_agents,
             max_log_bytes=settings.max_action_log_bytes,
-            lane_logs=_lane_logs(session, job, plan) if kind == "merge" else {},
+            lane_logs=lane_logs(session, job, plan) if kind == "merge" else {},
         )
 
     def _held(self, session: Session, order: Order) -> PartRow | None:
         job = locked_job(session, order.job_id)
         part = session.get(PartRow, (order.job_id, order.number), with_for_update=True)
         return part if job and is_live(job) and part and part.lease == order.lease else None
-
-
-def _lane_logs(session: Session, job: JobRow, plan: Plan) -> dict[str, list[str | None]]:
-    parts = session.execute(select(PartRow.number, PartRow.logs).filter_by(job_id=job.id))
-    logs = {part.number: part.logs for part in parts}
-    return {task: [logs[number][0] for number in plan.parts_of(task)] for task in plan.tasks}
 
 
 def _keep(part: PartRow, order: Order, played: Played) -> None:
@@ -210,7 +206,7 @@ def _show_progress(job: JobRow, plan: Plan, name: str) -> None:
     for task in job.run.tasks:
         if task.name == name:
             parts = plan.parts_per_task
-            task.progress = (round(task.progress * parts) + 1) / parts
+            task.progress = min(1.0, (round(task.progress * parts) + 1) / parts)
 
 
 def _count_fault(session: Session, part: PartRow, fault: str) -> None:

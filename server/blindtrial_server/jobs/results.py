@@ -4,10 +4,11 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_server import clock
 from blindtrial_server.jobs.plan import Plan
 from blindtrial_server.runs.ending import finish_if_played
 from blindtrial_server.runs.results import curve_columns, score_columns
@@ -38,6 +39,27 @@ def gather(session: Session, job: JobRow, task: str) -> Outcome:
     )
     failures = {int(lane): why for part in parts for lane, why in part.failures.items()}
     return Outcome(scores, failures, Curve(curve_marks, curve), Curve(rules.probe_marks(), probes))
+
+
+def lane_logs(session: Session, job: JobRow, plan: Plan) -> dict[str, list[str | None]]:
+    parts = session.execute(select(PartRow.number, PartRow.logs).filter_by(job_id=job.id))
+    logs = {part.number: part.logs for part in parts}
+    return {task: [logs[number][0] for number in plan.parts_of(task)] for task in plan.tasks}
+
+
+def reopen_lost_lanes(session: Session, job: JobRow, folder: Path) -> None:
+    """Before the merge, have the lanes whose logs are gone played again: a backup holds none."""
+    plan = Plan.of(job.run)
+    if not plan.merges or job.done != plan.after_lanes:
+        return
+    parts = session.scalars(select(PartRow).filter_by(job_id=job.id)).all()
+    lost = [p for p in parts if any(name and not (folder / name).exists() for name in p.logs)]
+    for part in lost:
+        part.lease_ends, part.worker, part.logs = clock.now(), None, []
+    if lost:
+        session.execute(delete(PartRow).filter_by(job_id=job.id, number=plan.after_lanes))
+        job.done -= len(lost)
+        job.ready = job.issued = plan.after_lanes
 
 
 def publish(session: Session, job: JobRow, run: RunRow, settings: Settings) -> None:

@@ -1,8 +1,12 @@
 """`[[baselines]]`: checked at creation, played by the server, and kept in line with the file."""
 
+from contextlib import closing
+
 import pytest
 
 import blindtrial
+from blindtrial_server.database import Database
+from blindtrial_server.jobs.leases import Leases
 from tests.support.jobs import EASY, ByHand, jobs
 from tests.support.server import car_competition, ok, refused, serving, wait_until
 
@@ -98,3 +102,14 @@ def test_a_baseline_that_is_amended_while_it_plays_writes_nothing(idle_server):
     for order, result in zip(orders, played, strict=True):
         worker.hand_in(order, result)
     assert baselines(host, slug) == {}
+
+
+def test_a_worker_that_may_not_import_a_domain_leaves_its_jobs_to_others(tmp_path):
+    with serving(tmp_path / "home", workers=0, allowed_modules=["tests.support"]) as host:
+        task = {"domain": "gym:tests.support.gym_zoo:Counter", "theta": None}
+        slug = host.create(car_competition(task, baselines=[DICE]))
+        narrow = host.settings.model_copy(update={"allowed_modules": ()})
+        with closing(Database(narrow)) as database:
+            assert Leases(narrow, database, "narrow").take(hosts=True) is None
+        ByHand(host).drain()
+        assert list(baselines(host, slug)) == ["dice"]

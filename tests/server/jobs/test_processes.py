@@ -118,3 +118,8 @@ def test_a_dask_cluster_plays_lanes_and_candidates_though_a_worker_is_killed(tmp
 def test_a_schedulers_address_is_checked(tmp_path):
     flags = "--home", tmp_path / "home", "--port", 0, "--scheduler", "nowhere"
     assert "such as tcp://" in command("blindtrial-server", "serve", *flags, status=1).stderr
+
+
+def test_a_mistyped_python_for_agents_stops_the_server_at_its_start(tmp_path):
+    flags = "--home", tmp_path / "home", "--port", 0, "--agent-python", tmp_path / "pyhton"
+    assert "pyhton" in command("blindtrial-server", "serve", *flags, status=1).stderr

@@ -1,5 +1,6 @@
 """Turns, leases, faults and cancelling, with workers that the test moves by hand."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -151,3 +152,15 @@ def test_abandoning_in_the_queue_is_free(idle_server):
     assert not ok(team.http.post(f"/runs/{submit(team, stage='test')}/abandon"))["charged"]
     assert ByHand(idle_server).next() is None
     submit(team, stage="test")
+
+
+def test_lanes_whose_logs_were_lost_with_the_jobs_folder_are_played_again(idle_server):
+    team = idle_server.team(idle_server.create(small(lanes=1)))
+    run_id, worker = submit(team, stage="test"), ByHand(idle_server)
+    worker.finish(rehearsed(worker))
+    shutil.rmtree(idle_server.settings.jobs)
+    kinds = []
+    while order := worker.next():
+        worker.finish(order)
+        kinds.append(order.kind)
+    assert (kinds, view(team, run_id)["status"]) == (["lane", "merge"], "finished")
