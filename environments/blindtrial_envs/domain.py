@@ -72,6 +72,8 @@ class Domain:
     # The most that a task may set `max_episode_steps` to, where the dynamics end there.
     longest_episode: int | None = None
     clock: Clock | None = None
+    # If observations grow with a parameter: its name, and the space for its values up to one.
+    grows_with: tuple[str, Callable[[float], Space]] | None = None
     # Loads machine code that the kernels call by its symbol.
     load: Callable[[], None] = lambda: None
 

@@ -79,7 +79,11 @@ class Generalized:
 
     def observation_space(self) -> Space:
         """A space that covers every theta. It reveals the ranges of the distortions."""
-        return covering_space(self.domain.observation_space, self._ranges)
+        space = self.domain.observation_space
+        if self.domain.grows_with:
+            name, space_for = self.domain.grows_with
+            space = space_for(max(g[name][0].support.high for g in self.gs))
+        return covering_space(space, self._ranges)
 
     @cached_property
     def _ranges(self) -> dict[str, list[tuple[float, float]]]:

@@ -9,7 +9,8 @@ to the next, one or more cycles of 0.1 s. It says which keeper decides and how m
 Observation: 13 variables, as the keeper with the ball, K1, believes them. K2, K3 and T1, T2 are the
 other keepers and the takers, nearest to K1 first, and C is the centre. In metres: K1 to C; K1 to
 K2, K3, T1 and T2; those four to C; K2 and K3 to their nearest taker. In degrees: for K2 and K3, the
-least angle at K1 between that keeper and a taker. The bounds fit a field up to 25 m wide.
+least angle at K1 between that keeper and a taker. The bounds fit G's largest field, or under
+`secret` the default one.
 
 Actions: 0 holds the ball for a cycle, 1 passes to K2, 2 passes to K3.
 

@@ -2,8 +2,7 @@
 
 Source: as `keepaway`. The two takers nearest the ball charge it, and the rest block passes.
 
-Observation: 25 variables, in the order of `keepaway`'s, with K2 to K5 and T1 to T4. The bounds fit
-a field up to 35 m wide.
+Observation: 25 variables, in the order of `keepaway`'s, with K2 to K5 and T1 to T4.
 
 Actions: 0 holds the ball for a cycle, and 1 to 4 pass to K2 to K5.
 

@@ -2,8 +2,7 @@
 
 Source: as `keepaway`. The two takers nearest the ball charge it, and the rest block passes.
 
-Observation: 19 variables, in the order of `keepaway`'s, with K2 to K4 and T1 to T3. The bounds fit
-a field up to 30 m wide.
+Observation: 19 variables, in the order of `keepaway`'s, with K2 to K4 and T1 to T3.
 
 Actions: 0 holds the ball for a cycle, and 1 to 3 pass to K2 to K4.
 

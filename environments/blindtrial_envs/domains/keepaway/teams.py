@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Box, Discrete
 
 from blindtrial_envs.compiling import Record, inlined
 from blindtrial_envs.domain import RANDOM_START, Clock, Domain, box
@@ -20,7 +21,7 @@ from blindtrial_envs.engine.stepping import CUT_SHORT
 from blindtrial_envs.parameters import Parameter
 
 _TIME_LIMIT = 300.0
-# The published bounds fit a field this much wider than the default, since players can leave it.
+# Bounds allow for a field this much wider than it is: players can leave it, and sight errs.
 _SURROUND = 5.0
 
 
@@ -77,21 +78,26 @@ def _parameters(field_size: float) -> tuple[Parameter, ...]:
     )
 
 
-def keepaway(
-    name: str, doc: str, reset: Callable[..., None], *, keepers: int, field_size: float
-) -> Domain:
-    """There is one taker fewer than there are keepers."""
+def _observation_space(keepers: int, field_size: float) -> Box:
     across = math.sqrt(2.0) * (field_size + _SURROUND)
     teammates, others = keepers - 1, 2 * (keepers - 1)
     high = [across / 2, *[across] * others, *[across / 2] * others]
     high += [across] * teammates + [180.0] * teammates
+    return box([0.0] * len(high), high)
+
+
+def keepaway(
+    name: str, doc: str, reset: Callable[..., None], *, keepers: int, field_size: float
+) -> Domain:
+    """There is one taker fewer than there are keepers."""
     return Domain(
         name=name,
         version=1,
         doc=doc,
         parameters=_parameters(field_size),
         state=GAME,
-        observation_space=box([0.0] * len(high), high),
+        observation_space=_observation_space(keepers, field_size),
+        grows_with=("field_size", partial(_observation_space, keepers)),
         action_space=Discrete(keepers),
         max_episode_steps=round(_TIME_LIMIT * CYCLES_PER_SECOND),  # a step is at least a cycle
         clock=Clock(ticks_per_second=CYCLES_PER_SECOND, deciders=keepers, pays_time=True),

@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import blindtrial
+from blindtrial_envs.registry import find_domain
 from blindtrial_eval.spec.reading import read_structure
-from tests.support.lanes import act, open_lanes, play, states, structure
+from tests.support.lanes import act, competition, open_lanes, play, states, structure
 from tests.support.shared import ROOT
 
 SIZES = {"keepaway": (3, 13), "keepaway-4v3": (4, 19), "keepaway-5v4": (5, 25)}
@@ -109,6 +110,19 @@ def test_spaces_grow_with_the_teams_and_any_keeper_may_start(domain):
     step = lanes.start()
     assert (lanes.domain.action_space.n, step.observations.shape) == (keepers, (60, variables))
     assert set(step.decider) == set(range(keepers))
+
+
+def test_published_bounds_cover_the_largest_field_unless_it_is_secret():
+    task = {"theta": {"field_size": {"uniform": [30, 45]}}}
+    seen = play(open_lanes("keepaway", 20, **task), 1).observations.max(axis=(0, 1))
+    public, hidden = (
+        made.public_task(made.tasks[0]).observation_space
+        for made in (
+            competition("keepaway", {"methodology": x}, **task) for x in ("open", "secret")
+        )
+    )
+    assert public.contains(seen) and not hidden.contains(seen)
+    assert hidden == find_domain("keepaway").observation_space
 
 
 @pytest.mark.parametrize("action", [0, 1, 2])

@@ -150,8 +150,8 @@ def test_a_keeper_goes_to_the_emptiest_point_that_a_pass_could_reach():
     free, blocked = (game(source, [source, 0], [taker, -9 - 8j]) for taker in (-9 - 9j, -5 - 4j))
     assert open_point(free, free.world, 2, source) == approx(7 + 7j)
     assert open_point(blocked, blocked.world, 2, source) == approx(7 + 3.5j)
-    shut_in = game(-30, [-30, 0], [-29])
-    assert open_point(shut_in, shut_in.world, 2, -30) == 0
+    shut_in = game(-40, [-40, 0], [-39])
+    assert open_point(shut_in, shut_in.world, 2, -40) == 0
 
 
 def test_two_takers_charge_and_a_third_blocks_the_most_open_keeper():
