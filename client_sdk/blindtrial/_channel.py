@@ -24,7 +24,7 @@ class Channel:
         self._path = route("runs", run_id, "tasks", task)
         self._socket: ClientConnection | None = None
         self._closing = ExitStack()
-        self._posted: bytes | None = None
+        self._posted = b""
         self._next_try = 0.0 if websocket else float("inf")
         self._pause = 1.0
 
@@ -41,11 +41,7 @@ class Channel:
 
     def receive(self) -> bytes:
         if self._socket is None:
-            frame, self._posted = self._posted, None
-            headers = {"Content-Type": MEDIA_TYPE}
-            return self._api.send(
-                "POST", f"{self._path}/steps", content=frame, headers=headers
-            ).content
+            return self.post(self._posted)
         try:
             answer = self._socket.recv(REPLY_SECONDS)
         except _SOCKET_FAULTS as error:
@@ -56,6 +52,10 @@ class Channel:
             raise read_refusal(refusal["status"], refusal)
         self._next_try, self._pause = 0.0, 1.0
         return answer
+
+    def post(self, frame: bytes) -> bytes:
+        headers = {"Content-Type": MEDIA_TYPE}
+        return self._api.send("POST", f"{self._path}/steps", content=frame, headers=headers).content
 
     def close(self) -> None:
         self._socket = None

@@ -12,18 +12,20 @@ import random
 import struct
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 import cloudpickle
 import numpy as np
+from filelock import FileLock, Timeout
 
-from blindtrial._api import Api, log
+from blindtrial._api import Api, DroppedError, log
 from blindtrial._remote import RemoteStepper
-from blindtrial_envs.errors import InputError
+from blindtrial_envs.errors import InputError, RefusedError
+from blindtrial_eval.play.frames import Request, encode_request
 from blindtrial_eval.play.loop import Seat
 from blindtrial_eval.play.task import Task
 
@@ -31,6 +33,7 @@ MAX_JOURNAL_BYTES = 2**30
 _SECONDS_BETWEEN = 10.0
 # Pickling may take a twentieth of the time.
 _PLAY_PER_PICKLE = 20
+_PRESENCE_SECONDS = 2.0
 _ENTRY = struct.Struct("<IQ")
 # What an entry is of: these two, or the index of a task.
 _HEADING, _PICKLE = 2**32 - 1, 2**32 - 2
@@ -40,6 +43,24 @@ def checkpoint_path(commitment: str, team: str, stage: str) -> Path:
     folder = os.environ.get("BLINDTRIAL_CHECKPOINTS") or Path.home() / ".cache" / "blindtrial"
     name = hashlib.sha256(f"{commitment} {stage} {team}".encode()).hexdigest()[:24]
     return Path(folder) / f"{name}.checkpoint"
+
+
+@contextmanager
+def sole_use(path: Path) -> Iterator[None]:
+    """Refuse a second process: it would overwrite the first one's checkpoint."""
+    lock = FileLock(path.with_suffix(".lock"), blocking=False)
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        message = "Another program on this machine is playing this stage for your team."
+        raise RefusedError(message, "run_under_way", 409) from None
+    except (OSError, NotImplementedError):
+        pass  # a folder that takes no lock is no reason to lose a run
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @dataclass
@@ -148,7 +169,6 @@ class Checkpoint:
         self.close()
         fresh = self._path.with_suffix(".new")
         try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with fresh.open("wb") as file:
                 _write(file, _HEADING, self._heading.encode())
                 if state is not None:
@@ -188,6 +208,7 @@ class RecordedStepper(RemoteStepper):
         self._checkpoint = checkpoint
         self._index = index
         self._strayed = False
+        self._seen_at = 0.0
 
     def _advance(self, frame: bytes, *, transmit: bool = True) -> None:
         if not self.recorded:
@@ -201,7 +222,15 @@ class RecordedStepper(RemoteStepper):
 
     def _reply_frame(self) -> bytes:
         if self.recorded:
+            self._show_presence()
             return self.recorded.popleft()
         frame = super()._reply_frame()
         self._checkpoint.record(self._index, frame)
         return frame
+
+    def _show_presence(self) -> None:
+        """Catching up may outlast the idle limit. Step 0 changes nothing, but resets that clock."""
+        if time.monotonic() - self._seen_at > _PRESENCE_SECONDS:
+            with suppress(DroppedError, RefusedError):
+                self._channel.post(encode_request(Request(0)))
+            self._seen_at = time.monotonic()

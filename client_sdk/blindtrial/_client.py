@@ -68,7 +68,7 @@ class Client:
             return runner.practise(None if lanes is None else whole_number("lanes", lanes, 1))
         if lanes is not None:
             raise InputError("Only a practice run chooses its number of lanes.")
-        return runner.resume(stage) if resume else runner.compete(stage)
+        return runner.compete(stage, resume=resume)
 
     def competition(self, slug: str) -> dict[str, Any]:
         """What this token may see of a competition: its tasks, deadlines and quotas."""

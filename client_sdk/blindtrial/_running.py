@@ -1,5 +1,6 @@
 """Plays an agent through one run on a server, from its rehearsal to its result."""
 
+import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -14,6 +15,7 @@ from blindtrial._checkpoint import (
     Saved,
     checkpoint_path,
     read_checkpoint,
+    sole_use,
 )
 from blindtrial._progress import progress_bars, shows_progress
 from blindtrial._remote import RemoteStepper
@@ -54,23 +56,32 @@ class Runner:
             raise
         return self._result(run["id"])
 
-    def compete(self, stage: str) -> Result:
-        run = self._open({"stage": stage})
-        if run["status"] != "open" or run["play"] != "remote":
-            raise RefusedError(
-                f"Your {stage} run {run['id']} is already under way. If the program that played "
-                f"it has died, resume it (--resume, or resume=True). To give up its unfinished "
-                f"lanes: blindtrial abandon {run['id']}",
-                "run_under_way",
-                409,
-                {"run_id": run["id"]},
-            )
-        for task in _tasks(run):
-            rehearse(self.agent, task, self._seeds(run))
-        return self._play_recorded(run, self._checkpoint_path(stage), None)
+    def compete(self, stage: str, *, resume: bool) -> Result:
+        competition = self.api.get(route("competitions", self.slug))
+        path = checkpoint_path(competition["commitment"], competition["team"], stage)
+        with sole_use(path):
+            if resume:
+                return self._resume(stage, path)
+            seeds = lane_seeds(self.seed, range(competition["stages"][stage]["lanes"]))
+            for task in _tasks(competition):
+                rehearse(self.agent, task, seeds)
+            return self._begin(stage, path)
 
-    def resume(self, stage: str) -> Result:
-        path = self._checkpoint_path(stage)
+    def _begin(self, stage: str, path: Path) -> Result:
+        run = self._open({"stage": stage})
+        if run["status"] == "open" and run["play"] == "remote":
+            return self._play_recorded(run, path, None)
+        advice = "If the program that played it has died, resume it (--resume, or resume=True)."
+        raise RefusedError(
+            f"Your {stage} run {run['id']} is already under way. "
+            f"{advice if run['play'] == 'remote' else 'The server is playing it.'} "
+            f"To give up its unfinished lanes: blindtrial abandon {run['id']}",
+            "run_under_way",
+            409,
+            {"run_id": run["id"]},
+        )
+
+    def _resume(self, stage: str, path: Path) -> Result:
         if (saved := read_checkpoint(path)) is None:
             raise InputError(
                 f"This machine has no checkpoint of a {stage} run of yours in {self.slug}. A run "
@@ -86,15 +97,16 @@ class Runner:
 
     @property
     def _description(self) -> str:
-        return f"{self.agent.name} with seed {self.seed}"
+        params = getattr(self.agent.make, "keywords", {})
+        # An object's repr may hold its address, which differs in every process.
+        shown = json.dumps(
+            dict(sorted(params.items())), skipkeys=True, default=lambda value: type(value).__name__
+        )
+        return f"{self.agent.name} with seed {self.seed}" + f" and {shown}" * bool(params)
 
     def _open(self, body: Mapping[str, Any]) -> Run:
         run: Run = self.api.post(route("competitions", self.slug, "runs"), body, repeatable=True)
         return run
-
-    def _checkpoint_path(self, stage: str) -> Path:
-        competition = self.api.get(route("competitions", self.slug))
-        return checkpoint_path(competition["commitment"], competition["team"], stage)
 
     def _seeds(self, run: Run) -> list[int]:
         return lane_seeds(self.seed, range(run["tasks"][0]["lanes"]))

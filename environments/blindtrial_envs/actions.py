@@ -21,9 +21,15 @@ def blank_actions(space: Space, lanes: int) -> NDArray[Any]:
     return np.zeros(batch_shape(space, lanes), action_dtype(space))
 
 
+def _holds_text(actions: Any) -> bool:
+    return not {str, bytes}.isdisjoint(map(type, np.array(actions, object).flat))
+
+
 def as_numbers(actions: Any) -> NDArray[Any]:
     try:
-        numbers = np.asarray(actions)
+        # NumPy would give every item as much room as the longest text among them.
+        text = isinstance(actions, list | tuple) and _holds_text(actions)
+        numbers = np.asarray(None if text else actions)
     except (ValueError, TypeError, RuntimeError) as error:
         raise ActionError(f"Actions must be an array of numbers of one shape: {error}") from error
     if numbers.dtype.kind not in "biuf":

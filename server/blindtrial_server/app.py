@@ -28,6 +28,7 @@ from blindtrial_server.runs import endpoints as runs
 from blindtrial_server.runs.ending import forgive_downtime, sweep
 from blindtrial_server.settings import Settings
 from blindtrial_server.steps import endpoints as steps
+from blindtrial_server.steps.action_log import discard_spent_logs
 from blindtrial_server.steps.holder import Holder
 from blindtrial_server.steps.store import free_all_leases
 from blindtrial_server.steps.stream import Streams
@@ -109,6 +110,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with asyncio.TaskGroup() as group:
         for chore in chores:
             group.create_task(_repeat(chore, stopping))
+        logs = context.database, context.settings.action_logs
+        group.create_task(
+            _repeat(lambda: run_in_threadpool(discard_spent_logs, *logs), stopping, 600)
+        )
         with context.worker.running() if context.worker else nullcontext():
             yield
         stopping.set()
@@ -116,12 +121,14 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context.database.close()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], stopping: asyncio.Event) -> None:
-    """Do a chore twice a second. It is never cancelled, so it need not be safe to interrupt."""
+async def _repeat(
+    chore: Callable[[], Awaitable[None]], stopping: asyncio.Event, seconds: float = 0.5
+) -> None:
+    """Do a chore again and again. It is never cancelled, so it need not be safe to interrupt."""
     while not stopping.is_set():
         try:
             await chore()
         except Exception:
             log.exception("A chore failed, and will be tried again")
         with suppress(TimeoutError):
-            await asyncio.wait_for(stopping.wait(), 0.5)
+            await asyncio.wait_for(stopping.wait(), seconds)

@@ -26,6 +26,7 @@ STORAGE_FAULTS = (OperationalError, InterfaceError, PoolTimeout, OSError)
 _EXPECTED = (RefusedError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
 
 _HTTP_ERRORS = {
+    400: ("bad_request", "The body cannot be read: it is not UTF-8, or it nests too deeply."),
     404: ("not_found", "There is no such route. They are listed at /docs."),
     405: ("method_not_allowed", "This route takes another method. They are listed at /docs."),
     413: ("too_large", None),

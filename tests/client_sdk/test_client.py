@@ -10,6 +10,7 @@ from sqlalchemy import select
 import blindtrial
 from blindtrial import _checkpoint
 from blindtrial_eval.play.agents import lane_seeds
+from blindtrial_server.runs.ending import sweep
 from blindtrial_server.tables import RunRow, TeamRow
 from tests.support.agents import Wobbly, push
 from tests.support.server import car_competition, ok
@@ -134,14 +135,14 @@ def test_a_checkpoint_torn_by_the_death_still_resumes(server, tmp_path, monkeypa
     slug = server.create()
     team = server.team(slug)
     die(team, Doomed, 100)
-    (file,) = tmp_path.iterdir()
+    (file,) = tmp_path.glob("*.checkpoint")
     file.write_bytes(file.read_bytes()[:-5])
     result = team.run(Doomed, "test", resume=True)
     assert (
         result.scores["car"].tolist()
         == server.team(slug).run(Wobbly, "test").scores["car"].tolist()
     )
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("*.checkpoint"))
 
 
 def test_an_agent_that_cannot_repeat_itself_resumes_all_the_same(server, caplog):
@@ -207,3 +208,73 @@ def test_the_address_and_token_come_from_the_environment(server, monkeypatch):
         for slug in ("..", "a b?c#d", ""):
             with pytest.raises(blindtrial.BlindtrialError):
                 client.leaderboard(slug)
+
+
+def test_a_second_client_started_by_mistake_harms_nothing(server):
+    slug = server.create()
+    team, refusals = server.team(slug), []
+
+    class Doubled(Wobbly):
+        def __init__(self, task, seed):
+            super().__init__(task, seed)
+            if not refusals:
+                refusals.append(None)
+                with pytest.raises(blindtrial.RefusedError, match="Another program"):
+                    team.run(push, "test")
+
+    expected = server.team(slug).run(Wobbly, "test").scores["car"].tolist()
+    assert team.run(Doubled, "test").scores["car"].tolist() == expected
+
+
+def test_resuming_with_other_parameters_is_refused(server):
+    class Tuned(Doomed):
+        def __init__(self, task, seed, alpha=0.1):
+            super().__init__(task, seed)
+
+    team = server.team(server.create())
+    die(team, Tuned, 100, params={"alpha": 0.5})
+    with pytest.raises(blindtrial.InputError, match=r'"alpha": 0\.5'):
+        team.run(Tuned, "test", resume=True)
+    team.run(Tuned, "test", resume=True, params={"alpha": 0.5})
+
+
+def test_catching_up_may_take_longer_than_the_idle_limit(server, clock, monkeypatch):
+    monkeypatch.setattr(_checkpoint, "_PRESENCE_SECONDS", 0)
+    monkeypatch.setattr("blindtrial_server.steps.held.SAVE_SECONDS", 0)
+    team = server.team(
+        server.create(car_competition({"theta": {"start": "fixed"}}, test={"lanes": 1}))
+    )
+    ponders = False
+
+    class Slow(Unpicklable):
+        def step(self, reward, observation):
+            if ponders:
+                clock.advance(minutes=20)
+                sweep(server.context.database)
+            return super().step(reward, observation)
+
+    die(team, Slow, 30)
+    ponders = True
+    assert team.run(Slow, "test", resume=True).failures == {"car": {}}
+
+
+def test_the_rehearsal_leaves_a_functions_own_state_alone(server):
+    competition = car_competition({"max_episode_steps": 200})
+    team = server.team(server.create(competition))
+    source = """
+import numpy as np
+rng, calls = np.random.default_rng(0), 0
+def noisy():
+    global calls
+    calls += 1
+    return calls % 7 == 0 or rng.random() < 0.2
+def policy(observation):
+    return 1 if noisy() else 2 * (observation[1] >= 0)
+"""
+    remote, local = {}, {}
+    exec(source, remote)
+    exec(source, local)
+    keys = {"stage": "test", "secret": server.secret(team.slug)}
+    expected = blindtrial.evaluate(competition, local["policy"], **keys).scores["car"]
+    assert team.run(remote["policy"], "test").scores["car"].tolist() == expected.tolist()
+    assert remote["calls"] == local["calls"]

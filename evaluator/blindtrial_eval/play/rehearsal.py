@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.players import make_player
 from blindtrial_eval.play.task import Task, own_copy
+from blindtrial_eval.play.throwaway import throwaway
 
 
 def _script(task: Task) -> list[int]:
@@ -42,6 +44,8 @@ def rehearse(agent: Agent, task: Task, seeds: Sequence[int]) -> None:
     seeds = seeds if agent.form == "batch" else seeds[:1]
     # An agent that draws from the global generators must find them as it left them.
     states = random.getstate(), np.random.get_state()
+    if agent.form == "function":
+        agent = replace(agent, make=throwaway(agent.make))
     player = make_player(agent, task, seeds)
     try:
         for step in made_up_steps(task, len(seeds)):

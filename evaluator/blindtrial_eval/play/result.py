@@ -72,13 +72,16 @@ class Result:
     def _summary(self, task: str) -> str:
         scores = self.scores[task]
         finished = scores[~np.isnan(scores)]
+        why = ", ".join(sorted(set(self.failures[task].values())))
         if not len(finished):
-            return f"all {len(scores)} lanes failed"
+            return f"all {len(scores)} lanes failed ({why})"
         mean = (
             f"{finished.mean():,.6g}" if abs(finished.mean()) < 1e5 else f"{finished.mean():,.0f}"
         )
         failed = (
-            f"; {len(scores) - len(finished)} more failed" if len(finished) < len(scores) else ""
+            f"; {len(scores) - len(finished)} more failed ({why})"
+            if len(finished) < len(scores)
+            else ""
         )
         return f"mean {mean} over {len(finished)} lane{'s' * (len(finished) != 1)}{failed}"
 

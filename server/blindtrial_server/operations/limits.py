@@ -20,6 +20,7 @@ _TOO_LARGE = f"A request's body may have at most {MAX_BODY_BYTES // 2**20} MiB."
 _BURST_SECONDS = 10
 _CALLERS_TRACKED = 100_000
 _STEPS = re.compile(r"/api/v1/runs/([^/]+)/tasks/([^/]+)/steps$")
+_UPLOAD = re.compile(r"POST (/api/v1/competitions/[^/]+|/competitions/[^/]+/team)/submissions$")
 
 
 class Rates:
@@ -28,6 +29,9 @@ class Rates:
     def __init__(self, per_second: float) -> None:
         self._per_second = per_second
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
+
+    def __contains__(self, caller: str) -> bool:
+        return caller in self._buckets
 
     def admit(self, caller: str) -> bool:
         now, full = time.monotonic(), max(1.0, self._per_second * _BURST_SECONDS)
@@ -59,7 +63,7 @@ class Limits:
             )
             return await error_response(refused)(scope, receive, send)
         # An upload has its competition's own limit.
-        if scope["type"] == "http" and not scope["path"].endswith("/submissions"):
+        if scope["type"] == "http" and not _UPLOAD.match(f"{scope['method']} {scope['path']}"):
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 return await error_response(_too_large())(scope, receive, send)
             receive = _bounded(receive)
@@ -70,7 +74,11 @@ class Limits:
         step = _STEPS.search(scope["path"])
         if step and self._holder.find(token_hash, Address(*step.groups())):
             return True
-        return self._rates.admit(token_hash or (scope.get("client") or [""])[0])
+        # A token's first request counts against its address, or made-up tokens would be unlimited.
+        known = token_hash is not None and token_hash in self._rates
+        if not known and not self._rates.admit((scope.get("client") or [""])[0]):
+            return False
+        return token_hash is None or self._rates.admit(token_hash)
 
 
 def _too_large() -> HTTPException:

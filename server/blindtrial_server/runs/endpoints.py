@@ -75,5 +75,5 @@ async def abandon_run(id: str, caller: Anyone, server: Server) -> RunView:
             return view_run(run)
 
     # Lanes that finished since the last save must keep their scores.
-    await server.holder.save_run(id, caller)
+    await server.holder.release_run(id, caller)
     return await run_in_threadpool(abandon)

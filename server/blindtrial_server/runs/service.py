@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.numerics import fingerprint
+from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_size
-from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.access.service import VISITOR, Caller
 from blindtrial_server.competitions.schedule import window
@@ -16,6 +17,8 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.runs.quota import require_quota
 from blindtrial_server.runs.schemas import NewRun
 from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
+
+MAX_PRACTICE_LANES = 8192
 
 
 def open_runs(session: Session, team: TeamRow, stage: Stage) -> list[RunRow]:
@@ -41,9 +44,21 @@ def start_run(
         raise refusal(429, "too_many_open_runs", message, retry_after=60)
     lanes = wanted.lanes or spec.lanes(stage)
     check_size(spec, lanes, scored=stage != "practice")
+    if stage == "practice":
+        _require_room(spec, lanes, already)
     chosen = {spec.task(name).name for name in wanted.tasks or ()}
     names = [task.name for task in spec.tasks if not chosen or task.name in chosen]
     return add_run(session, team, stage, lanes, names, wanted.seed), True
+
+
+def _require_room(spec: Competition, lanes: int, already: list[RunRow]) -> None:
+    """Practice is free, so it is bounded; but a run as large as any stage's always fits."""
+    most = max(MAX_PRACTICE_LANES, *map(spec.lanes, ("practice", *SCORED_STAGES)))
+    if lanes > most:
+        raise InputError(f"A practice run has at most {most:,} lanes, not {lanes:,}.")
+    if lanes + sum(run.lanes for run in already) > most:
+        message = f"A team's open practice runs have at most {most:,} lanes. Finish or abandon one."
+        raise refusal(429, "too_many_open_runs", message, retry_after=60)
 
 
 def add_run(

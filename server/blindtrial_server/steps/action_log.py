@@ -5,10 +5,17 @@ neither a torn write nor a holder that wakes after losing its lease can damage a
 """
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from pathlib import Path
 
+from sqlalchemy import select
+
 from blindtrial_eval.play.action_log import pack_frames
+from blindtrial_server import clock
+from blindtrial_server.database import Database
+from blindtrial_server.tables import RunRow
 
 # For each file: the fence of its holder, and its length.
 Parts = Sequence[Sequence[int]]
@@ -27,6 +34,17 @@ def read_parts(folder: Path, run_id: str, task_id: int, parts: Parts) -> Iterato
     for path, length in log_files(folder, run_id, task_id, parts):
         with path.open("rb") as file:
             yield file.read(length)
+
+
+def discard_spent_logs(database: Database, folder: Path) -> None:
+    """Only a test run's log is of use once its run has ended. A backup under way gets an hour."""
+    ids = [path.name for path in folder.glob("*")]
+    spent = RunRow.stage != "test", RunRow.ended_at < clock.now() - timedelta(hours=1)
+    with database.read() as session:
+        for start in range(0, len(ids), 1000):
+            among = RunRow.id.in_(ids[start : start + 1000])
+            for run_id in session.scalars(select(RunRow.id).where(among, *spent)):
+                shutil.rmtree(folder / run_id, ignore_errors=True)
 
 
 class LogWriter:

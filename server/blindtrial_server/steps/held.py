@@ -85,11 +85,13 @@ class HeldTask:
     def unsaved(self) -> bool:
         return self._seq > self._saved_seq
 
+    @property
+    def irreplaceable(self) -> bool:
+        """With neither a snapshot nor a whole log, the lanes exist only in this memory."""
+        return bool(self._lanes and not self._lanes.compiled and self._log and self._log.capped)
+
     async def step(self, request: Request) -> Reply:
-        """Play the next step, or repeat the latest. Whatever is raised, no step has been shown."""
-        request = numbering.canonical(
-            request, self.lease.task.dynamics.action_space, self.lease.lanes
-        )
+        """Play a canonical request, or repeat the latest. If this raises, no step was shown."""
         frame = encode_request(request)
         digest = numbering.digest_of(frame)
         async with self._lock:
@@ -116,11 +118,14 @@ class HeldTask:
             return self._reply
 
     async def save(self, *, release: bool = False) -> None:
-        """Save a task that has gone quiet, learning curves included."""
+        """Save a task that has gone quiet, learning curves included.
+
+        An irreplaceable one is never released; saving it is how it learns that its run has ended.
+        """
         async with self._lock:
             if not self.released and (self.unsaved or release):
-                await self._save(curves=True, release=release)
-            if release:
+                await self._save(quiet=True, release=release)
+            if release and not self.irreplaceable:
                 self.drop()
 
     def drop(self) -> None:
@@ -171,20 +176,23 @@ class HeldTask:
             self.rebuild_seconds += took
         return step
 
-    async def _save(self, *, curves: bool = False, release: bool = False) -> None:
+    async def _save(self, *, quiet: bool = False, release: bool = False) -> None:
         if self._lanes is None:
             return
-        await off_loop(self._services.storage, self._write, curves, release)
+        await off_loop(self._services.storage, self._write, quiet, release)
         self._saved_seq, self._saved_at = self._seq, time.monotonic()
         if not self._lanes.playing:
             self._lanes.close()
             self._lanes, self._finished = None, True
 
-    def _write(self, curves: bool, release: bool) -> None:
+    def _write(self, quiet: bool, release: bool) -> None:
         lanes = self._lanes
         assert lanes
-        columns: dict[str, Any] = {"holder": None} if release or not lanes.playing else {}
+        columns: dict[str, Any] = {}
         outcome = Outcome.of(lanes)
+        # Even a refused step shows that the team is there; a resuming client relies on that.
+        if self.unsaved or not quiet:
+            columns["active_at"] = clock.now()
         if self.unsaved:
             columns |= score_columns(outcome) | {
                 "saved_seq": self._seq,
@@ -193,11 +201,12 @@ class HeldTask:
                 "snapshot": lanes.snapshot() if lanes.compiled and lanes.playing else None,
                 "progress": lanes.progress,
                 "finished": not lanes.playing,
-                "active_at": clock.now(),
             }
             if self._log:
                 self._log.write()
                 columns |= {"log_parts": self._log.parts, "log_capped": self._log.capped}
-        if curves or not lanes.playing:
+        if quiet or not lanes.playing:
             columns |= curve_columns(outcome)
+        if not lanes.playing or (release and not self.irreplaceable):
+            columns["holder"] = None
         self._services.store.save(self.lease, columns)

@@ -16,6 +16,7 @@ from blindtrial_server.errors import STORAGE_FAULTS, log, refusal
 from blindtrial_server.settings import Settings
 from blindtrial_server.steps.digests import DigestWriter
 from blindtrial_server.steps.held import SAVE_SECONDS, HeldTask, Services, off_loop
+from blindtrial_server.steps.numbering import canonical
 from blindtrial_server.steps.store import FencedError, Lease, Store
 
 # How often the platform may fail at a task before its run is given up and refunded.
@@ -47,8 +48,11 @@ class Holder:
         """Play the request that `read` decodes, once the caller is known to own the run."""
         for _ in range(2):
             held = await self.hold(token_hash, address)
+            # Outside the `try`: a fault leads to a refund, so no message may be able to cause one.
+            space, lanes = held.lease.task.dynamics.action_space, held.lease.lanes
+            request = canonical(read(held.lease), space, lanes)
             try:
-                reply = await held.step(read(held.lease))
+                reply = await held.step(request)
                 self.steps += 1
                 return reply
             except FencedError:
@@ -105,18 +109,21 @@ class Holder:
         if held.released:
             self._forget(address, held)
 
-    async def save_run(self, run_id: str, caller: Caller) -> None:
+    async def release_run(self, run_id: str, caller: Caller) -> None:
         for address, held in list(self.held.items()):
             if address.run_id == run_id and held.lease.team_id == caller.team_id:
-                await self.save(address)
+                await self.save(address, release=True)
 
     async def tidy(self) -> None:
         """Save the tasks that have gone quiet, and free the memory of those long idle."""
         for address, held in list(self.held.items()):
             idle = time.monotonic() - held.used_at
             patience = max(self._services.settings.hold_seconds, held.rebuild_seconds)
-            if idle > patience or (held.unsaved and idle > SAVE_SECONDS / 2):
-                await self.save(address, release=idle > patience)
+            if idle > patience:
+                held.used_at = time.monotonic()  # in case it cannot leave yet
+                await self.save(address, release=True)
+            elif held.unsaved and idle > SAVE_SECONDS / 2:
+                await self.save(address)
 
     async def close(self) -> None:
         await asyncio.gather(*(self.save(address, release=True) for address in list(self.held)))

@@ -61,6 +61,9 @@ class Store:
 
     def take(self, token_hash: str | None, run_id: str, task_name: str) -> tuple[Lease, Saved]:
         """Check the caller, and take the task's lease unless it has finished."""
+        # A stranger is turned away without taking the lock that every scored step needs.
+        with self._database.read() as session:
+            find_run(session, run_id, identify(session, token_hash))
         with self._database.write(durable=False) as session:
             caller = identify(session, token_hash)
             run = find_run(session, run_id, caller, lock=True)
@@ -100,6 +103,7 @@ class Store:
             raise refusal(503, "run_held_elsewhere", message, retry_after=1)
         task.fence += 1
         task.holder, task.lease_ends = self._name, clock.now() + LEASE
+        task.active_at = clock.now()
 
     def begin(self, lease: Lease, columns: dict[str, Any]) -> None:
         """Save step 0, and charge the run if this is its first."""

@@ -20,11 +20,15 @@ _PARTING_SECONDS = 2
 
 
 class Streams:
-    """A task has one stream at most. The newest takes over, so a frozen client blocks nobody."""
+    """A task has one stream. A new one takes over with its first accepted step.
+
+    So a frozen client blocks nobody, and a second client started by mistake harms nobody.
+    """
 
     def __init__(self, holder: Holder) -> None:
         self._holder = holder
         self.open: dict[Address, _Stream] = {}
+        self._waiting: dict[Address, _Stream] = {}
 
     async def serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
         # Accepted even if it will be refused, so a client can tell our refusal from a proxy's.
@@ -33,24 +37,39 @@ class Streams:
             await self._holder.hold(token_hash, address)
         except Exception as error:
             return await _part(socket, error)
-        if older := self.open.get(address):
-            older.superseded = True
-            older.stop()
-        stream = self.open[address] = _Stream(socket)
+        stream = _Stream(socket)
+        _replace(self._waiting, address, stream)
+        if address not in self.open:
+            self.open[address] = self._waiting.pop(address)
+
+        async def step(read: Callable[[Lease], Request]) -> Reply:
+            reply = await self._holder.step(token_hash, address, read)
+            if self._waiting.get(address) is stream:
+                _replace(self.open, address, self._waiting.pop(address))
+            return reply
+
         try:
-            await stream.answer(partial(self._holder.step, token_hash, address))
+            await stream.answer(step)
         finally:
-            if self.open.get(address) is stream:
-                del self.open[address]
+            for streams in (self.open, self._waiting):
+                if streams.get(address) is stream:
+                    del streams[address]
         if stream.superseded:
             await _part(socket, refusal(409, "superseded", "Another connection took this task."))
         await self._holder.save(address)
 
     async def tidy(self) -> None:
         """Close the streams of tasks that have left memory. A client that wakes connects again."""
-        for address, stream in self.open.items():
+        for address, stream in (*self.open.items(), *self._waiting.items()):
             if address not in self._holder.held:
                 stream.stop()
+
+
+def _replace(streams: dict[Address, "_Stream"], address: Address, newer: "_Stream") -> None:
+    if older := streams.get(address):
+        older.superseded = True
+        older.stop()
+    streams[address] = newer
 
 
 class _Stream:

@@ -39,7 +39,7 @@ def test_a_frame_past_the_limit_closes_the_stream_and_spares_the_run(server):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        pytest.param("[" * 10**5, "parsing the body", id="deep"),
+        pytest.param("[" * 10**5, "nests too deeply", id="deep"),
         ('{"slug": ', "not JSON"),
         ("[]", "expected a table"),
         ('{"\\ud800": 1}', "unknown key"),
@@ -121,3 +121,31 @@ def test_the_schema_documents_every_route_of_a_run(server):
         assert paths[f"/api/v1{path}"][method]["description"]
     assert server.visitor.get(f"{server.url}/docs").is_success
     refused(server.visitor.get("/nowhere"), 404, "not_found")
+
+
+def test_a_competition_named_submissions_is_not_spared_the_limit(server):
+    for method in ("PATCH", "POST"):
+        response = server.visitor.request(
+            method, "/competitions/submissions", content=bytes(17 * MEBIBYTE)
+        )
+        refused(response, 413, "too_large")
+
+
+def test_made_up_tokens_share_their_addresss_rate(tmp_path):
+    with serving(tmp_path, requests_per_second=1) as server:
+        headers = ({"Authorization": f"Bearer made-up-{i}"} for i in range(200))
+        assert any(
+            server.visitor.get("/competitions", headers=h).status_code == 429 for h in headers
+        )
+
+
+def test_a_teams_practice_lanes_are_bounded_and_abandoning_frees_them(server):
+    team = server.team(server.create())
+    assert "8,192" in refused(team.ask("practice", lanes=9000), 422, "invalid_input")["message"]
+    run = team.open("practice", lanes=5000)
+    run.step(0)
+    refused(team.ask("practice", lanes=5000), 429, "too_many_open_runs")
+    ok(team.http.post(f"/runs/{run.id}/abandon"))
+    assert (run.id, "car") not in server.context.holder.held
+    refused(run.post(1, 0), 409, "run_ended")
+    team.open("practice", lanes=5000)

@@ -169,3 +169,11 @@ def test_continuous_actions_are_clipped_but_nan_is_refused(server):
     nan = post_frame(wild, request_frame(1, [0, float("nan"), 0, 0], kind="f"))
     assert "NaN" in refused(nan, 422, "invalid_actions")["message"]
     assert shown(wild.step(1, [[1e300, -7, 0.5, 0]])) == shown(bounded.step(1, [[1, -1, 0.5, 0]]))
+
+
+def test_no_message_can_earn_a_refund(team, run):
+    # As one array of text, this would take terabytes.
+    for _ in range(4):
+        refused(run.post(3, ["x" * 10**6] + [0] * 10**6), 422, "invalid_actions")
+    assert run.view()["status"] == "running"
+    assert team.quota()["used"] == 1

@@ -5,8 +5,9 @@ import time
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from blindtrial_server.steps.action_log import discard_spent_logs
 from blindtrial_server.steps.holder import Address
-from tests.support.agents import Wobbly
+from tests.support.agents import Wobbly, push
 from tests.support.frames import exchange, open_stream, receive, request_frame
 from tests.support.proxy import Proxy
 from tests.support.server import car_competition, serving, wait_until
@@ -137,3 +138,44 @@ def test_a_flood_of_frames_does_not_starve_another_team(server):
         patient.step(1, 2)
         server.board(slug, "validation")
         assert held.steps - before < flood - 1
+
+
+def test_a_connection_whose_step_is_refused_takes_nothing_over(server, slug):
+    team = server.team(slug)
+    run = team.open()
+    with open_stream(server, run, team.token) as first:
+        exchange(first, request_frame(0))
+        exchange(first, request_frame(1, [2] * 6))
+        with open_stream(server, run, team.token) as second:
+            assert exchange(second, request_frame(0))["code"] == "out_of_turn"
+            assert exchange(first, request_frame(2, [2] * 6))["seq"] == 2
+
+
+def test_a_gym_run_past_the_logs_cap_stays_in_memory_until_it_ends(tmp_path, clock):
+    with serving(tmp_path, hold_seconds=0.05, max_action_log_bytes=1) as server:
+        team = server.team(
+            server.create(car_competition({"domain": "gym:MountainCar-v0", "theta": {}}))
+        )
+        run = team.open("test")
+        run.play(push, until=3)
+        (held,) = server.context.holder.held.values()
+        held.rebuild_seconds, stepped_at = 0, held.used_at
+        wait_until(lambda: held.used_at > stepped_at + 1)
+        run.step(4, 0)
+        assert team.quota("test")["used"] == 1
+
+        clock.advance(hours=2)
+        wait_until(lambda: run.view()["reason"] == "idle" and not server.context.holder.held)
+
+
+def test_only_a_test_runs_action_log_is_kept(server, clock):
+    team = server.team(
+        server.create(car_competition({"domain": "gym:MountainCar-v0", "theta": {}}))
+    )
+    folders = [
+        server.settings.action_logs / team.run(push, stage).run_id for stage in ("practice", "test")
+    ]
+    assert [folder.exists() for folder in folders] == [True, True]
+    clock.advance(hours=2)
+    discard_spent_logs(server.context.database, server.settings.action_logs)
+    assert [folder.exists() for folder in folders] == [False, True]
