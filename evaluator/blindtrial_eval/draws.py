@@ -68,10 +68,12 @@ class Draw:
 
     def _rows(self, task: TaskSpec) -> list[int]:
         """The stage's share of a table. Shares do not overlap, even if two tasks use the table."""
-        rows = list(range(len(task.table or ())))
+        table = task.table or []
+        rows = list(range(len(table)))
         if self.stage == "local":
             return rows
-        rows.sort(key=lambda row: self._key("row", row))
+        # By content, so that adding or removing a row leaves nearly all others where they were.
+        rows.sort(key=lambda row: self._key("row", json.dumps(table[row], sort_keys=True)))
         test = len(rows) - self.competition.test.lanes
         validation = test - self.competition.validation.lanes
         shares = {"practice": rows[:validation], "validation": rows[validation:test]}

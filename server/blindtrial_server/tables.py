@@ -83,6 +83,12 @@ def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition | No
         return None
 
 
+def _spec_of(row: "CompetitionRow | EditionRow") -> Competition | None:
+    session = object_session(row)
+    assert session, "read a competition inside its transaction"
+    return _parse(row.spec_json, session.info["allowed_modules"])
+
+
 class CompetitionRow(Row):
     __tablename__ = "competitions"
 
@@ -102,19 +108,14 @@ class CompetitionRow(Row):
     @property
     def spec(self) -> Competition:
         """The competition file, hidden part included. It is shared: do not change it."""
-        if spec := self._parsed():
+        if spec := _spec_of(self):
             return spec
         message = f"This server cannot load {self.slug}. Its log tells its operator why."
         raise refusal(409, "competition_unavailable", message)
 
     @property
     def is_readable(self) -> bool:
-        return self._parsed() is not None
-
-    def _parsed(self) -> Competition | None:
-        session = object_session(self)
-        assert session, "read the competition inside its transaction"
-        return _parse(self.spec_json, session.info["allowed_modules"])
+        return _spec_of(self) is not None
 
 
 class EditionRow(Row):
@@ -127,6 +128,13 @@ class EditionRow(Row):
     commitment: Mapped[str]
     replaced_at: Mapped[datetime] = mapped_column(default=_now)
     spec_json: Mapped[str] = mapped_column(deferred=True)
+
+    @property
+    def spec(self) -> Competition:
+        if spec := _spec_of(self):
+            return spec
+        message = "This server can no longer load the competition's earlier rules."
+        raise refusal(409, "competition_unavailable", message)
 
 
 class AuditRow(Row):
@@ -245,14 +253,7 @@ class RunRow(Row):
     @property
     def spec(self) -> Competition:
         """The competition as this run played it, which is how its stored scores are read."""
-        if self.edition is None:
-            return self.team.competition.spec
-        session = object_session(self)
-        assert session, "read the run inside its transaction"
-        if spec := _parse(self.edition.spec_json, session.info["allowed_modules"]):
-            return spec
-        message = "This server can no longer load the rules that this run was played under."
-        raise refusal(409, "competition_unavailable", message)
+        return (self.edition or self.team.competition).spec
 
 
 class RunTaskRow(Row):

@@ -209,7 +209,7 @@ def test_random_search_draws_from_its_ranges_and_extends_itself():
         ({"search": {"puhs": [1]}}, "did you mean 'push'"),
         ({"search": {"push": 1}}, "belongs in params"),
         ({"search": {"push": []}}, "no values"),
-        ({"search": {"push": range(1001)}}, "limit is 1,000"),
+        ({"search": {"push": range(2001)}}, "limit is 2,000"),
         ({"search": {"push": {"log_uniform": [0, 1]}}}, "0 < low < high"),
         ({"search": {"push": {"loguniform": [1, 2]}}}, "did you mean 'log_uniform'"),
         ({"search": {"push": [None]}, "out": "p.toml"}, "also takes None"),

@@ -36,6 +36,7 @@ def made_up_task(observations=None, actions=None, **changes):
     fields = {
         "name": "task",
         "domain": "made-up",
+        "methodology": "open",
         "observation_space": observations or box([0], [1]),
         "action_space": actions or Discrete(2),
         "episodes": 1000,

@@ -41,6 +41,8 @@ def create(
         competition["stages"]["test"]["lanes"] * len(competition["tasks"])
     ):
         warn(warning)
+    if competition["closed"]:
+        warn("its close is in the past, so it admits no runs. `blindtrial amend` can move it.")
     if as_json:
         return print_json(competition)
     tasks = map(task_from_json, competition["tasks"])

@@ -3,7 +3,6 @@
 Source: Whiteson, Tanner, Taylor and Stone (2011), slides on evaluation overfitting.
 """
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,8 +14,6 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.draws import Draw, local_secret
 from blindtrial_eval.play.informed import TaskWithKnownSpace, TaskWithTrueSpaces, known_space
 from blindtrial_eval.spec.reading import Source, read_competition
-
-log = logging.getLogger("blindtrial")
 
 
 @dataclass(eq=False, repr=False)
@@ -37,11 +34,10 @@ class BaselineSarsa(SarsaBase):
         learner, tiles = self._make_tile_coder()
         if isinstance(task, TaskWithKnownSpace):
             task = replace(task, observation_space=task.known_space)
-        elif self.low is None and self.high is None:
-            log.warning(
-                "baseline-sarsa is using the published bounds. If the competition is secret, "
-                "those leave out the tuning set's distortions: give it the low and high of "
-                "blindtrial.agents.covering_range(FETCHED_FILE)."
+        elif task.methodology == "secret" and self.low is None and self.high is None:
+            raise InputError(
+                "under secret the published bounds leave out the tuning set's distortions, so give "
+                "it the low and high of blindtrial.agents.covering_range(FETCHED_FILE)"
             )
         low, high = observed_range(task, self.low, self.high)
         require_finite(low, high, "use adaptive-sarsa")

@@ -24,6 +24,7 @@ class Task:
 
     name: str
     domain: str
+    methodology: str
     observation_space: Space
     action_space: Space
     episodes: int | None

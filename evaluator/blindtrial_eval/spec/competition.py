@@ -55,6 +55,14 @@ class Competition(Section):
             for name, count in Counter(item.name.casefold() for item in named).items():
                 if count > 1:
                     raise SpecError({key: f"{count} are named {name!r}; give each its own name"})
+        for name, stage in (("practice", self.practice), ("validation", self.validation)):
+            if (
+                stage.opens
+                and (closes := stage.closes or self.test.closes)
+                and closes <= stage.opens
+            ):
+                fault = f"the stage would never open: it closes with the test, {closes.isoformat()}"
+                raise SpecError({f"{name}.opens": fault})
         for i, task in enumerate(self.tasks):
             reader = Reader(f"tasks[{i}]", meta=self.methodology == "meta")
             self._check_task(task, reader)
@@ -106,6 +114,7 @@ class Competition(Section):
         return Task(
             name=task.name,
             domain=task.domain,
+            methodology=self.methodology,
             observation_space=(
                 task.dynamics.observation_space if hidden else task.generalized.observation_space()
             ),

@@ -16,7 +16,7 @@ Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 # A ranking holds every pair, so its size grows with the square of the field.
-MAX_ENTRIES = 1000
+MAX_ENTRIES = 2000
 
 
 @dataclass(frozen=True)

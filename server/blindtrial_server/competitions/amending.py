@@ -9,9 +9,12 @@ from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import SpecError
 from blindtrial_eval.commitment import commitment, scoring_part
+from blindtrial_eval.draws import Draw
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_playable
 from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
+from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
 from blindtrial_server.baselines.service import align_baselines, check_baselines
@@ -66,6 +69,7 @@ def amend(
         refuse_once_revealed(competition, "nothing that decides a score can change")
         _require_no_scored_run(session, competition, scoring)
         _retire_edition(session, competition)
+        _require_unseen_rows(competition, new)
         competition.commitment = commitment(new, competition.secret)
     # Closing by hand stands until the organizer names a new close for the test stage.
     if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
@@ -111,6 +115,27 @@ def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: 
             f"{', '.join(keys)}. Undo that change, or create a new competition."
         )
         raise refusal(409, "scores_exist", message, keys=keys)
+
+
+def _require_unseen_rows(competition: CompetitionRow, new: Competition) -> None:
+    """A row of a table that was once published as a tuning theta must never be scored."""
+
+    def thetas(spec: Competition, task: TaskSpec, stage: Stage) -> set[str]:
+        lanes = Draw(spec, competition.secret, stage).thetas(task, range(spec.lanes(stage)))
+        return {json.dumps([task.domain, trials], sort_keys=True) for trials in lanes}
+
+    published: set[str] = set()
+    for old in (edition.spec for edition in competition.editions):
+        for task in old.tasks:
+            if task.table and old.methodology == "secret":
+                published |= thetas(old, task, "practice")
+    for i, task in enumerate(new.tasks):
+        if task.table and any(published & thetas(new, task, stage) for stage in SCORED_STAGES):
+            fault = (
+                "a row that was published as a tuning theta would now be scored; "
+                "add rows, score fewer lanes, or remove the published rows"
+            )
+            raise SpecError({f"tasks[{i}].table": fault})
 
 
 def _retire_edition(session: Session, competition: CompetitionRow) -> None:

@@ -3,7 +3,7 @@
 import json
 import secrets
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
@@ -26,11 +26,15 @@ def create_competition(session: Session, organizer: str, spec: Competition) -> C
         commitment=commitment(spec, secret),
         spec_json=json.dumps(spec.stored()),
     )
+    message = f"There already is a competition {spec.slug!r}; choose another slug."
+    # Slugs name files too, and some systems ignore letter case.
+    alike = func.lower(CompetitionRow.slug) == spec.slug.lower()
+    if session.scalar(select(CompetitionRow.id).where(alike).limit(1)):
+        raise refusal(409, "slug_taken", message)
     session.add(competition)
     try:
         session.flush()
-    except IntegrityError:
-        message = f"There already is a competition {spec.slug!r}; choose another slug."
+    except IntegrityError:  # another server created it just now
         raise refusal(409, "slug_taken", message) from None
     align_baselines(session, competition)
     record(session, organizer, "create", competition, commitment=competition.commitment)

@@ -20,6 +20,7 @@ class TaskView(BaseModel):
 
     name: str
     domain: str
+    methodology: str
     observation_space: dict[str, Any]
     action_space: dict[str, Any]
     episodes: int | None

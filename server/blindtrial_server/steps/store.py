@@ -75,8 +75,8 @@ class Store:
             session.refresh(task, with_for_update=True)
             if not task.finished:
                 self._claim(run, task)
-            draw = Draw(competition.spec, competition.secret, run.stage, run.seed)
-            spec = competition.spec.task(task.name)
+            draw = Draw(run.spec, competition.secret, run.stage, run.seed)
+            spec = run.spec.task(task.name)
             lease = Lease(
                 run.id, task.id, task.fence, run.team_id, token_hash, draw, spec, run.lanes
             )

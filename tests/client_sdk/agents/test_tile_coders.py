@@ -149,6 +149,7 @@ def test_an_organizers_baseline_knows_the_practice_thetas_alone():
     assert_array_equal(baseline.scores["task"], given.scores["task"])
 
 
-def test_a_baseline_that_was_told_no_range_says_so(caplog):
+def test_a_remote_baseline_needs_its_range_under_secret_only():
     BaselineSarsa(made_up_task(), [0])
-    assert "covering_range" in caplog.text
+    with pytest.raises(blindtrial.InputError, match="covering_range"):
+        BaselineSarsa(made_up_task(methodology="secret"), [0])

@@ -194,7 +194,7 @@ def test_odd_fields_give_strict_json_of_the_declared_shape(scores, baselines, en
         ({"a": {"x": []}}, {}, "at least one lane"),
         ({"a": {"x": [1]}}, {"by": "means"}, "did you mean 'mean'"),
         ({"a": {"x": [1], "y": [1]}}, {"scales": {"x": (1, 1)}}, "scale of 'x'"),
-        ({str(i): {"x": [1]} for i in range(1001)}, {}, "at most 1,000 entries"),
+        ({str(i): {"x": [1]} for i in range(2001)}, {}, "at most 2,000 entries"),
     ],
 )
 def test_bad_input_is_named(scores, options, message):

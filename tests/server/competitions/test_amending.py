@@ -80,3 +80,28 @@ def test_a_bad_amendment_is_refused_at_its_place(server, change, place):
     server.team(slug := server.create(car_competition()), "Owls")
     assert place in refused(amend(server, slug, **change), 422, "invalid_competition")["problems"]
     assert [entry["action"] for entry in audit(server, slug)] == ["create", "add_team"]
+
+
+def test_a_published_tuning_row_never_becomes_a_scored_one(server):
+    rows = [{"force": 0.001 + i / 10**5} for i in range(30)]
+    competition = car_competition({"theta": None, "table": rows}, practice={"thetas": 10})
+    slug = server.create(competition)
+
+    def tuning():
+        return {row["force"] for row in view(server, slug)["file"]["tasks"][0]["table"]}
+
+    published = tuning()
+    unseen = next(row for row in rows if row["force"] not in published)
+    tasks = [{**competition["tasks"][0], "table": [row for row in rows if row is not unseen]}]
+    ok(amend(server, slug, tasks=tasks))
+    assert tuning() == published
+
+    ok(amend(server, slug, practice={"thetas": 1}))
+    refusal = refused(amend(server, slug, test={"lanes": 22}), 422, "invalid_competition")
+    assert "published" in refusal["problems"]["tasks[0].table"]
+
+
+def test_a_stage_cannot_be_made_to_open_after_its_close(server):
+    slug = server.create(brief_competition(test={"closes": "2999-01-01T00:00:00Z"}))
+    late = amend(server, slug, validation={"opens": "2999-02-01T00:00:00Z"})
+    assert "never open" in refused(late, 422, "invalid_competition")["problems"]["validation.opens"]

@@ -130,3 +130,8 @@ def test_a_mistyped_competition_is_refused_with_the_key_and_what_would_be_right(
     refused(
         server.visitor.get(f"/competitions/{competition['slug']}"), 404, "competition_not_found"
     )
+
+
+def test_a_slug_is_taken_in_any_letter_case(server):
+    twin = car_competition(slug=server.create().upper())
+    refused(server.admin.post("/competitions", json=twin), 409, "slug_taken")
