@@ -20,7 +20,7 @@ from blindtrial_server.web.visits import Viewer
 router = APIRouter(tags=["exports"])
 
 # Pairs and replays are far too many to write them all, so these go to the best placed.
-_WITH_A_PAGE, _HEAD_TO_HEAD, _WITH_REPLAYS = 200, 12, 3
+_WITH_A_PAGE, _HEAD_TO_HEAD, _WITH_REPLAYS = 50, 12, 3
 _INDEX = Place(stage="test")
 
 

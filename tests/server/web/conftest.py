@@ -27,7 +27,9 @@ def browse(server):
 @pytest.fixture(scope="module")
 def revealed(server):
     """A competition that `pusher` won, played for real, closed and revealed."""
-    task = {"max_episode_steps": 150, "episodes": 1}
+    # From rest, pushing arrives in every lane and coasting in none, whatever the secret.
+    theta = {"force": {"uniform": [0.0012, 0.0018]}, "start": "fixed"}
+    task = {"max_episode_steps": 200, "episodes": 1, "theta": theta}
     slug = server.create(car_competition(task, test={"lanes": 12}))
     for name, agent in (("pusher", PushAll), (HOSTILE, coast)):
         team = server.team(slug, name)

@@ -101,7 +101,7 @@ def test_the_keyboard_alone_sorts_scores_as_numbers(page, server):
     expect(names(page)).to_have_text(list("acbde"))
     expect(
         page.get_by_role("row", name=re.compile("^2 b")).locator("td.number").nth(1)
-    ).to_have_text("0")
+    ).to_have_text("0.00")
 
 
 @pytest.mark.usefixtures("hosting")

@@ -100,8 +100,8 @@ def test_a_head_to_head_reads_the_same_from_either_side(server, browse):
     path, visitor = f"/competitions/{slug}/versus", browse()
     ahead, behind = (text_of(visitor.page(path, entry=x, rival=y)) for x, y in ("ab", "ba"))
     # 9 wins to 1: p = 22/1024, and Clopper-Pearson's interval is 0.555 to 0.997.
-    assert "a beats b . 9 lanes to a 1 tied 1 lanes to b Sign test p = 0.021" in ahead
-    assert "a beats b . 1 lanes to b 1 tied 9 lanes to a Sign test p = 0.021" in behind
+    assert "a beats b . 9 won by a 1 tied 1 won by b Sign test p = 0.021" in ahead
+    assert "a beats b . 1 won by b 1 tied 9 won by a Sign test p = 0.021" in behind
     assert re.search("5[56]% to 100%.*mean 0.7273", ahead)
     assert re.search("0% to 4[45]%.*mean −0.7273", behind)
 

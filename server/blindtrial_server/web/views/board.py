@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -17,13 +18,12 @@ from blindtrial_server.web.views.showing import Showing
 
 def view(showing: Showing) -> dict[str, Any]:
     # An exported site has links of its own.
-    rendered = {} if showing.exported else showing.field.rendered
-    if "table" not in rendered:
-        rendered["table"] = _table(showing)
+    draw = partial(_table, showing)
+    table = draw() if showing.exported else showing.field.once("table", draw)
     names = list(showing.field.competitors)
     return {
         "live": showing.about.sealed,
-        "table": rendered["table"],
+        "table": table,
         "matrix": names if showing.field.has_pairs and len(names) <= WINDOW else None,
         "distributions": public_distributions(showing),
     }

@@ -59,9 +59,10 @@ def task_details(showing: Showing, task: TaskSpec, name: str) -> dict[str, Any]:
     if showing.revealed:
         count = min(len(scores), max(1, lanes.MAX_MARKS // outcome.trial_scores.shape[1]))
         draw = Draw(showing.competition.spec, showing.competition.secret, showing.stage)
+        drawn = showing.field.once(("thetas", task.name), lambda: draw.thetas(task, range(count)))
         trials = (
             thetas.Trial(lane, theta, float(outcome.trial_scores[lane, trial]))
-            for lane, series in enumerate(draw.thetas(task, range(count)))
+            for lane, series in enumerate(drawn)
             for trial, theta in enumerate(series)
         )
         dependences = thetas.dependences(list(islice(trials, lanes.MAX_MARKS)), replay)

@@ -1,14 +1,15 @@
 """One ranking, indexed for pages. It is kept for as long as the board cache keeps its board."""
 
 import weakref
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
-
-from markupsafe import Markup
+from typing import Any, NamedTuple, TypeVar, cast
 
 from blindtrial_server.boards.service import Board
 from blindtrial_server.errors import refusal
+
+T = TypeVar("T")
 
 
 class Meeting(NamedTuple):
@@ -33,8 +34,13 @@ class Meeting(NamedTuple):
 @dataclass(frozen=True)
 class Field:
     standings: dict[str, Any]
-    # Parts of pages that are slow to render and the same for every viewer.
-    rendered: dict[str, Markup] = field(default_factory=dict)
+    _kept: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """For what is slow to make, and the same for every viewer of this ranking."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return cast(T, self._kept[key])
 
     @cached_property
     def competitors(self) -> dict[str, dict[str, Any]]:

@@ -27,7 +27,7 @@ def view(showing: Showing) -> dict[str, Any]:
         "column": column,
         "last": last,
         "stride": stride,
-        "paths": _map(field, names[::stride]) if last else None,
+        "paths": field.once("map", lambda: _map(field, names[::stride])) if last else None,
         "block": WINDOW * (math.ceil(len(names) / WINDOW / _MAP_LINKS) or 1),
     }
 

@@ -106,14 +106,14 @@ class Showing:
             message = "This page opens when the organizer reveals the competition, after its close."
             raise refusal(404, "not_revealed", message)
 
-    @cached_property
-    def _runs(self) -> dict[str, RunRow]:
-        runs = entry_runs(self.session, self.competition, self.stage)
-        return {run.team.name: run for run in runs}
-
     def run_of(self, name: str | None) -> RunRow:
         """Found through the board, which lists nobody while it is sealed."""
-        return self._runs[self.field.competitor(name)["name"]]
+        name = self.field.competitor(name)["name"]
+        return self.session.get_one(RunRow, self.field.once("runs", self._run_ids)[name])
+
+    def _run_ids(self) -> dict[str | None, str]:
+        runs = entry_runs(self.session, self.competition, self.stage)
+        return {run.team.name: run.id for run in runs}
 
     def link(self, view: str, **query: Any) -> str | None:
         """Another page of the same stage and task, unless `query` names others."""
