@@ -73,7 +73,8 @@ def test_each_source_of_chance_varies_the_episodes(chance):
     ],
 )
 def test_each_parameter_makes_the_task_easier_or_harder(easier, harder):
-    long, short = (hold_times("keepaway-hand-coded", 150, **x).mean() for x in (easier, harder))
+    lanes = 600 if "stale_sight" in easier else 150  # a small effect beside the spread of episodes
+    long, short = (hold_times("keepaway-hand-coded", lanes, **x).mean() for x in (easier, harder))
     assert long > 1.15 * short
 
 
