@@ -74,7 +74,7 @@ def compare(
             scales=scales,
             lower_is_better=lower_is_better,
         )
-        by_task = {task: own.lane_scores() for task, own in tasks.items()} if figures else {}
+        by_task = {task: own.lane_scores() for task, own in tasks.items()}
         lanes = {name: {t: own[i] for t, own in by_task.items()} for i, name in enumerate(names)}
     for entry in ranking["entries"]:
         if by == "mean" and entry["failed"] and entry["mean"] is None:
@@ -82,7 +82,7 @@ def compare(
                 f"{entry['name']!r} has failed lanes, so ranking by mean needs a failure score "
                 "(--failure-score): one that is no better than any real score."
             )
-    ranking["notes"] += found.notes()
+    ranking["notes"] += found.notes() + _generous_failures(lanes, failure_score, lower_is_better)
     if figures:
         _draw_ranking(ranking, lanes, Path(figures), figure_format)
     return ranking
@@ -166,6 +166,24 @@ def _per_task(
         return dict.fromkeys(tasks, failure_score)
     _check_known("task", failure_score, tasks)
     return {task: failure_score.get(task) for task in tasks}
+
+
+def _generous_failures(
+    lanes: Mapping[str, Mapping[str, Floats]],
+    failure_score: float | Mapping[str, float] | None,
+    lower_is_better: bool,
+) -> list[str]:
+    """Notes on failure scores that reward failing, as 0 does where scores are negative."""
+    sign, notes = -1 if lower_is_better else 1, []
+    for task, floor in _per_task(failure_score, next(iter(lanes.values()))).items():
+        scores = np.concatenate([own[task] for own in lanes.values()])
+        if floor is not None and np.isnan(scores).any() and (sign * scores < sign * floor).any():
+            of_task = f" of {task}" if task else ""
+            notes.append(
+                f"The failure score{of_task}, {floor:g}, is better than some real scores, "
+                "so failing can improve a mean."
+            )
+    return notes
 
 
 def _independent_runs(found: sources_of.Sources) -> tuple[str, dict[str, Floats]]:

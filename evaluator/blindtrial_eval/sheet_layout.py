@@ -43,7 +43,8 @@ def split_rows(text: str, separator: str, source: str, trim: bool = True) -> Ite
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     elif separator == "|":
-        # Markdown puts bars around a row, and a rule under the header.
+        # Markdown puts bars around a row, a rule under the header, and the best score in bold.
+        lines = (re.sub(r"\*\*([^*|]+)\*\*", r"\1", line) for line in lines)
         lines = (re.sub(r"^[\s|:-]+$|^\s*\|", "", line) for line in lines)
     reader = csv.reader(lines, delimiter=separator or "\0", skipinitialspace=True)
     line = 1
@@ -104,13 +105,14 @@ def uncommented(cells: list[str], separator: str) -> list[str]:
     return [first, *cells[1:]] if first or separator != " " else cells[1:]
 
 
-def is_comment(cells: list[str], width: int) -> bool:
-    """Below the header, `#1,0.5,0.7` is a row whose name starts with a hash."""
+def is_comment(cells: list[str], width: int, separator: str) -> bool:
+    """Below the header, `#1,0.5,0.7` is a row whose name starts with a hash, and so is `#1,,`."""
     first = cells[0]
-    return first.startswith("#") and (len(cells) < width or first[1:2] in " #")
+    prose = len(cells) < width and (separator == " " or len(cells) == 1)
+    return first.startswith("#") and (first[1:2] in " #" or (prose and not first[1].isdigit()))
 
 
-def header_position(rows: list[Row], expected: set[str]) -> int:
+def header_position(rows: list[Row], expected: set[str], separator: str) -> int:
     """The header is the first row as wide as the table. It may be in a `#` line."""
 
     def known_names(cells: list[str]) -> int:
@@ -131,7 +133,14 @@ def header_position(rows: list[Row], expected: set[str]) -> int:
     wide = [i for i in above if len(table[i]) >= width]
     plain = [i for i in wide if not table[i][0].startswith("#")]
     if any(known_names(table[i]) for i in wide):
-        return max(wide, key=lambda i: (known_names(table[i]), i in plain))
+        best = max(wide, key=lambda i: (known_names(table[i]), i in plain))
+        # "run,812,790" under a row of names is a task called run, not a header.
+        first, *others = table[best]
+        scores = plain_name(first) != "trial" and others and all(map(is_number, others))
+        return plain[plain.index(best) - 1] if scores and best in plain[1:] else best
+    # Rows that are too wide must not hide the header. Between blanks, it could be a title's words.
+    if separator != " " and known_names(table[sure]) > 1 and not table[sure][0].startswith("#"):
+        return sure
     if width == 1 and plain and first_data < len(table):
         return plain[-1]
     if plain:

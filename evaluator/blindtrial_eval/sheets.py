@@ -1,7 +1,7 @@
 """Tables as people save them: reading any of them, and writing CSV that is safe to open.
 
 A table is UTF-8 text with commas, semicolons, tabs, bars or spaces between its cells. Titles and
-`#` lines above the header, empty rows and a pandas index column are set aside. Cells stay text,
+`#` lines, empty rows, a repeated header and a pandas index column are set aside. Cells stay text,
 so an id keeps its leading zeros; `Sheet.numbers` reads those that should be numbers.
 
 >>> sheet = parse_sheet("Wind tunnel\\n\\nforce;start\\n0,5;fixed\\n1.200,25;random\\n")
@@ -12,7 +12,7 @@ so an id keeps its leading zeros; `Sheet.numbers` reads those that should be num
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -49,6 +49,7 @@ class Sheet:
     separator: str = ","
     index: list[str] | None = None
     row_word: str = "line"
+    comments: Sequence[Row] = ()
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, in any letter case."""
@@ -109,21 +110,25 @@ def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str]
     top = list(islice(rows, SAMPLE_ROWS))
     if not top:
         raise InputError(f"{source} is empty.")
-    at = header_position(top, {plain_name(name) for name in expect})
+    at = header_position(top, {plain_name(name) for name in expect}, separator)
     header = uncommented(top[at].cells, separator)
     body = top[at + 1 :]
     if separator in " \t" and body and all(len(row.cells) == len(header) + 1 for row in body):
         header = ["", *header]  # R and pandas print no name above the rows' names.
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
-    kept = []
+    kept, comments = [], []
     for part in (body, rows):
         for row in part:
-            if not is_comment(row.cells, len(header)):
+            if is_comment(row.cells, len(header), separator):
+                comments.append(row)
+            # Files that were put end to end repeat their header.
+            elif [row.cells[0].removeprefix("\ufeff"), *row.cells[1:]] != top[at].cells:
                 kept.append(_fit(row, len(header), source, separator))
             if len(kept) * len(header) > MAX_CELLS:
                 raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells.")
-    return _tidy(Sheet(source, [_unguard(name) for name in header], kept, separator))
+    names = [_unguard(name) for name in header]
+    return _tidy(Sheet(source, names, kept, separator, comments=comments))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -187,4 +192,4 @@ def _tidy(sheet: Sheet) -> Sheet:
         if uses > 1:
             which = f"named {name!r}" if name else "with no name"
             raise InputError(f"{sheet.source} has {uses} columns {which}.")
-    return Sheet(sheet.source, header, rows, sheet.separator, index)
+    return replace(sheet, header=header, rows=rows, index=index)

@@ -13,15 +13,10 @@ from typing import NamedTuple
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.numerals import NumeralError, is_number, read_numbers, without_spread
 from blindtrial_eval.sheets import Row, Sheet, plain_name, read_sheet
+from blindtrial_eval.stats import labels
+from blindtrial_eval.stats.labels import AGENT_COLUMNS, SCORE_COLUMNS, TRIAL_COLUMNS
 from blindtrial_eval.stats.wording import count, listing
 
-AGENT_COLUMNS = ("agent", "algorithm", "algo", "method", "model", "entry", "team")
-SCORE_COLUMNS = ("score", "return", "reward", "value", "result")
-TRIAL_COLUMNS = (
-    *("task", "game", "env", "environment", "dataset", "problem", "instance", "theta"),
-    *("lane", "trial", "seed", "run", "fold", "repeat", "id"),
-)
-_TOTALS = {"mean", "average", "avg", "median", "total", "sum", "std", "overall"}
 _BLANKS = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"}
 _NO_SCORE = _BLANKS | {"failed"}
 
@@ -66,7 +61,8 @@ def open_table(path: str | Path, reading: Reading) -> Sheet:
     expected = [*AGENT_COLUMNS, *SCORE_COLUMNS, *TRIAL_COLUMNS, *reading.trial_columns]
     sheet = read_sheet(path, expect=[*expected, *filter(None, given)])
     unnamed = sheet.index is None and sheet.header[0] and sheet.find(*expected) is None
-    if unnamed and sheet.header[1:] and all(map(is_number, sheet.header[1:])):
+    names = [name for name in sheet.header[1:] if name.lower() not in _NO_SCORE]
+    if unnamed and names and all(map(is_number, names)):
         raise InputError(
             f"{path} has no header, as its first row holds numbers. Add a row that names the "
             "agents; if those numbers are their names, call the first column 'trial'."
@@ -80,6 +76,13 @@ def read_scores(sheets: Sequence[Sheet], reading: Reading) -> NamedScores:
         if not sheet.rows:
             raise InputError(f"{sheet.source} has a header but no scores.")
         _read(sheet, reading, scores, alone=len(sheets) == 1)
+    spellings: dict[str, str] = {}
+    for name in scores.agents:
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            raise InputError(
+                f"The agents {first!r} and {name!r} differ only in letter case. "
+                "Spell them alike if they are one agent, or else rename one."
+            )
     scores.notes = list(dict.fromkeys(scores.notes))
     return scores
 
@@ -120,7 +123,7 @@ def _roles(
     free = [i for i in range(len(sheet.header)) if i not in (agent, *special)]
     keys = sorted(
         {sheet.column(name) for name in reading.trial_columns} - {*special}
-        or {i for i in free if plain_name(sheet.header[i]) in TRIAL_COLUMNS and i != score}
+        or {i for i in free if labels.trial_kind(sheet.header[i]) and i != score}
     )
     rest = [i for i in free if i not in keys]
     if agent is None and not reading.score_column:
@@ -130,15 +133,12 @@ def _roles(
             and _names_trials(sheet, rest[0], keys, reading, notes)
         ):
             keys = sorted([*keys, rest.pop(0)])
-        if not rest:
-            raise InputError(f"{sheet.source} needs a column of trials, then one for each agent.")
-        totals = [sheet.header[i] for i in rest if plain_name(sheet.header[i]) in _TOTALS]
-        notes.extend(f"The column {name!r} was ranked as an agent." for name in totals)
-        return None, rest, keys
+        return None, _agent_columns(sheet, rest, notes), keys
     if score is None and len(rest) != 1:
         raise InputError(
             f"{sheet.source} has a column of agents, but which one holds the scores? Name it with "
-            f"--score-column; the columns are {listing([repr(name) for name in sheet.header])}."
+            f"--score-column; the columns are {listing([repr(name) for name in sheet.header])}. "
+            "If each column is a trial, transpose the table, so that each agent has a column."
         )
     score = rest[0] if score is None else score
     rest = [i for i in rest if i != score]
@@ -147,6 +147,28 @@ def _roles(
     if rest:
         notes.append(f"Columns not used: {listing([sheet.header[i] for i in rest])}.")
     return agent, [score], keys
+
+
+def _agent_columns(sheet: Sheet, columns: list[int], notes: list[str]) -> list[int]:
+    """Of the columns of a wide table that do not name trials, those that hold scores."""
+    asides = labels.asides([sheet.header[i] for i in columns])
+    if asides:
+        notes.append(f"Columns not used: {listing([n for n in sheet.header if n in asides])}.")
+    agents = [i for i in columns if sheet.header[i] not in asides]
+    if not agents:
+        raise InputError(f"{sheet.source} needs a column of trials, then one for each agent.")
+    for i in agents:
+        name = sheet.header[i]
+        if labels.is_unlike_an_agent(name):
+            notes.append(f"The column {name!r} was ranked as an agent.")
+        words = (row for row in sheet.rows if row.cells[i].lower() not in _NO_SCORE)
+        if not _numeric(sheet, i) and (row := next(words, None)):
+            raise InputError(
+                f"{sheet.where(row, i)}: {row.cells[i][:40]!r} is not a number, nor is any cell "
+                "of that column. Delete the column or call it 'Notes'; for an agent that failed, "
+                "write 'failed'."
+            )
+    return agents
 
 
 def _chosen(sheet: Sheet, given: str | None, usual: Sequence[str]) -> int | None:
@@ -168,9 +190,12 @@ def _names_trials(
     if keys or column > 0 or sheet.index is not None:
         return False
     if name and all(is_number(cell) or cell.lower() in _NO_SCORE for cell in cells):
-        if not all(cell.isdecimal() for cell in cells):
-            if reading.unmatched:
-                return False
+        whole = all(cell.isdecimal() for cell in cells)
+        if reading.unmatched and not whole:
+            return False
+        # Scores are often whole numbers too, so only a count from 0 or 1 passes for names.
+        counted = {cell.lstrip("0") for cell in cells} - {""}
+        if not whole or counted != {str(n + 1) for n in range(len(counted))}:
             raise InputError(
                 f"{sheet.source}: the first column should name the trials, but {name!r} looks "
                 f"like scores. Add a column of trials, or pass --trial {name!r} if it is one."
@@ -208,8 +233,12 @@ def _trials(
     if reading.checkpoint:
         column = sheet.column(reading.checkpoint)
         checkpoints = [row[0] for row in sheet.numbers([column], reading.decimal)]
+    for column in keys if group is None else [group, *keys]:
+        # A failed lane may be one row with no trial, and an export's task may have any name.
+        may_be_blank = group is not None and column in inner
+        may_be_summary = column == task and sheet.find("lane") is not None
+        _check_names(sheet, column, may_be_blank, may_be_summary, notes)
     for position, (row, checkpoint) in enumerate(zip(sheet.rows, checkpoints, strict=True)):
-        _check_names(sheet, row, [group] if group is not None else inner)
         name = "/".join(row.cells[key] for key in inner)
         if not inner:
             name = sheet.index[position] if sheet.index else str(row.line)
@@ -219,8 +248,8 @@ def _trials(
 
 
 def _rank_of_name(name: str) -> tuple[int, str]:
-    plain = plain_name(name)
-    return TRIAL_COLUMNS.index(plain) if plain in TRIAL_COLUMNS else -1, plain
+    kind = labels.trial_kind(name)
+    return TRIAL_COLUMNS.index(kind) if kind else -1, plain_name(name)
 
 
 def _check_row_numbers(sheet: Sheet, reading: Reading, notes: list[str], pairs_rows: bool) -> None:
@@ -240,16 +269,26 @@ def _check_row_numbers(sheet: Sheet, reading: Reading, notes: list[str], pairs_r
     )
 
 
-def _check_names(sheet: Sheet, row: Row, columns: Sequence[int]) -> None:
-    for column in columns:
-        name = row.cells[column]
-        if not name:
-            raise InputError(f"{sheet.where(row, column)}: the trial has no name.")
-        if name.lower() in _TOTALS:
+def _check_names(
+    sheet: Sheet, column: int, may_be_blank: bool, may_be_summary: bool, notes: list[str]
+) -> None:
+    first_rows: dict[str, Row] = {}
+    for row in sheet.rows:
+        first_rows.setdefault(row.cells[column], row)
+    for name, row in first_rows.items():
+        if not name and not may_be_blank:
+            raise InputError(
+                f"{sheet.where(row, column)}: the trial has no name. "
+                "If cells were merged, write the name in each row."
+            )
+        if not may_be_summary and labels.is_summary(name):
             raise InputError(
                 f"{sheet.where(row, column)}: {name!r} looks like a summary of other rows, "
                 "which would count as one more trial. Delete the row, or rename the trial."
             )
+    hashed = [name for name in first_rows if name.startswith("#")]
+    if column == 0 and 0 < len(hashed) < len(first_rows):
+        notes.append(f"{hashed[0]!r} was read as a trial. A comment starts with '#' and a space.")
 
 
 def _values(

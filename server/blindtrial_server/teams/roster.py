@@ -1,6 +1,6 @@
 """Enrols a class. One transaction takes all of it or none, and repeating it adds only the new."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
@@ -40,6 +40,7 @@ def import_roster(
     teams = teams_by_name(session, competition)
     enrolled = select(StudentRow).filter_by(competition_id=competition.id)
     students = {row.folded_id: row for row in session.scalars(enrolled)}
+    _refuse_lost_zeros(roster, students)
     before, listed, moved = len(students), dict[str, RosterTeam](), []
     for student in _each_once(roster):
         key, folded_id, token = fold(student.team), fold(student.student_id), None
@@ -67,6 +68,18 @@ def import_roster(
         about = {"new_teams": added, "new_students": new_students, "moved": moved or None}
         record(session, organizer, "import_roster", competition, **about)
     return Enrolment(teams=list(listed.values()), new_students=new_students, moved=moved)
+
+
+def _refuse_lost_zeros(roster: Sequence[Student], enrolled: Collection[str]) -> None:
+    """A spreadsheet saves 007 as 7, which would enrol the class a second time."""
+    listed = {fold(student.student_id) for student in roster}
+    for old in enrolled:
+        new = old.lstrip("0")
+        if old.isdecimal() and old not in listed and new in listed and new not in enrolled:
+            raise InputError(
+                f"The roster lists {new!r}, and {old!r} is enrolled. A spreadsheet may have "
+                "dropped the leading zeros: format the column as text, and put them back."
+            )
 
 
 def _each_once(roster: Sequence[Student]) -> list[Student]:

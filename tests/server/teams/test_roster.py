@@ -106,3 +106,11 @@ def test_an_import_is_all_or_nothing(server, slug, enrol, tokens, monkeypatch):
     with pytest.raises(RefusedError, match="at most 2 teams"):
         enrol("1,Owls\n2,Bats\n3,Cats\n")
     assert students(server, slug) == {} and not tokens.exists()
+
+
+def test_ids_that_lost_their_zeros_do_not_enrol_the_class_again(server, slug, enrol):
+    enrol("007,Owls\n008,Bats\n")
+    with pytest.raises(RefusedError, match="leading zeros"):
+        enrol("7,Owls\n8,Bats\n9,Cats\n")
+    assert students(server, slug) == {"Owls": ["007"], "Bats": ["008"]}
+    assert enrol("007,Owls\n7,Bats\n")["new_students"] == 1
