@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _TABLES = "standings.csv", "scores.csv", "baselines.csv", "gradebook.csv"
 _BUNDLE = "bundle.zip"
+_STANDINGS_START = "place,name,baseline,"
 
 
 def export(
@@ -44,7 +45,13 @@ def export(
         return _export_site(slug, out, url, token, as_json)
     files = _places(out, bundle)
     with connect(url, token) as api:
-        sealed = api.get(route("competitions", slug))["sealed"]
+        competition = api.get(route("competitions", slug))
+        sealed = competition["sealed"]
+        if competition.get("team") and len(files) > 1:
+            raise InputError(
+                "Only an organizer can export tables. "
+                f"A team can export the bundle: --bundle --out {slug}.zip"
+            )
         if stage is None and sealed and not bundle:
             warn("The test board is still sealed, so these are validation scores.")
             stage = "validation"
@@ -94,11 +101,20 @@ def _places(out: Path, bundle: bool) -> dict[str, Path]:
         return {_BUNDLE: out}
     names = [_BUNDLE, *_TABLES] if bundle else _TABLES
     if suffix == ".csv":
+        if out.exists() and not _is_standings(out):
+            raise InputError(f"{out} exists, and export did not write it. Name another file.")
         beside = {name: out.with_name(f"{out.stem}-{name}") for name in names}
         return beside | {"standings.csv": out}
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Name a folder.")
     return {name: out / name for name in names}
+
+
+def _is_standings(path: Path) -> bool:
+    """Anything else may be the roster, or the only copy of the class's tokens."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(len(_STANDINGS_START))
+    return start in ("", _STANDINGS_START)
 
 
 def _download(api: "Api", path: str, stage: str, place: Path) -> None:

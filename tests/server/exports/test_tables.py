@@ -63,3 +63,19 @@ def test_before_the_close_only_validation_is_exported_and_it_says_so(server, tmp
     assert not any(tmp_path.iterdir())
     assert "validation scores" in cli("export", slug, "--out", tmp_path, env=server.env()).stderr
     assert len(csv_rows((tmp_path / "scores.csv").read_bytes())) == 6
+
+
+def test_export_replaces_its_own_file_but_never_the_tokens(server, tmp_path):
+    slug, tokens = server.create(brief_competition()), "student_id,team,token\n1,Owls,bt_1\n"
+    for _ in range(2):
+        cli("export", slug, "--out", tmp_path / "grades.csv", env=server.env())
+    (tmp_path / "class.csv").write_text(tokens)
+    with pytest.raises(InputError, match="export did not write it"):
+        cli("export", slug, "--out", tmp_path / "class.csv", env=server.env())
+    assert (tmp_path / "class.csv").read_text() == tokens
+
+
+def test_a_team_that_names_a_folder_is_told_how_to_get_the_bundle(server, tmp_path):
+    team = server.team(slug := server.create(brief_competition()))
+    with pytest.raises(InputError, match=f"--bundle --out {slug}.zip"):
+        cli("export", slug, "--bundle", "--out", tmp_path, env=server.env(team.token))
