@@ -77,6 +77,11 @@ class Bundle:
 def open_bundle(path: Path) -> Iterator[Bundle]:
     """Take the zip, the folder that `export` put it in, or the folder it was unpacked to."""
     if path.is_dir() and (path / "bundle.zip").is_file():
+        if (path / MANIFEST).exists():
+            raise InputError(
+                f"{path} holds both bundle.zip and an unpacked bundle, which may differ. "
+                "Name the zip, or move it away to check the unpacked files."
+            )
         path /= "bundle.zip"
     try:
         with ExitStack() as stack:

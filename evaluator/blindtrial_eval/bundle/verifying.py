@@ -62,7 +62,7 @@ def verify(
                     _check_baseline(replay, recorded, find_agent)
                 else:
                     replay.check_log(recorded)
-        for fault in _board_faults(bundle, spec, scores):
+        for fault in _board_faults(bundle, spec, scores, report.notes):
             report.faults.append(Finding(check="board", message=fault))
     return report
 
@@ -139,7 +139,7 @@ def _check_baseline(replay: Replay, recorded: Floats, find_agent: FindAgent) -> 
 
 
 def _board_faults(
-    bundle: Bundle, spec: Competition, scores: dict[str, dict[str, Floats]]
+    bundle: Bundle, spec: Competition, scores: dict[str, dict[str, Floats]], notes: list[str]
 ) -> Iterator[str]:
     baselines = [entry.name for entry in bundle.manifest.entries if entry.baseline]
     expected = rank_competition(spec, scores, baselines=baselines)
@@ -149,6 +149,11 @@ def _board_faults(
         yield f"The board does not follow from the recorded scores: {difference.lstrip('.')}."
     elif not bundle.is_as_listed(BOARD):
         yield f"{BOARD} has been altered."
+    elif recorded.get("summary") != expected["summary"]:
+        notes.append(
+            "The board's summary was edited, or worded by another version. "
+            f"The scores say: {expected['summary']}"
+        )
 
 
 def _differences(

@@ -129,6 +129,19 @@ def test_an_altered_theta_is_named(folder):
     assert (fault["check"], fault["lanes"]) == ("thetas", [6]) and "force" in fault["message"]
 
 
+def test_an_edited_summary_is_set_right(folder):
+    true = json.loads((folder / "board.json").read_text())["summary"]
+    edit(folder / "board.json", lambda board: board.update(summary="quitter beats everyone."))
+    cover_tracks(folder)
+    assert cli_json("verify", folder)["notes"][-1].endswith(f"The scores say: {true}")
+
+
+def test_a_zip_does_not_vouch_for_the_files_unpacked_beside_it(played, folder):
+    shutil.copy(played[2], folder / "bundle.zip")
+    with pytest.raises(InputError, match="holds both"):
+        cli("verify", folder)
+
+
 def test_an_altered_place_is_named(folder):
     edit(folder / "board.json", lambda board: board["entries"][-1].update(place=1))
     cover_tracks(folder)
