@@ -1,12 +1,15 @@
 """A digest of an agent's code, the same in every process until that code is edited."""
 
+import ast
 import hashlib
 import inspect
 import io
 import re
 import sys
 import sysconfig
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -116,13 +119,24 @@ def _sources(modules: list[ModuleType]) -> dict[Path, str]:
         for value in list(names.values()):
             if found := _module_of(value) or _module_of(type(value)):
                 modules.append(found)
-        modules += _imported_from(file)
+        modules += _imported_from(file, names.get("__package__"))
     return digests
 
 
-def _imported_from(file: Path) -> list[ModuleType]:
+def _imported_from(file: Path, package: str | None) -> list[ModuleType]:
     """`from settings import RATE` leaves no trace of its module, except in the source."""
     if file.suffix != ".py" or not file.is_file():
         return []
-    named = re.findall(rb"^from +([\w.]+) +import", file.read_bytes(), re.MULTILINE)
-    return [sys.modules[name] for name in map(bytes.decode, named) if name in sys.modules]
+    try:
+        nodes: list[ast.AST] = [ast.parse(file.read_bytes())]
+    except (SyntaxError, ValueError):
+        return []  # It is being edited, and its digest shows that.
+    named = []
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                named.append(resolve_name("." * node.level + (node.module or ""), package))
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            nodes += ast.iter_child_nodes(node)
+    return [sys.modules[name] for name in named if name in sys.modules]
