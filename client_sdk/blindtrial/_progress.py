@@ -1,10 +1,15 @@
 """Progress bars on standard error, one for each task."""
 
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+_SECONDS_BETWEEN_LINES = 0.25
 
 
 def shows_progress(wish: bool | None) -> bool:
@@ -21,6 +26,11 @@ def progress_bars(
     if not shows_progress(show):
         yield lambda shares: None
         return
+    if Console(stderr=True).is_jupyter and not find_spec("ipywidgets"):
+        # Rich would print a warning in place of the bars.
+        with _progress_line(labels) as show_line:
+            yield show_line
+        return
     label = TextColumn("{task.description}", markup=False)
     columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     # Standard output is left alone: it may be a pipe that waits for JSON.
@@ -32,3 +42,26 @@ def progress_bars(
                 progress.update(bar, completed=share)
 
         yield update
+
+
+@contextmanager
+def _progress_line(labels: Sequence[str]) -> Iterator[Callable[[Sequence[float]], None]]:
+    """One line of text, which a notebook redraws after each carriage return."""
+    latest: Sequence[float] = [0.0] * len(labels)
+    due = 0.0
+
+    def draw(end: str) -> None:
+        parts = (f"{label} {share:4.0%}" for label, share in zip(labels, latest, strict=True))
+        print("\r" + ", ".join(parts), end=end, file=sys.stderr, flush=True)
+
+    def update(shares: Sequence[float]) -> None:
+        nonlocal latest, due
+        latest = shares
+        if time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            draw(end="")
+
+    try:
+        yield update
+    finally:
+        draw(end="\n")

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from blindtrial._cli.sections import Sections
 from blindtrial_envs.errors import AgentError, BlindtrialError
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -15,6 +16,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 def new_app(help: str) -> typer.Typer:
     # Plain help loads faster than Rich's, and leaves square brackets alone.
     return typer.Typer(
+        cls=Sections,
         help=help,
         no_args_is_help=True,
         add_completion=False,
