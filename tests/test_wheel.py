@@ -57,6 +57,7 @@ def test_the_demo_runs_from_the_wheel(tmp_path):
         timeout=400,
     )
     assert done.returncode == 0, done.stderr
+    assert done.stderr.count("100%") >= 3, "each team has a progress bar"
     board = json.loads(done.stdout)
     teams = len(board["entries"])
     assert {entry["name"] for entry in board["entries"]} >= {"random", "rule", "sarsa"}

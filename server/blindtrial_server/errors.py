@@ -98,4 +98,6 @@ def _explain(invalid: RequestValidationError) -> str:
         return f"The body is not JSON: {errors[0]['ctx']['error']}."
     if isinstance(errors[0].get("input"), bytes):
         return "The body must be JSON, sent with Content-Type: application/json."
-    return "\n".join(f"{place}: {fault}" for place, fault in problems_of(errors).items())
+    # A place starts with "body" or "query", which means nothing to someone who typed a command.
+    problems = problems_of([{**error, "loc": error["loc"][1:]} for error in errors])
+    return "\n".join(f"{place}: {fault}" for place, fault in problems.items())

@@ -167,3 +167,14 @@ def test_tokens_are_stored_hashed_and_the_admins_file_is_private(server):
     assert team.token[3:] not in stored
     assert server.admin_token[3:] not in stored
     assert server.settings.admin_token_file.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("route", ["scores", "curves"])
+def test_rivals_validation_lanes_wait_for_the_close(server, route):
+    team = server.team(slug := server.create())
+    server.team(slug).run(push)
+    path = f"/competitions/{slug}/{route}?stage=validation"
+    refused(team.http.get(path), 403, "forbidden")
+    assert ok(server.admin.get(path))["total"] == 1
+    server.close_competition(slug)
+    assert ok(server.visitor.get(path))["total"] == 1

@@ -8,7 +8,9 @@ from sqlalchemy.orm import Session
 
 from blindtrial._naming import find_agent
 from blindtrial_envs.errors import AgentError, InputError, SpecError
+from blindtrial_eval.draws import Draw, local_secret
 from blindtrial_eval.play.agents import lane_seeds
+from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.players import make_player
 from blindtrial_eval.roster import fold
 from blindtrial_eval.spec.competition import BaselineSpec, Competition
@@ -45,8 +47,9 @@ def _problem(
 def _unbuildable(spec: Competition, agent: str, params: dict[str, Any]) -> str | None:
     try:
         found = find_agent(agent, params)
+        draw = Draw(spec, local_secret(0), "local")
         for task in spec.tasks:
-            make_player(found, spec.public_task(task), lane_seeds(0, [0])).close()
+            make_player(found, local_task(draw, found, task, [0]), lane_seeds(0, [0])).close()
     except (InputError, AgentError) as error:
         return str(error)
     return None

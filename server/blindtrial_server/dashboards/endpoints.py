@@ -40,7 +40,7 @@ def list_scores(
 ) -> Page[service.EntryScores]:
     """Each lane's score, for each entry of a board that is not sealed."""
     with server.database.read() as session:
-        return service.list_scores(session, find_competition(session, slug), stage, span)
+        return service.list_scores(session, find_competition(session, slug), caller, stage, span)
 
 
 @router.get("/curves")
@@ -49,4 +49,4 @@ def list_curves(
 ) -> Page[service.EntryCurves]:
     """The mean learning curve of each entry of a board that is not sealed."""
     with server.database.read() as session:
-        return service.list_curves(session, find_competition(session, slug), stage, span)
+        return service.list_curves(session, find_competition(session, slug), caller, stage, span)

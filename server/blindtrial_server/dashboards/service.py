@@ -12,7 +12,7 @@ from blindtrial_eval.play.result import Curve, lane_scores, nulls_for_nan
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.access.service import Caller
 from blindtrial_server.boards.service import entry_runs
-from blindtrial_server.competitions.schedule import require_unsealed
+from blindtrial_server.competitions.schedule import is_sealed, require_unsealed
 from blindtrial_server.paging import Page, Span, page_of
 from blindtrial_server.runs.results import outcome_of, trial_scores_of
 from blindtrial_server.runs.views import RunSummary, summarize_run
@@ -76,34 +76,42 @@ def shown_entries(session: Session, competition: CompetitionRow, stage: Stage) -
     return entry_runs(session, competition, stage)
 
 
+def shows_lanes(methodology: str, sealed: bool, caller: Caller) -> bool:
+    """Under `secret`, rivals' scores lane by lane say how G varies, so they wait for the close."""
+    return not (methodology == "secret" and sealed) or caller.organizer is not None
+
+
 def list_scores(
-    session: Session, competition: CompetitionRow, stage: Stage, span: Span
+    session: Session, competition: CompetitionRow, caller: Caller, stage: Stage, span: Span
 ) -> Page[EntryScores]:
     def view(run: RunRow) -> EntryScores:
         scores = {t.name: nulls_for_nan(lane_scores(trial_scores_of(t))) for t in run.tasks}
         return EntryScores(name=run.team.name, baseline=run.team.baseline, scores=scores)
 
-    return _page_of_entries(session, competition, stage, span, view)
+    return _page_of_entries(session, competition, caller, stage, span, view)
 
 
 def list_curves(
-    session: Session, competition: CompetitionRow, stage: Stage, span: Span
+    session: Session, competition: CompetitionRow, caller: Caller, stage: Stage, span: Span
 ) -> Page[EntryCurves]:
     def view(run: RunRow) -> EntryCurves:
         curves = {task.name: _mean_curve(outcome_of(task).curve) for task in run.tasks}
         return EntryCurves(name=run.team.name, baseline=run.team.baseline, curves=curves)
 
-    return _page_of_entries(session, competition, stage, span, view)
+    return _page_of_entries(session, competition, caller, stage, span, view)
 
 
 def _page_of_entries(
     session: Session,
     competition: CompetitionRow,
+    caller: Caller,
     stage: Stage,
     span: Span,
     view: Callable[[RunRow], T],
 ) -> Page[T]:
     runs, spec = shown_entries(session, competition, stage), competition.spec
+    if not shows_lanes(spec.methodology, is_sealed(session, competition), caller):
+        raise caller.lacks("an organizer's token until the close")
     limit = min(span.limit, max(1, _LANES_IN_A_PAGE // (spec.lanes(stage) * len(spec.tasks))))
     items = [view(run) for run in runs[span.offset : span.offset + limit]]
     return Page(items=items, total=len(runs), offset=span.offset, limit=limit)

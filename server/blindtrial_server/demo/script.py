@@ -36,8 +36,7 @@ def play_demo(server: WebServer, *, as_json: bool, stays: bool) -> None:
         for name, (agent, params) in TEAMS.items():
             with Client(server.url, organizer.add_team(slug, name)) as team:
                 team.run(slug, agent, stage="validation", params=params, progress=False)
-                result = team.run(slug, agent, stage="test", params=params, progress=False)
-            _say(f"  {name:<10} mean test score {result.scores['car'].mean():7,.0f}")
+                team.run(slug, agent, stage="test", params=params, progress=True)
         _close_and_reveal(server, slug)
         ranking = organizer.leaderboard(slug, "test")
         _say("")

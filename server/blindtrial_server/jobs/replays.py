@@ -13,6 +13,7 @@ from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
+from blindtrial_server.competitions.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.jobs.results import gather, publish
 from blindtrial_server.jobs.service import add_job, end_job, is_live, job_of
@@ -76,6 +77,7 @@ def accept_replay(
 
     A run stays as it is if nothing changed, its replay did not finish, or its team has moved on.
     """
+    refuse_once_revealed(competition, "no score can change")
     jobs = _require_jobs(session, competition, stage)
     if any(map(is_live, jobs)):
         raise refusal(409, "replay_under_way", "The replay has not ended. Wait, or discard it.")

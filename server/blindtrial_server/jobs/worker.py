@@ -45,7 +45,10 @@ class Worker:
             # A cluster's sandboxes are on its own machines.
             if not settings.scheduler and time.monotonic() - self._tried_at > _RETRY_SECONDS:
                 python, hidden = settings.agent_python, settings.hidden_from_agents
+                untried = self._problem is not None or self._tried_at < 0
                 self._problem = playing.sandbox_problem(python, hidden)
+                if untried and self._problem is None:
+                    log.info("%s", playing.sandbox_for(python, hidden))
                 self._tried_at = time.monotonic()
             return self._problem
 

@@ -81,9 +81,11 @@ def start_hosted_run(
             return run, False
     if already and stage != "practice":
         run = already[0]
+        advice = "Wait for it to end, or give it up"
+        if run.status == "open":
+            advice = "It has not begun, so giving it up costs nothing"
         message = (
-            f"{team.name} already has an open {stage} run. Wait for it to end, or give it up: "
-            f"blindtrial abandon {run.id}"
+            f"{team.name} already has an open {stage} run. {advice}: blindtrial abandon {run.id}"
         )
         raise refusal(409, "run_under_way", message, run_id=run.id)
     admit(session, team, stage)

@@ -113,3 +113,9 @@ def test_a_worker_that_may_not_import_a_domain_leaves_its_jobs_to_others(tmp_pat
             assert Leases(narrow, database, "narrow").take(hosts=True) is None
         ByHand(host).drain()
         assert list(baselines(host, slug)) == ["dice"]
+
+
+def test_the_cheater_can_be_an_organizers_baseline(idle_server):
+    slug = idle_server.create(car_competition(baselines=[{"name": "c", "agent": "cheater-sarsa"}]))
+    ByHand(idle_server).drain()
+    assert baselines(idle_server, slug)["c"] < 0

@@ -93,3 +93,15 @@ def test_a_discarded_replay_stops_and_an_abandoned_run_is_not_replayed(idle_serv
     worker.next()
     ok(team.http.post(f"/runs/{run_id}/abandon"))
     refused(host.admin.post(path), 409, "nothing_to_replay")
+
+
+def test_a_replay_cannot_be_accepted_once_the_result_is_revealed(idle_server):
+    slug = idle_server.create(small(FIXED, lanes=1))
+    submit(idle_server.team(slug), stage="test")
+    ByHand(idle_server).drain()
+    idle_server.close_competition(slug)
+    ok(idle_server.admin.post(f"/competitions/{slug}/reveal"))
+    path = f"/competitions/{slug}/replays/test"
+    ok(idle_server.admin.post(path))
+    ByHand(idle_server).drain()
+    refused(idle_server.admin.post(f"{path}/accept"), 409, "revealed")

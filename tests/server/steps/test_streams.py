@@ -164,6 +164,7 @@ def test_a_gym_run_past_the_logs_cap_stays_in_memory_until_it_ends(tmp_path, clo
         run.step(4, 0)
         assert team.quota("test")["used"] == 1
 
+        wait_until(lambda: run.view()["tasks"][0]["saved_seq"] == 4)
         clock.advance(hours=2)
         wait_until(lambda: run.view()["reason"] == "idle" and not server.context.holder.held)
 

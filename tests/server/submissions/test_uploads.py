@@ -152,3 +152,11 @@ def test_without_a_sandbox_uploads_are_refused_with_the_remedy(tmp_path, monkeyp
     with serving(tmp_path / "home") as host:
         body = refused(upload(host.team(host.create())), 409, "hosting_unavailable")
         assert "apt install bubblewrap" in body["message"]
+
+
+def test_an_upload_behind_a_run_that_never_began_is_told_the_free_way_out(host):
+    team = host.team(host.create(small()))
+    unbegun = team.open("test")
+    assert "costs nothing" in refused(upload(team, stage="test"), 409, "run_under_way")["message"]
+    ok(team.http.post(f"/runs/{unbegun.id}/abandon"))
+    assert view(team, submit(team, stage="test"))["play"] == "hosted"

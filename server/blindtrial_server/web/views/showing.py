@@ -14,6 +14,7 @@ from blindtrial_server.access.service import VISITOR, Caller
 from blindtrial_server.boards.service import Board, entry_runs
 from blindtrial_server.competitions.views import CompetitionView, view_competition
 from blindtrial_server.context import Context
+from blindtrial_server.dashboards.service import shows_lanes
 from blindtrial_server.errors import refusal
 from blindtrial_server.tables import CompetitionRow, RunRow
 from blindtrial_server.web.views.field import Field, field_of
@@ -93,9 +94,7 @@ class Showing:
 
     @property
     def shows_lanes(self) -> bool:
-        """Under `secret`, rivals' scores lane by lane say how G varies, so they wait for close."""
-        hidden = self.about.methodology == "secret" and self.about.sealed
-        return not hidden or self.caller.organizer is not None
+        return shows_lanes(self.about.methodology, self.about.sealed, self.caller)
 
     @property
     def revealed(self) -> bool:
