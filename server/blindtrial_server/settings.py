@@ -55,7 +55,7 @@ class Settings(BaseSettings):
         """What must stay out of a sandbox even if it lies among the agents' libraries."""
         kind, _, file = self.database.partition(":///")
         files = [file + end for end in ("", "-wal", "-shm")] if kind.startswith("sqlite") else []
-        return tuple(Path(path).resolve() for path in (self.home, *files))
+        return tuple(path.resolve() for path in (self.home, *map(Path, files)))
 
     @property
     def database(self) -> str:
