@@ -71,11 +71,14 @@ class Runner:
         run = self._open({"stage": stage})
         if run["status"] == "open" and run["play"] == "remote":
             return self._play_recorded(run, path, None)
-        advice = "If the program that played it has died, resume it (--resume, or resume=True)."
+        advice = "The server is playing it; wait for it to end."
+        if run["play"] == "remote":
+            advice = (
+                "If the program that played it has died, resume it (--resume, or resume=True). "
+                f"To give up its unfinished lanes: blindtrial abandon {run['id']}"
+            )
         raise RefusedError(
-            f"Your {stage} run {run['id']} is already under way. "
-            f"{advice if run['play'] == 'remote' else 'The server is playing it.'} "
-            f"To give up its unfinished lanes: blindtrial abandon {run['id']}",
+            f"Your {stage} run {run['id']} is already under way. {advice}",
             "run_under_way",
             409,
             {"run_id": run["id"]},

@@ -57,7 +57,10 @@ def abandon(
     token: Token = None,
     as_json: Json = False,
 ) -> None:
-    """End your open run now. Its unfinished lanes fail."""
+    """End your open run now.
+
+    Its unfinished lanes fail, or all of them if it is hosted. A run that has begun stays charged.
+    """
     from blindtrial._api import route
 
     with connect(url, token) as api:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blindtrial._cli.common import Json, print_json
+from blindtrial._cli.common import Json, print_json, warn
 from blindtrial._cli.listing import fetch_items
 from blindtrial._cli.playing import result_to_json
 from blindtrial._cli.server import Slug, Token, Url, connect, show_time
@@ -68,7 +68,8 @@ def submit(
         accepted = api.request(
             "POST",
             route("competitions", slug, "submissions"),
-            repeatable=True,
+            # Sent again after its run has ended, it would be charged again.
+            repeatable=stage != "validation",
             params=query,
             content=packed,
             headers={"Content-Type": "application/zip"},
@@ -79,6 +80,8 @@ def submit(
     print(f"Submitted {name} as {accepted['id']}.", file=say)
     if nominate:
         print("It will be your test run at the close, unless you play one before.", file=say)
+        if not stage and all(run["status"] != "finished" for run in accepted["runs"]):
+            warn("it has never finished a run here. Try it first: submit it with --wait.")
     if wait:
         with closing(Api(url, token, _WAITING_PATIENCE_SECONDS)) as api:
             _wait(api, accepted["run"]["id"], name)

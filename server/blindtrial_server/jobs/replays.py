@@ -6,12 +6,11 @@ Remote runs cannot be replayed: their agents stayed at home. Callers hold the co
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server import clock
 from blindtrial_server.audit.service import record
 from blindtrial_server.competitions.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
@@ -112,7 +111,7 @@ def _replayable(session: Session, competition: CompetitionRow, stage: Stage) -> 
         .where(counted)
         .join(TeamRow)
         .filter_by(competition_id=competition.id, disqualified=False)
-        .order_by(RunRow.created_at)
+        .order_by(func.coalesce(RunRow.charged_at, RunRow.created_at))
     )
     latest: dict[int, RunRow] = {}
     for run in session.scalars(query):
@@ -174,7 +173,7 @@ def _replace(session: Session, settings: Settings, job: JobRow) -> None:
     new = add_run(session, old.team, old.stage, old.lanes, [task.name for task in old.tasks])
     # It takes the old run's place in its team's history and quota.
     new.play, new.charged_at = old.play, old.charged_at or old.created_at
-    old.refunded_at = old.refunded_at or (old.charged_at and clock.now())
+    old.refunded_at = old.refunded_at or old.charged_at
     job.run, job.replay = new, False
     publish(session, job, new, settings)
     end_job(session, job, "finished")

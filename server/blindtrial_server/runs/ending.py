@@ -15,7 +15,14 @@ from blindtrial_server.runs.results import trial_scores_of
 from blindtrial_server.tables import CompetitionRow, DigestRow, RunRow, RunTaskRow, TeamRow
 
 Reason = Literal[
-    "abandoned", "idle", "closed", "cancelled", "amended", "platform_fault", "rehearsal"
+    "abandoned",
+    "idle",
+    "closed",
+    "cancelled",
+    "disqualified",
+    "amended",
+    "platform_fault",
+    "rehearsal",
 ]
 
 REASONS: dict[str, str] = {
@@ -23,6 +30,7 @@ REASONS: dict[str, str] = {
     "idle": "it was left idle past the limit",
     "closed": "its stage closed",
     "cancelled": "an organizer cancelled it",
+    "disqualified": "its team was disqualified",
     "amended": "an organizer changed the rules that it was played under",
     "rehearsal": "its agent failed on made-up observations, so it was not charged",
     "platform_fault": "the server could not go on with it, so it was not charged",

@@ -65,7 +65,10 @@ def refund_run(id: str, organizer: Organizer, server: Server, body: Why | None =
 
 @router.post("/runs/{id}/abandon")
 async def abandon_run(id: str, caller: Anyone, server: Server) -> RunView:
-    """End the team's run now. Its unfinished lanes fail, and a run that has begun stays charged."""
+    """End the team's run now. Its unfinished lanes fail, or all of them if it is hosted.
+
+    A run that has begun stays charged.
+    """
 
     def abandon() -> RunView:
         with server.database.write() as session:

@@ -9,7 +9,7 @@ from sqlalchemy.orm import object_session
 
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_eval.play.result import Curve, Outcome
-from blindtrial_server.competitions.schedule import is_sealed
+from blindtrial_server.competitions.schedule import is_sealed, window
 from blindtrial_server.tables import RunRow, RunTaskRow
 
 
@@ -51,8 +51,13 @@ def output_is_sealed(run: RunRow) -> bool:
     """A hosted agent could spell out what it saw in its output, or in its episodes' returns."""
     session = object_session(run)
     assert session, "read the run inside its transaction"
-    scored = run.play == "hosted" and run.stage != "practice"
-    return scored and is_sealed(session, run.team.competition)
+    competition = run.team.competition
+    if run.play != "hosted" or run.stage == "practice" or competition.revealed_at:
+        return False
+    # The team may yet meet the same lanes: in a stage that closes later, or in a second test run.
+    given_back = run.stage == "test" and run.refunded_at is not None
+    still_open = not window(competition, run.stage, run.team).has_closed
+    return given_back or still_open or is_sealed(session, competition)
 
 
 def outcome_of(task: RunTaskRow) -> Outcome:

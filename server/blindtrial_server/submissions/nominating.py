@@ -35,6 +35,16 @@ def withdraw_nomination(session: Session, team: TeamRow) -> None:
     session.execute(waiting.values(nomination=None))
 
 
+def renew_nomination(session: Session, team: TeamRow) -> None:
+    """If the team's nominated run was cancelled or lost, let it be played at its new close."""
+    if open_runs(session, team, "test") or not quota_of(session, team, "test").left:
+        return
+    own = select(SubmissionRow).filter_by(team_id=team.id).order_by(SubmissionRow.uploaded_at)
+    latest = {submission.nomination: submission for submission in session.scalars(own)}
+    if "played" in latest and "waiting" not in latest:
+        latest["played"].nomination = "waiting"
+
+
 def _require_not_closed(team: TeamRow) -> None:
     times = window(team.competition, "test", team)
     if times.closes and times.has_closed:

@@ -81,7 +81,8 @@ def start_hosted_run(
             return run, False
     if already and stage != "practice":
         run = already[0]
-        advice = "Wait for it to end, or give it up"
+        lost = "lanes" if run.play == "hosted" else "unfinished lanes"
+        advice = f"Wait for it to end, or give it up, which fails all its {lost}"
         if run.status == "open":
             advice = "It has not begun, so giving it up costs nothing"
         message = (

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -45,7 +46,7 @@ async def accept_upload(
     """Return the submission, and whether anything is new. A refused upload leaves no file."""
     limits = await run_in_threadpool(_check_first, server, caller, slug, wish)
     with tempfile.TemporaryDirectory(dir=await run_in_threadpool(_incoming, server)) as folder:
-        path = Path(folder, "agent.py" if wish.name.lower().endswith(".py") else "agent.zip")
+        path = Path(folder, _file_name(wish.name))
         with path.open("wb") as file:
             async for chunk in chunks:
                 if file.tell() + len(chunk) > limits.upload_bytes:
@@ -54,6 +55,13 @@ async def accept_upload(
                 await run_in_threadpool(file.write, chunk)
         upload = await run_in_threadpool(_examine, path, wish.name, limits)
         return await run_in_threadpool(_record, server, caller, slug, wish, upload)
+
+
+def _file_name(name: str) -> str:
+    """A Python file keeps its name, if that is a plain one, so that its errors name it."""
+    if not name.lower().endswith(".py"):
+        return "agent.zip"
+    return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,60}\.py", name) else "agent.py"
 
 
 def require_hosting(server: Context) -> None:

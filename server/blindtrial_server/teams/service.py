@@ -17,6 +17,7 @@ from blindtrial_server.audit.service import record
 from blindtrial_server.competitions.schedule import refuse_once_revealed, window
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_overdue_runs, end_run, fence_off
+from blindtrial_server.submissions.nominating import renew_nomination
 from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, TeamRow
 
 MAX_TEAMS = 1000
@@ -76,7 +77,7 @@ def disqualify(session: Session, organizer: str, team: TeamRow, reason: str | No
     team.disqualified = True
     team.competition.revision += 1
     for run in _open_runs(session, team):
-        end_run(session, run, "cancelled")
+        end_run(session, run, "disqualified")
     record(session, organizer, "disqualify", team.competition, team=team.name, reason=reason)
 
 
@@ -105,6 +106,8 @@ def extend(
         team.extensions.remove(current)
     else:
         team.extensions.append(ExtensionRow(stage=stage, closes=closes))
+    if closes and stage == "test":
+        renew_nomination(session, team)
     end_overdue_runs(session, competition)
     action = "extend" if closes else "withdraw_extension"
     record(session, organizer, action, competition, team=team.name, stage=stage, closes=closes)

@@ -48,7 +48,13 @@ ACTIONS = {
         "The run leaves the board and stops counting against the quota. If it is open, it ends.",
         final=True,
     ),
-    "cancel": Action("Cancel", "", "The job stops, and its run is not charged.", final=True),
+    "cancel": Action(
+        "Cancel",
+        "",
+        "The job stops, and its run is not charged. After the close, a team whose test run is "
+        "cancelled has no entry unless you extend it.",
+        final=True,
+    ),
     "extend": Action("Extend", "/teams", "The test board stays sealed while the team may play."),
     "disqualify": Action(
         "Disqualify",

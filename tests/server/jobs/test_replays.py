@@ -105,3 +105,21 @@ def test_a_replay_cannot_be_accepted_once_the_result_is_revealed(idle_server):
     ok(idle_server.admin.post(path))
     ByHand(idle_server).drain()
     refused(idle_server.admin.post(f"{path}/accept"), 409, "revealed")
+
+
+def test_a_replay_covers_the_entry_even_after_an_older_run_was_replaced(idle_server):
+    host, worker = idle_server, ByHand(idle_server)
+    team = host.team(slug := host.create(small(FIXED, lanes=1)))
+    submit(team)
+    worker.finish(worker.next())
+    played = worker.play(order := worker.next())
+    played.outcome.trial_scores[:] = -99
+    worker.hand_in(order, played)
+    path = f"/competitions/{slug}/replays/validation"
+    ok(host.admin.post(path))
+    worker.drain()
+    newer = submit(team, seed=1)
+    assert len(ok(host.admin.post(f"{path}/accept"))["runs"]) == 1
+    worker.drain()
+    assert [run["job"]["run"] for run in ok(host.admin.post(path))["runs"]] == [newer]
+    host.admin.delete(path)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.agents import push
 from tests.support.jobs import ByHand, jobs, small, submit, upload, view
+from tests.support.organizing import to_team
 from tests.support.server import ok, refused, wait_until
 
 pytestmark = pytest.mark.usefixtures("hosting")
@@ -91,3 +92,55 @@ def test_a_nomination_waits_for_its_teams_extension(idle_server, clock):
     assert [job["team"] for job in wait_until(lambda: jobs(idle_server, slug))] == ["other"]
     clock.advance(days=1)
     wait_until(lambda: len(jobs(idle_server, slug)) == 2)
+
+
+def output_is_sealed(team, run_id):
+    return ok(team.http.get(f"/runs/{run_id}/output"))["sealed"]
+
+
+def test_the_reveal_waits_for_an_upload_and_spoils_no_entry(idle_server):
+    slug = idle_server.create(small(lanes=1))
+    hosted, remote = idle_server.team(slug), idle_server.team(slug)
+    remote.run(push)
+    remote.open().step(0)
+    run_id = submit(hosted)
+    idle_server.close_competition(slug)
+    refused(idle_server.admin.post(f"/competitions/{slug}/reveal"), 409, "run_under_way")
+    ByHand(idle_server).drain()
+    ok(idle_server.admin.post(f"/competitions/{slug}/reveal"))
+    assert view(hosted, run_id)["status"] == "finished"
+    assert [entry["failed"] for entry in idle_server.board(slug, "validation")["entries"]] == [0, 0]
+
+
+def test_output_stays_sealed_while_its_own_stage_is_open(idle_server, clock):
+    clock.set("2030-03-01T13:00:00Z")
+    later = {"lanes": 1, "closes": "2030-03-02T12:00:00Z"}
+    team = idle_server.team(idle_server.create(small(test=CLOSING, validation=later)))
+    run_id = submit(team)
+    ByHand(idle_server).drain()
+    assert output_is_sealed(team, run_id)
+    clock.advance(days=1)
+    assert not output_is_sealed(team, run_id)
+
+
+def test_a_cancelled_nominated_run_tells_nothing_and_an_extension_plays_it_again(
+    idle_server, clock
+):
+    clock.set("2030-03-01T11:00:00Z")
+    team = idle_server.team(slug := idle_server.create(small(test=CLOSING | {"lanes": 2})), "late")
+    ok(upload(team, stage=None, nominate=True))
+    clock.advance(hours=2)
+    (job,) = wait_until(lambda: jobs(idle_server, slug, "queue"))
+    worker = ByHand(idle_server)
+    for _rehearsal_and_first_lane in range(2):
+        worker.finish(worker.next())
+    ok(idle_server.admin.post(f"/jobs/{job['id']}/cancel"))
+    (run,) = ok(team.http.get(f"/competitions/{slug}/runs"))["items"]
+    assert not idle_server.board(slug, "test")["sealed"]
+    assert output_is_sealed(team, run["id"])
+
+    ok(to_team(team, "extension", closes="2030-03-01T14:00:00Z"))
+    clock.advance(hours=2)
+    wait_until(lambda: jobs(idle_server, slug, "queue"))
+    worker.drain()
+    assert [entry["name"] for entry in idle_server.board(slug, "test")["entries"]] == ["late"]
