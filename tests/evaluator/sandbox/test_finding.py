@@ -78,7 +78,7 @@ def test_an_ordinary_user_has_a_sandbox_too():
     """Root plays the part of one, in a view of the files that any user can read."""
     sandbox = real_sandbox()
     if not sandbox.setpriv:
-        return  # every other test here has just shown it
+        pytest.skip("not root, so every other test here shows it")
     code = """
 import tempfile, pathlib
 from blindtrial_eval.sandbox.bubblewrap import HostedSpec, find_sandbox
@@ -88,8 +88,9 @@ agent.begin()
 print(agent.read_line(100).decode(), end="")
 agent.close()
 """
-    view = [*mount_flags(sandbox.mounts, ()), "--bind", "/proc", "/proc", "--dev", "/dev"]
-    view += ["--perms", "1777", "--tmpfs", "/tmp", "--chdir", "/"]
+    # /tmp comes first, because the checkout may lie in it.
+    view = ["--perms", "1777", "--tmpfs", "/tmp", *mount_flags(sandbox.mounts, ())]
+    view += ["--bind", "/proc", "/proc", "--dev", "/dev", "--chdir", "/"]
     user = [sandbox.setpriv, "--reuid", "54321", "--regid", "54321", "--clear-groups"]
     environment = {"PATH": os.environ["PATH"], "PYTHONPATH": ":".join(sandbox.python_path)}
     command = [sandbox.bwrap, *view, *user, sys.executable, "-c", code]
