@@ -28,6 +28,7 @@ from blindtrial_eval.sandbox.errors import Failure
 # Takes a batch of one observation, its reward and flags; returns the action as it travels.
 Answer = Callable[[NDArray[Any], float, int], bytes]
 
+_WHOLE = int, np.integer
 _NO_THREAD = "can't start new thread"
 
 
@@ -90,7 +91,7 @@ def _batch_answers(player: Player, timing: Timing) -> Answer:
 
 def _lane_answers(player: LanePlayer) -> Answer:
     """As `player.act`, whose work on whole arrays would take most of a single lane's time."""
-    turn, space = player._turns[0], player.task.action_space
+    turn, space = player.turns[0], player.task.action_space
     labels = isinstance(player.task.observation_space, Discrete)
     whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
     blank = blank_actions(space, 1).tobytes()
@@ -99,7 +100,7 @@ def _lane_answers(player: LanePlayer) -> Answer:
         action = turn(observations.item() if labels else observations[0], reward, flags)
         if flags & RESTING:
             return blank
-        if isinstance(action, int | np.integer) and int(action) in whole_actions:
+        if isinstance(action, _WHOLE) and int(action) in whole_actions:
             return channel.WHOLE_ACTION.pack(action)
         return cast_actions(space, one_action(space, action).astype(np.float64)).tobytes()
 

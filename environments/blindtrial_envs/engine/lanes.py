@@ -54,6 +54,7 @@ class Lanes:
             action_dtype(domain.action_space),
         )
         self._observed = count, width(domain.observation_space)
+        self._observes_vectors = batch_shape(domain.observation_space, count) == self._observed
         self.playing = count
 
     def start(self) -> Step:
@@ -78,7 +79,8 @@ class Lanes:
         return self._as_step(observations, rewards, flags)
 
     def _as_step(self, numbers: NDArray[Any], rewards: NDArray[Any], flags: NDArray[Any]) -> Step:
-        observations = as_observations(self.domain.observation_space, numbers)
+        space = self.domain.observation_space
+        observations = numbers if self._observes_vectors else as_observations(space, numbers)
         if self.domain.clock is None:
             return Step(observations, rewards, flags)
         timing = self._lanes["timing"]

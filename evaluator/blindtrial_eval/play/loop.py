@@ -59,8 +59,8 @@ class Seat:
 
     def take_turn(self) -> None:
         step = self.stepper.receive()
-        # DONE is the highest bit, so this asks whether every lane has it.
-        finished = bool(step.flags.min() >= DONE)
+        # DONE is the highest bit, so this asks whether every lane has it: the first, then all.
+        finished = step.flags.item(0) >= DONE and bool(step.flags.min() >= DONE)
         actions, forfeits = self.player.act(step)
         if self.player.faults:
             self._show_faults()
@@ -85,14 +85,16 @@ def play(seats: Sequence[Seat], watch: Callable[[], None] = lambda: None) -> Non
     Seats take turns in one thread: agents need no locks, and the round trips of remote tasks
     still overlap, because each sends before the next receives.
     """
-    watched = 0.0
+    watched, playing = 0.0, [seat for seat in seats if not seat.finished]
     try:
-        while playing := [seat for seat in seats if not seat.finished]:
+        while playing:
             if (now := time.monotonic()) - watched > _WATCH_SECONDS:
                 watch()
                 watched = now
             for seat in playing:
                 seat.take_turn()
+                if seat.finished:
+                    playing = [other for other in playing if other is not seat]
         watch()
     finally:
         for seat in seats:

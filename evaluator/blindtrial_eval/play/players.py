@@ -109,7 +109,7 @@ class LanePlayer(Player):
     def __init__(self, task: Task, turns: Sequence[Turn], timing: Timing) -> None:
         super().__init__(task, len(turns))
         self.timing = timing
-        self._turns = dict(enumerate(turns))
+        self.turns = dict(enumerate(turns))
         space = task.action_space
         self._whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
 
@@ -119,12 +119,12 @@ class LanePlayer(Player):
         observations = step.observations.tolist() if labels else step.observations
         rewards, lane_flags = step.rewards.tolist(), flags.tolist()
         timings = {name: values.tolist() for name, values in bits.timing_of(step).items()}
-        for lane, turn in list(self._turns.items()):
+        for lane, turn in list(self.turns.items()):
             if timings:
                 self.timing.update((name, values[lane]) for name, values in timings.items())
             state = lane_flags[lane]
             if state & bits.DONE:
-                del self._turns[lane]
+                del self.turns[lane]
                 if state == bits.DONE:  # it failed, so there is no episode to end
                     continue
             try:

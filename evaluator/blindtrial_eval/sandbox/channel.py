@@ -20,6 +20,7 @@ REWARD = struct.Struct("<d")
 TIMING = struct.Struct("<id")
 WHOLE_ACTION = struct.Struct("<i")
 LENGTH = struct.Struct("<I")
+SHORTEST_ANSWER = 5
 MAX_TEXT_BYTES = 16_384
 
 

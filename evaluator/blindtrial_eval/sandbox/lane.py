@@ -25,6 +25,7 @@ from blindtrial_eval.sandbox.process import AgentProcess
 __all__ = ["LaneCancelled", "LaneResult", "play_lane"]
 
 _LOG_BATCH_BYTES = 2**18
+_FRAME_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -94,17 +95,18 @@ class _RecordingStepper(LocalStepper):
         super().__init__(lanes)
         self.seq = 0
         self._log = log
-        self._frames: list[bytes] = []
+        self._played: list[tuple[int, NDArray[Any], Sequence[int]]] = []
 
     def send(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
         self.seq += 1
         if self._log is not None:
-            self._frames.append(frame := encode_request(Request(self.seq, actions, forfeits)))
-            if len(self._frames) * len(frame) >= _LOG_BATCH_BYTES:
+            # Encoded later, together: right after a switch of process, everything is slow.
+            self._played.append((self.seq, actions, forfeits))
+            if len(self._played) * (actions.nbytes + _FRAME_BYTES) >= _LOG_BATCH_BYTES:
                 self.flush()
         super().send(actions, forfeits)
 
     def flush(self) -> None:
-        if self._log is not None and self._frames:
-            self._log.write(pack_frames(self._frames))
-            self._frames.clear()
+        if self._log is not None and self._played:
+            self._log.write(pack_frames(map(encode_request, map(Request._make, self._played))))
+            self._played.clear()

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from blindtrial_eval.sandbox.manifest import Manifest
 from blindtrial_eval.sandbox.process import AgentProcess
 
 _LAST_WORDS_SECONDS = 2.0
+_MOST_LOOKED_UP = 256
 
 
 class SandboxPlayer(Player):
@@ -68,6 +70,14 @@ class SandboxPlayer(Player):
 
 
 class PythonPlayer(SandboxPlayer):
+    @cached_property
+    def _usual_answers(self) -> dict[bytes, NDArray[Any]]:
+        """Looking a discrete action up is quicker than decoding it."""
+        return {
+            channel.ACTION + channel.WHOLE_ACTION.pack(action): self._blank + action
+            for action in self._whole_actions[:_MOST_LOOKED_UP]
+        }
+
     def _encode(self, step: Step, flags: int) -> bytes:
         data = step.rewards.tobytes() + step.observations.tobytes() + step.flags.tobytes()
         if step.decider is None or step.elapsed is None:
@@ -75,16 +85,17 @@ class PythonPlayer(SandboxPlayer):
         return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())
 
     def _read_action(self, flags: int) -> NDArray[Any]:
-        if (kind := self._process.read(1)) != channel.ACTION:
-            raise self._read_failure(kind[0])
-        action = np.frombuffer(self._process.read(self._blank.nbytes), self._blank.dtype)
-        if self._whole_actions and action.item() in self._whole_actions:
+        head = bytes(self._process.read(channel.SHORTEST_ANSWER))
+        if (action := self._usual_answers.get(head)) is not None:
             return action
-        return one_action(self._space, action)
+        if head[:1] != channel.ACTION:
+            raise self._read_failure(head)
+        data = head[1:] + self._process.read(1 + self._blank.nbytes - len(head))
+        return one_action(self._space, np.frombuffer(data, self._blank.dtype))
 
-    def _read_failure(self, kind: int) -> AgentFailed:
-        if kind <= len(channel.FAILURES):
-            (length,) = channel.LENGTH.unpack(self._process.read(channel.LENGTH.size))
+    def _read_failure(self, head: bytes) -> AgentFailed:
+        if (kind := head[0]) <= len(channel.FAILURES):
+            (length,) = channel.LENGTH.unpack(head[1:])
             if length <= channel.MAX_TEXT_BYTES:
                 text = self._process.read(length).replace(b"\0", b"?").decode(errors="replace")
                 return AgentFailed(channel.FAILURES[kind - 1], text)
