@@ -83,7 +83,7 @@ class Api:
             raise InputError("The token holds characters that no token has; copy it again.")
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._patience = patience
-        self._reached = False
+        self.reached = False
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers=self.headers,
@@ -116,7 +116,7 @@ class Api:
             except DroppedError as error:
                 unsent = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
                 # A server that has never answered is more likely mistyped than restarting.
-                if not self._reached or not (repeatable or unsent):
+                if not self.reached or not (repeatable or unsent):
                     raise UnreachableError(f"Cannot reach {self.url}: {error}") from None
                 patience.wait(error)
 
@@ -127,17 +127,19 @@ class Api:
         except httpx.RequestError as error:
             raise DroppedError(str(error) or type(error).__name__) from error
         if response.is_success:
-            self._reached = True
+            self.reached = True
             return response
         try:
             refused = read_refusal(response.status_code, response.json())
         except (ValueError, KeyError, AttributeError):
             raise self._foreign(response) from None
-        self._reached = True
+        self.reached = True
         raise refused
 
     def round_trip_seconds(self) -> float:
-        return self.request("GET", "/health", repeatable=True).elapsed.total_seconds()
+        """The best of three, since one may meet a new connection or a busy moment."""
+        replies = (self.request("GET", "/health", repeatable=True) for _ in range(3))
+        return min(reply.elapsed.total_seconds() for reply in replies)
 
     def _json(self, response: httpx.Response) -> Any:
         try:

@@ -57,6 +57,8 @@ class Runner:
         return self._result(run["id"])
 
     def compete(self, stage: str, *, resume: bool) -> Result:
+        # What killed the client may have restarted the server too, so a resume waits for it.
+        self.api.reached |= resume
         competition = self.api.get(route("competitions", self.slug))
         path = checkpoint_path(competition["commitment"], competition["team"], stage)
         with sole_use(path):

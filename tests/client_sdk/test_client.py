@@ -13,6 +13,7 @@ from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_server.runs.ending import sweep
 from blindtrial_server.tables import RunRow, TeamRow
 from tests.support.agents import Wobbly, push
+from tests.support.proxy import Proxy
 from tests.support.server import car_competition, ok
 
 
@@ -278,3 +279,11 @@ def policy(observation):
     expected = blindtrial.evaluate(competition, local["policy"], **keys).scores["car"]
     assert team.run(remote["policy"], "test").scores["car"].tolist() == expected.tolist()
     assert remote["calls"] == local["calls"]
+
+
+def test_a_resume_waits_for_a_server_that_is_still_coming_back(server):
+    team = server.team(server.create())
+    die(team, Doomed, 100)
+    with Proxy(int(server.url.rpartition(":")[2])) as proxy:
+        proxy.swallow_next_answer = True
+        assert team.run(Doomed, "test", resume=True, url=proxy.url).failures == {"car": {}}

@@ -28,7 +28,9 @@ class Competitor:
         self._arguments = [BIN / "blindtrial", "run", team.slug, "tests.support.agents:Wobbly"]
         self._arguments += ["--stage", "test", "--seed", str(seed), "--json"]
         self._env = {**os.environ, **team.host.env(team.token), "BLINDTRIAL_URL": url}
-        self._env["BLINDTRIAL_CHECKPOINTS"] = str(folder)
+        self._checkpoints = folder / f"checkpoints-{seed}"
+        self._env["BLINDTRIAL_CHECKPOINTS"] = str(self._checkpoints)
+        self.prints_result = True
         self.start()
 
     def start(self, *flags):
@@ -41,6 +43,13 @@ class Competitor:
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+    def kill_and_resume(self):
+        self.stop()
+        # It may have been killed at the very end, when there is nothing left to resume.
+        self.prints_result = any(self._checkpoints.glob("*.checkpoint"))
+        if self.prints_result:
+            self.start("--resume")
 
     def runs(self):
         with self.team.host.session() as session:
@@ -88,7 +97,7 @@ def _await_play(field, proxy, dice):
     def all_exited():
         return all(competitor.process.poll() is not None for competitor in field)
 
-    # A client that has never reached its server gives up at once, as it should.
+    # A new run that has never reached its server gives up at once, as it should.
     wait_until(lambda: all(c.playing or c.process.poll() is not None for c in field), 300)
     target = proxy.answers + dice.randrange(20, 600)
     wait_until(lambda: proxy.answers >= target or all_exited(), 300)
@@ -105,12 +114,12 @@ def _inflict(fault, server, proxy, field, dice):
         proxy.swallow_next_answer = True
     else:
         victim = dice.choice([competitor for competitor in field if competitor.playing] or field)
-        victim.stop()
-        victim.start("--resume")
+        victim.kill_and_resume()
 
 
 def _check(competitor, expected):
-    assert competitor.scores() == expected, "a score changed"
+    if competitor.prints_result:
+        assert competitor.scores() == expected, "a score changed"
     ((run_id, status),) = competitor.runs()
     assert status == "finished", "a run was lost"
     assert ok(competitor.team.http.get(f"/runs/{run_id}"))["scores"]["car"] == expected
