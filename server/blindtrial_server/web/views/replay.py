@@ -52,7 +52,13 @@ def view(showing: Showing) -> dict[str, Any]:
             lanes.close()
     finally:
         _filming.release()
-    theta = draw.thetas(task, [lane])[0][film.trial]
+    defaults = task.dynamics.defaults
+    # A distortion that is switched off would still take a row for each dimension.
+    theta = {
+        name: value
+        for name, value in draw.thetas(task, [lane])[0][film.trial].items()
+        if not (isinstance(value, list) and all(x == defaults.get(name) for x in value))
+    }
     return {
         "name": place.entry,
         "task": task,
