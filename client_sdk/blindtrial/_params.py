@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.text_file import read_text
 
 MAX_FILE_BYTES = 2**20
 
@@ -29,15 +30,7 @@ def read_value(text: str) -> Any:
 
 def read_params_file(path: Path) -> dict[str, Any]:
     """Read TOML, or JSON from a `.json` file. A `params` table, as in `agent.toml`, is enough."""
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    if len(text) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB.")
+    text = read_text(path, MAX_FILE_BYTES)
     if not text.strip():
         raise InputError(f"{path} is empty. To play the agent's defaults, leave out --params.")
     is_json = path.suffix.lower() == ".json"

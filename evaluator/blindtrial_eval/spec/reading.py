@@ -8,10 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from blindtrial_envs.errors import InputError, SpecError
+from blindtrial_envs.errors import SpecError
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
 from blindtrial_eval.spec.table_file import read_table
+from blindtrial_eval.text_file import read_text
 
 MAX_FILE_BYTES = 8 * 2**20
 
@@ -44,16 +45,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 def read_structure(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read the file and the tables that it names, without yet judging what they say."""
-    try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    if len(text) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB.")
-    structure = parse_toml(text)
+    structure = parse_toml(read_text(path, MAX_FILE_BYTES))
     tasks = structure.get("tasks")
     for i, task in enumerate(tasks if isinstance(tasks, list) else ()):
         if isinstance(task, dict) and isinstance(name := task.get("table"), str):
