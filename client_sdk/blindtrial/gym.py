@@ -5,12 +5,12 @@ Code that takes only an id can import it by naming `blindtrial.gym:Blindtrial-v0
 
 import gymnasium
 
-__all__ = ["ID"]
+__all__: list[str] = []
 
-ID = "Blindtrial-v0"
+_ID = "Blindtrial-v0"
 
 gymnasium.register(
-    ID,
+    _ID,
     entry_point="blindtrial._adapters.making:make",
     vector_entry_point="blindtrial._adapters.making:make_vec",
 )

@@ -30,8 +30,6 @@ class Settings(BaseSettings):
     max_action_log_bytes: int = Field(256 * 2**20, ge=0)
     # A part of a job whose worker is silent for this long goes to another.
     job_lease_seconds: float = Field(20.0, gt=0)
-    # The pause after a platform fault; it triples with each further one.
-    job_retry_seconds: float = Field(1.0, ge=0)
     # What a team may keep of uploads that were never scored and are not nominated.
     max_spare_upload_bytes: int = Field(256 * 2**20, ge=0)
 

@@ -45,11 +45,12 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def idle_server(tmp_path):
+def idle_server(tmp_path, monkeypatch):
     """A server with no workers, whose jobs the test plays by hand."""
     from tests.support.server import serving
 
-    with serving(tmp_path / "home", workers=0, job_retry_seconds=0) as host:
+    monkeypatch.setattr("blindtrial_server.jobs.leases.RETRY_SECONDS", 0)
+    with serving(tmp_path / "home", workers=0) as host:
         yield host
 
 

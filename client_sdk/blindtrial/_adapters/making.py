@@ -14,7 +14,7 @@ from blindtrial._adapters.endless import EndlessLanes, Supply
 from blindtrial._adapters.single import TaskEnv
 from blindtrial._adapters.vector import TaskVectorEnv
 from blindtrial._naming import whole_number
-from blindtrial.gym import ID
+from blindtrial.gym import _ID
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.stages import MAX_LANES
 
@@ -82,7 +82,7 @@ def _arguments(
 
 
 def _spec(arguments: dict[str, Any]) -> EnvSpec:
-    return replace(gymnasium.spec(ID), kwargs=arguments)
+    return replace(gymnasium.spec(_ID), kwargs=arguments)
 
 
 def _open(

@@ -24,6 +24,8 @@ from blindtrial_server.tables import JobRow, PartRow, RunRow, TeamRow
 
 # How often the platform may fail at one part before its run is given up, free of charge.
 MOST_FAULTS = 5
+# The pause after a platform fault; it triples with each further one.
+RETRY_SECONDS = 1.0
 # What is kept of all that a job's lanes print.
 MOST_OUTPUT_BYTES = 4 * 2**20
 
@@ -100,7 +102,7 @@ class Leases:
                 part.lease, part.worker, part.lease_ends = None, None, clock.now()
                 if fault:
                     # A passing fault should not use up the part's tries within a second.
-                    pause = self._settings.job_retry_seconds * 3**part.faults
+                    pause = RETRY_SECONDS * 3**part.faults
                     part.lease_ends += timedelta(seconds=pause)
                     _count_fault(session, part, fault)
 
