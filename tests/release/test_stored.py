@@ -1,0 +1,94 @@
+"""What every released version's users have stored still opens, whole.
+
+A failure here is a break, never something to pin again: add a migration, or read the old form too.
+"""
+
+import json
+import shutil
+from importlib.metadata import version
+
+import pytest
+
+from blindtrial_server.backup.service import restore
+from blindtrial_server.settings import Settings
+from tests.release.opening import ask, lost, policy, versions
+from tests.support.jobs import ByHand
+from tests.support.organizing import cli, cli_json, reveal
+from tests.support.server import JsonRun, Team, ok, refused, serving, wait_until
+
+
+@pytest.fixture(params=versions(), ids=lambda folder: folder.name)
+def record(request, tmp_path, monkeypatch):
+    """The working folder becomes a copy of that version's files."""
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "files"))
+    return json.loads((request.param / "record.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def host(record, tmp_path, clock):
+    clock.set(record["made_at"])  # a quota depends on the week
+    restore(Settings(home=tmp_path / "home"), tmp_path / "files" / "backup.zip")
+    with serving(tmp_path / "home", workers=0, database_url=None) as host:
+        yield host
+
+
+def test_this_version_has_its_fixtures():
+    assert version("blindtrial") in [path.name for path in versions()], "run scripts/pin --stored"
+
+
+def test_commands_make_the_same_of_the_files(record):
+    now = {typed: cli_json(*typed.split()) for typed in record["commands"]}
+    assert now["verify bundle.zip"]["verdict"] == "verified"
+    assert list(lost(record["commands"], now)) == []
+
+
+def test_the_server_shows_all_that_it_showed(record, host):
+    now = {request: ask(host, record["tokens"], request) for request in record["replies"]}
+    assert list(lost(record["replies"], now)) == []
+    assert "Équipe" in host.visitor.get(f"{host.url}/competitions/finished").text
+
+
+def test_its_logs_still_make_a_bundle_that_verifies(record, host):
+    cli("export", "finished", "--bundle", "--out", "again.zip", env=host.env())
+    commitment = record["commands"]["verify bundle.zip"]["commitment"]
+    assert cli_json("verify", "again.zip", "--commitment", commitment)["verdict"] == "verified"
+
+
+def test_tokens_invites_and_fetched_files_are_still_ours(record, host):
+    again = cli_json(
+        "teams", "import", "finished", "roster.csv", "--out", "tokens.csv", env=host.env()
+    )
+    assert (again["new_students"], again["missing_tokens"]) == (0, [])
+    cli("teams", "join", "under-way", "late", "--code", record["invite"], env=host.env())
+    cli("fetch", "finished", "--out", "fetched.toml", env=host.env())
+
+
+def resume(record, host):
+    """As a client does after a restart, and return the run's view."""
+    left = record["remote"]
+    team, seq = Team(host, "under-way", "remote", left["token"]), left["saved_seq"] + 1
+    view = ok(team.ask("test"))
+    for task in view["tasks"]:
+        run, actions = JsonRun(team.http, view | {"tasks": [task]}), left["unsaved"][task["name"]]
+        assert refused(run.post(seq + 1, 1), 409, "out_of_turn")["expected"] == seq
+        refused(run.post(seq, 1), 409, "actions_changed")
+        run.play(policy, run.step(seq, actions))
+    return run.view()
+
+
+def test_a_run_under_way_goes_on_to_its_undisturbed_scores(record, host):
+    run = resume(record, host)
+    assert (run["status"], run["scores"]) == ("finished", record["scores"])
+
+
+def test_a_half_played_job_and_a_nomination_are_played_to_a_verified_end(record, host, hosting):
+    resume(record, host)
+    host.close_competition("under-way")
+    worker = ByHand(host)
+    wait_until(lambda: worker.drain() or not host.board("under-way", "test")["sealed"])
+    runs = ok(host.admin.get("/competitions/under-way/runs"))["items"]
+    scores = {run["team"]: ok(host.admin.get(f"/runs/{run['id']}"))["scores"] for run in runs}
+    assert scores == dict.fromkeys(["remote", "hosted", "nominee"], record["scores"])
+    ok(reveal(host, "under-way"))
+    cli("export", "under-way", "--bundle", "--out", "ended.zip", env=host.env())
+    assert cli_json("verify", "ended.zip")["verdict"] == "verified"
