@@ -19,7 +19,7 @@ def guess_agent(file: str, source: bytes) -> str:
     >>> guess_agent("a.py", b"def sign(x): ...\\ndef push(observation): return sign(observation)")
     'a.py:push'
     """
-    how = f'Name it in an agent.toml beside the file: agent = "{file}:Name"'
+    how = f'Submit it as {file}:Name, or put agent = "{file}:Name" in an agent.toml.'
     if len(source) > MAX_SOURCE_BYTES:
         raise InputError(f"{file} is too large to search for its agent. {how}")
     statements = _parse(file, source)

@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import select
-import signal
 import socket
 import subprocess
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blindtrial_eval.sandbox.errors import AgentFailed, LaneCancelled, SandboxUnavailable
+from blindtrial_eval.sandbox.handles import open_handle, send_kill
 from blindtrial_eval.sandbox.syscalls import seccomp_filter
 from blindtrial_eval.sandbox.watch import WATCH_SECONDS, Watch
 from blindtrial_eval.spec.hosted import KIB, MIB, HostedSpec
@@ -99,7 +99,7 @@ class AgentProcess:
         if not self._control.recv(1):
             raise OSError("it ended without a word")
         first = int(json.loads(os.read(info, _CHUNK))["child-pid"])
-        handle = os.pidfd_open(first)
+        handle = open_handle(first)
         self._closing.callback(_kill, handle)
         with suppress(OSError):  # if the host runs out of memory, agents go first
             Path(f"/proc/{first}/oom_score_adj").write_text("1000")
@@ -234,7 +234,7 @@ def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
 def _kill(handle: int) -> None:
     """The kernel ends every process of a sandbox before it lets the first one go."""
     with suppress(ProcessLookupError):
-        signal.pidfd_send_signal(handle, signal.SIGKILL)
+        send_kill(handle)
     gone = select.poll()
     gone.register(handle, select.POLLIN)
     gone.poll(_START_SECONDS * 1000)
