@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import select
+import signal
 import socket
 import subprocess
 import time
