@@ -1,57 +1,28 @@
 """The `blindtrial-server` command."""
 
-import signal
 import tempfile
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from blindtrial._cli.common import Json, new_app, run_app
-from blindtrial_envs.errors import InputError
 from blindtrial_server.backup import commands as backups
+from blindtrial_server.command_line import (
+    AgentPython,
+    AllowModule,
+    DatabaseUrl,
+    Home,
+    Scheduler,
+    Workers,
+    read_settings,
+    stop_on_sigterm,
+    wait_until_stopped,
+)
 from blindtrial_server.jobs import command as jobs
 
-if TYPE_CHECKING:
-    from blindtrial_server.settings import Settings
-
 app = new_app("Host reinforcement-learning competitions.")
-
-Home = Annotated[
-    Path | None,
-    typer.Option(help="Holds the database and the admin token. [default: blindtrial-home]"),
-]
-DatabaseUrl = Annotated[
-    str | None, typer.Option(metavar="URL", help="[default: SQLite, in the home folder]")
-]
-
-
-def read_settings(**flags: Any) -> "Settings":
-    """A flag that was given overrides the environment."""
-    from pydantic import ValidationError
-    from pydantic_settings import SettingsError
-
-    from blindtrial_eval.spec.fields import spec_error
-    from blindtrial_server.settings import Settings
-
-    try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
-    except ValidationError as error:
-        raise InputError(str(spec_error(error))) from error
-    except SettingsError as error:
-        raise InputError(f'{error}. Write a list as JSON: ["a", "b"].') from error
-
-
-def stop_on_sigterm() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-
-
-def wait_until_stopped() -> None:
-    with suppress(KeyboardInterrupt):
-        while True:
-            time.sleep(3600)
 
 
 @app.command()
@@ -60,13 +31,10 @@ def serve(
     host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
     port: Annotated[int | None, typer.Option(help="0 picks a free one. [default: 8000]")] = None,
     database_url: DatabaseUrl = None,
-    allow_module: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A module for gym: domains or baselines. Repeatable."),
-    ] = None,
-    workers: jobs.Workers = None,
-    scheduler: jobs.Scheduler = None,
-    agent_python: jobs.AgentPython = None,
+    allow_module: AllowModule = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    agent_python: AgentPython = None,
 ) -> None:
     """Migrate the database and serve, until Ctrl-C or SIGTERM."""
     from blindtrial_server.operations.logs import log_as_json

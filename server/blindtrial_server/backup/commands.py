@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from blindtrial._cli.common import Json, print_json
-
-Home = Annotated[Path | None, typer.Option(help="The server's folder. [default: blindtrial-home]")]
-DatabaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="As `serve` takes it.")]
+from blindtrial_server.command_line import DatabaseUrl, Home, read_settings
 
 
 def backup(
@@ -19,7 +17,6 @@ def backup(
 ) -> None:
     """Save the database, action logs, uploads and admin token. Safe while serving."""
     from blindtrial_server.backup.service import back_up
-    from blindtrial_server.cli import read_settings
 
     made = back_up(read_settings(home=home, database_url=database_url), file)
     if as_json:
@@ -36,7 +33,6 @@ def restore(
     """Unpack a backup into a new home folder and an empty database."""
     from blindtrial._cli.server import show_time
     from blindtrial_server.backup import service
-    from blindtrial_server.cli import read_settings
 
     restored = service.restore(read_settings(home=home, database_url=database_url), file)
     if as_json:

@@ -1,32 +1,24 @@
-"""`blindtrial-server worker`, and the options that it shares with `serve`."""
+"""`blindtrial-server worker`."""
 
 from contextlib import closing
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from blindtrial._cli.common import warn
 from blindtrial_envs.errors import InputError
+from blindtrial_server.command_line import (
+    AgentPython,
+    AllowModule,
+    DatabaseUrl,
+    Home,
+    Scheduler,
+    Workers,
+    read_settings,
+    stop_on_sigterm,
+    wait_until_stopped,
+)
 
 if TYPE_CHECKING:
     from blindtrial_server.settings import Settings
-
-Workers = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N",
-        help="Processes that play hosted runs and baselines. [default: one for each core]",
-    ),
-]
-Scheduler = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers play them instead."),
-]
-AgentPython = Annotated[
-    Path | None,
-    typer.Option(help="The Python or virtualenv that hosted agents get. [default: this one]"),
-]
 
 
 def check_agent_python(settings: "Settings") -> None:
@@ -38,26 +30,19 @@ def check_agent_python(settings: "Settings") -> None:
 
 
 def worker(
-    home: Annotated[
-        Path | None, typer.Option(help="The server's home folder. [default: blindtrial-home]")
-    ] = None,
-    database_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="[default: SQLite, in the home folder]")
-    ] = None,
+    home: Home = None,
+    database_url: DatabaseUrl = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     agent_python: AgentPython = None,
-    allow_module: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="As for `serve`. Repeatable.")
-    ] = None,
+    allow_module: AllowModule = None,
 ) -> None:
     """Play a server's hosted runs and baselines, until Ctrl-C or SIGTERM."""
-    from blindtrial_server import cli
     from blindtrial_server.database import Database, opening
     from blindtrial_server.jobs.worker import Worker
     from blindtrial_server.operations.logs import log_as_json
 
-    settings = cli.read_settings(
+    settings = read_settings(
         home=home,
         database_url=database_url,
         workers=workers,
@@ -82,7 +67,7 @@ def worker(
     own = Worker(settings, database)
     if problem := own.hosting_problem():
         warn(f"This worker plays baselines only. {problem}")
-    cli.stop_on_sigterm()
+    stop_on_sigterm()
     with closing(database), own.running():
         print(f"Working as {own.name} for {settings.home}", flush=True)
-        cli.wait_until_stopped()
+        wait_until_stopped()
