@@ -1,6 +1,6 @@
 """Stable-Baselines3's PPO as an agent. Each lane trains a model of its own.
 
-pip install 'blindtrial[sb3]'
+pip install '.[sb3]'
 blindtrial evaluate examples/pole.toml examples/sb3_ppo.py:train random
 blindtrial run pole examples/sb3_ppo.py:train --stage validation
 """

@@ -91,6 +91,11 @@ def test_a_mistyped_file_is_refused_in_one_line(server, tmp_path):
         assert "did you mean 'force'" in done.stderr
 
 
+def test_a_command_without_a_token_says_where_one_goes(server):
+    done = blindtrial("audit", env=server.env() | {"BLINDTRIAL_TOKEN": ""}, status=1)
+    assert "Set BLINDTRIAL_TOKEN" in done.stderr
+
+
 def test_a_port_in_use_is_named(server, tmp_path):
     port = server.url.rpartition(":")[2]
     done = command("blindtrial-server", "serve", "--home", tmp_path, "--port", port, status=1)

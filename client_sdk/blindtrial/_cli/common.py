@@ -40,6 +40,8 @@ def run_app(app: typer.Typer) -> None:
     except BlindtrialError as error:
         if isinstance(error, AgentError) and error.__cause__:
             traceback.print_exception(error.__cause__)
+        if error.code == "token_missing":
+            sys.exit(f"Error: {error}\nSet BLINDTRIAL_TOKEN, or pass --token.")
         sys.exit(f"Error: {error}")
     except OSError as error:
         sys.exit(

@@ -40,7 +40,7 @@ def list_jobs(
         if job["fault"]:
             print(printable(f"  Platform faults: {job['faults']}. The latest: {job['fault']}"))
     if not jobs:
-        print("The queue is empty." if show.lower() == "queue" else "There is no such job.")
+        print("The queue is empty." if show.lower() == "queue" else "No jobs.")
 
 
 @app.command()

@@ -101,7 +101,10 @@ def close(slug: Slug, url: Url = None, token: Token = None, as_json: Json = Fals
     if as_json:
         print_json(competition)
     elif competition["sealed"]:
-        print(f"Closed {slug}. The test board stays sealed until open runs and extensions end.")
+        print(
+            f"Closed {slug}. The test board stays sealed until open runs, nominations and "
+            f"extensions end. To follow them: blindtrial runs {slug} --stage test"
+        )
     else:
         print(f"Closed {slug}. See the result: blindtrial board {slug} --stage test")
 

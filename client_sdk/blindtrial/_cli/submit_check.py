@@ -76,6 +76,8 @@ def _row(task: str, lane: int, result: "LaneResult") -> dict[str, Any]:
 
 
 def _print_row(row: Mapping[str, Any], cpu_limit: float) -> None:
+    from blindtrial_eval.stats.display import printable
+
     ending = f"failed ({row['failure']})" if row["failure"] else f"scored {row['score']:,.6g}"
     print(
         f"{row['task']}, lane {row['lane']}: {ending} after {row['steps']:,} "
@@ -86,5 +88,5 @@ def _print_row(row: Mapping[str, Any], cpu_limit: float) -> None:
     for mark, text in (("|", output), ("!", row["error"] or "")):
         for line in text.expandtabs().splitlines():
             # An agent's escape codes must not reach the terminal.
-            print(f"  {mark}", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+            print(f"  {mark}", printable(line))
     sys.stdout.flush()
