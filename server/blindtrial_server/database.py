@@ -11,17 +11,25 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError
+from blindtrial_server.database_url import is_sqlite, read_url
 from blindtrial_server.settings import Settings
 
 _START_LOCK = int.from_bytes(b"blindtri")
 # Alembic keeps its state in globals.
 _MIGRATING = threading.Lock()
+# Left to the system, a database that vanishes without closing its sockets is awaited for hours.
+_LIBPQ_DEFAULTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "30000",
+}
 
 
 @contextmanager
@@ -33,35 +41,26 @@ def opening() -> Iterator[None]:
         raise InputError(f"Cannot open the database: {getattr(error, 'orig', error)}") from error
 
 
-def _with_driver(url: URL) -> URL:
-    """Take a PostgreSQL URL as any provider writes it."""
-    if url.get_backend_name() == "sqlite":
-        return url
-    if url.get_backend_name() not in ("postgres", "postgresql"):
-        raise InputError("The database's URL must start with postgresql:// or sqlite:///.")
-    if find_spec("psycopg") is None:
-        raise InputError("PostgreSQL needs psycopg: install Blindtrial with its `postgres` extra.")
-    return url.set(drivername="postgresql+psycopg")
-
-
 class Database:
     def __init__(self, settings: Settings) -> None:
-        url = _with_driver(make_url(settings.database))
-        self.is_sqlite = url.get_backend_name() == "sqlite"
+        url = read_url(settings.database)
+        self.is_sqlite = is_sqlite(url)
         self._wait = settings.database_wait_seconds
         self._info = {"allowed_modules": settings.allowed_modules}
+        options: dict[str, Any]
+        if self.is_sqlite:
+            options = {"connect_args": {"timeout": self._wait, "isolation_level": None}}
+        elif find_spec("psycopg") is None:
+            raise InputError(
+                "PostgreSQL needs psycopg: install Blindtrial with its `postgres` extra."
+            )
+        else:
+            url = url.set(query={**_LIBPQ_DEFAULTS, **url.query, "client_encoding": "utf8"})
+            # Whatever the database's default: a writer must see what the lock's last holder wrote.
+            options = {"isolation_level": "READ COMMITTED", "pool_pre_ping": True}
         # Parameters stay out of errors and logs: they hold secrets and snapshots.
         self.engine = create_engine(
-            url,
-            hide_parameters=True,
-            pool_size=10,
-            max_overflow=70,
-            pool_pre_ping=not self.is_sqlite,
-            connect_args=(
-                {"timeout": self._wait, "isolation_level": None}
-                if self.is_sqlite
-                else {"connect_timeout": 10}
-            ),
+            url, hide_parameters=True, pool_size=10, max_overflow=70, **options
         )
         # SQLite makes a waiting writer poll, so a busy stream would starve it. This lock queues.
         self._write_turn = threading.Lock()
@@ -126,6 +125,8 @@ class Database:
             # SQLite alters a table by dropping it, which must not delete what refers to it.
             self._begin(connection, "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
             try:
+                if not self.is_sqlite:
+                    _require_unicode(connection)
                 self.start_alone(connection)
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
@@ -170,6 +171,15 @@ class Database:
             yield
         finally:
             self._write_turn.release()
+
+
+def _require_unicode(connection: Connection) -> None:
+    encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding not in ("UTF8", "SQL_ASCII"):  # the second keeps whatever bytes it is given
+        raise InputError(
+            f"The database's encoding is {encoding}, which cannot hold every team's name. "
+            "Create it with: createdb --encoding UTF8 --template template0"
+        )
 
 
 def _connect_impatiently(file: str) -> sqlite3.Connection:

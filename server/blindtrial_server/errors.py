@@ -11,7 +11,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -21,8 +21,9 @@ from blindtrial_eval.spec.fields import problems_of
 
 log = logging.getLogger("blindtrial.server")
 
-# A locked or unreachable database, or a full disk.
-STORAGE_FAULTS = (OperationalError, InterfaceError, PoolTimeout, OSError)
+# A locked or unreachable database, or a full disk. PostgreSQL calls it internal when it has ended
+# an idle transaction, or has become a read-only standby.
+STORAGE_FAULTS = (OperationalError, InterfaceError, InternalError, PoolTimeout, OSError)
 _EXPECTED = (RefusedError, InputError, RequestValidationError, HTTPException, ClientDisconnect)
 
 _HTTP_ERRORS = {
@@ -62,7 +63,8 @@ def as_refusal(error: Exception) -> RefusedError:
         return refusal(400, "bad_request", "The connection ended before the body did.")
     if isinstance(error, STORAGE_FAULTS):
         log.error("Storage failed: %s", getattr(error, "orig", error))
-        message = "The server cannot use its storage just now, so nothing changed. Send it again."
+        # Not "nothing changed": a connection can drop after its commit has taken effect.
+        message = "The server cannot use its storage just now. Send it again."
         return refusal(503, "storage_unavailable", message, retry_after=1)
     # The text of an unforeseen error could hold a theta, so only the operator sees it.
     log.error("Unforeseen error", exc_info=error)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
+from sqlalchemy import URL
+
+from blindtrial_server.database_url import is_sqlite, read_url, sqlite_file
 
 
 class Settings(BaseSettings):
@@ -20,7 +23,7 @@ class Settings(BaseSettings):
     agent_python: Path | None = None
 
     # How long to wait for a locked database before answering 503.
-    database_wait_seconds: float = Field(5.0, gt=0)
+    database_wait_seconds: float = Field(5.0, gt=0, le=3600)
     # Lanes that have not been stepped for this long leave memory.
     hold_seconds: float = Field(60.0, gt=0)
     # Past this, those that were stepped longest ago leave it sooner.
@@ -51,13 +54,15 @@ class Settings(BaseSettings):
     @property
     def hidden_from_agents(self) -> tuple[Path, ...]:
         """What must stay out of a sandbox even if it lies among the agents' libraries."""
-        kind, _, file = self.database.partition(":///")
-        files = [file + end for end in ("", "-wal", "-shm")] if kind.startswith("sqlite") else []
+        url = read_url(self.database)
+        ends = ("", "-wal", "-shm") if is_sqlite(url) else ()
+        files = [f"{sqlite_file(url)}{end}" for end in ends]
         return tuple(path.resolve() for path in (self.home, *map(Path, files)))
 
     @property
     def database(self) -> str:
-        return self.database_url or f"sqlite:///{self.home.resolve() / 'blindtrial.db'}"
+        in_home = URL.create("sqlite", database=str(self.home.resolve() / "blindtrial.db"))
+        return self.database_url or in_home.render_as_string()
 
     @property
     def admin_token_file(self) -> Path:

@@ -2,7 +2,6 @@
 
 import hashlib
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle.layout import FORMAT, MANIFEST, Manifest
 from blindtrial_eval.spec.fields import problems_of
+from blindtrial_eval.zip_damage import DAMAGED_CONTENT, refusing_damage
 
 T = TypeVar("T")
 
@@ -20,8 +20,6 @@ MAX_JSON_BYTES = 256 * 2**20
 # Logs are stored compressed, so a real bundle is nowhere near this.
 _MAX_UNPACKED_BYTES = 2**30
 _MAX_SWELLING = 100
-
-_ZIP_FAULTS = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError
 
 
 class Bundle:
@@ -45,7 +43,8 @@ class Bundle:
         elif member := self._archive.NameToInfo.get(name):
             if member.flag_bits & 1:
                 raise self.damaged(f"{name} needs a password")
-            return self._archive.open(member)
+            with refusing_damage(_not_whole(self._path)):
+                return self._archive.open(member)
         raise self.damaged(f"it has no {name}")
 
     def read(self, name: str, kind: type[T], limit: int = MAX_JSON_BYTES) -> T:
@@ -63,7 +62,7 @@ class Bundle:
         return self._digest(name) == self.manifest.files.get(name)
 
     def damaged(self, how: str) -> InputError:
-        return InputError(f"{self._path} is not a whole bundle: {how}.")
+        return InputError(f"{_not_whole(self._path)}: {how}.")
 
     def _digest(self, name: str) -> str:
         digest = hashlib.sha256()
@@ -85,14 +84,20 @@ def open_bundle(path: Path) -> Iterator[Bundle]:
         path /= "bundle.zip"
     try:
         with ExitStack() as stack:
-            archive = None if path.is_dir() else stack.enter_context(zipfile.ZipFile(path))
-            if archive:
+            archive = None
+            if not path.is_dir():
+                with refusing_damage(_not_whole(path), "Download it again."):
+                    archive = stack.enter_context(zipfile.ZipFile(path))
                 _check_swelling(path, archive)
             yield Bundle(path, archive)
-    except _ZIP_FAULTS as error:
-        raise InputError(f"{path} is not a whole bundle: {error}. Download it again.") from None
+    except DAMAGED_CONTENT as error:
+        raise InputError(f"{_not_whole(path)}: {error}. Download it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def _not_whole(path: Path) -> str:
+    return f"{path} is not a whole bundle"
 
 
 def _check_swelling(path: Path, archive: zipfile.ZipFile) -> None:
@@ -105,4 +110,4 @@ def _check_swelling(path: Path, archive: zipfile.ZipFile) -> None:
     if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
         raise InputError(f"{path} was packed again in another way; unpack it and name the folder.")
     if len(members) > len(archive.NameToInfo):
-        raise InputError(f"{path} is not a whole bundle: two of its files have the same name.")
+        raise InputError(f"{_not_whole(path)}: two of its files have the same name.")

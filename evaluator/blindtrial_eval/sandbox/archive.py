@@ -4,9 +4,7 @@ import io
 import os
 import re
 import stat
-import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,17 +20,9 @@ from blindtrial_eval.sandbox.contents import (
 )
 from blindtrial_eval.sandbox.manifest import Manifest
 from blindtrial_eval.spec.hosted import MIB, HostedSpec
+from blindtrial_eval.zip_damage import refusing_damage
 
 _MAX_INDEX_BYTES = 8 * MIB
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    struct.error,
-    EOFError,
-    NotImplementedError,
-    OverflowError,
-    ValueError,
-)
 
 
 def inspect(zip_path: str | os.PathLike[str], limits: HostedSpec) -> Manifest:
@@ -68,12 +58,8 @@ def unpack(
 def open_archive(path: Path, limits: HostedSpec) -> Iterator[Contents]:
     check_upload_size(size := path.stat().st_size, limits)
     with _Upload(io.FileIO(path)) as upload:
-        try:
+        with refusing_damage("The submission is not a zip, or is damaged"):
             archive = zipfile.ZipFile(upload)
-        except InputError:
-            raise
-        except _DAMAGE as error:
-            raise InputError(f"The submission is not a zip, or is damaged: {error}.") from None
         with archive:
             # Files that share their bytes could keep us reading for ever.
             if sum(entry.compress_size for entry in archive.infolist()) > size:
@@ -128,11 +114,12 @@ def _name(entry: zipfile.ZipInfo) -> str:
 def _file(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
     def chunks() -> Iterator[bytes]:
         # ZipFile gives no more than the size in the index, and then checks the checksum.
+        damaged = f"{shown(entry.filename)} is damaged"
         try:
-            with archive.open(entry) as source:
+            with refusing_damage(damaged), archive.open(entry) as source:
                 while chunk := source.read(MIB):
                     yield chunk
-        except (*_DAMAGE, OSError) as error:
-            raise InputError(f"{shown(entry.filename)} is damaged: {error!s:.200}.") from None
+        except OSError as error:  # an offset before the start of the file
+            raise InputError(f"{damaged}: {error.strerror}.") from None
 
     return File(entry.file_size, bool(entry.external_attr >> 16 & stat.S_IXUSR), chunks)

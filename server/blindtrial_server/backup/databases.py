@@ -6,21 +6,19 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 from sqlalchemy import URL
 
 from blindtrial_envs.errors import InputError
-
-
-def is_sqlite(url: URL) -> bool:
-    return url.get_backend_name() == "sqlite"
+from blindtrial_server.database_url import is_sqlite, sqlite_file
 
 
 def dump(url: URL, copy: Path) -> None:
     if not is_sqlite(url):
         _run(url, "pg_dump", "--format=custom", "--no-owner", f"--file={copy}")
         return
-    path = _file_of(url)
+    path = sqlite_file(url)
     if not path.is_file():
         raise InputError(f"There is no database at {path}. Name the server's folder with --home.")
     try:
@@ -33,7 +31,7 @@ def dump(url: URL, copy: Path) -> None:
 
 def require_empty(url: URL) -> None:
     if is_sqlite(url):
-        in_use = _file_of(url).exists()
+        in_use = sqlite_file(url).exists()
     else:
         count = "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema()"
         in_use = _run(url, "psql", "--no-psqlrc", "-At", "--command", count).strip() != "0"
@@ -43,13 +41,9 @@ def require_empty(url: URL) -> None:
 
 def load(url: URL, copy: Path) -> None:
     if is_sqlite(url):
-        shutil.move(copy, _file_of(url))
+        shutil.move(copy, sqlite_file(url))
     else:
         _run(url, "pg_restore", "--no-owner", "--no-privileges", "--single-transaction", str(copy))
-
-
-def _file_of(url: URL) -> Path:
-    return Path(url.database or "")
 
 
 def _run(url: URL, program: str, *arguments: str) -> str:
@@ -59,10 +53,12 @@ def _run(url: URL, program: str, *arguments: str) -> str:
             "On Debian: apt install postgresql-client"
         )
     # Every user of a machine can read a command line, so the password goes beside it.
-    address = URL.create(
-        "postgresql", url.username, None, url.host, url.port, url.database, url.query
-    )
-    password = {"PGPASSWORD": str(url.password)} if url.password else {}
+    query = dict(url.query)
+    secret = query.pop("password", url.password)
+    password = {"PGPASSWORD": str(secret)} if secret else {}
+    place = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
+    # SQLAlchemy would write a space as +, which libpq leaves as it is.
+    address = f"{place}?{urlencode(query, doseq=True, quote_via=quote)}"
     done = subprocess.run(
         [program, "--no-password", f"--dbname={address}", *arguments],
         env={**os.environ, **password},

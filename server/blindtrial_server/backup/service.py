@@ -3,19 +3,20 @@
 import json
 import os
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import URL
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.zip_damage import refusing_damage
 from blindtrial_server import clock
 from blindtrial_server.backup import databases
+from blindtrial_server.database_url import is_sqlite, read_url
 from blindtrial_server.settings import Settings
 
 FORMAT = 1
@@ -26,7 +27,7 @@ _KEPT = "admin-token", "actions", "submissions"
 
 def back_up(settings: Settings, out: Path) -> dict[str, Any]:
     """Safe while serving. The file appears only once it is whole."""
-    url = _url(settings)
+    url = read_url(settings.database)
     if out.exists():
         raise InputError(f"{out} exists, and a backup replaces nothing. Name a new file.")
     if not out.parent.is_dir():
@@ -54,33 +55,30 @@ def back_up(settings: Settings, out: Path) -> dict[str, Any]:
 
 def restore(settings: Settings, backup: Path) -> dict[str, Any]:
     """Into a new home and an empty database only, so that it can destroy nothing."""
-    url, home = _url(settings), settings.home
+    url, home = read_url(settings.database), settings.home
     if home.exists() and any(path.name != "lost+found" for path in home.iterdir()):
         raise InputError(f"{home} is in use: it is not empty. Restore into a new --home.")
-    try:
-        with zipfile.ZipFile(backup) as archive:
-            about = _read_about(archive, backup, url)
-            databases.require_empty(url)
-            home.mkdir(parents=True, exist_ok=True)
-            home.chmod(0o700)
-            # Inside the home, which may be a volume of its own.
-            with TemporaryDirectory(prefix=".restore-", dir=home) as scratch:
+    with _whole(backup):
+        archive = zipfile.ZipFile(backup)
+    with archive:
+        about = _read_about(archive, backup, url)
+        databases.require_empty(url)
+        home.mkdir(parents=True, exist_ok=True)
+        home.chmod(0o700)
+        # Inside the home, which may be a volume of its own.
+        with TemporaryDirectory(prefix=".restore-", dir=home) as scratch:
+            with _whole(backup):
                 archive.extractall(scratch)
-                Path(scratch, "admin-token").chmod(0o600)
-                databases.load(url, Path(scratch, _DATABASE))
-                for name in _KEPT:
-                    if Path(scratch, name).exists():
-                        Path(scratch, name).rename(home / name)
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{backup} is not a whole backup: {error}.") from None
+            Path(scratch, "admin-token").chmod(0o600)
+            databases.load(url, Path(scratch, _DATABASE))
+            for name in _KEPT:
+                if Path(scratch, name).exists():
+                    Path(scratch, name).rename(home / name)
     return {"home": str(home), **about}
 
 
-def _url(settings: Settings) -> URL:
-    try:
-        return make_url(settings.database)
-    except (ArgumentError, ValueError):
-        raise InputError("Write --database-url as postgresql://USER@HOST/DATABASE.") from None
+def _whole(backup: Path) -> AbstractContextManager[None]:
+    return refusing_damage(f"{backup} is not a whole backup")
 
 
 def _kept_files(home: Path) -> Iterator[Path]:
@@ -92,13 +90,18 @@ def _kept_files(home: Path) -> Iterator[Path]:
 
 
 def _read_about(archive: zipfile.ZipFile, backup: Path, url: URL) -> dict[str, Any]:
-    if not {_ABOUT, _DATABASE, "admin-token"} <= set(archive.namelist()):
-        raise InputError(f"{backup} was not written by blindtrial-server backup.")
-    about: dict[str, Any] = json.loads(archive.read(_ABOUT))
-    if about["format"] != FORMAT:
+    about: dict[str, Any] = {}
+    if {_ABOUT, _DATABASE, "admin-token"} <= set(archive.namelist()):
+        with _whole(backup):
+            text = archive.read(_ABOUT)
+        with suppress(ValidationError):
+            about = TypeAdapter(dict[str, Any]).validate_json(text)
+    if about.get("format", FORMAT) != FORMAT:
         raise InputError(f"{backup} has format {about['format']}; it needs a newer Blindtrial.")
+    if not {"format", "database", "made_at"} <= set(about):
+        raise InputError(f"{backup} was not written by blindtrial-server backup.")
     if about["database"] != url.get_backend_name():
-        how = "with" if databases.is_sqlite(url) else "without"
+        how = "with" if is_sqlite(url) else "without"
         raise InputError(
             f"{backup} holds a {about['database']} database; restore it {how} --database-url."
         )

@@ -41,8 +41,8 @@ def discard_spent_logs(database: Database, folder: Path) -> None:
     ids = [path.name for path in folder.glob("*")]
     spent = RunRow.stage != "test", RunRow.ended_at < clock.now() - timedelta(hours=1)
     with database.read() as session:
-        for start in range(0, len(ids), 1000):
-            among = RunRow.id.in_(ids[start : start + 1000])
+        for start in range(0, len(ids), 900):  # SQLite before 3.32 takes 999 variables
+            among = RunRow.id.in_(ids[start : start + 900])
             for run_id in session.scalars(select(RunRow.id).where(among, *spent)):
                 shutil.rmtree(folder / run_id, ignore_errors=True)
 

@@ -33,10 +33,12 @@ def new_link(session: Session, token: str) -> str:
 
 def use_link(session: Session, key: str) -> str:
     """Spend the link, and return the hash of its token."""
-    spent = delete(BrowserKeyRow).filter_by(key_hash=hash_token(key), kind="link")
-    live = spent.where(BrowserKeyRow.expires_at > clock.now())
-    if token_hash := session.scalar(live.returning(BrowserKeyRow.token_hash)):
-        return str(token_hash)
+    link = BrowserKeyRow.key_hash == hash_token(key), BrowserKeyRow.kind == "link"
+    live = select(BrowserKeyRow.token_hash).where(*link, BrowserKeyRow.expires_at > clock.now())
+    # Not DELETE … RETURNING, which SQLite has only from 3.35.
+    if token_hash := session.scalar(live.with_for_update()):
+        session.execute(delete(BrowserKeyRow).where(*link))
+        return token_hash
     message = "That link has been used or has expired. Sign in with your token instead."
     raise refusal(401, "link_spent", message)
 
