@@ -1,7 +1,5 @@
 """`agent.toml`: which agent a submission holds, with its parameters and seed."""
 
-import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -10,14 +8,10 @@ from pydantic import Field, JsonValue, ValidationError, field_validator, model_v
 
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.spec.fields import Section, Whole, spec_error
+from blindtrial_eval.toml_text import load_toml
 
 MANIFEST = "agent.toml"
 MAX_MANIFEST_BYTES = 2**16
-# Reading a.b.c = 1 takes time and memory that grow with the square of its length.
-_MAX_DEPTH = 100
-_DEEP_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_DEPTH}}}"""
-)
 
 Word = Annotated[str, Field(max_length=10_000)]
 
@@ -62,16 +56,12 @@ class Manifest(Section):
 
 def parse_manifest(data: bytes) -> Manifest:
     try:
-        if _DEEP_KEY.search(text := data.decode("utf-8-sig")):
-            raise RecursionError
-        return Manifest.model_validate(tomllib.loads(text))
+        return Manifest.model_validate(load_toml(data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise InputError(f"{MANIFEST} is not UTF-8 text; save it as UTF-8.") from None
     except ValidationError as error:
         raise InputError(f"In {MANIFEST}, {spec_error(error)}") from None
-    except RecursionError:
-        raise InputError(f"In {MANIFEST}, keys or brackets nest too deeply.") from None
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{MANIFEST} is not valid TOML: {error}") from None
 
 

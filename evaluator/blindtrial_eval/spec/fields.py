@@ -67,7 +67,8 @@ def _within_reach(moment: datetime) -> datetime:
 def _one_line(text: str) -> str:
     text = " ".join(text.split())
     # Joiners are part of several scripts and of emoji.
-    if not text or not text.replace("\u200c", "").replace("\u200d", "").isprintable():
+    visible = text.replace("\u200c", "").replace("\u200d", "").strip()
+    if not visible or not visible.isprintable():
         raise ValueError("expected visible text without control characters")
     return text
 

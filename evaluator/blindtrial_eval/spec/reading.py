@@ -1,18 +1,19 @@
 """Reads a competition from its TOML file, or from the same structure as JSON."""
 
 import os
-import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
 
-from blindtrial_envs.errors import SpecError
+from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
 from blindtrial_eval.spec.table_file import read_table
 from blindtrial_eval.text_file import read_text
+from blindtrial_eval.toml_text import load_toml
 
 MAX_FILE_BYTES = 8 * 2**20
 
@@ -27,6 +28,9 @@ def parse_competition(written: Any, allowed_modules: Collection[str] | None = No
     try:
         competition = Competition.model_validate(written)
         competition.resolve(allowed_modules)
+        competition.model_dump_json()  # JSON can spell half a character, which nothing can store
+    except PydanticSerializationError:
+        raise SpecError({"top level": "a theta or a parameter is not Unicode text"}) from None
     except ValidationError as error:
         raise spec_error(error) from None
     except RecursionError:
@@ -36,10 +40,8 @@ def parse_competition(written: Any, allowed_modules: Collection[str] | None = No
 
 def parse_toml(text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise SpecError({"TOML": "brackets nest too deeply"}) from None
-    except ValueError as error:
+        return load_toml(text)
+    except InputError as error:
         raise SpecError({"TOML": str(error)}) from None
 
 

@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
@@ -128,7 +128,7 @@ def go_to(path: str, **query: str) -> Response:
 def _refuse_other_sites(request: Request) -> None:
     """Browsers say where a form was posted from, in the first header or else in the second."""
     site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    same_host = origin is None or urlsplit(origin).netloc == request.headers.get("host")
+    same_host = origin is None or origin.partition("://")[2] == request.headers.get("host")
     if not (site in ("same-origin", "none") if site else same_host):
         raise refusal(403, "cross_site", "This form was sent from another site, and was ignored.")
 

@@ -136,7 +136,7 @@ REFUSED = {
     "not UTF-8": FILES | {"agent.toml": 'agent = "random"'.encode("utf-16")},
     "nest too deeply": FILES | {"agent.toml": "params.a = " + "[" * 5000},
     "keys or brackets": FILES | {"agent.toml": 'agent = "random"\nparams' + ".a" * 20_000 + "=1"},
-    "cannot be written": FILES | {"agent.toml": 'agent = "random"\nparams.a = 0x' + "f" * 9000},
+    "too many digits": FILES | {"agent.toml": 'agent = "random"\nparams.a = 0x' + "f" * 9000},
     "a.py, line 1 is not valid Python": {"a.py": "def push(:"},
     "a.py cannot be read as Python": {"a.py": "-" * 100_000 + "1"},
 }

@@ -3,7 +3,7 @@ import pytest
 from blindtrial_server.web import actions, creating, organizer
 from blindtrial_server.web.sessions import new_link
 from blindtrial_server.web.visits import COOKIE
-from tests.support.pages import text_of
+from tests.support.pages import Browser, text_of
 from tests.support.server import car_competition, ok, refused
 
 
@@ -115,3 +115,10 @@ def test_an_upload_is_sized_and_keyed_before_it_is_taken(server, browse):
     assert team.post(path, content=iter([b"unsized"])).status_code == 411
     assert team.post(path, files={"file": ("a.py", b"#")}).status_code == 403
     assert "Choose a .py file" in team.submit(path, play="practice").text
+
+
+@pytest.mark.parametrize("origin", ["http://[", "http://[word]", "null"])
+def test_a_form_whose_origin_is_no_address_is_refused(server, origin):
+    with Browser(server) as browser:
+        fields = {"token": server.admin_token}
+        assert browser.post("/sign-in", data=fields, headers={"Origin": origin}).status_code == 403
