@@ -1,15 +1,20 @@
 """Where a worker's parts are played: a local pool of processes, or a Dask cluster."""
 
 import time
-from concurrent.futures import Executor
-from typing import Any, Protocol
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
+from functools import partial
+from typing import Any, Protocol, TypeVar
 
-from blindtrial._tuning.cluster import check_scheduler, cluster_executor, connect_to_cluster
+from blindtrial._tuning.cluster import check_scheduler, connect_to_cluster
 from blindtrial._tuning.pool import ProcessPool, available_cores
 from blindtrial_envs.errors import UnreachableError
 from blindtrial_server.errors import log
 from blindtrial_server.settings import Settings
 
+T = TypeVar("T")
+
+_ANSWER_SECONDS = 2.0
 _IDLE_SECONDS = 120.0
 _RECOUNT_SECONDS = 2.0
 
@@ -18,7 +23,7 @@ class Executors(Protocol):
     def slots(self) -> int:
         """How many parts can be played at once, just now."""
 
-    def executor(self) -> Executor: ...
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
 
     def rest(self) -> None:
         """Called now and then while nothing is being played."""
@@ -37,10 +42,10 @@ class LocalPool:
     def slots(self) -> int:
         return self._workers
 
-    def executor(self) -> Executor:
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         self._used_at = time.monotonic()
         self._pool = self._pool or ProcessPool(self._workers, "blindtrial_server.jobs.playing")
-        return self._pool
+        return self._pool.submit(function, *arguments)
 
     def rest(self) -> None:
         if time.monotonic() - self._used_at > _IDLE_SECONDS:
@@ -76,8 +81,9 @@ class Cluster:
         try:
             if not connected:
                 self.close()
-                self._client = connect_to_cluster(self._address, seconds=2)
-            threads = sum(self._client.nthreads().values())
+                self._client = connect_to_cluster(self._address, seconds=_ANSWER_SECONDS)
+            # Dask would wait for a frozen scheduler for ever, and our leases would lapse.
+            threads = sum(self._client.nthreads(callback_timeout=_ANSWER_SECONDS).values())
         except (UnreachableError, OSError) as error:
             if not self._told:
                 log.error("Jobs wait until the scheduler answers. %s", error)
@@ -86,8 +92,13 @@ class Cluster:
         self._told = False
         return int(threads)
 
-    def executor(self) -> Executor:
-        return cluster_executor(self._client)
+    def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Not by Dask's own executor, whose future never ends if fetching the result fails."""
+        ours: Future[T] = Future()
+        # Unless told, Dask answers a call with the result of an equal one.
+        theirs = self._client.submit(function, *arguments, pure=False)
+        theirs.add_done_callback(partial(_pass_on, ours))
+        return ours
 
     def rest(self) -> None:
         pass
@@ -96,6 +107,17 @@ class Cluster:
         if self._client is not None:
             self._client.close()
         self._client = None
+
+
+def _pass_on(ours: Future[Any], theirs: Any) -> None:
+    try:
+        if theirs.cancelled():  # its client may be closed, and could not even say so
+            raise CancelledError
+        ours.set_result(theirs.result())
+    except CancelledError:
+        ours.cancel()
+    except BaseException as error:  # which may be the SystemExit of another process
+        ours.set_exception(error)
 
 
 def executors_for(settings: Settings) -> Executors:

@@ -131,7 +131,7 @@ class Worker:
         try:
             order.folder.mkdir(parents=True, exist_ok=True)
             order.ticket.touch()
-            future = self._executors.executor().submit(playing.carry_out, order)
+            future = self._executors.submit(playing.carry_out, order)
         except Exception as error:
             future.set_exception(error)
         self._playing[future] = order
