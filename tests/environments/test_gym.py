@@ -286,3 +286,20 @@ def test_secret_spaces_are_the_default_environments():
     made = competition("gym:CartPole-v1", {"methodology": "secret"}, theta={"observation_scale": 3})
     expected = gymnasium.make("CartPole-v1").observation_space
     assert made.public_task(made.tasks[0]).observation_space == expected
+
+
+def test_a_clipped_action_lies_within_the_environments_own_bounds():
+    lanes = open_lanes(f"gym:{ZOO}:Exact", episodes=1, max_episode_steps=2)
+    play(lanes, lambda seen: np.full((len(seen), 1), 5.0))
+    assert lanes.trial_scores.tolist() == [[2.0]] * lanes.count
+
+
+def test_a_time_limit_that_means_never_is_stored_as_one_that_can_be_read():
+    task = {"name": "t", "domain": f"gym:{ZOO}:ZooEndless-v0", "steps": 10}
+    stored = parse_competition({"slug": "s", "methodology": "open", "tasks": [task]}).stored()
+    assert parse_competition(stored).tasks[0].max_episode_steps == 10**9
+
+
+def test_an_id_that_is_registered_only_as_a_vector_is_refused():
+    with pytest.raises(SpecError, match="only as a vector"):
+        competition(f"gym:{ZOO}:ZooVector-v0")

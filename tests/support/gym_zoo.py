@@ -80,4 +80,15 @@ class Needy(Counter):
         super().__init__()
 
 
+class Exact(Counter):
+    """The nearest float32 to its bound lies outside it."""
+
+    action_space = spaces.Box(-0.1, 0.1, (1,), np.float64)
+
+    def _observe(self, action):
+        return super()._observe(np.sum(action))
+
+
 gymnasium.register("ZooCounter-v0", entry_point=Counter)
+gymnasium.register("ZooEndless-v0", entry_point=Counter, max_episode_steps=2**63 - 1)
+gymnasium.register("ZooVector-v0", vector_entry_point=gymnasium.vector.SyncVectorEnv)

@@ -23,6 +23,8 @@ from blindtrial_envs.parameters import Theta
 from blindtrial_envs.step import Space, width
 
 DEFAULT_TIME_LIMIT = 1000
+# The most that a competition file can state. Some register `sys.maxsize` to mean never.
+_LONGEST_LIMIT = 10**9
 
 Env = gymnasium.Env[Any, Any]
 
@@ -121,7 +123,7 @@ def _describe(name: str, spec: EnvSpec, env: Env, paths: bool) -> GymDomain:
         state=np.dtype([*mailbox, ("seeds", "i8", 3)]),
         observation_space=observation_space,
         action_space=spaces.action_space(env.action_space),
-        max_episode_steps=spec.max_episode_steps or DEFAULT_TIME_LIMIT,
+        max_episode_steps=int(min(spec.max_episode_steps or DEFAULT_TIME_LIMIT, _LONGEST_LIMIT)),
         reset=_reset,
         step=_step,
         observe=_observe,

@@ -33,6 +33,8 @@ def find_spec(name: str, allowed: Allowed) -> EnvSpec:
         spec = EnvSpec(env_id, entry_point=cast(Any, found))
     else:
         raise InputError(f"Gymnasium has no environment {env_id!r}; {_hint(env_id)}")
+    if spec.entry_point is None:
+        raise InputError(f"{env_id} is registered only as a vector; each lane needs its own copy")
     for entry_point in (spec.entry_point, *(w.entry_point for w in spec.additional_wrappers)):
         _check_allowed(_module_of(entry_point), allowed)
     return spec

@@ -64,8 +64,10 @@ def to_action(space: AnySpace, numbers: NDArray[np.float64]) -> Any:
     if isinstance(space, Discrete):
         return int(numbers[0]) + int(space.start)
     if isinstance(space, Box):
+        # The engine clips to float32 bounds, which may lie just outside the environment's.
+        numbers = numbers.reshape(space.shape).clip(space.low, space.high)
         whole = not np.issubdtype(space.dtype, np.floating)
-        return (numbers.round() if whole else numbers).astype(space.dtype).reshape(space.shape)
+        return np.array(numbers.round() if whole else numbers, space.dtype)
     assert isinstance(space, MultiDiscrete | MultiBinary)
     digits = np.reshape(np.unravel_index(int(numbers[0]), _counts(space)), space.shape)
     return (digits + getattr(space, "start", 0)).astype(space.dtype)
