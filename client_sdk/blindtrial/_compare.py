@@ -1,4 +1,4 @@
-"""Rankings and learning-curve comparisons for anyone's scores; docs/compare.md is the guide."""
+"""Rankings and comparisons of curves for anyone's scores; docs/researchers.md is the guide."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path

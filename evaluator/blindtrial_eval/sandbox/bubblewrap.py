@@ -39,7 +39,7 @@ _ONE_THREAD = (
 )
 _HOW = (
     "Hosted agents need Linux 5.14 or later on x86-64 or ARM64, with bubblewrap 0.8 or later "
-    "(apt install bubblewrap) and user namespaces allowed; docs/hosted.md has the details."
+    "(apt install bubblewrap) and user namespaces allowed; docs/operations.md has the details."
 )
 
 

@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user has said about the tables; docs/compare.md describes each choice."""
+    """What the user has said about the tables; docs/researchers.md describes each choice."""
 
     agent_column: str | None = None
     score_column: str | None = None
