@@ -18,16 +18,23 @@ def count_inputs(dimensions: int, bins: int) -> int:
 
 
 @lane_kernel
-def fill_inputs(observation: Any, low: Any, high: Any, bins: int, inputs: Any) -> None:
-    """Give each dimension `bins` inputs, of which the one for its part of the range is 1.
+def sense(x: float, low: float, high: float, bins: int) -> tuple[int, float]:
+    """Which of a dimension's inputs is set, and to what.
 
-    With no bins it gets one input: its range mapped to [−1, 1], or itself if it is unbounded.
+    It has `bins` inputs, of which the one for its part of the range is 1. With no bins it has one:
+    its range mapped to [−1, 1], or itself if it is unbounded.
     """
+    share = share_of_range(x, low, high)
+    if bins:
+        return min(int(share * bins), bins - 1), 1.0
+    return 0, 2.0 * share - 1.0 if high - low < math.inf else x
+
+
+@lane_kernel
+def fill_inputs(observation: Any, low: Any, high: Any, bins: int, inputs: Any) -> None:
+    each = max(bins, 1)
     for d in range(len(observation)):
-        share = share_of_range(observation[d], low[d], high[d])
-        if bins:
-            for k in range(bins):
-                inputs[d * bins + k] = 0.0
-            inputs[d * bins + min(int(share * bins), bins - 1)] = 1.0
-        else:
-            inputs[d] = 2.0 * share - 1.0 if high[d] - low[d] < math.inf else observation[d]
+        for k in range(each):
+            inputs[d * each + k] = 0.0
+        which, level = sense(observation[d], low[d], high[d], bins)
+        inputs[d * each + which] = level

@@ -21,11 +21,11 @@ from blindtrial.agents._compiled import (
     records,
 )
 from blindtrial.agents._genomes import History
-from blindtrial.agents._inputs import count_inputs, fill_inputs
+from blindtrial.agents._inputs import count_inputs, sense
 from blindtrial.agents._networks import (
     activate,
     count_links,
-    count_nodes,
+    count_sums,
     express,
     make_networks,
     squash,
@@ -50,14 +50,16 @@ class Body(NamedTuple):
     state: Rows
     low: Rows
     high: Rows
-    nodes: Rows
+    inputs: Rows  # the one that each dimension sets, then the bias if there is one
+    levels: Rows  # what they are set to
+    sums: Rows
     action_low: Rows  # empty for Discrete actions
     action_high: Rows
 
 
 @lane_kernel
 def _choose(body: Body, start: int, outputs: int, action: Any) -> None:
-    nodes, best = body.nodes, 0
+    nodes, best = body.sums, 0
     for k in range(outputs):
         if nodes[start + k] > nodes[start + best]:
             best = k
@@ -87,12 +89,15 @@ def neat_turn(mind: Any, observation: Any, reward: float, flags: int, action: An
     body, candidate, champion = mind
     if body.state.episodes_left == 0:
         return False
-    fill_inputs(observation, body.low, body.high, body.state.bins, body.nodes)
+    bins = body.state.bins
+    for d in range(len(observation)):
+        which, body.levels[d] = sense(observation[d], body.low[d], body.high[d], bins)
+        body.inputs[d] = d * max(bins, 1) + which
     if flags & FROZEN:
-        start = activate(champion, body.nodes)
+        start = activate(champion, body.inputs, body.levels, body.sums)
     else:
         _keep_score(body.state, reward, flags)
-        start = activate(candidate, body.nodes)
+        start = activate(candidate, body.inputs, body.levels, body.sums)
     _choose(body, start, candidate.size.outputs, action)
     return True
 
@@ -139,7 +144,9 @@ class Neat(CompiledAgent):
             ),
             for_each_lane(lanes, low),
             for_each_lane(lanes, high),
-            np.ones((lanes, count_nodes(inputs, outputs))),
+            for_each_lane(lanes, np.arange(len(low) + (not self.bins))),
+            np.ones((lanes, len(low) + (not self.bins))),
+            np.zeros((lanes, count_sums(outputs))),
             for_each_lane(lanes, limits[0]),
             for_each_lane(lanes, limits[1]),
         )

@@ -13,16 +13,19 @@ _STEEPNESS = 4.924273
 
 
 class Network(NamedTuple):
-    """Nodes are laid out in the order they are computed: inputs, hidden nodes, outputs."""
+    """Links are grouped by their source: first the inputs, then hidden nodes in computing order.
+
+    Most binned inputs are 0, and this way their links are never visited.
+    """
 
     size: Rows
-    ends: Rows  # for each node past the inputs, where its links end in the arrays below
-    sources: Rows
+    starts: Rows  # for each source and one more, where its links begin in the arrays below
+    targets: Rows  # counted from the first hidden node; the outputs come last
     weights: Rows
 
 
-def count_nodes(inputs: int, outputs: int) -> int:
-    return inputs + MAX_HIDDEN + outputs
+def count_sums(outputs: int) -> int:
+    return MAX_HIDDEN + outputs
 
 
 def count_links(inputs: int, outputs: int) -> int:
@@ -32,7 +35,7 @@ def count_links(inputs: int, outputs: int) -> int:
 def make_networks(lanes: int, inputs: int, outputs: int) -> Network:
     return Network(
         records(lanes, inputs=inputs, hidden=0, outputs=outputs),
-        np.zeros((lanes, MAX_HIDDEN + outputs), np.int64),
+        np.zeros((lanes, inputs + MAX_HIDDEN + 1), np.uint32),
         np.zeros((lanes, count_links(inputs, outputs)), np.uint32),
         np.zeros((lanes, count_links(inputs, outputs))),
     )
@@ -40,17 +43,16 @@ def make_networks(lanes: int, inputs: int, outputs: int) -> Network:
 
 def express(genome: Genome, history: History, network: Network) -> None:
     """Write the genome into one lane's network."""
-    hidden = genome.hidden(history)
-    computed = [*hidden, *range(history.inputs, history.inputs + history.outputs)]
-    place = {node: history.inputs + i for i, node in enumerate(computed)}
-    genes: dict[int, list[int]] = {node: [] for node in computed}
+    hidden, inputs = genome.hidden(history), history.inputs
+    place = {node: i for i, node in enumerate([*hidden, *range(inputs, inputs + history.outputs)])}
+    genes: dict[int, list[int]] = {node: [] for node in [*range(inputs), *hidden]}
     links = genome.links(history)
-    for gene in np.flatnonzero(genome.enabled).tolist():
-        genes[links[gene][1]].append(gene)
+    for gene in genome.enabled.nonzero()[0].tolist():
+        genes[links[gene][0]].append(gene)
     order = list(chain(*genes.values()))
     network.size["hidden"] = len(hidden)
-    network.ends[: len(computed)] = list(accumulate(map(len, genes.values())))
-    network.sources[: len(order)] = [place.get(links[gene][0], links[gene][0]) for gene in order]
+    network.starts[1 : len(genes) + 1] = list(accumulate(map(len, genes.values())))
+    network.targets[: len(order)] = [place[links[gene][1]] for gene in order]
     network.weights[: len(order)] = genome.weights[order]
 
 
@@ -61,16 +63,22 @@ def squash(x: float) -> float:
 
 
 @lane_kernel
-def activate(network: Network, nodes: Any) -> int:
-    """Compute `nodes` from the inputs at its start, and return where the outputs begin.
+def _send(network: Network, source: int, level: float, sums: Any) -> None:
+    for link in range(network.starts[source], network.starts[source + 1]):
+        sums[network.targets[link]] += network.weights[link] * level
+
+
+@lane_kernel
+def activate(network: Network, inputs: Any, levels: Any, sums: Any) -> int:
+    """Compute `sums` from these inputs, the rest being 0, and return where the outputs begin.
 
     They are left unsquashed, because large sums would all round to 1 and tie.
     """
-    size, link = network.size, 0
+    size = network.size
     for node in range(size.hidden + size.outputs):
-        total = 0.0
-        while link < network.ends[node]:
-            total += network.weights[link] * nodes[network.sources[link]]
-            link += 1
-        nodes[size.inputs + node] = squash(total) if node < size.hidden else total
-    return int(size.inputs + size.hidden)
+        sums[node] = 0.0
+    for k in range(len(inputs)):
+        _send(network, inputs[k], levels[k], sums)
+    for node in range(size.hidden):
+        _send(network, size.inputs + node, squash(sums[node]), sums)
+    return int(size.hidden)

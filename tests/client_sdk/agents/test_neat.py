@@ -9,7 +9,7 @@ from gymnasium.spaces import Discrete
 from blindtrial.agents import Neat, _genomes
 from blindtrial.agents._compiled import one_lane
 from blindtrial.agents._genomes import Genome, History, add_link, add_node, cross, distance
-from blindtrial.agents._networks import activate, count_nodes, express, make_networks
+from blindtrial.agents._networks import activate, count_sums, express, make_networks
 from blindtrial.agents._population import Breeding, Population
 from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from tests.support.reference import box, competition, made_up_task, scores, turn
@@ -89,10 +89,9 @@ def test_a_genome_grown_to_its_limit_fits_its_network_and_computes_the_same():
     assert len(genome.numbers) == 3 + _genomes.MAX_NEW_LINKS
     network = one_lane(make_networks(1, 3, 1), 0)
     express(genome, history, network)
-    nodes = np.ones(count_nodes(3, 1))
-    nodes[:2] = 0.3, -0.2
+    sums = np.ones(count_sums(1))
     size = np.rec.array(np.array(network.size))
-    total = nodes[activate(network._replace(size=size), nodes)]
+    total = sums[activate(network._replace(size=size), range(3), (0.3, -0.2, 1), sums)]
     expected = output(genome, history, (0.3, -0.2, 1))
     assert 1 / (1 + math.exp(-4.924273 * total)) == pytest.approx(expected)
 
