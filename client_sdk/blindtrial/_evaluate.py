@@ -2,16 +2,17 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from blindtrial._naming import find_agent, whole_number
+from blindtrial._parallel.sharing import Sharing, play_shared
 from blindtrial._progress import progress_bars
 from blindtrial._replays import once_per_theta
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.draws import SECRET_BYTES, Draw, local_secret
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.play.result import Result, make_result
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_playable, check_size
@@ -31,6 +32,8 @@ def evaluate(
     params: Mapping[str, Any] | None = None,
     stage: Stage | None = None,
     secret: str | None = None,
+    workers: int = 1,
+    journal: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Score an agent on a competition file, or on the same structure as a mapping.
@@ -41,17 +44,27 @@ def evaluate(
     are the ones that its server plays.
 
     A table gives one score for each row: more `lanes` than rows replay them, and are averaged.
+
+    Several `workers` share out the lanes, each in a process of its own. A `journal` is a folder
+    that keeps finished lanes, so that the same call plays only those that are missing.
     """
     spec = read_competition(competition)
-    found = find_agent(agent, params)
     return play_agent(
-        spec, found, lanes=lanes, seed=seed, stage=stage, secret=secret, progress=progress
+        spec,
+        find_agent(agent, params),
+        Sharing(agent, params or {}, workers, journal),
+        lanes=lanes,
+        seed=seed,
+        stage=stage,
+        secret=secret,
+        progress=progress,
     )
 
 
 def play_agent(
     competition: Competition,
     agent: Agent,
+    sharing: Sharing,
     *,
     lanes: int | None,
     seed: int,
@@ -64,7 +77,7 @@ def play_agent(
     counts = _lane_counts(draw, lanes)
     ranges = {task: range(count) for task, count in counts.items()}
     with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:
-        outcomes = play_locally(draw, agent, ranges, seed, show)
+        outcomes = play_shared(draw, agent, ranges, seed, show, sharing)
     if draw.stage == "local":
         outcomes = once_per_theta(competition, ranges, outcomes)
     return make_result(agent.name, outcomes, _lanes_id(draw, counts))

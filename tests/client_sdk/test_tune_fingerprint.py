@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from blindtrial._tuning.fingerprint import fingerprint
+from blindtrial._parallel.fingerprint import fingerprint
 
 
 @pytest.mark.parametrize(

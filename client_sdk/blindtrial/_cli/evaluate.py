@@ -35,10 +35,15 @@ def evaluate(
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw learning curves: .png, .svg or .pdf.")
     ] = None,
+    workers: Annotated[int, Option(help="Processes that share out the lanes.")] = 1,
+    journal: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep finished lanes here, and resume.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score an agent on this machine, or rank several on the same lanes."""
     from blindtrial import _evaluate
+    from blindtrial._parallel.sharing import Sharing
     from blindtrial_eval.spec.reading import read_competition
 
     competition = read_competition(file)
@@ -49,10 +54,12 @@ def evaluate(
     # What agents print must not get into the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         found = _find_agents(agents, read_params(param, params))
-        results = {
-            agent.name: _evaluate.play_agent(competition, agent, lanes=lanes, seed=seed)
-            for agent in found
-        }
+        results = {}
+        for reference, (agent, own) in zip(agents, found, strict=True):
+            sharing = Sharing(reference, own, workers, journal)
+            results[agent.name] = _evaluate.play_agent(
+                competition, agent, sharing, lanes=lanes, seed=seed
+            )
     if len(results) > 1:
         _show_ranking(competition, results, as_json)
     elif as_json:
@@ -64,7 +71,9 @@ def evaluate(
         print(f"The learning curves are in {plot}.", file=sys.stderr)
 
 
-def _find_agents(references: list[str], params: Mapping[str, Any]) -> "list[Agent]":
+def _find_agents(
+    references: list[str], params: Mapping[str, Any]
+) -> "list[tuple[Agent, dict[str, Any]]]":
     """Load them all before any plays. A parameter reaches each agent that takes it."""
     from blindtrial._naming import find_agent
     from blindtrial_eval.play.agents import as_agent
@@ -85,8 +94,8 @@ def _find_agents(references: list[str], params: Mapping[str, Any]) -> "list[Agen
             raise InputError("\n".join(refusals))
     names = [agent.name for agent in agents]
     return [
-        as_agent(agent.make, taken, agent.name if names.count(agent.name) == 1 else reference)
-        for agent, taken, reference in zip(agents, own, references, strict=True)
+        (as_agent(agent.make, taken, agent.name if names.count(agent.name) == 1 else name), taken)
+        for agent, taken, name in zip(agents, own, references, strict=True)
     ]
 
 

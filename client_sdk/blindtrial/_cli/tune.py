@@ -51,7 +51,7 @@ def tune(
 ) -> None:
     """Search an agent's parameters, here or on a cluster. Run it again to resume."""
     import blindtrial
-    from blindtrial._tuning.cluster import cluster
+    from blindtrial._parallel.cluster import cluster
 
     if scheduler and workers is not None:
         raise InputError("Give --workers or --scheduler, not both.")

@@ -4,7 +4,6 @@ The journal has a JSON line for each finished job. A line is used only if its co
 lanes and parameters are all the job's, so results are never mixed and never need throwing away.
 """
 
-import hashlib
 import json
 import logging
 from collections.abc import Iterable, Mapping
@@ -14,7 +13,9 @@ from typing import Any
 
 import tomli_w
 
-from blindtrial._tuning.jobs import Report, Setting
+from blindtrial._parallel.fingerprint import digest_of
+from blindtrial._parallel.setting import Setting
+from blindtrial._tuning.jobs import Report
 from blindtrial._tuning.split import LaneSet
 from blindtrial_envs.errors import InputError
 
@@ -34,8 +35,8 @@ class Journal:
         self.path = out.with_name(f"{out.name}.journal")
         self._setting = setting
         self._shared = {
-            "competition": _digest(json.loads(setting.competition)["tasks"]),
-            "agent": _digest([setting.code.digest, version("blindtrial")]),
+            "competition": digest_of(json.loads(setting.competition)["tasks"]),
+            "agent": digest_of([setting.code.digest, version("blindtrial")]),
         }
         ours = self.path.exists() or (out.is_file() and _starts_with_header(out))
         if out.exists() and not ours:
@@ -59,7 +60,7 @@ class Journal:
             try:
                 saved = json.loads(line)
                 key = {part: saved[part] for part in (*_CHANGES, "params")}
-                self._reports[_digest(key)] = Report(saved["scores"], saved["error"])
+                self._reports[digest_of(key)] = Report(saved["scores"], saved["error"])
                 keys.append(key)
             except (ValueError, KeyError, TypeError):
                 continue
@@ -73,7 +74,7 @@ class Journal:
             log.warning("Starting afresh: since %s was written, %s.", self.path, why)
 
     def find(self, params: Mapping[str, Any], lanes: LaneSet) -> Report | None:
-        return self._reports.get(_digest(self._key(params, lanes)))
+        return self._reports.get(digest_of(self._key(params, lanes)))
 
     def add(self, params: Mapping[str, Any], lanes: LaneSet, report: Report) -> None:
         """A candidate that failed outright is tried again: the machine may be to blame."""
@@ -86,7 +87,7 @@ class Journal:
         self.out.write_text(self._spell(params), encoding="utf-8")
 
     def _key(self, params: Mapping[str, Any], lanes: LaneSet) -> dict[str, Any]:
-        return self._shared | {"lanes": _digest([lanes, self._setting.seed]), "params": params}
+        return self._shared | {"lanes": digest_of([lanes, self._setting.seed]), "params": params}
 
     def _spell(self, params: Mapping[str, Any]) -> str:
         try:
@@ -104,7 +105,3 @@ class Journal:
 def _starts_with_header(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         return file.read(len(_HEADER)) == _HEADER
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

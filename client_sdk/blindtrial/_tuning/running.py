@@ -7,10 +7,11 @@ from typing import Any
 
 import cloudpickle
 
+from blindtrial._parallel.pool import ProcessPool, WorkerDiedError
+from blindtrial._parallel.setting import Setting, warm_up
 from blindtrial._tuning import jobs
-from blindtrial._tuning.jobs import Report, Setting
+from blindtrial._tuning.jobs import Report
 from blindtrial._tuning.journal import Journal
-from blindtrial._tuning.pool import ProcessPool, WorkerDiedError
 from blindtrial._tuning.split import LaneSet
 from blindtrial_envs.errors import AgentError, InputError
 
@@ -70,7 +71,7 @@ class Runner:
                 break
             with suppress(AgentError):
                 with suppress(WorkerDiedError):
-                    self._executor.submit(jobs.warm_up, self._setting, params).result()
+                    self._executor.submit(warm_up, self._setting, params).result()
                 self._warm = True
         return self._executor
 

@@ -10,11 +10,12 @@ from typing import Any
 
 from blindtrial._evaluate import rank_as_declared
 from blindtrial._naming import find_agent, whole_number
+from blindtrial._parallel.pool import MAX_WORKERS, available_cores
+from blindtrial._parallel.setting import Setting
 from blindtrial._progress import progress_bars
 from blindtrial._tuning.candidates import list_candidates, plain
-from blindtrial._tuning.jobs import Report, Setting
+from blindtrial._tuning.jobs import Report
 from blindtrial._tuning.journal import Journal
-from blindtrial._tuning.pool import available_cores
 from blindtrial._tuning.running import Runner
 from blindtrial._tuning.split import LaneSet, split_lanes
 from blindtrial._tuning.verdict import Tuning, measure_drop, rank_candidates
@@ -23,8 +24,6 @@ from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.reading import Source, read_competition
 from blindtrial_eval.stats.result import By
-
-MAX_WORKERS = 1024
 
 # What is searched when a reference agent is tuned and nothing is named.
 _SARSA_GRID = {"alpha": [0.05, 0.1, 0.25, 0.5, 1.0], "epsilon": [0.0, 0.05, 0.3]}

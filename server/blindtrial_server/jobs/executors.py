@@ -6,8 +6,8 @@ from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from blindtrial._tuning.cluster import check_scheduler, connect_to_cluster
-from blindtrial._tuning.pool import ProcessPool, available_cores
+from blindtrial._parallel.cluster import check_scheduler, connect_to_cluster
+from blindtrial._parallel.pool import ProcessPool, available_cores
 from blindtrial_envs.errors import UnreachableError
 from blindtrial_server.errors import log
 from blindtrial_server.settings import Settings

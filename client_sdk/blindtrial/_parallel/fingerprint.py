@@ -4,6 +4,7 @@ import ast
 import hashlib
 import inspect
 import io
+import json
 import re
 import sys
 import sysconfig
@@ -50,6 +51,11 @@ def fingerprint(agent: Any) -> Fingerprint:
     files = _sources(modules)
     digest = hashlib.sha256(repr((defined, sorted(files.values()))).encode()).hexdigest()
     return Fingerprint(digest, tuple(files.items()))
+
+
+def digest_of(value: Any) -> str:
+    """A short name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
 
 
 def _modules_at(place: str) -> list[ModuleType]:

@@ -1,0 +1,1 @@
+"""Plays agents in other processes, for `evaluate` and `tune`."""
