@@ -1,0 +1,1 @@
+"""Experiments that use Blindtrial as a researcher would: through its public API."""

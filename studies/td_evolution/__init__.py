@@ -1,0 +1,1 @@
+"""Temporal difference against evolution: Whiteson, Taylor and Stone (2009), rerun."""
