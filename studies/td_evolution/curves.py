@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from studies.common import Study, announced, read
@@ -20,10 +19,6 @@ class Curves:
     x: NDArray[Any]
     y: NDArray[Any]
 
-    def at(self, x: NDArray[Any]) -> NDArray[Any]:
-        """The latest probes by then. As in the paper, a learner that has stopped stays level."""
-        return self.y[:, np.searchsorted(self.x, x, side="right") - 1]
-
 
 class Player:
     def __init__(self, study: Study) -> None:
@@ -37,6 +32,9 @@ class Player:
         """The tasks that set a parameter, by its value."""
         thetas = {name: task.get("theta", {}) for name, (_, task) in self._tasks.items()}
         return {theta[parameter]: name for name, theta in thetas.items() if parameter in theta}
+
+    def has_played(self, task: str) -> bool:
+        return (task, "sarsa") in self._played and (task, "neat") in self._played
 
     def rivals(self, task: str) -> dict[str, Curves]:
         return {"Sarsa": self.curves(task, "sarsa"), "NEAT": self.curves(task, "neat")}

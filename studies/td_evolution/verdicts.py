@@ -33,8 +33,20 @@ def final(rivals: Mapping[str, Curves]) -> Scores:
 
 
 def early(rivals: Mapping[str, Curves]) -> Scores:
+    return {name: probes.mean(axis=1) for name, probes in _early_probes(rivals).items()}
+
+
+def after_early(rivals: Mapping[str, Curves]) -> Scores:
+    return {name: probes[:, -1] for name, probes in _early_probes(rivals).items()}
+
+
+def _early_probes(rivals: Mapping[str, Curves]) -> Scores:
     end = EARLY_SHARE * max(own.x[-1] for own in rivals.values())
-    return {name: own.y[:, own.x <= end].mean(axis=1) for name, own in rivals.items()}
+    return {name: own.y[:, own.x <= end] for name, own in rivals.items()}
+
+
+def deviation(scores: NDArray[Any]) -> Any:
+    return scores.std(axis=0, ddof=1)
 
 
 def by_t_test(scores: Scores) -> Verdict:
