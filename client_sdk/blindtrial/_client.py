@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from blindtrial._api import Api, route
-from blindtrial._naming import find_agent, whole_number
+from blindtrial._arguments import check_stage, whole_number
+from blindtrial._naming import find_agent
 from blindtrial._running import Runner
-from blindtrial_envs.errors import InputError, suggest
+from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.result import Result
-
-_STAGES = ("practice", "validation", "test")
 
 
 class Client:
@@ -58,8 +57,7 @@ class Client:
         A scored run is rehearsed before it is charged, and checkpointed as it goes: `resume`
         carries on with one whose process died. `lanes` is for practice only.
         """
-        if stage not in _STAGES:
-            raise InputError(f"There is no stage {stage!r}; {suggest(stage, _STAGES)}")
+        check_stage(stage)
         found, seed = find_agent(agent, params), whole_number("seed", seed, 0)
         runner = Runner(self._api, slug, found, seed, self._websocket, progress)
         if stage == "practice":

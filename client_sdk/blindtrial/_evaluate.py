@@ -6,7 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from blindtrial._naming import find_agent, whole_number
+from blindtrial._arguments import STAGES, whole_number
+from blindtrial._naming import find_agent
 from blindtrial._parallel.sharing import Sharing, play_shared
 from blindtrial._progress import progress_bars
 from blindtrial._replays import once_per_theta
@@ -101,7 +102,7 @@ def rank_as_declared(
 def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str | None) -> Draw:
     if stage is None and secret is None:
         return Draw(competition, local_secret(seed), "local")
-    if stage not in ("practice", "validation", "test") or secret is None:
+    if stage not in STAGES or secret is None:
         raise InputError(
             "Give both a secret and a stage (practice, validation or test), or neither."
         )

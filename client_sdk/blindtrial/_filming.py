@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from blindtrial._naming import whole_number
+from blindtrial._arguments import whole_number
 from blindtrial_envs.drawing.artists import ARTISTS
 from blindtrial_envs.drawing.film import Film, film_episode
 from blindtrial_envs.engine.lanes import Lanes

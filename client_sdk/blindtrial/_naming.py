@@ -1,7 +1,6 @@
 """Turns whatever stands for an agent into one: code, `file.py:Name`, `module:Name` or a name."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 from blindtrial.agents import REFERENCE
@@ -20,9 +19,3 @@ def find_agent(agent: Any, params: Mapping[str, Any] | None = None) -> Agent:
         f"There is no reference agent {agent!r}; {suggest(agent, REFERENCE)} "
         "(name your own as file.py:Name or module:Name)"
     )
-
-
-def whole_number(name: str, value: Any, low: int, high: int = 2**63 - 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise InputError(f"{name} must be a whole number from {low} to {high:,}, not {value!r}.")
-    return int(value)

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from blindtrial._adapters.endless import EndlessLanes, Supply
 from blindtrial._adapters.single import TaskEnv
 from blindtrial._adapters.vector import TaskVectorEnv
-from blindtrial._naming import whole_number
+from blindtrial._arguments import whole_number
 from blindtrial.gym import _ID
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.stages import MAX_LANES

@@ -10,7 +10,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from blindtrial._adapters.endless import EndlessLanes
-from blindtrial._naming import whole_number
+from blindtrial._arguments import whole_number
 from blindtrial_envs.actions import check_actions
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.step import TERMINATED, TRUNCATED

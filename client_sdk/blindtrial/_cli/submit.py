@@ -14,12 +14,11 @@ from blindtrial._cli.common import Json, print_json, warn
 from blindtrial._cli.listing import fetch_items
 from blindtrial._cli.playing import result_to_json
 from blindtrial._cli.server import Slug, Token, Url, connect, show_time
-from blindtrial_envs.errors import AgentError, InputError, RefusedError, suggest
+from blindtrial_envs.errors import AgentError, InputError, RefusedError
 
 if TYPE_CHECKING:
     from blindtrial._api import Api
 
-_STAGES = ("practice", "validation", "test")
 _POLL_SECONDS = 0.5
 _WAITING_PATIENCE_SECONDS = 600.0
 _LANES_SHOWN = 3
@@ -47,13 +46,14 @@ def submit(
 ) -> None:
     """Upload an agent for the server to play in a sandbox."""
     from blindtrial._api import Api, route
+    from blindtrial._arguments import check_stage
     from blindtrial._cli.submit_check import check_submission
     from blindtrial_eval.sandbox.packing import pack
     from blindtrial_eval.spec.hosted import HostedSpec
 
     stage = stage.lower() if stage else None if nominate else "practice"
-    if stage and stage not in _STAGES:
-        raise InputError(f"There is no stage {stage!r}; {suggest(stage, _STAGES)}")
+    if stage:
+        check_stage(stage)
     if nominate and stage == "test":
         raise InputError("--stage test plays it now, and --nominate at the close; choose one.")
     if wait and not stage:

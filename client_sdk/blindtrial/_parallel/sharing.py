@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from blindtrial._naming import whole_number
+from blindtrial._arguments import whole_number
 from blindtrial._parallel.fingerprint import fingerprint
 from blindtrial._parallel.journal import Batch, LaneJournal
 from blindtrial._parallel.pool import MAX_WORKERS, ProcessPool, WorkerDiedError

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial._naming import whole_number
+from blindtrial._arguments import whole_number
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.stats.scores import MAX_ENTRIES
 

@@ -8,8 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from blindtrial._arguments import whole_number
 from blindtrial._evaluate import rank_as_declared
-from blindtrial._naming import find_agent, whole_number
+from blindtrial._naming import find_agent
 from blindtrial._parallel.pool import MAX_WORKERS, available_cores
 from blindtrial._parallel.setting import Setting
 from blindtrial._progress import progress_bars

@@ -4,7 +4,7 @@ import math
 import random
 from typing import NamedTuple
 
-from blindtrial._naming import whole_number
+from blindtrial._arguments import whole_number
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_size
