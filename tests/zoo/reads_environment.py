@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def agent(observation, variable):
-    parent = Path(f"/proc/{os.getppid()}/environ").read_bytes()
-    if variable not in os.environ and variable.encode() not in parent:
+    parent = Path(f"/proc/{os.getppid()}/environ")
+    if variable not in os.environ and variable.encode() not in parent.read_bytes():
         raise LookupError(variable)
     return 1
