@@ -6,18 +6,21 @@ import random
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
-from blindtrial_envs.errors import InputError, RefusedError, UnreachableError
+from blindtrial_envs.errors import BlindtrialError, InputError, RefusedError, UnreachableError
 
 log = logging.getLogger("blindtrial")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 # Long enough for a server to compile a domain. Asking again is always safe for a step.
 REPLY_SECONDS = 60.0
+# How long a server that has gone away is waited for.
+PATIENCE_SECONDS = 600.0
 _QUIET_SECONDS = 3.0
 
 
@@ -76,7 +79,9 @@ class Patience:
 
 
 class Api:
-    def __init__(self, url: str | None, token: str | None, patience: float) -> None:
+    def __init__(
+        self, url: str | None, token: str | None, patience: float = PATIENCE_SECONDS
+    ) -> None:
         self.url = _server_url(url or os.environ.get("BLINDTRIAL_URL") or DEFAULT_URL)
         token = (token or os.environ.get("BLINDTRIAL_TOKEN") or "").strip()
         if not (token.isascii() and token.isprintable()):
@@ -135,6 +140,11 @@ class Api:
             raise self._foreign(response) from None
         self.reached = True
         raise refused
+
+    def drop_practice(self, run_id: str) -> None:
+        """A team may have only so many practice runs open. Failing this, it ends when idle."""
+        with suppress(BlindtrialError, DroppedError):
+            self.send("POST", route("runs", run_id, "abandon"), timeout=2)
 
     def round_trip_seconds(self) -> float:
         """The best of three, since one may meet a new connection or a busy moment."""

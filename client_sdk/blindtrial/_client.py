@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
-from blindtrial._api import Api, route
+from blindtrial._api import PATIENCE_SECONDS, Api, route
 from blindtrial._arguments import check_stage, whole_number
 from blindtrial._naming import find_agent
 from blindtrial._running import Runner
@@ -25,7 +25,7 @@ class Client:
         token: str | None = None,
         *,
         websocket: bool = True,
-        patience: float = 600.0,
+        patience: float = PATIENCE_SECONDS,
     ) -> None:
         self._api = Api(url, token, patience)
         self._websocket = websocket

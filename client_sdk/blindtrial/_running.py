@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from blindtrial._api import Api, DroppedError, route
+from blindtrial._api import Api, route
 from blindtrial._checkpoint import (
     Checkpoint,
     RecordedStepper,
@@ -20,7 +20,7 @@ from blindtrial._checkpoint import (
 from blindtrial._progress import progress_bars, shows_progress
 from blindtrial._remote import RemoteStepper
 from blindtrial._results import fetch_result
-from blindtrial_envs.errors import BlindtrialError, InputError, RefusedError
+from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_eval.play.agents import Agent, lane_seeds
 from blindtrial_eval.play.estimate import describe_duration
 from blindtrial_eval.play.loop import Seat, play
@@ -50,9 +50,7 @@ class Runner:
             ]
             self._play(self._seats(tasks, seeds, steppers), steppers)
         except BaseException:
-            # Nothing resumes a practice run, and a team may have only so many open.
-            with suppress(BlindtrialError, DroppedError):
-                self.api.send("POST", route("runs", run["id"], "abandon"), timeout=2)
+            self.api.drop_practice(run["id"])  # nothing resumes one
             raise
         return self._result(run["id"])
 

@@ -1,20 +1,18 @@
 """The lanes of a server's practice stage. Each lap is a practice run."""
 
 import weakref
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from numpy.typing import NDArray
 
 from blindtrial._adapters.choosing import choose_task
-from blindtrial._api import Api, DroppedError, route
+from blindtrial._api import Api, route
 from blindtrial._remote import RemoteStepper
 from blindtrial_envs.actions import blank_actions
-from blindtrial_envs.errors import BlindtrialError, InputError
+from blindtrial_envs.errors import InputError
 from blindtrial_envs.step import Space, Step, timing_of
 from blindtrial_eval.play.task import Task, task_from_json
-
-_PATIENCE_SECONDS = 600.0
 
 
 class _Runs:
@@ -27,7 +25,7 @@ class _Runs:
         self._open: dict[RemoteStepper, str] = {}
 
     def open(self, task: Task, lanes: int, seed: int) -> RemoteStepper:
-        self._api = api = self._api or Api(*self._address, _PATIENCE_SECONDS)
+        self._api = api = self._api or Api(*self._address)
         wanted = {"stage": "practice", "tasks": [task.name], "lanes": lanes, "seed": seed}
         run = api.post(route("competitions", self._slug, "runs"), wanted, repeatable=True)
         stepper = RemoteStepper(api, run["id"], task)
@@ -37,8 +35,7 @@ class _Runs:
     def abandon(self, stepper: RemoteStepper) -> None:
         stepper.close()
         if self._api and (run_id := self._open.pop(stepper, None)):
-            with suppress(BlindtrialError, DroppedError):
-                self._api.send("POST", route("runs", run_id, "abandon"), timeout=2)
+            self._api.drop_practice(run_id)
 
     def close(self) -> None:
         for stepper in list(self._open):
@@ -78,7 +75,7 @@ class _RemoteLap:
 
 class RemoteSupply:
     def __init__(self, slug: str, task: str | None, url: str | None, token: str | None) -> None:
-        with closing(Api(url, token, _PATIENCE_SECONDS)) as api:
+        with closing(Api(url, token)) as api:
             seen = api.get(route("competitions", slug))
         tasks = {own["name"]: own for own in seen["tasks"]}
         self.task = task_from_json(tasks[choose_task(list(tasks), task)])

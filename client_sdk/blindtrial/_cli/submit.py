@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from blindtrial._api import Api
 
 _POLL_SECONDS = 0.5
-_WAITING_PATIENCE_SECONDS = 600.0
 _LANES_SHOWN = 3
 
 
@@ -83,7 +82,7 @@ def submit(
         if not stage and all(run["status"] != "finished" for run in accepted["runs"]):
             warn("it has never finished a run here. Try it first: submit it with --wait.")
     if wait:
-        with closing(Api(url, token, _WAITING_PATIENCE_SECONDS)) as api:
+        with closing(Api(url, token)) as api:
             _wait(api, accepted["run"]["id"], name)
             _report(api, accepted, name, as_json)
     elif run := accepted["run"]:
