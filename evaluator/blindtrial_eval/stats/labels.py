@@ -1,4 +1,4 @@
-"""What the name of a row or a column says about the cells under it."""
+"""What the name of a row or a column, or a word in a cell, says about the scores."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ TRIAL_COLUMNS = (
     *("task", "game", "env", "environment", "dataset", "problem", "instance", "theta"),
     *("lane", "trial", "seed", "run", "fold", "repeat", "id"),
 )
+BLANKS = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"}
+NO_SCORE = BLANKS | {"failed"}
 
 _SPREADS = {"std", "stdev", "stddev", "sd", "se", "sem", "stderr", "ci", "ci95"}
 _SUMMARIES = {
