@@ -1,8 +1,6 @@
 """The database's tables. A change here needs a revision in `blindtrial_migrations`."""
 
-import json
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from sqlalchemy import (
@@ -19,12 +17,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
 
-from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
-from blindtrial_server.errors import log, refusal
+from blindtrial_server.competitions.loading import load_stored
+from blindtrial_server.errors import refusal
 
 Status = Literal["open", "running", "finished", "failed"]
 
@@ -72,21 +69,10 @@ class OrganizerRow(Row):
     created_at: Mapped[datetime] = mapped_column(default=_now)
 
 
-@lru_cache(maxsize=256)
-def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition | None:
-    written = json.loads(spec_json)
-    try:
-        return parse_competition(written, allowed_modules)
-    except InputError as error:
-        # A plug-in was removed, or a module is no longer allowed. The text may quote G.
-        log.error("The competition %s cannot be loaded: %s", written["slug"], error)
-        return None
-
-
 def _spec_of(row: "CompetitionRow | EditionRow") -> Competition | None:
     session = object_session(row)
     assert session, "read a competition inside its transaction"
-    return _parse(row.spec_json, session.info["allowed_modules"])
+    return load_stored(row.spec_json, session.info["allowed_modules"])
 
 
 class CompetitionRow(Row):

@@ -53,14 +53,19 @@ def _module_of(entry_point: Any) -> str:
     return str(getattr(entry_point, "func", entry_point).__module__)  # a partial has a func
 
 
+def forbidden_module(module: str, allowed: Collection[str]) -> str | None:
+    """Say why a server may not import the module, if it may not."""
+    if any(f"{module}.".startswith(f"{parent}.") for parent in allowed):
+        return None
+    return (
+        f"this server may not import the module {module!r}; "
+        f"its operator can start it with --allow-module {module}"
+    )
+
+
 def _check_allowed(module: str, allowed: Allowed) -> None:
-    if allowed is not None and not any(
-        f"{module}.".startswith(f"{parent}.") for parent in (*_GYMNASIUMS_OWN, *allowed)
-    ):
-        raise InputError(
-            f"this server may not import the module {module!r}; "
-            f"its operator can start it with --allow-module {module}"
-        )
+    if allowed is not None and (why := forbidden_module(module, (*_GYMNASIUMS_OWN, *allowed))):
+        raise InputError(why)
 
 
 def _import(name: str, allowed: Allowed) -> ModuleType:

@@ -1,7 +1,7 @@
 """Reads a competition from its TOML file, or from the same structure as JSON."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,14 +48,19 @@ def parse_toml(text: str) -> dict[str, Any]:
 def read_structure(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read the file and the tables that it names, without yet judging what they say."""
     structure = parse_toml(read_text(path, MAX_FILE_BYTES))
+    fill_tables(structure, lambda name: read_table(Path(path).parent / name))
+    return structure
+
+
+def fill_tables(structure: dict[str, Any], read: Callable[[str], list[dict[str, Any]]]) -> None:
+    """Put its rows in place of each table's name."""
     tasks = structure.get("tasks")
     for i, task in enumerate(tasks if isinstance(tasks, list) else ()):
         if isinstance(task, dict) and isinstance(name := task.get("table"), str):
             try:
-                task["table"] = read_table(Path(path).parent / name)
+                task["table"] = read(name)
             except ValueError as error:  # ours, or the system's at a name that no file can have
                 raise SpecError({f"tasks[{i}].table": str(error)}) from None
-    return structure
 
 
 def read_competition(source: Source) -> Competition:

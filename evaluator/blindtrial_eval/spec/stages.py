@@ -8,6 +8,7 @@ from blindtrial_envs.errors import SpecError
 from blindtrial_eval.spec.fields import AnyCase, Moment, Section, Whole
 
 Stage = Literal["practice", "validation", "test"]
+ScoredStage = Literal["validation", "test"]
 SCORED_STAGES: tuple[Stage, ...] = ("validation", "test")
 
 MAX_LANES = 100_000

@@ -11,7 +11,8 @@ def new_token() -> str:
 
 
 def without_tokens(text: str) -> str:
-    return re.sub("bt_[0-9a-f]{48}", "[token]", text)
+    """Also hides one that was cut short."""
+    return re.sub("bt_[0-9a-f]{8,}", "[token]", text)
 
 
 def hash_token(token: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from blindtrial.agents import REFERENCE
 from blindtrial_envs.errors import suggest
+from blindtrial_envs.gym.finding import forbidden_module
 
 
 def forbidden_baseline(agent: str, allowed_modules: Collection[str]) -> str | None:
@@ -14,9 +15,4 @@ def forbidden_baseline(agent: str, allowed_modules: Collection[str]) -> str | No
         return "a server plays no files: name a reference agent, or module:Name"
     if not colon:
         return f"there is no reference agent {agent!r}; {suggest(agent, REFERENCE)}"
-    if not any(f"{module}.".startswith(f"{parent}.") for parent in allowed_modules):
-        return (
-            f"this server may not import the module {module!r}; "
-            f"its operator can start it with --allow-module {module}"
-        )
-    return None
+    return forbidden_module(module, allowed_modules)

@@ -1,7 +1,6 @@
-from typing import Literal
-
 from fastapi import APIRouter, Request, Response
 
+from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.stats.result import Ranking
 from blindtrial_server.access.callers import Anyone
 from blindtrial_server.competitions.service import find_competition
@@ -24,7 +23,7 @@ def get_leaderboard(
     caller: Anyone,
     server: Server,
     request: Request,
-    stage: Literal["validation", "test"] | None = None,
+    stage: ScoredStage | None = None,
 ) -> Response:
     """A stage's board; by default the test board once it is unsealed, until then validation's."""
     with server.database.read() as session:

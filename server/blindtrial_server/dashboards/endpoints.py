@@ -1,8 +1,6 @@
-from typing import Literal
-
 from fastapi import APIRouter
 
-from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.spec.stages import ScoredStage, Stage
 from blindtrial_server.access.callers import Anyone
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Server
@@ -12,8 +10,6 @@ from blindtrial_server.runs.views import RunSummary
 from blindtrial_server.tables import Status
 
 router = APIRouter(prefix="/competitions/{slug}", tags=["dashboards"])
-
-Scored = Literal["validation", "test"]
 
 
 @router.get("/runs")
@@ -36,7 +32,7 @@ def list_runs(
 
 @router.get("/scores")
 def list_scores(
-    slug: str, stage: Scored, span: Paged, caller: Anyone, server: Server
+    slug: str, stage: ScoredStage, span: Paged, caller: Anyone, server: Server
 ) -> Page[service.EntryScores]:
     """Each lane's score, for each entry of a board that is not sealed."""
     with server.database.read() as session:
@@ -45,7 +41,7 @@ def list_scores(
 
 @router.get("/curves")
 def list_curves(
-    slug: str, stage: Scored, span: Paged, caller: Anyone, server: Server
+    slug: str, stage: ScoredStage, span: Paged, caller: Anyone, server: Server
 ) -> Page[service.EntryCurves]:
     """The mean learning curve of each entry of a board that is not sealed."""
     with server.database.read() as session:

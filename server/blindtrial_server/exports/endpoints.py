@@ -1,8 +1,7 @@
-from typing import Literal
-
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
+from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_server.access.callers import Anyone, Organizer
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Server
@@ -18,7 +17,7 @@ def get_table(
     table: Table,
     organizer: Organizer,
     server: Server,
-    stage: Literal["validation", "test"] = "test",
+    stage: ScoredStage = "test",
 ) -> Response:
     """A board's standings, its entries' or baselines' scores lane by lane, or the gradebook."""
     with server.database.read() as session:

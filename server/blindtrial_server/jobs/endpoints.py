@@ -1,7 +1,6 @@
-from typing import Literal
-
 from fastapi import APIRouter
 
+from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_server.access.callers import Anyone, Organizer
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Server
@@ -13,7 +12,6 @@ from blindtrial_server.runs.service import find_run
 
 router = APIRouter(tags=["jobs"])
 
-Scored = Literal["validation", "test"]
 _REPLAY = "/competitions/{slug}/replays/{stage}"
 
 
@@ -60,7 +58,7 @@ def list_workers(organizer: Organizer, server: Server) -> list[WorkerView]:
 
 
 @router.post(_REPLAY)
-def start_replay(slug: str, stage: Scored, organizer: Organizer, server: Server) -> ReplayView:
+def start_replay(slug: str, stage: ScoredStage, organizer: Organizer, server: Server) -> ReplayView:
     """Play the stage's hosted entries, lost runs and baselines again. No board changes yet."""
     with server.database.write() as session:
         competition = find_competition(session, slug, lock=True)
@@ -68,14 +66,16 @@ def start_replay(slug: str, stage: Scored, organizer: Organizer, server: Server)
 
 
 @router.get(_REPLAY)
-def get_replay(slug: str, stage: Scored, organizer: Organizer, server: Server) -> ReplayView:
+def get_replay(slug: str, stage: ScoredStage, organizer: Organizer, server: Server) -> ReplayView:
     """How far the replay is, and the lanes whose scores it would change."""
     with server.database.read() as session:
         return replays.view_replay(session, find_competition(session, slug), stage)
 
 
 @router.post(f"{_REPLAY}/accept")
-def accept_replay(slug: str, stage: Scored, organizer: Organizer, server: Server) -> ReplayView:
+def accept_replay(
+    slug: str, stage: ScoredStage, organizer: Organizer, server: Server
+) -> ReplayView:
     """Put the replayed runs that differ on the board, and list them. The old runs are kept."""
     with server.database.write() as session:
         competition = find_competition(session, slug, lock=True)
@@ -83,7 +83,7 @@ def accept_replay(slug: str, stage: Scored, organizer: Organizer, server: Server
 
 
 @router.delete(_REPLAY, status_code=204)
-def discard_replay(slug: str, stage: Scored, organizer: Organizer, server: Server) -> None:
+def discard_replay(slug: str, stage: ScoredStage, organizer: Organizer, server: Server) -> None:
     """Stop the replay and forget its scores."""
     with server.database.write() as session:
         competition = find_competition(session, slug, lock=True)

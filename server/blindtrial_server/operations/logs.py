@@ -2,10 +2,9 @@
 
 import json
 import logging
-import re
 from datetime import UTC, datetime
 
-_TOKEN = re.compile(r"bt_[0-9a-f]{8,}")
+from blindtrial_server.access.tokens import without_tokens
 
 
 class JsonLines(logging.Formatter):
@@ -21,7 +20,7 @@ class JsonLines(logging.Formatter):
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
         # Nothing logs a token on purpose, but a caller can paste one into an address.
-        return _TOKEN.sub("[token]", json.dumps(line, default=str))
+        return without_tokens(json.dumps(line, default=str))
 
 
 def log_as_json() -> None:

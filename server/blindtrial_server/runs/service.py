@@ -39,9 +39,7 @@ def start_run(
     if already and stage != "practice":
         return already[0], False
     admit(session, team, stage)
-    if len(already) >= max_practice_runs:
-        message = f"{team.name} has {len(already)} open practice runs. Finish or abandon one."
-        raise refusal(429, "too_many_open_runs", message, retry_after=60)
+    require_few_open(team, already, max_practice_runs)
     lanes = wanted.lanes or spec.lanes(stage)
     check_size(spec, lanes, scored=stage != "practice")
     if stage == "practice":
@@ -73,17 +71,32 @@ def add_run(
 
 def admit(session: Session, team: TeamRow, stage: Stage) -> None:
     """Refuse unless the team may begin a run of this stage now."""
-    if team.disqualified:
-        raise refusal(403, "disqualified", f"{team.name} is disqualified. Ask an organizer.")
+    require_qualified(team)
+    require_not_closed(team, stage)
     times = window(team.competition, stage, team)
-    if times.closes and times.has_closed:
-        message = f"The {stage} stage closed at {clock.show(times.closes)}."
-        raise refusal(409, "stage_closed", message)
     if times.opens and not times.has_opened:
         message = f"The {stage} stage opens at {clock.show(times.opens)}."
         raise refusal(409, "stage_not_open", message)
     if stage != "practice":
         require_quota(session, team, stage)
+
+
+def require_qualified(team: TeamRow) -> None:
+    if team.disqualified:
+        raise refusal(403, "disqualified", f"{team.name} is disqualified. Ask an organizer.")
+
+
+def require_not_closed(team: TeamRow, stage: Stage) -> None:
+    times = window(team.competition, stage, team)
+    if times.closes and times.has_closed:
+        message = f"The {stage} stage closed at {clock.show(times.closes)}."
+        raise refusal(409, "stage_closed", message)
+
+
+def require_few_open(team: TeamRow, already: list[RunRow], most: int) -> None:
+    if len(already) >= most:
+        message = f"{team.name} has {len(already)} open practice runs. Let one end, or abandon it."
+        raise refusal(429, "too_many_open_runs", message, retry_after=60)
 
 
 def begin_run(session: Session, run: RunRow) -> None:

@@ -3,12 +3,10 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from blindtrial_server import clock
 from blindtrial_server.competitions.schedule import window
 from blindtrial_server.database import Database
-from blindtrial_server.errors import refusal
 from blindtrial_server.runs.quota import quota_of, require_quota
-from blindtrial_server.runs.service import open_runs
+from blindtrial_server.runs.service import open_runs, require_not_closed, require_qualified
 from blindtrial_server.submissions.service import queue_run, require_hosted_play
 from blindtrial_server.tables import CompetitionRow, SubmissionRow, TeamRow
 
@@ -16,9 +14,8 @@ from blindtrial_server.tables import CompetitionRow, SubmissionRow, TeamRow
 def require_nominating(session: Session, team: TeamRow) -> None:
     """A team may nominate before the test stage opens, too."""
     require_hosted_play(team.competition, "test")
-    if team.disqualified:
-        raise refusal(403, "disqualified", f"{team.name} is disqualified. Ask an organizer.")
-    _require_not_closed(team)
+    require_qualified(team)
+    require_not_closed(team, "test")
     require_quota(session, team, "test")
 
 
@@ -30,7 +27,7 @@ def nominate(session: Session, submission: SubmissionRow) -> None:
 
 
 def withdraw_nomination(session: Session, team: TeamRow) -> None:
-    _require_not_closed(team)
+    require_not_closed(team, "test")
     waiting = update(SubmissionRow).filter_by(team_id=team.id, nomination="waiting")
     session.execute(waiting.values(nomination=None))
 
@@ -43,12 +40,6 @@ def renew_nomination(session: Session, team: TeamRow) -> None:
     latest = {submission.nomination: submission for submission in session.scalars(own)}
     if "played" in latest and "waiting" not in latest:
         latest["played"].nomination = "waiting"
-
-
-def _require_not_closed(team: TeamRow) -> None:
-    times = window(team.competition, "test", team)
-    if times.closes and times.has_closed:
-        raise refusal(409, "stage_closed", f"The test stage closed at {clock.show(times.closes)}.")
 
 
 def play_nominations(database: Database) -> None:

@@ -12,7 +12,7 @@ from blindtrial_server import clock
 from blindtrial_server.access.service import VISITOR, Caller
 from blindtrial_server.errors import refusal
 from blindtrial_server.jobs.service import add_job, job_of
-from blindtrial_server.runs.service import add_run, admit, open_runs
+from blindtrial_server.runs.service import add_run, admit, open_runs, require_few_open
 from blindtrial_server.settings import Settings
 from blindtrial_server.tables import CompetitionRow, JobRow, RunRow, SubmissionRow, TeamRow
 
@@ -90,9 +90,7 @@ def start_hosted_run(
         )
         raise refusal(409, "run_under_way", message, run_id=run.id)
     admit(session, team, stage)
-    if len(already) >= settings.max_open_practice_runs:
-        message = f"{team.name} has {len(already)} open practice runs. Wait for one, or abandon it."
-        raise refusal(429, "too_many_open_runs", message, retry_after=60)
+    require_few_open(team, already, settings.max_open_practice_runs)
     return queue_run(session, submission, stage), True
 
 

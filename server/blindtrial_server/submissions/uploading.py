@@ -49,12 +49,16 @@ async def accept_upload(
         path = Path(folder, _file_name(wish.name))
         with path.open("wb") as file:
             async for chunk in chunks:
-                if file.tell() + len(chunk) > limits.upload_bytes:
-                    message = f"The upload is larger than {limits.upload_mb} MiB, the limit here."
-                    raise refusal(413, "upload_too_large", message)
+                require_within(limits, file.tell() + len(chunk))
                 await run_in_threadpool(file.write, chunk)
         upload = await run_in_threadpool(_examine, path, wish.name, limits)
         return await run_in_threadpool(_record, server, caller, slug, wish, upload)
+
+
+def require_within(limits: HostedSpec, size: int) -> None:
+    if size > limits.upload_bytes:
+        message = f"The upload is larger than {limits.upload_mb} MiB, the limit here."
+        raise refusal(413, "upload_too_large", message)
 
 
 def _file_name(name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 from fastapi import File, Response, UploadFile
 
 from blindtrial_envs.errors import InputError, RefusedError, SpecError
-from blindtrial_eval.spec.reading import parse_toml
+from blindtrial_eval.spec.reading import fill_tables, parse_toml
 from blindtrial_eval.spec.table_file import read_table
 from blindtrial_server.competitions.endpoints import create_competition
 from blindtrial_server.web.forms import Text, text_of
@@ -39,7 +40,7 @@ def create(
     text = text_of(file) if file and file.filename else text
     try:
         structure = parse_toml(text)
-        _read_tables(structure, {table.filename: table for table in tables or ()})
+        fill_tables(structure, partial(_read_upload, {own.filename: own for own in tables or ()}))
         created = create_competition(structure, visit.organizer, visit.server)
     except SpecError as error:
         problems = error.problems
@@ -53,23 +54,19 @@ def create(
     return visit.show("organize/create", 422, text=text, lines=shown, unplaced=faults.get(0, []))
 
 
-def _read_tables(structure: dict[str, Any], uploads: Mapping[str | None, UploadFile]) -> None:
+def _read_upload(uploads: Mapping[str | None, UploadFile], named: str) -> list[dict[str, Any]]:
     """A table's name only picks among the uploads: it never opens a file of the server's."""
-    tasks = structure.get("tasks")
-    for i, task in enumerate(tasks if isinstance(tasks, list) else ()):
-        if not (isinstance(task, dict) and isinstance(task.get("table"), str)):
-            continue
-        name, place = PureWindowsPath(task["table"]).name, f"tasks[{i}].table"
-        if not name or name not in uploads:
-            raise SpecError({place: f"choose the file {name} too, under Tables of thetas"})
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "table.csv")
-            uploads[name].file.seek(0)
-            path.write_bytes(uploads[name].file.read())
-            try:
-                task["table"] = read_table(path)
-            except InputError as error:
-                raise SpecError({place: str(error).replace(str(path), name)}) from None
+    name = PureWindowsPath(named).name
+    if not name or name not in uploads:
+        raise InputError(f"choose the file {name} too, under Tables of thetas")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        uploads[name].file.seek(0)
+        path.write_bytes(uploads[name].file.read())
+        try:
+            return read_table(path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), name)) from None
 
 
 def locate(text: str, problems: Mapping[str, str]) -> dict[int, list[str]]:

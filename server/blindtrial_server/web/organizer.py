@@ -1,6 +1,5 @@
 """The organizer's dashboard. What changes a competition is in `actions` and `creating`."""
 
-from typing import Literal
 from urllib.parse import quote
 
 from fastapi import Response, UploadFile
@@ -8,7 +7,7 @@ from fastapi import Response, UploadFile
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.roster import ROSTER_COLUMNS, roster_of
 from blindtrial_eval.sheets import csv_text, parse_sheet
-from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.spec.stages import ScoredStage, Stage
 from blindtrial_server.audit.service import audit_log
 from blindtrial_server.competitions.endpoints import get_competition
 from blindtrial_server.competitions.service import find_competition
@@ -123,7 +122,7 @@ def invite(slug: str, visit: OrganizerVisit, max_teams: Text = "") -> Response:
 
 @router.get("/{table}.csv")
 def download_table(
-    slug: str, table: Table, visit: OrganizerVisit, stage: Literal["validation", "test"] = "test"
+    slug: str, table: Table, visit: OrganizerVisit, stage: ScoredStage = "test"
 ) -> Response:
     return exports.get_table(slug, table, visit.organizer, visit.server, stage)
 

@@ -24,7 +24,7 @@ from blindtrial_server.runs.results import outcome_of
 from blindtrial_server.runs.service import find_run
 from blindtrial_server.runs.views import view_run
 from blindtrial_server.submissions import endpoints as submissions
-from blindtrial_server.submissions.uploading import Wish, accept_upload
+from blindtrial_server.submissions.uploading import Wish, accept_upload, require_within
 from blindtrial_server.submissions.views import list_submissions
 from blindtrial_server.tables import RunTaskRow
 from blindtrial_server.web.forms import Text, checked
@@ -90,9 +90,7 @@ def _check_size(slug: str, visit: Visit) -> None:
     headers = visit.request.headers
     if "content-length" not in headers or "transfer-encoding" in headers:
         raise refusal(411, "length_required", "The upload must state its length.")
-    if int(headers["content-length"]) > limits.upload_bytes + _FORM_BYTES:
-        message = f"The upload is larger than {limits.upload_mb} MiB, the limit here."
-        raise refusal(413, "upload_too_large", message)
+    require_within(limits, int(headers["content-length"]) - _FORM_BYTES)
 
 
 async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:

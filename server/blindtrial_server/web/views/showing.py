@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import pydantic
 from sqlalchemy.orm import Session
 
+from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.access.service import VISITOR, Caller
 from blindtrial_server.boards.service import Board, entry_runs
@@ -26,7 +27,7 @@ class Place(pydantic.BaseModel, frozen=True):
     """One page of a competition. All but `view` is the query of its address."""
 
     view: str = "board"
-    stage: Literal["validation", "test"] | None = None
+    stage: ScoredStage | None = None
     task: str | None = None
     entry: str | None = None
     rival: str | None = None
@@ -70,7 +71,7 @@ class Showing:
         return self.server.boards.board(self.session, self.competition, self.place.stage)
 
     @property
-    def stage(self) -> Literal["validation", "test"]:
+    def stage(self) -> ScoredStage:
         return "test" if self.board.ranking["stage"] == "test" else "validation"
 
     @cached_property
