@@ -146,7 +146,8 @@ def test_an_altered_place_is_named(folder):
     edit(folder / "board.json", lambda board: board["entries"][-1].update(place=1))
     cover_tracks(folder)
     [fault] = faults(folder)
-    assert "place is 1, not 3 (for quitter)" in fault["message"]
+    last = json.loads((folder / "board.json").read_text())["entries"][-1]["name"]
+    assert f"place is 1, not 3 (for {last})" in fault["message"]
 
 
 @pytest.mark.parametrize(
