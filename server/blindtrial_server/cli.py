@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from blindtrial._cli.common import Json, new_app, run_app
+from blindtrial._cli.common import Json, new_app, run_app, with_version
 from blindtrial_server.backup import commands as backups
 from blindtrial_server.command_line import (
     AgentPython,
@@ -23,6 +23,7 @@ from blindtrial_server.command_line import (
 from blindtrial_server.jobs import command as jobs
 
 app = new_app("Host reinforcement-learning competitions.")
+app.callback()(with_version)
 
 
 @app.command()

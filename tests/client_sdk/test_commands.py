@@ -4,11 +4,13 @@ import json
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from tests.support.commands import BIN, blindtrial, command
 from tests.support.server import wait_until
+from tests.support.shared import ROOT
 
 FILE = """
 slug = "by-command"
@@ -94,6 +96,12 @@ def test_a_mistyped_file_is_refused_in_one_line(server, tmp_path):
 def test_a_command_without_a_token_says_where_one_goes(server):
     done = blindtrial("audit", env=server.env() | {"BLINDTRIAL_TOKEN": ""}, status=1)
     assert "Set BLINDTRIAL_TOKEN" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["blindtrial", "blindtrial-server"])
+def test_each_command_gives_its_version(name):
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert command(name, "--version").stdout == f"Blindtrial {declared}\n"
 
 
 def test_a_port_in_use_is_named(server, tmp_path):

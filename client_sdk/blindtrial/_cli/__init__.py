@@ -4,6 +4,7 @@ Commands import what they need when they run, so that `--help` stays quick.
 """
 
 from blindtrial._cli import (
+    check,
     compare,
     compete,
     domains,
@@ -13,15 +14,18 @@ from blindtrial._cli import (
     film,
     jobs,
     organize,
+    organizers,
     oversee,
+    power,
     submit,
     teams,
     tune,
     verify,
 )
-from blindtrial._cli.common import new_app, run_app
+from blindtrial._cli.common import new_app, run_app, with_version
 
 app = new_app("Compete in, organize and analyse reinforcement-learning competitions.")
+app.callback()(with_version)
 
 for_competitors = app.command(rich_help_panel="For competitors")
 for_competitors(fetch.fetch)
@@ -39,7 +43,7 @@ for_competitors(compete.board)
 
 for_organizers = app.command(rich_help_panel="For organizers")
 for_organizers(domains.domains)
-for_organizers(domains.check)
+for_organizers(check.check)
 for_organizers(organize.create)
 for_organizers(organize.amend)
 for_organizers(oversee.refund)
@@ -48,12 +52,12 @@ for_organizers(export.export)
 for_organizers(organize.reveal)
 for_organizers(oversee.audit)
 app.add_typer(teams.app, name="teams", rich_help_panel="For organizers")
-app.add_typer(oversee.organizers, name="organizers", rich_help_panel="For organizers")
+app.add_typer(organizers.app, name="organizers", rich_help_panel="For organizers")
 app.add_typer(jobs.app, name="jobs", rich_help_panel="For organizers")
 
 for_researchers = app.command(rich_help_panel="For researchers")
 for_researchers(compare.compare)
-for_researchers(compare.power)
+for_researchers(power.power)
 for_researchers(verify.verify)
 
 

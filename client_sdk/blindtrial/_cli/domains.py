@@ -1,11 +1,11 @@
-"""`blindtrial domains` and `blindtrial check`."""
+"""`blindtrial domains`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from blindtrial._cli.common import Json, print_json, warn
+from blindtrial._cli.wrapping import print_wrapped
 from blindtrial_envs.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,52 +36,18 @@ def domains(
         _print_domains(found)
 
 
-def check(
-    file: Annotated[Path, typer.Argument(help="A competition file.")],
-    samples: Annotated[int, typer.Option(min=0, max=100, help="Lanes to show thetas of.")] = 3,
-    round_trip: Annotated[
-        float, typer.Option(metavar="MS", help="Milliseconds to the server and back.")
-    ] = 30,
-    as_json: Json = False,
-) -> None:
-    """Validate a competition file with no server; show sample thetas and a run's length."""
-    from blindtrial._checking import check_competition
-    from blindtrial_eval.spec.reading import read_competition
-
-    if not 0 < round_trip <= 60_000:
-        raise InputError(f"--round-trip must be above 0 and at most 60000, not {round_trip:g}.")
-    competition = read_competition(file)
-    report = check_competition(competition, samples, round_trip / 1000)
-    if as_json:
-        print_json(report)
-        return
-    lanes = report["lanes"]
-    purpose = (
-        "a tuning set, for local play only"
-        if report["tuning_set"]
-        else f"{report['methodology']}, with {lanes['validation']:,} validation and "
-        f"{lanes['test']:,} test lanes for each task"
-    )
-    print(f"{report['title']} is valid: {purpose}.")
-    for task, spec in zip(report["tasks"], competition.tasks, strict=True):
-        _print_task(task, spec.dynamics)
-    print(f"\nA remote run takes {report['duration']}, plus the agent's own time.")
-    for warning in report["warnings"]:
-        warn(warning)
-
-
 def _print_domains(found: list["Domain"]) -> None:
     from blindtrial._catalogue import describe_domain, describe_spaces, spell
     from blindtrial_envs.domain import COMMON_NAMES
 
     for domain in found:
         print(f"{domain.name}, version {domain.version}")
-        _print_wrapped(f"{describe_domain(domain)['summary']} {describe_spaces(domain)}", "  ")
+        print_wrapped(f"{describe_domain(domain)['summary']} {describe_spaces(domain)}", "  ")
         own = ", ".join(f"{p.name}={spell(p.default)}" for p in domain.parameters)
-        _print_wrapped(f"Parameters: {own or 'none of its own'}", "  ")
+        print_wrapped(f"Parameters: {own or 'none of its own'}", "  ")
         print()
-    _print_wrapped(f"Every domain also takes {', '.join(COMMON_NAMES)}.")
-    _print_wrapped(
+    print_wrapped(f"Every domain also takes {', '.join(COMMON_NAMES)}.")
+    print_wrapped(
         "gym:Id or gym:module:Id is any Gymnasium environment. "
         "`blindtrial domains NAME` explains a domain and each of its parameters."
     )
@@ -93,58 +59,12 @@ def _print_domain(domain: "Domain") -> None:
     described = describe_domain(domain)
     print(f"{domain.name}, version {domain.version}\n")
     for paragraph in described["doc"].split("\n\n"):
-        _print_wrapped(paragraph)
+        print_wrapped(paragraph)
         print()
     limit = f"max_episode_steps is {domain.max_episode_steps:,} by default."
-    _print_wrapped(f"{describe_spaces(domain)} {limit}")
+    print_wrapped(f"{describe_spaces(domain)} {limit}")
     print("\nParameters and their defaults:")
     for parameter in described["parameters"]:
         each = f"; one, or a list of {parameter['dimensions']}" if parameter["dimensions"] else ""
         print(f"  {parameter['name']} = {spell(parameter['default'])}")
-        _print_wrapped(f"{parameter['doc']} Takes {parameter['allowed']}{each}.", "      ")
-
-
-def _print_task(task: dict[str, Any], domain: "Domain") -> None:
-    from blindtrial._catalogue import describe_spaces, spell
-
-    [budget] = (f"{task[unit]:,} {unit}" for unit in ("episodes", "steps", "seconds") if task[unit])
-    trials = f"{task['trials']:,} trials of " if task["trials"] > 1 else ""
-    print(f"\nTask {task['name']}: {task['domain']}, version {task['version']}")
-    _print_wrapped(
-        f"{describe_spaces(domain)} A lane plays {trials}{budget}, with at most "
-        f"{task['max_episode_steps']:,} steps in an episode. Its score is {task['score']}.",
-        "  ",
-    )
-    if task["sample_thetas"]:
-        print("  Sample thetas, without what keeps its default:")
-    defaults = domain.defaults
-    for lane, thetas in enumerate(task["sample_thetas"]):
-        for trial, theta in enumerate(thetas):
-            changed = ", ".join(
-                f"{name}={spell(value).replace(', ', ',')}"
-                for name, value in theta.items()
-                if name not in defaults or not _is_default(value, defaults[name])
-            )
-            label = f"lane {lane}, trial {trial}" if trials else f"lane {lane}"
-            _print_wrapped(f"{label}: {changed or 'the defaults'}", "    ", "      ")
-
-
-def _is_default(value: Any, default: Any) -> bool:
-    return all(item == default for item in (value if isinstance(value, list) else [value]))
-
-
-def _print_wrapped(text: str, indent: str = "", later: str | None = None) -> None:
-    import shutil
-    import textwrap
-
-    from blindtrial_eval.stats.display import printable
-
-    lines = textwrap.wrap(
-        printable(" ".join(text.split())),
-        min(max(shutil.get_terminal_size().columns, 40), 100),
-        initial_indent=indent,
-        subsequent_indent=later or indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    print("\n".join(lines))
+        print_wrapped(f"{parameter['doc']} Takes {parameter['allowed']}{each}.", "      ")

@@ -1,16 +1,14 @@
-"""`blindtrial runs`, `refund`, `audit` and `organizers`."""
+"""Overseeing a competition under way: `blindtrial runs`, `refund` and `audit`."""
 
 import json
 from typing import Annotated, Any
 
 import typer
 
-from blindtrial._cli.common import Json, new_app, print_json
+from blindtrial._cli.common import Json, print_json
 from blindtrial._cli.listing import fetch_items, print_rows
 from blindtrial._cli.organize import Reason
 from blindtrial._cli.server import Slug, Token, Url, connect, show_time
-
-organizers = new_app("Manage a server's organizers.")
 
 Limit = Annotated[int, typer.Option(min=1, help="How many to show, newest first.")]
 
@@ -85,39 +83,6 @@ def audit(
         ["When", "Organizer", "Competition", "Action", "Details"], rows, empty="Nothing yet."
     )
     _say_if_cut(entries, limit)
-
-
-@organizers.command()
-def add(name: str, url: Url = None, token: Token = None, as_json: Json = False) -> None:
-    """Add an organizer, who can act on every competition. For the admin."""
-    with connect(url, token) as api:
-        added = api.post("/organizers", {"name": name})
-    if as_json:
-        return print_json(added)
-    print(f"Added {added['name']}. Their token, which cannot be shown again:\n{added['token']}")
-
-
-@organizers.command("list")
-def list_organizers(url: Url = None, token: Token = None, as_json: Json = False) -> None:
-    """List the organizers."""
-    with connect(url, token) as api:
-        found = fetch_items(api, "/organizers")
-    if as_json:
-        return print_json(found)
-    rows = ((own["name"], show_time(own["created_at"])) for own in found)
-    print_rows(["Organizer", "Added"], rows, empty="No organizers.")
-
-
-@organizers.command()
-def remove(name: str, url: Url = None, token: Token = None, as_json: Json = False) -> None:
-    """Remove an organizer, whose token stops working. For the admin."""
-    from blindtrial._api import route
-
-    with connect(url, token) as api:
-        removed = api.request("DELETE", route("organizers", name), repeatable=False).json()
-    if as_json:
-        return print_json(removed)
-    print(f"Removed {removed['name']}.")
 
 
 def _run_row(run: dict[str, Any]) -> list[str]:
