@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.errors import refusal
+from blindtrial_server.runs.quota import CHARGED
 from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, SubmissionRow, TeamRow
 
 
@@ -60,7 +61,7 @@ def is_sealed(session: Session, competition: CompetitionRow) -> bool:
         return True
     test_run = RunRow.team_id == TeamRow.id, RunRow.stage == "test"
     under_way = exists().where(*test_run, RunRow.ended_at.is_(None))
-    played = exists().where(*test_run, RunRow.charged_at.is_not(None), RunRow.refunded_at.is_(None))
+    played = exists().where(*test_run, CHARGED)
     extended = exists().where(
         ExtensionRow.team_id == TeamRow.id,
         ExtensionRow.stage == "test",
