@@ -19,7 +19,7 @@ from blindtrial_server.web.visits import OrganizerVisit, go_to, page_router
 
 router = page_router("/create")
 
-_HEADER = re.compile(r"\s*(\[\[?)([\w. \"'-]+)\]\]?\s*(#.*)?$")
+_HEADER = re.compile(r"\s*(\[\[?)([\w. \"'-]{1,200})\]\]?\s*(#.*)?$")
 _KEY = re.compile(r"([\w. \t\"'-]{1,200})=")
 _AROUND_A_KEY = " \t\"'"
 _CONTEXT_LINES = 3

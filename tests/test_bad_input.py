@@ -2,6 +2,7 @@
 
 import io
 import struct
+import tracemalloc
 import zipfile
 
 import pytest
@@ -14,6 +15,7 @@ from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import parse_competition, parse_toml
 from blindtrial_server.backup.service import restore
 from blindtrial_server.settings import Settings
+from blindtrial_server.web.creating import locate
 from tests.support.cars import car
 
 TOML_READERS = {
@@ -54,6 +56,16 @@ def test_text_that_could_not_be_stored_is_refused(change):
 def test_a_name_of_joiners_alone_is_not_visible(name):
     with pytest.raises(SpecError, match="expected visible text"):
         parse_competition(car() | {"baselines": [{"name": name, "agent": "random"}]})
+
+
+def test_a_long_header_is_not_copied_for_each_key_below_it():
+    text = f"[{'a' * 100_000}]\n" + "".join(f"key{i} = 1\n" for i in range(500))
+    tracemalloc.start()
+    try:
+        assert locate(text, {"slug": "is missing"}) == {0: ["slug: is missing"]}
+        assert tracemalloc.get_traced_memory()[1] < 20 * len(text)
+    finally:
+        tracemalloc.stop()
 
 
 def zipped(about=b'{"format": 1, "database": "sqlite", "made_at": ""}', extra=b""):
