@@ -1,19 +1,12 @@
 """Carries one task's frames: over a WebSocket where one can be had, and otherwise by POST."""
 
 import json
-import logging
 import time
-from contextlib import ExitStack
+from contextlib import suppress
 
-from websockets.exceptions import WebSocketException
-from websockets.sync.client import ClientConnection, connect
-
-from blindtrial._api import REPLY_SECONDS, Api, DroppedError, read_refusal, route
-from blindtrial_eval.play.frames import MAX_FRAME_BYTES, MEDIA_TYPE
-
-_SOCKET_FAULTS = (WebSocketException, OSError, EOFError)
-# A dropped connection is handled here, so the library need not report it.
-_SILENT = logging.Logger("blindtrial.websocket", logging.CRITICAL)
+from blindtrial._api import Api, DroppedError, read_refusal, route
+from blindtrial._websocket import WebSocket
+from blindtrial_eval.play.frames import MEDIA_TYPE
 
 
 class Channel:
@@ -22,8 +15,7 @@ class Channel:
     def __init__(self, api: Api, run_id: str, task: str, *, websocket: bool) -> None:
         self._api = api
         self._path = route("runs", run_id, "tasks", task)
-        self._socket: ClientConnection | None = None
-        self._closing = ExitStack()
+        self._socket: WebSocket | None = None
         self._posted = b""
         self._next_try = 0.0 if websocket else float("inf")
         self._pause = 1.0
@@ -34,7 +26,7 @@ class Channel:
         if self._socket is not None:
             try:
                 return self._socket.send(frame)
-            except _SOCKET_FAULTS:
+            except DroppedError:
                 pass  # `receive` reads the server's parting words, or finds the socket closed
         else:
             self._posted = frame
@@ -43,10 +35,10 @@ class Channel:
         if self._socket is None:
             return self.post(self._posted)
         try:
-            answer = self._socket.recv(REPLY_SECONDS)
-        except _SOCKET_FAULTS as error:
+            answer = self._socket.receive()
+        except DroppedError:
             self.close()
-            raise DroppedError(str(error) or "no reply came") from error
+            raise
         if isinstance(answer, str):
             refusal = json.loads(answer)
             raise read_refusal(refusal["status"], refusal)
@@ -58,24 +50,14 @@ class Channel:
         return self._api.send("POST", f"{self._path}/steps", content=frame, headers=headers).content
 
     def close(self) -> None:
+        if self._socket is not None:
+            self._socket.close()
         self._socket = None
-        self._closing.close()
 
     def _connect(self) -> None:
         # Until a WebSocket has carried a reply, assume that it will not, and try ever less often.
         self._pause *= 2
+        with suppress(DroppedError):
+            url = f"{self._api.url}/api/v1{self._path}/stream"
+            self._socket = WebSocket(url, self._api.headers)
         self._next_try = time.monotonic() + self._pause
-        try:
-            self._socket = self._closing.enter_context(
-                connect(
-                    f"ws{self._api.url.removeprefix('http')}/api/v1{self._path}/stream",
-                    additional_headers=self._api.headers,
-                    compression=None,
-                    max_size=MAX_FRAME_BYTES,
-                    ping_interval=None,
-                    close_timeout=1,
-                    logger=_SILENT,
-                )
-            )
-        except (*_SOCKET_FAULTS, ImportError):  # a SOCKS proxy needs another package
-            self._next_try = time.monotonic() + self._pause
