@@ -1,6 +1,7 @@
 """Runs the application under uvicorn."""
 
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from blindtrial_server.settings import Settings
 
 # Pings keep a proxy from closing a stream whose agent is thinking.
 PING_SECONDS = 20.0
+# A team has a socket for each task and one for requests, and many shells allow only 1,024 files.
+_OPEN_FILES = 65_536
 
 
 class WebServer:
@@ -22,6 +25,7 @@ class WebServer:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        _allow_many_sockets()
         self._socket = _listen(settings.host, settings.port)
         host, port = self._socket.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -65,6 +69,14 @@ class WebServer:
         finally:
             self._server.should_exit = True
             thread.join()
+
+
+def _allow_many_sockets() -> None:
+    if sys.platform == "linux":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _OPEN_FILES)), hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -7,6 +7,7 @@ neither a torn write nor a holder that wakes after losing its lease can damage a
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future
 from datetime import timedelta
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from blindtrial_server.tables import RunRow
 
 # For each file: the fence of its holder, and its length.
 Parts = Sequence[Sequence[int]]
+
+_PIECE_BYTES = 2**19
 
 
 def _path(folder: Path, run_id: str, task_id: int, fence: int) -> Path:
@@ -48,7 +51,10 @@ def discard_spent_logs(database: Database, folder: Path) -> None:
 
 
 class LogWriter:
-    """Past `cap` bytes it records no more, and says so in `capped`."""
+    """Past `cap` bytes it records no more, and says so in `capped`.
+
+    Compressing a step takes as long as playing it, so `packer` does it while play goes on.
+    """
 
     def __init__(
         self,
@@ -59,6 +65,7 @@ class LogWriter:
         parts: Parts,
         cap: int,
         capped: bool,
+        packer: Executor,
     ) -> None:
         self.capped = capped
         self.unwritten_bytes = 0
@@ -67,7 +74,10 @@ class LogWriter:
         self._earlier = [list(part) for part in parts]
         self._room = cap - sum(length for _, length in parts)
         self._length = 0
-        self._unwritten: list[bytes] = []
+        self._packer = packer
+        # What is unwritten: the pieces that went to the packer, then the frames since.
+        self._pieces: list[Future[bytes]] = []
+        self._frames: list[bytes] = []
 
     @property
     def parts(self) -> list[list[int]]:
@@ -75,13 +85,17 @@ class LogWriter:
 
     def add(self, frame: bytes) -> None:
         if not self.capped:
-            self._unwritten.append(frame)
+            self._frames.append(frame)
             self.unwritten_bytes += len(frame)
+            if len(self._frames) * len(frame) > _PIECE_BYTES:
+                self._pieces.append(self._packer.submit(pack_frames, self._frames))
+                self._frames = []
 
     def write(self) -> None:
-        if not self._unwritten:
+        if not self.unwritten_bytes:
             return
-        packed = pack_frames(self._unwritten)
+        rest = pack_frames(self._frames) if self._frames else b""
+        packed = b"".join([*(piece.result() for piece in self._pieces), rest])
         self.capped = self._length + len(packed) > self._room
         if not self.capped:
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -91,4 +105,4 @@ class LogWriter:
                 file.flush()
                 os.fsync(file.fileno())
             self._length += len(packed)
-        self._unwritten, self.unwritten_bytes = [], 0
+        self._pieces, self._frames, self.unwritten_bytes = [], [], 0

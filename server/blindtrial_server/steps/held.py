@@ -15,9 +15,9 @@ from blindtrial_server.runs.results import curve_columns, score_columns
 from blindtrial_server.settings import Settings
 from blindtrial_server.steps import numbering
 from blindtrial_server.steps.action_log import LogWriter
-from blindtrial_server.steps.digests import DigestWriter
 from blindtrial_server.steps.recovery import rebuild
 from blindtrial_server.steps.store import FencedError, Lease, Saved, Store
+from blindtrial_server.steps.writer import Writer
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class Services:
 
     settings: Settings
     store: Store
-    digests: DigestWriter
+    writer: Writer
     storage: Executor
     engines: Executor
 
@@ -67,8 +67,9 @@ class HeldTask:
             self._reply = Reply(0, 0, 0.0, first)
             if lease.draw.stage == "test" or not self._lanes.compiled:
                 where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
+                cap = settings.max_action_log_bytes
                 self._log = LogWriter(
-                    *where, saved.log_parts, settings.max_action_log_bytes, saved.log_capped
+                    *where, saved.log_parts, cap, saved.log_capped, services.storage
                 )
         if saved.reply is not None:
             self._reply = decode_reply(saved.reply, lease.task.dynamics.observation_space)
@@ -84,6 +85,11 @@ class HeldTask:
     @property
     def unsaved(self) -> bool:
         return self._seq > self._saved_seq
+
+    @property
+    def _played_out(self) -> bool:
+        """Every lane may fail at its first observation, but even then the task must begin."""
+        return self._lanes is not None and not self._lanes.playing and self._seq >= 0
 
     @property
     def irreplaceable(self) -> bool:
@@ -113,7 +119,7 @@ class HeldTask:
             else:
                 await self._commit(request.seq, digest)
                 await self._play(request, frame, digest)
-            if self._lanes and not self._lanes.playing:
+            if self._played_out:
                 await self._save()
             return self._reply
 
@@ -148,7 +154,7 @@ class HeldTask:
                 raise numbering.changed(seq, self._seq)
             del self._answered[seq]
         elif self.lease.draw.scored:
-            await self._services.digests.commit(self.lease, seq, digest)
+            await self._services.writer.commit_digest(self.lease, seq, digest)
 
     async def _play(self, request: Request, frame: bytes, digest: bytes) -> None:
         lanes = self._lanes
@@ -179,13 +185,18 @@ class HeldTask:
     async def _save(self, *, quiet: bool = False, release: bool = False) -> None:
         if self._lanes is None:
             return
-        await off_loop(self._services.storage, self._write, quiet, release)
-        self._saved_seq, self._saved_at = self._seq, time.monotonic()
-        if not self._lanes.playing:
+        services = self._services
+        columns = await off_loop(services.storage, self._prepare_save, quiet, release)
+        if self._played_out:
+            await off_loop(services.storage, services.store.finish, self.lease, columns)
             self._lanes.close()
             self._lanes, self._finished = None, True
+        else:
+            await services.writer.save(self.lease, columns)
+        self._saved_seq, self._saved_at = self._seq, time.monotonic()
 
-    def _write(self, quiet: bool, release: bool) -> None:
+    def _prepare_save(self, quiet: bool, release: bool) -> dict[str, Any]:
+        """Write the action log, and return the columns to save."""
         lanes = self._lanes
         assert lanes
         columns: dict[str, Any] = {}
@@ -193,7 +204,7 @@ class HeldTask:
         # Even a refused step shows that the team is there; a resuming client relies on that.
         if self.unsaved or not quiet:
             columns["active_at"] = clock.now()
-        if self.unsaved:
+        if self.unsaved or self._played_out:
             columns |= score_columns(outcome) | {
                 "saved_seq": self._seq,
                 "saved_digest": self._digest,
@@ -209,4 +220,4 @@ class HeldTask:
             columns |= curve_columns(outcome)
         if not lanes.playing or (release and not self.irreplaceable):
             columns["holder"] = None
-        self._services.store.save(self.lease, columns)
+        return columns

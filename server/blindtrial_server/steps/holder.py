@@ -14,10 +14,10 @@ from blindtrial_server.access.service import Caller
 from blindtrial_server.database import Database
 from blindtrial_server.errors import STORAGE_FAULTS, log, refusal
 from blindtrial_server.settings import Settings
-from blindtrial_server.steps.digests import DigestWriter
 from blindtrial_server.steps.held import SAVE_SECONDS, HeldTask, Services, off_loop
 from blindtrial_server.steps.numbering import canonical
 from blindtrial_server.steps.store import FencedError, Lease, Store
+from blindtrial_server.steps.writer import Writer
 
 # How often the platform may fail at a task before its run is given up and refunded.
 _MOST_FAULTS = 3
@@ -33,7 +33,7 @@ class Holder:
         self._services = Services(
             settings,
             Store(database),
-            DigestWriter(database),
+            Writer(database),
             storage=ThreadPoolExecutor(4, "storage"),
             engines=ThreadPoolExecutor(16, "engine"),
         )
@@ -47,10 +47,10 @@ class Holder:
     ) -> Reply:
         """Play the request that `read` decodes, once the caller is known to own the run."""
         for _ in range(2):
-            held = await self.hold(token_hash, address)
+            held = self.find(token_hash, address) or await self.hold(token_hash, address)
             # Outside the `try`: a fault leads to a refund, so no message may be able to cause one.
-            space, lanes = held.lease.task.dynamics.action_space, held.lease.lanes
-            request = canonical(read(held.lease), space, lanes)
+            lease = held.lease
+            request = canonical(read(lease), lease.action_space, lease.lanes)
             try:
                 reply = await held.step(request)
                 self.steps += 1
@@ -127,7 +127,7 @@ class Holder:
 
     async def close(self) -> None:
         await asyncio.gather(*(self.save(address, release=True) for address in list(self.held)))
-        self._services.digests.close()
+        self._services.writer.close()
         self._services.storage.shutdown()
         self._services.engines.shutdown()
 

@@ -1,13 +1,15 @@
-"""The transactions behind stepping: taking a task's lease, and saving under its fence."""
+"""The transactions behind stepping: taking a task's lease, and its first and last saves."""
 
 import secrets
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
+from blindtrial_envs.step import Space
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server import clock
@@ -19,6 +21,9 @@ from blindtrial_server.runs.service import begin_run, find_run, find_task, lock_
 from blindtrial_server.tables import DigestRow, RunRow, RunTaskRow
 
 LEASE = timedelta(seconds=4)
+COVERED_DIGESTS = delete(DigestRow).where(
+    DigestRow.run_task_id == bindparam("task"), DigestRow.seq <= bindparam("saved")
+)
 
 
 class FencedError(Exception):
@@ -38,6 +43,10 @@ class Lease:
     task: TaskSpec
     lanes: int
 
+    @cached_property
+    def action_space(self) -> Space:
+        return self.task.dynamics.action_space
+
 
 @dataclass(frozen=True)
 class Saved:
@@ -52,6 +61,11 @@ class Saved:
     log_parts: list[list[int]]
     log_capped: bool
     digests: dict[int, bytes]
+
+
+def renewal() -> dict[str, Any]:
+    """The column that every save sets."""
+    return {"lease_ends": clock.now() + LEASE}
 
 
 class Store:
@@ -112,20 +126,14 @@ class Store:
             self._write(session, lease, columns)
             begin_run(session, run)
 
-    def save(self, lease: Lease, columns: dict[str, Any]) -> None:
-        """Write the columns and renew the lease. The last save also settles the run."""
-        finished = bool(columns.get("finished"))
-        with self._database.write(durable=finished) as session:
-            run = self._locked_run(session, lease) if finished else None
+    def finish(self, lease: Lease, columns: dict[str, Any]) -> None:
+        """Save a task's last step, and settle the run if no other task is left."""
+        with self._database.write() as session:
+            run = self._locked_run(session, lease)
             self._write(session, lease, columns)
-            if "saved_seq" in columns:
-                covered = (
-                    DigestRow.run_task_id == lease.task_id,
-                    DigestRow.seq <= columns["saved_seq"],
-                )
-                session.execute(delete(DigestRow).where(*covered))
-            if run:
-                finish_if_played(session, run)
+            covered = {"task": lease.task_id, "saved": columns["saved_seq"]}
+            session.connection().execute(COVERED_DIGESTS, covered)
+            finish_if_played(session, run)
 
     def void(self, run_id: str) -> None:
         """Give up on a run that the server cannot play. It is not scored and not charged."""
@@ -141,8 +149,7 @@ class Store:
 
     def _write(self, session: Session, lease: Lease, columns: dict[str, Any]) -> None:
         ours = update(RunTaskRow).filter_by(id=lease.task_id, fence=lease.fence)
-        values = {"lease_ends": clock.now() + LEASE, **columns}
-        if session.connection().execute(ours.values(values)).rowcount != 1:
+        if session.connection().execute(ours.values(renewal() | columns)).rowcount != 1:
             raise FencedError
 
 

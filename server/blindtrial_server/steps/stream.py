@@ -17,6 +17,10 @@ Stepping = Callable[[Callable[[Lease], Request]], Awaitable[Reply]]
 
 _POLICY_VIOLATION = 1008
 _PARTING_SECONDS = 2
+# uvicorn raises RuntimeError at a send once it has itself closed the socket, as for a bad frame.
+_SOCKET_ENDS = (TimeoutError, WebSocketDisconnect, RuntimeError)
+# So many streams go on to their next step in one pass of the event loop.
+_STREAMS_A_PASS = 8
 
 
 class Streams:
@@ -29,10 +33,14 @@ class Streams:
         self._holder = holder
         self.open: dict[Address, _Stream] = {}
         self._waiting: dict[Address, _Stream] = {}
+        self._turns = asyncio.Semaphore(_STREAMS_A_PASS)
 
     async def serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
         # Accepted even if it will be refused, so a client can tell our refusal from a proxy's.
-        await socket.accept()
+        try:
+            await socket.accept()
+        except OSError:  # the client has gone; further out this would pass for a storage fault
+            return
         try:
             await self._holder.hold(token_hash, address)
         except Exception as error:
@@ -49,7 +57,7 @@ class Streams:
             return reply
 
         try:
-            await stream.answer(step)
+            await stream.answer(step, self._turns)
         finally:
             for streams in (self.open, self._waiting):
                 if streams.get(address) is stream:
@@ -84,12 +92,14 @@ class _Stream:
         if not self._stepping and self._deadline.when() is None:
             self._deadline.reschedule(0)
 
-    async def answer(self, step: Stepping) -> None:
-        with suppress(TimeoutError, WebSocketDisconnect):
+    async def answer(self, step: Stepping, turns: asyncio.Semaphore) -> None:
+        with suppress(*_SOCKET_ENDS):
             async with self._deadline:
                 while await self._answer_one(step):
-                    # Frames that are already waiting would otherwise starve everyone else.
-                    await asyncio.sleep(0)
+                    # Frames that are already waiting would otherwise starve everyone else, and
+                    # a request would wait for a step of every stream at each of its own stages.
+                    async with turns:
+                        await asyncio.sleep(0)
 
     async def _answer_one(self, step: Stepping) -> bool:
         message = await self._socket.receive()
@@ -118,7 +128,7 @@ def _refusal_text(error: Exception) -> str:
 
 async def _part(socket: WebSocket, why: Exception) -> None:
     # The peer may be gone, or may have stopped reading.
-    with suppress(TimeoutError, WebSocketDisconnect, RuntimeError):
+    with suppress(*_SOCKET_ENDS):
         async with asyncio.timeout(_PARTING_SECONDS):
             await socket.send_text(_refusal_text(why))
             await socket.close(_POLICY_VIOLATION)
