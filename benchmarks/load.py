@@ -1,0 +1,158 @@
+"""Many teams play a scored stage at once, from other processes, while its board is polled.
+
+    python -m benchmarks.load [--teams 200] [--lanes 100] [--steps 500]
+
+Each team is a thread that calls `Client.run`. Every team already has an entry, and every run that
+ends changes the board. Exits with status 1 if a target is missed.
+"""
+
+import argparse
+import json
+import os
+import re
+import statistics
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from typing import NamedTuple
+
+import numpy as np
+
+import blindtrial
+from benchmarks.work import GENERALIZED, competition, loopback_server, megabytes
+from tests.support.boards import crowd, enter
+
+PROCESSES = 2
+POLL_SECONDS = 0.1
+BOARD_LAG_SECONDS = 5
+
+
+class Leaning:
+    """Its seeds set where it changes its push, so that no two teams have the same scores."""
+
+    def __init__(self, task, seeds):
+        self.thresholds = (np.array(seeds) / 2**31 - 0.5) / 100
+
+    def act(self, step):
+        return np.where(step.observations[:, 1] >= self.thresholds, 2, 0)
+
+
+class Played(NamedTuple):
+    seconds: float
+    scores: np.ndarray
+
+
+def play_teams(url, slug, tokens):
+    """Play a run for each seed's token, all at once. Nothing that fails is tried again."""
+    # Loopback needs no certificates, and a hundred clients would take seconds to load them.
+    os.environ.update(SSL_CERT_FILE="", SSL_CERT_DIR=os.environ["BLINDTRIAL_CHECKPOINTS"])
+    clients = {seed: blindtrial.Client(url, token, patience=0) for seed, token in tokens.items()}
+
+    def play(seed):
+        began = time.perf_counter()
+        with clients[seed] as client:
+            result = client.run(slug, Leaning, stage="validation", seed=seed, progress=False)
+        return Played(time.perf_counter() - began, result.scores["task-0"])
+
+    with ThreadPoolExecutor(len(clients)) as threads:
+        return dict(zip(clients, threads.map(play, clients), strict=True))
+
+
+def poll(server, slug, going):
+    """Ask for the board on a schedule, so that a slow reply cannot hide the requests behind it."""
+    path, asked = f"/competitions/{slug}/leaderboard?stage=validation", []
+
+    def ask():
+        began = time.perf_counter()
+        with server.visitor.stream("GET", path) as reply:
+            for _ in reply.raise_for_status().iter_raw():
+                pass
+        return time.perf_counter() - began
+
+    def count_streams():
+        metrics = server.admin.get("/metrics").text
+        return int(re.search(r"^blindtrial_streams (\d+)", metrics, re.MULTILINE)[1])
+
+    with ThreadPoolExecutor(64) as threads:
+        streams = []
+        while going():
+            asked.append(threads.submit(ask))
+            if len(asked) % 10 == 0:
+                streams.append(threads.submit(count_streams))
+            time.sleep(POLL_SECONDS)
+    return [one.result() for one in asked], max((one.result() for one in streams), default=0)
+
+
+def complaints(server):
+    """What the server logged above the level of information."""
+    lines = map(json.loads, server.log.read_text().splitlines())
+    return [line for line in lines if line["level"] != "info"]
+
+
+def crowd_plays(server, slug, teams, watch=lambda going: None):
+    """Return what each team played, by its seed, and what `watch` returned meanwhile."""
+    tokens = list(enumerate(team.token for team in teams))
+    shares = [dict(tokens[i::PROCESSES]) for i in range(PROCESSES)]
+    with ProcessPoolExecutor(PROCESSES, get_context("fork")) as processes:
+        work = [processes.submit(play_teams, server.url, slug, share) for share in shares]
+        watched = watch(lambda: not all(one.done() for one in work))
+        return {seed: played for one in work for seed, played in one.result().items()}, watched
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--teams", type=int, default=200)
+    parser.add_argument("--lanes", type=int, default=100)
+    parser.add_argument("--steps", type=int, default=500)
+    options = parser.parse_args()
+    spec = competition(options.lanes, options.steps, theta=GENERALIZED)
+
+    with loopback_server() as server:
+        server.team(server.create(competition(1, 10))).run(Leaning, progress=False)
+        slug = server.create(spec)
+        entries = crowd(options.teams, options.lanes)
+        teams = [server.team(slug, name) for name in entries]
+        with server.session() as session:
+            enter(session, slug, "validation", entries)
+        server.board(slug, "validation")
+        played, (waits, streams) = crowd_plays(
+            server, slug, teams, lambda going: poll(server, slug, going)
+        )
+        keys = {"stage": "validation", "secret": server.secret(slug), "progress": False}
+        local = [
+            blindtrial.evaluate(spec, Leaning, seed=i, **keys).scores["task-0"]
+            for i in range(len(teams))
+        ]
+        time.sleep(BOARD_LAG_SECONDS)
+        means = {row["name"]: row["mean"] for row in server.board(slug, "validation")["entries"]}
+        memory, errors = megabytes(server.process.pid), complaints(server)
+
+    wrong = sum(
+        not (np.array_equal(own, played[seed].scores) and np.isclose(own.mean(), means[team.name]))
+        for seed, (team, own) in enumerate(zip(teams, local, strict=True))
+    )
+    seconds = [one.seconds for one in played.values()]
+    fairness = statistics.median(seconds) / max(seconds)
+    middle, late = np.percentile(waits, [50, 99]) * 1000
+    steps = options.teams * options.lanes * options.steps
+    print(f"{steps / max(seconds):,.0f} steps a second in all, for {max(seconds):.1f} s.")
+    print(f"The board was asked for {len(waits)} times; the median wait was {middle:.0f} ms.")
+    checks = {
+        f"Teams stepping at once: {streams} of {options.teams}": streams == options.teams,
+        f"Warnings and errors: {len(errors)}": not errors,
+        f"Teams whose scores differ from a local evaluation's: {wrong}": not wrong,
+        f"The slowest team's speed over the median's: {fairness:.2f}; target ≥ 0.5": fairness
+        >= 0.5,
+        f"The board's 99th percentile: {late:.0f} ms; target < 250": late < 250,
+        f"The server's peak memory: {memory:.0f} MB; target < 1,000": memory < 1000,
+    }
+    for line, met in checks.items():
+        print(f"{line}: {'met' if met else 'MISSED'}")
+    for error in errors[:3]:
+        print(error)
+    sys.exit(not all(checks.values()))
+
+
+if __name__ == "__main__":
+    main()

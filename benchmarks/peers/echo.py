@@ -1,0 +1,38 @@
+"""The most that one lane could make: our WebSocket against a uvicorn that does nothing but echo."""
+
+import multiprocessing
+import socket
+import time
+from contextlib import closing
+
+import uvicorn
+
+from blindtrial._websocket import WebSocket
+
+
+async def _echo(scope, receive, send):
+    await receive()
+    await send({"type": "websocket.accept"})
+    while frame := (await receive()).get("bytes"):
+        await send({"type": "websocket.send", "bytes": frame})
+
+
+def echoes_a_second(seconds):
+    config = uvicorn.Config(_echo, ws="websockets-sansio", lifespan="off", log_level="error")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server = multiprocessing.get_context("fork").Process(
+            target=uvicorn.Server(config).run, args=([listener],)
+        )
+        server.start()
+    try:
+        with closing(WebSocket(url, {})) as stream:
+            count, began = 0, time.perf_counter()
+            while (took := time.perf_counter() - began) < seconds:
+                stream.send(bytes(20))
+                stream.receive()
+                count += 1
+            return count / took
+    finally:
+        server.kill()
+        server.join()
