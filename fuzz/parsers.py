@@ -1,0 +1,298 @@
+"""The parsers as targets. Each gives its seeds, and a function that may raise only `InputError`.
+
+A target imports the product itself, so that Atheris can watch it. What a parser accepts is then
+used as the product would use it: a fault often shows only there.
+"""
+
+import gzip
+import io
+import json
+import re
+import tomllib
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+Target = tuple[list[bytes], Callable[[bytes], object]]
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+_COMPETITIONS = ("car", "meta", "union", "helicopter-2009", "keepaway", "pole", "car-variants")
+
+
+def frames(folder: Path) -> Target:
+    """The first byte picks the kind of message and of space."""
+    import numpy as np
+    from gymnasium.spaces import Box, Discrete
+
+    from blindtrial_envs.step import Step
+    from blindtrial_eval.play import action_log
+    from blindtrial_eval.play import frames as codec
+    from blindtrial_server.steps.messages import read_json
+    from blindtrial_server.steps.numbering import canonical
+
+    spaces, lanes = [Discrete(3), Box(-1, 1, (2,), np.float32)], 3
+
+    def read(data: bytes) -> None:
+        (kind, which), body = divmod(sum(data[:1]) % 8, 2), data[1:]
+        space = spaces[which]
+        if kind == 2:
+            codec.decode_reply(body, space)
+        elif kind == 3:
+            for frame in action_log.read_frames(io.BytesIO(body)):
+                codec.decode_request(frame, space, lanes)
+        else:
+            request = codec.decode_request(body, space, lanes) if kind else read_json(body, None)
+            frame = codec.encode_request(canonical(request, space, lanes))
+            again = canonical(codec.decode_request(frame, space, lanes), space, lanes)
+            assert codec.encode_request(again) == frame, "a resent step would have another digest"
+
+    whole = codec.encode_request(codec.Request(1, np.array([0, 1, 2], "<i4"), [2]))
+    step = Step(np.ones((lanes, 2), "<f4"), np.ones(lanes), np.zeros(lanes, np.uint8))
+    return [
+        b'\0{"seq": 1, "actions": [0, 1, 2], "forfeits": [1]}',
+        b'\1{"seq": 1, "actions": [[0, 0.5], [1, 1], [0, -2]]}',
+        b"\2" + whole,
+        b"\3" + codec.encode_request(codec.Request(7, np.ones((lanes, 2), "<f4"))),
+        b"\5" + codec.encode_reply(codec.Reply(1, 0, 0.5, step)),
+        b"\6" + action_log.pack_frames([whole, whole]),
+    ], read
+
+
+def _competition_user() -> Callable[[object], None]:
+    from blindtrial_envs.errors import InputError
+    from blindtrial_eval.commitment import commitment
+    from blindtrial_eval.draws import Draw
+    from blindtrial_eval.play.task import task_to_json
+    from blindtrial_eval.spec.limits import check_size
+    from blindtrial_eval.spec.reading import parse_competition
+
+    def use(written: object) -> None:
+        spec, secret = parse_competition(written, ()), bytes(32)
+        check_size(spec, spec.test.lanes, scored=True)
+        stored = json.dumps(spec.stored(), allow_nan=False, ensure_ascii=False).encode()
+        try:
+            again = parse_competition(json.loads(stored), ())
+        except InputError as error:
+            raise AssertionError("a server could not load what it stored") from error
+        assert commitment(again, secret) == commitment(spec, secret)
+        for task in spec.tasks:
+            thetas = Draw(spec, secret, "test").thetas(task, [0])
+            json.dumps([thetas, task_to_json(spec.public_task(task))], allow_nan=False)
+
+    return use
+
+
+def competition_file(folder: Path) -> Target:
+    from blindtrial_eval.spec.reading import read_structure
+
+    use, path = _competition_user(), folder / "input.toml"
+
+    def read(data: bytes) -> None:
+        path.write_bytes(data)
+        use(read_structure(path))
+
+    files = ((EXAMPLES / f"{name}.toml").read_bytes() for name in _COMPETITIONS)
+    return [re.sub(rb'(?ms)#[^\n]*|^description = """.*?"""', b"", file) for file in files], read
+
+
+def competition_json(folder: Path) -> Target:
+    use = _competition_user()
+
+    def read(data: bytes) -> None:
+        try:
+            written = json.loads(data)
+        except (ValueError, RecursionError):
+            return  # the web framework's to refuse
+        use(written)
+
+    files = [tomllib.loads((EXAMPLES / f"{name}.toml").read_text()) for name in _COMPETITIONS]
+    car = {"name": "car", "domain": "mountain-car", "steps": 9, "probes": {"episodes": 1}}
+    lake = {"name": "lake", "domain": "gym:FrozenLake-v1", "episodes": 1}
+    tasks = [
+        car | {"table": [{"Force": 0.001, "id": "a"}, {"observation_scale": [1, 2]}]},
+        lake | {"theta": {"map_name": {"choice": ["4x4"]}, "desc": ["SF", "HG"]}},
+    ]
+    stages = {"test": {"opens": "2027-01-01T00:00Z", "closes": "2027-02-01T00:00Z"}}
+    baselines = [{"name": "b", "agent": "sarsa", "params": {"alpha": 0.1}}]
+    files += [
+        {"slug": "a", "methodology": "open", "tasks": [task], "baselines": baselines, **stages}
+        for task in tasks
+    ]
+    return [json.dumps(file, default=str).encode() for file in files], read
+
+
+def theta_table(folder: Path) -> Target:
+    from blindtrial_eval.spec.table_file import read_table
+
+    use, path = _competition_user(), folder / "input.csv"
+
+    def read(data: bytes) -> None:
+        path.write_bytes(data)
+        task = {"name": "car", "domain": "mountain-car", "episodes": 1, "table": read_table(path)}
+        use({"slug": "car", "methodology": "secret", "tasks": [task]})
+
+    return [
+        b'id,force,start,observation_scale\n1,0.001,fixed,2\n2,0.0012,Random,"[1, 2]"\n',
+        b"Force;observation_shift[0];observation_shift[1];observation_invert\n0,001;1;2;yes\n",
+    ], read
+
+
+def score_table(folder: Path) -> Target:
+    """The first byte's bits are the options."""
+    from blindtrial._compare import compare, compare_curves
+    from blindtrial_eval.stats import documents
+
+    path = folder / "input.csv"
+
+    def read(data: bytes) -> None:
+        bits = [bool(sum(data[:1]) >> bit & 1) for bit in range(5)]
+        path.write_bytes(data[1:])
+        options = {"unmatched": bits[0], "blanks_fail": bits[1]}
+        options["group"] = "lane" if bits[2] else None
+        if bits[3]:
+            result = compare_curves(path, checkpoint="step", threshold=2, **options)
+            report = documents.curves_report(result)
+        else:
+            result = compare(path, by="mean" if bits[4] else "copeland", **options)
+            report = documents.ranking_report(result)
+        json.dumps(result, allow_nan=False)
+        documents.markdown(report), documents.latex(report)
+
+    nested = "".join(f"t,{i // 4},{i // 2 % 2},{'ab'[i % 2]},{i % 5}\n" for i in range(12))
+    curves = "".join(f"{'ab'[i % 2]},{i // 2 % 2},{i // 4},{i % 5}\n" for i in range(12))
+    return [
+        b"\x00trial,a,b,Notes\n1,1.5,2,x\n2,failed,3,\n3,4,4,\n",
+        "\x10Results\n\nGame;a;a std;b\npong;1,5;0,1;2 ± 1\nqbert;1.200,5;3;7\n".encode(),
+        b"\x02| env | a | b |\n|--|--|--|\n| x | **3** | 2 |\n| y | - | 1 |\n",
+        b"\x00   a  b\n0  1  2\n1  3  4\n",
+        b"\x01agent\tscore\na\t1\na\t2\nb\t3\nb\t5\n",
+        f"\x04task,lane,trial,agent,score\n{nested}".encode(),
+        f"\x08agent,seed,step,score\n{curves}".encode(),
+        f"\x09agent,seed,step,score\n{curves}".encode(),
+    ], read
+
+
+def roster(folder: Path) -> Target:
+    from blindtrial_eval.roster import ROSTER_COLUMNS, roster_of
+    from blindtrial_eval.sheets import parse_sheet
+
+    def read(data: bytes) -> None:
+        roster_of(parse_sheet(data.decode(errors="replace"), expect=ROSTER_COLUMNS))
+
+    return [
+        b'student_id,team\n007,Owls\n008,"Owls, too"\n',
+        "\ufeffClass list;2027\n# autumn\nName;Student ID;Group\nZoë;a1;'=1\n".encode(),
+        b"team\tid\nOwls\t1\nteam\tid\nLarks\t2\n",
+        b'id team\n1 "Night owls"\n2 Larks\n',
+    ], read
+
+
+def _verifier() -> tuple[bytes, Callable[[Path], object]]:
+    """A real server's bundle, and what checks one."""
+    from blindtrial_envs.errors import InputError
+    from blindtrial_eval.bundle.verifying import verify
+    from fuzz.world import finished_competition
+    from tests.support.server import serving
+
+    def no_agent(baseline: object) -> None:
+        raise InputError("Baselines are not played here.")
+
+    with TemporaryDirectory() as home, serving(Path(home), workers=0) as host:
+        slug = finished_competition(host).slug
+        packed = host.admin.get(f"/competitions/{slug}/exports/bundle.zip").content
+    return packed, lambda path: verify(path, no_agent)
+
+
+def bundle_zip(folder: Path) -> Target:
+    (packed, verify), path = _verifier(), folder / "input.zip"
+
+    def read(data: bytes) -> None:
+        path.write_bytes(data)
+        verify(path)
+
+    return [packed], read
+
+
+def bundle_files(folder: Path) -> Target:
+    """An input is a file's name, a NUL and its content, in a bundle that is otherwise whole."""
+    (packed, verify), unpacked = _verifier(), folder / "input"
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        archive.extractall(unpacked)
+        files = {name.encode(): archive.read(name) for name in archive.namelist()}
+
+    def read(data: bytes) -> None:
+        name, _, content = data.partition(b"\0")
+        if name in files:
+            path = unpacked / name.decode()
+            path.write_bytes(gzip.compress(content) if name.endswith(b".gz") else content)
+            try:
+                verify(unpacked)
+            finally:
+                path.write_bytes(files[name])
+
+    return [
+        name + b"\0" + (gzip.decompress(content) if name.endswith(b".gz") else content)
+        for name, content in files.items()
+    ], read
+
+
+_AGENT = b"def helper(x): ...\nclass A:\n  def act(self, step): return helper(step)\nB = A\n"
+_MANIFESTS = [
+    b'agent = "a.py:A"\nseed = 3\n[params]\nalpha = 0.5\nsizes = [1, {a = "b"}]\n',
+    b'command = ["./a.py", "--fast"]\n',
+    b'agent = "a.py"\n',
+]
+
+
+def _uploader(folder: Path) -> Callable[[bytes], None]:
+    from blindtrial_eval.sandbox.archive import inspect, unpack
+    from blindtrial_eval.sandbox.manifest import read_manifest
+    from blindtrial_eval.spec.hosted import HostedSpec
+
+    path, limits = folder / "input.zip", HostedSpec(upload_mb=1, unpacked_mb=1)
+
+    def upload(packed: bytes) -> None:
+        path.write_bytes(packed)
+        accepted = inspect(path, limits)
+        with TemporaryDirectory() as unpacked:
+            try:
+                unpack(path, unpacked, limits)
+                found = read_manifest(Path(unpacked))
+            except ValueError as error:
+                raise AssertionError("an accepted upload could not be played") from error
+        assert found.as_toml() == accepted.as_toml()
+
+    return upload
+
+
+def _zipped(files: dict[str, bytes], method: int = zipfile.ZIP_STORED) -> bytes:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    return packed.getvalue()
+
+
+def upload_zip(folder: Path) -> Target:
+    files = {"top/a.py": _AGENT, "top/agent.toml": _MANIFESTS[0], "top/é/data": b"", "top/b/": b""}
+    return [_zipped(files), _zipped({"a.py": _AGENT}, zipfile.ZIP_DEFLATED)], _uploader(folder)
+
+
+def upload_files(folder: Path) -> Target:
+    """An input is an agent.toml, a NUL and the agent's source."""
+    upload = _uploader(folder)
+
+    def read(data: bytes) -> None:
+        manifest, _, source = data.partition(b"\0")
+        upload(_zipped({"agent.toml": manifest, "a.py": source}))
+
+    return [manifest + b"\0" + _AGENT for manifest in _MANIFESTS], read
+
+
+TARGETS = {
+    target.__name__.replace("_", "-"): target
+    for target in (
+        *(frames, competition_file, competition_json, theta_table, score_table, roster),
+        *(bundle_zip, bundle_files, upload_zip, upload_files),
+    )
+}
