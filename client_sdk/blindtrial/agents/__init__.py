@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from blindtrial.agents._sarsa import Sarsa
 
 __all__ = [
-    "REFERENCE",
     "AdaptiveSarsa",
     "BaselineSarsa",
     "CheaterSarsa",
