@@ -1,8 +1,9 @@
 """A Dask cluster behind the `concurrent.futures` interface."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -32,16 +33,42 @@ def connect_to_cluster(address: str, seconds: float = 10) -> Any:
         raise UnreachableError(f"Cannot reach the Dask scheduler at {address}: {error}") from None
 
 
-def cluster_executor(client: Any) -> Executor:
-    # Dask would otherwise answer a call with the result of an equal one.
-    executor: Executor = client.get_executor(pure=False)
-    return executor
+class ClusterExecutor(Executor):
+    """In place of Dask's own, whose future never ends if fetching the result fails."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        ours: Future[Any] = Future()
+        # Unless told, Dask answers a call with the result of an equal one.
+        theirs = self._client.submit(fn, *args, pure=False, **kwargs)
+        theirs.add_done_callback(partial(_pass_on, ours))
+        return ours
+
+
+def _pass_on(ours: Future[Any], theirs: Any) -> None:
+    result = failure = None
+    try:
+        if theirs.cancelled():  # its client may be closed, and could not even say so
+            raise CancelledError
+        result = theirs.result()
+    except CancelledError:
+        ours.cancel()
+    except BaseException as error:  # which may be the SystemExit of another process
+        failure = error
+    if not ours.set_running_or_notify_cancel():  # without which `as_completed` would wait on
+        return
+    if failure is None:
+        ours.set_result(result)
+    else:
+        ours.set_exception(failure)
 
 
 @contextmanager
 def cluster(address: str) -> Iterator[Executor]:
     client = connect_to_cluster(address)
     try:
-        yield cluster_executor(client)
+        yield ClusterExecutor(client)
     finally:
         client.close()

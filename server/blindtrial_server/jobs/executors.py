@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
-from functools import partial
+from concurrent.futures import Future
 from typing import Any, Protocol, TypeVar
 
-from blindtrial._parallel.cluster import check_scheduler, connect_to_cluster
+from blindtrial._parallel.cluster import ClusterExecutor, check_scheduler, connect_to_cluster
 from blindtrial._parallel.pool import ProcessPool, available_cores
 from blindtrial_envs.errors import UnreachableError
 from blindtrial_server.errors import log
@@ -93,12 +92,7 @@ class Cluster:
         return int(threads)
 
     def submit(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
-        """Not by Dask's own executor, whose future never ends if fetching the result fails."""
-        ours: Future[T] = Future()
-        # Unless told, Dask answers a call with the result of an equal one.
-        theirs = self._client.submit(function, *arguments, pure=False)
-        theirs.add_done_callback(partial(_pass_on, ours))
-        return ours
+        return ClusterExecutor(self._client).submit(function, *arguments)
 
     def rest(self) -> None:
         pass
@@ -107,17 +101,6 @@ class Cluster:
         if self._client is not None:
             self._client.close()
         self._client = None
-
-
-def _pass_on(ours: Future[Any], theirs: Any) -> None:
-    try:
-        if theirs.cancelled():  # its client may be closed, and could not even say so
-            raise CancelledError
-        ours.set_result(theirs.result())
-    except CancelledError:
-        ours.cancel()
-    except BaseException as error:  # which may be the SystemExit of another process
-        ours.set_exception(error)
 
 
 def executors_for(settings: Settings) -> Executors:

@@ -1,11 +1,14 @@
 """A real Dask scheduler in this process, made to fail at awkward moments."""
 
 import asyncio
+import time
+from concurrent.futures import as_completed
 from contextlib import closing
 
 import pytest
 from distributed import LocalCluster
 
+from blindtrial._parallel.cluster import cluster as connected
 from blindtrial_server.jobs import executors
 
 
@@ -44,3 +47,9 @@ def test_a_scheduler_that_does_not_answer_has_no_slots_until_it_does(dask, monke
             frozen.setitem(dask.scheduler.handlers, "ncores", answer_late)
             assert cluster.slots() == 0
         assert cluster.slots() == 1
+
+
+def test_whoever_waits_for_a_call_hears_that_it_was_cancelled(dask):
+    with connected(dask.scheduler_address) as executor:
+        unfinished = executor.submit(time.sleep, 1)
+    assert list(as_completed([unfinished], timeout=10)) == [unfinished] and unfinished.cancelled()
