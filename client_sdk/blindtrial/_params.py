@@ -1,12 +1,12 @@
 """An agent's parameters as people type them, and as a file that `tune` writes and `run` reads."""
 
 import json
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.text_file import read_text
+from blindtrial_eval.toml_text import load_toml
 
 MAX_FILE_BYTES = 2**20
 
@@ -20,7 +20,7 @@ def read_value(text: str) -> Any:
     text = text.strip()
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
-    for read in (int, float, lambda text: tomllib.loads(f"value = {text}")["value"]):
+    for read in (int, float, lambda text: load_toml(f"value = {text}")["value"]):
         try:
             return read(text)
         except (ValueError, RecursionError):
@@ -35,7 +35,7 @@ def read_params_file(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is empty. To play the agent's defaults, leave out --params.")
     is_json = path.suffix.lower() == ".json"
     try:
-        params = json.loads(text) if is_json else tomllib.loads(text)
+        params = json.loads(text) if is_json else load_toml(text)
     except (ValueError, RecursionError) as error:
         form = 'JSON, such as {"alpha": 0.1}' if is_json else "TOML, with lines such as alpha = 0.1"
         raise InputError(f"{path} must be {form}: {error}") from None
