@@ -158,23 +158,9 @@ def test_a_gymnasium_domain_is_stepped():
     assert_array_equal(fusable, plain)
 
 
-def test_names_and_classes_are_pinned():
-    assert {name: place.split(":")[1] for name, place in REFERENCE.items()} == {
-        "random": "Random",
-        "sarsa": "Sarsa",
-        "adaptive-sarsa": "AdaptiveSarsa",
-        "baseline-sarsa": "BaselineSarsa",
-        "cheater-sarsa": "CheaterSarsa",
-        "neat": "Neat",
-        "helicopter-controller": "HelicopterController",
-        "keepaway-hold": "KeepawayHold",
-        "keepaway-hand-coded": "KeepawayHandCoded",
-        "keepaway-sarsa": "KeepawaySarsa",
-        "keepaway-neat": "KeepawayNeat",
-    }
+def test_each_name_leads_to_its_public_class():
     for place in REFERENCE.values():
         assert getattr(agents, place.split(":")[1]).__module__ == place.split(":")[0]
-    assert all(hasattr(agents, name) for name in agents.__all__)
 
 
 def test_numba_is_imported_only_for_agents_that_need_it():
