@@ -22,6 +22,8 @@ SECRET = hashlib.sha256(b"uncertainty overfitting").hexdigest()
 def three_methods(study: Study) -> Iterator[str]:
     rows, settings, by_mean = [], [], {}
     for file, environment in product(FILES, ENVIRONMENTS):
+        if (file, environment) == ("single", "Union"):
+            continue  # it would be three environments
         chosen = competition(study, file, environment)
         with announced(f"Tuning to {file} {environment.lower()}"):
             picks = {
