@@ -1,6 +1,7 @@
 """Steps over a WebSocket: a binary frame for each request and reply, JSON text for a refusal."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,8 @@ _PARTING_SECONDS = 2
 _SOCKET_ENDS = (TimeoutError, WebSocketDisconnect, RuntimeError)
 # So many streams go on to their next step in one pass of the event loop.
 _STREAMS_A_PASS = 8
+# Giving way takes a pass of the event loop, so a quick stream does not at every step.
+_TURN_SECONDS = 0.001
 
 
 class Streams:
@@ -93,13 +96,16 @@ class _Stream:
             self._deadline.reschedule(0)
 
     async def answer(self, step: Stepping, turns: asyncio.Semaphore) -> None:
+        turn_ends = 0.0
         with suppress(*_SOCKET_ENDS):
             async with self._deadline:
                 while await self._answer_one(step):
                     # Frames that are already waiting would otherwise starve everyone else, and
                     # a request would wait for a step of every stream at each of its own stages.
-                    async with turns:
-                        await asyncio.sleep(0)
+                    if time.monotonic() > turn_ends:
+                        async with turns:
+                            await asyncio.sleep(0)
+                        turn_ends = time.monotonic() + _TURN_SECONDS
 
     async def _answer_one(self, step: Stepping) -> bool:
         message = await self._socket.receive()
