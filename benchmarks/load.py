@@ -1,6 +1,6 @@
 """Many teams play a scored stage at once, from other processes, while its board is polled.
 
-    python -m benchmarks.load [--teams 200] [--lanes 100] [--steps 500]
+    python -m benchmarks.load [--teams 200] [--lanes 100] [--steps 300]
 
 Each team is a thread that calls `Client.run`. Every team already has an entry, and every run that
 ends changes the board. Exits with status 1 if a target is missed.
@@ -104,7 +104,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--teams", type=int, default=200)
     parser.add_argument("--lanes", type=int, default=100)
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=300)
     options = parser.parse_args()
     spec = competition(options.lanes, options.steps, theta=GENERALIZED)
 

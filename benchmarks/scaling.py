@@ -11,6 +11,8 @@ import os
 import sys
 import time
 
+import numpy as np
+
 from benchmarks.load import crowd_plays
 from benchmarks.work import GENERALIZED, Push, competition, loopback_server, megabytes
 from tests.support.boards import crowd, enter
@@ -72,7 +74,9 @@ def cost(prepare, size):
 
 def ten_times(name):
     size, prepare = CHECKS[name]
-    (seconds, memory), (more_seconds, more_memory) = (cost(prepare, n) for n in (size, 10 * size))
+    # The smaller size comes before and after, because a machine's speed drifts.
+    before, (more_seconds, more_memory), after = (cost(prepare, n * size) for n in (1, 10, 1))
+    seconds, memory = np.mean([before, after], axis=0)
     ratios = more_seconds / seconds, max(more_memory, NOISE_MB) / max(memory, NOISE_MB)
     return max(ratios) <= ABOUT_TEN, (
         f"{name}, {size:,} to {10 * size:,}: {seconds:.2f} to {more_seconds:.2f} s "

@@ -13,10 +13,7 @@ async def _pump(source, sink, seconds):
     async def deliver():
         while True:
             due, data = await under_way.get()
-            # A timer may be a millisecond late, which would count against the product.
-            await asyncio.sleep(due - time.perf_counter() - 0.002)
-            while time.perf_counter() < due:
-                await asyncio.sleep(0)
+            await asyncio.sleep(due - time.perf_counter())
             if not data:
                 return sink.close()
             sink.write(data)
@@ -48,7 +45,7 @@ def _run(*arguments):
 
 @contextmanager
 def delayed(port, round_trip):
-    """Yield the URL of a way to this loopback port that adds `round_trip` seconds."""
+    """Yield a URL for this loopback port that adds `round_trip` seconds, or a little more."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         process = multiprocessing.get_context("fork").Process(
             target=_run, args=(listener, port, round_trip)

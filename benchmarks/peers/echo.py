@@ -1,9 +1,9 @@
-"""The most that one lane could make: our WebSocket against a uvicorn that does nothing but echo."""
+"""A round trip with no work in it: our WebSocket, and a uvicorn that does nothing but echo."""
 
 import multiprocessing
 import socket
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import uvicorn
 
@@ -17,22 +17,27 @@ async def _echo(scope, receive, send):
         await send({"type": "websocket.send", "bytes": frame})
 
 
-def echoes_a_second(seconds):
+@contextmanager
+def echo_server():
+    """Yield its port."""
     config = uvicorn.Config(_echo, ws="websockets-sansio", lifespan="off", log_level="error")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         server = multiprocessing.get_context("fork").Process(
             target=uvicorn.Server(config).run, args=([listener],)
         )
         server.start()
-    try:
-        with closing(WebSocket(url, {})) as stream:
-            count, began = 0, time.perf_counter()
-            while (took := time.perf_counter() - began) < seconds:
-                stream.send(bytes(20))
-                stream.receive()
-                count += 1
-            return count / took
-    finally:
-        server.kill()
-        server.join()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.kill()
+            server.join()
+
+
+def echoes_a_second(url, seconds):
+    with closing(WebSocket(url, {})) as stream:
+        count, began = 0, time.perf_counter()
+        while (took := time.perf_counter() - began) < seconds:
+            stream.send(bytes(20))
+            stream.receive()
+            count += 1
+        return count / took

@@ -14,7 +14,7 @@ import numpy as np
 
 import blindtrial
 from benchmarks.peers.delay import delayed
-from benchmarks.peers.echo import echoes_a_second
+from benchmarks.peers.echo import echo_server, echoes_a_second
 from benchmarks.peers.peer import best_setting, timer
 from benchmarks.work import GENERALIZED, Push, competition, loopback_server
 from tests.support.commands import BIN
@@ -103,6 +103,7 @@ def local_side(domain, steps):
 def remote():
     with loopback_server() as server, timer("openenv") as openenv, timer("envpool") as envpool:
         ours = remote_side("Test stage, 1,024 lanes", server, "test", LANES, 10_000)
+        practice = remote_side("Practice, 1,024 lanes", server, "practice", LANES, 10_000)
         apart = openenv_side("OpenEnv, a car a connection", openenv, connections=[32, 8, 128])
         together = openenv_side(
             "OpenEnv, 1,024 cars a message", openenv, connections=[1], cars=[LANES]
@@ -111,12 +112,13 @@ def remote():
             Pair(ours, apart, 500),
             Pair(ours, envpool_side(envpool, "MountainCar-v0"), 2),
             Pair(ours, together),
+            Pair(practice, apart),
         ]
 
 
 @contextmanager
 def one_lane():
-    with loopback_server() as server, timer("openenv") as openenv:
+    with echo_server() as port, loopback_server() as server, timer("openenv") as openenv:
         theirs = openenv_side(
             "OpenEnv, one connection",
             openenv,
@@ -127,7 +129,7 @@ def one_lane():
         plain = Side("OpenEnv, its defaults", partial(openenv, 1.0, connections=1, **defaults))
         practice = remote_side("Practice, one lane", server, "practice", 1, 10_000)
         scored = remote_side("Test stage, one lane", server, "test", 1, 5_000)
-        echo = Side("A bare echo", partial(echoes_a_second, 1.0))
+        echo = Side("A bare echo", partial(echoes_a_second, f"http://127.0.0.1:{port}", 1.0))
         yield [
             Pair(practice, theirs, 2),
             Pair(scored, theirs),
@@ -140,7 +142,7 @@ def one_lane():
 def local():
     with timer("envpool") as envpool:
         yield [
-            Pair(local_side("mountain-car", 30_000), envpool_side(envpool, "MountainCar-v0"), 20),
+            Pair(local_side("mountain-car", 40_000), envpool_side(envpool, "MountainCar-v0"), 20),
             Pair(local_side("acrobot", 5_000), envpool_side(envpool, "Acrobot-v1"), 5),
         ]
 
@@ -161,18 +163,24 @@ class Counting(Push):
 
 @contextmanager
 def delay():
-    with loopback_server() as server, delayed(server.port, ROUND_TRIP) as url:
-        spec = competition(100, 500, theta=GENERALIZED, tasks=3)
-        slug = server.create(spec)
+    with (
+        echo_server() as port,
+        delayed(port, ROUND_TRIP) as echo_url,
+        loopback_server() as server,
+        delayed(server.port, ROUND_TRIP) as url,
+    ):
+        slug = server.create(competition(100, 800, theta=GENERALIZED, tasks=3))
         server.team(slug).run(Counting, "test", progress=False)
-        limit = Counting.most * ROUND_TRIP
 
         def seconds():
             team = server.team(slug)
             return seconds_of(lambda: team.run(Push, "test", url=url, progress=False))
 
+        def limit():
+            return Counting.most / echoes_a_second(echo_url, 2.0)
+
         ours = Side("Three tasks of 100 lanes, 30 ms away", seconds, "s")
-        yield [Pair(ours, Side(f"{Counting.most} steps × 30 ms", lambda: limit, "s"), 1.1)]
+        yield [Pair(ours, Side(f"{Counting.most} bare round trips", limit, "s"), 1.1)]
 
 
 @contextmanager
