@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from importlib.metadata import version
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import APIRouter, FastAPI
 from starlette.concurrency import run_in_threadpool
 
@@ -38,6 +39,9 @@ from blindtrial_server.teams import endpoints as teams
 from blindtrial_server.web import site
 from blindtrial_server.web.mounting import add_pages
 
+# More would only queue for the interpreter, and make the event loop queue behind them all.
+_REQUEST_THREADS = 8
+
 _FEATURES = (
     competitions,
     teams,
@@ -69,7 +73,9 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     worker = Worker(settings, database) if settings.plays_jobs else None
-    app.state.context = Context(settings, database, holder, Streams(holder), BoardCache(), worker)
+    app.state.context = Context(
+        settings, database, holder, Streams(holder), BoardCache(database), worker
+    )
     api = APIRouter(
         prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
     )
@@ -99,6 +105,7 @@ def _prepare(settings: Settings) -> Database:
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context: Context = app.state.context
+    current_default_thread_limiter().total_tokens = _REQUEST_THREADS
     stopping = asyncio.Event()
     chores = [
         context.holder.tidy,
@@ -118,6 +125,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
             yield
         stopping.set()
     await context.holder.close()
+    context.boards.close()
     context.database.close()
 
 

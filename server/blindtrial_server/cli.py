@@ -1,5 +1,6 @@
 """The `blindtrial-server` command."""
 
+import gc
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -54,6 +55,7 @@ def serve(
     log_as_json()
     jobs.check_agent_python(settings)
     server = WebServer(settings)
+    gc.freeze()  # or each full collection would stop everything to walk the libraries
     stop_on_sigterm()
     with server.running():
         print(

@@ -1,8 +1,12 @@
+import asyncio
+
 from fastapi import APIRouter, Request, Response
 
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.stats.result import Ranking
-from blindtrial_server.access.callers import Anyone
+from blindtrial_server.access.callers import BEARER
+from blindtrial_server.access.service import identify
+from blindtrial_server.access.tokens import bearer_hash
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Server
 
@@ -17,18 +21,23 @@ class Leaderboard(Ranking):
     sealed: bool
 
 
-@router.get("/competitions/{slug}/leaderboard", response_model=Leaderboard)
-def get_leaderboard(
+@router.get("/competitions/{slug}/leaderboard", response_model=Leaderboard, dependencies=[BEARER])
+async def get_leaderboard(
     slug: str,
-    caller: Anyone,
     server: Server,
     request: Request,
     stage: ScoredStage | None = None,
 ) -> Response:
     """A stage's board; by default the test board once it is unsealed, until then validation's."""
-    with server.database.read() as session:
-        board = server.boards.board(session, find_competition(session, slug), stage)
-    if "gzip" not in request.headers.get("accept-encoding", ""):
-        return Response(board.json, media_type="application/json")
-    headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
-    return Response(board.gzipped_json, headers=headers, media_type="application/json")
+    zipped = "gzip" in request.headers.get("accept-encoding", "")
+
+    def read() -> bytes:
+        with server.database.read() as session:
+            identify(session, bearer_hash(request.headers.get("authorization")))
+            board = server.boards.polled(session, find_competition(session, slug), stage)
+        return board.gzipped_json if zipped else board.json
+
+    # Threads of its own, or the board would queue behind a crowd that starts or ends its runs.
+    body = await asyncio.get_running_loop().run_in_executor(server.boards.readers, read)
+    headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"} if zipped else None
+    return Response(body, headers=headers, media_type="application/json")

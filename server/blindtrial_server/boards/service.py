@@ -2,7 +2,9 @@
 
 import gzip
 import threading
+import time
 from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,11 +16,16 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.board import rank_competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.competitions.schedule import is_sealed
+from blindtrial_server.database import Database
 from blindtrial_server.runs.quota import CHARGED
 from blindtrial_server.runs.results import trial_scores_of
 from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
 _BOARDS_KEPT = 16
+# Ranking costs the square of the entries, and every run that ends calls for it again.
+_LARGE_BOARD = 100
+_REST_SECONDS = 1.0
+_MOST_LAG_SECONDS = 5.0
 
 
 def entry_runs(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
@@ -74,29 +81,89 @@ def _compute(session: Session, competition: CompetitionRow, stage: Stage, sealed
     return Board({"competition": competition.slug, "stage": stage, "sealed": sealed, **ranking})
 
 
+_Key = tuple[int, Stage, bool]
+
+
+@dataclass
+class _Kept:
+    """`current_at` is the last moment at which the board is known to have been up to date."""
+
+    revision: int
+    board: Board
+    current_at: float
+
+
 class BoardCache:
     """Keeps recent boards until their competition's revision moves on."""
 
-    def __init__(self) -> None:
-        self._boards: OrderedDict[tuple[int, Stage, bool], tuple[int, Board]] = OrderedDict()
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._boards: OrderedDict[_Key, _Kept] = OrderedDict()
         # One thread computes; the others that poll wait for it instead of repeating it.
         self._computing = threading.Lock()
+        self._refreshing = threading.Lock()
+        self.readers = ThreadPoolExecutor(8, "board readers")
+        self._background = ThreadPoolExecutor(1, "boards")
 
     def board(self, session: Session, competition: CompetitionRow, stage: Stage | None) -> Board:
         """With no stage, the current board: the test's once unsealed, until then validation's."""
-        sealed = stage != "validation" and is_sealed(session, competition)
-        stage = stage or ("validation" if sealed else "test")
-        key = competition.id, stage, sealed and stage == "test"
+        return self._current(session, competition, _key(session, competition, stage))
+
+    def polled(self, session: Session, competition: CompetitionRow, stage: Stage | None) -> Board:
+        """As `board`, but a large validation board may lag while the next is being ranked."""
+        key = _key(session, competition, stage)
+        kept = self._boards.get(key)
+        if (
+            kept
+            and key[1] == "validation"
+            and kept.revision != competition.revision
+            and len(kept.board.ranking["entries"]) >= _LARGE_BOARD
+            and (lag := time.monotonic() - kept.current_at) < _MOST_LAG_SECONDS
+        ):
+            if lag > _REST_SECONDS and self._refreshing.acquire(blocking=False):
+                self._background.submit(self._refresh, key)
+            return kept.board
+        return self._current(session, competition, key)
+
+    def close(self) -> None:
+        self.readers.shutdown()
+        self._background.shutdown()
+
+    def _refresh(self, key: _Key) -> None:
+        """If this fails, the request that finds the board too old meets the error."""
+        try:
+            with self._database.read() as session:
+                self._current(session, session.get_one(CompetitionRow, key[0]), key, pack=True)
+        finally:
+            self._refreshing.release()
+
+    def _current(
+        self, session: Session, competition: CompetitionRow, key: _Key, *, pack: bool = False
+    ) -> Board:
+        began = time.monotonic()
         if board := self._fresh(key, competition):
             return board
         with self._computing:
-            board = self._fresh(key, competition) or _compute(session, competition, *key[1:])
-            self._boards[key] = competition.revision, board
+            if board := self._fresh(key, competition):
+                return board
+            board = _compute(session, competition, *key[1:])
+            if pack:
+                _ = board.gzipped_json
+            self._boards[key] = _Kept(competition.revision, board, began)
             self._boards.move_to_end(key)
             if len(self._boards) > _BOARDS_KEPT:
                 self._boards.popitem(last=False)
         return board
 
-    def _fresh(self, key: tuple[int, Stage, bool], competition: CompetitionRow) -> Board | None:
-        revision, board = self._boards.get(key, (None, None))
-        return board if revision == competition.revision else None
+    def _fresh(self, key: _Key, competition: CompetitionRow) -> Board | None:
+        kept = self._boards.get(key)
+        if kept is None or kept.revision != competition.revision:
+            return None
+        kept.current_at = time.monotonic()
+        return kept.board
+
+
+def _key(session: Session, competition: CompetitionRow, stage: Stage | None) -> _Key:
+    sealed = stage != "validation" and is_sealed(session, competition)
+    stage = stage or ("validation" if sealed else "test")
+    return competition.id, stage, sealed and stage == "test"

@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session, selectinload
 
+from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
 from blindtrial_server.competitions.schedule import window
 from blindtrial_server.database import Database
@@ -94,9 +95,20 @@ def _open_remote_runs(session: Session, competition: CompetitionRow) -> list[Run
         .filter_by(ended_at=None, play="remote")
         .join(TeamRow)
         .filter_by(competition_id=competition.id)
-        .options(selectinload(RunRow.tasks), selectinload(RunRow.team, TeamRow.extensions))
+        .options(selectinload(RunRow.tasks))
+        .options(selectinload(RunRow.team).selectinload(TeamRow.extensions))
     )
     return list(session.scalars(query))
+
+
+def _may_have_overdue(session: Session, competition: CompetitionRow) -> bool:
+    """Spares the sweep, which comes twice a second, from loading a crowd of runs at play."""
+    if any(window(competition, stage).has_closed for stage in ("practice", *SCORED_STAGES)):
+        return True
+    since = clock.now() - timedelta(minutes=competition.spec.idle_minutes)
+    unended = select(RunRow.id).filter_by(ended_at=None, play="remote")
+    idle = select(RunTaskRow.id).where(RunTaskRow.run_id.in_(unended), RunTaskRow.active_at < since)
+    return session.scalar(idle.limit(1)) is not None
 
 
 def end_overdue_runs(session: Session, competition: CompetitionRow) -> None:
@@ -115,6 +127,7 @@ def sweep(database: Database) -> None:
                 select(CompetitionRow).where(CompetitionRow.id.in_(busy))
             )
             if competition.is_readable
+            and _may_have_overdue(session, competition)
             and any(map(_overdue, _open_remote_runs(session, competition)))
         ]
     for competition_id in due:
