@@ -37,6 +37,7 @@ COMMANDS = [
     f"evaluate finished.toml {AGENT} --lanes 3 --seed 1",
     f"evaluate under-way.toml {AGENT} --lanes 3",
     f"evaluate fetched.toml {AGENT} --params params.toml",
+    f"tune fetched.toml {AGENT} --grid above=0,0.002 --holdout 1 --workers 1 --out again.toml",
     "check under-way.toml --samples 1",
     "compare scores.csv",
     "power --entries 3 --win-chance 0.7 --lanes 50",
@@ -64,7 +65,8 @@ def make(*, replace):
             if file.is_file():
                 _refuse_traces(file.name, file.read_bytes(), scratch)
         shutil.rmtree(place, ignore_errors=True)
-        shutil.copytree(made, place, ignore=shutil.ignore_patterns("__pycache__", "*.journal"))
+        left_over = shutil.ignore_patterns("__pycache__", "*.journal", "again.toml")
+        shutil.copytree(made, place, ignore=left_over, copy_function=shutil.copyfile)
     return place
 
 
