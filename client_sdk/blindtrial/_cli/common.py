@@ -1,8 +1,11 @@
 """What all commands share: options, and the way results and errors are printed."""
 
+import gc
 import json
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
@@ -39,6 +42,17 @@ def with_version(
     ] = False,
 ) -> None:
     pass
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Keep the collector off what is imported here: walking it is a tenth of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def print_json(result: Any) -> None:

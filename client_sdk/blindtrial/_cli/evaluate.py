@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from blindtrial._cli.common import Json, print_json
+from blindtrial._cli.common import Json, loading_libraries, print_json
 from blindtrial._cli.playing import (
     AGENT_HELP,
     Params,
@@ -42,9 +42,10 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score an agent on this machine, or rank several on the same lanes."""
-    from blindtrial import _evaluate
-    from blindtrial._parallel.sharing import Sharing
-    from blindtrial_eval.spec.reading import read_competition
+    with loading_libraries():
+        from blindtrial import _evaluate
+        from blindtrial._parallel.sharing import Sharing
+        from blindtrial_eval.spec.reading import read_competition
 
     competition = read_competition(file)
     if plot:
