@@ -1,6 +1,6 @@
 """What ten times the lanes, steps, teams or stored runs cost, and whether long runs grow.
 
-    python -m benchmarks.scaling [CHECK…]
+    python -m benchmarks.scaling [CHECK…] [--rounds N]
 
 Each size gets a new server. Its memory is how far its peak rose after a first small run. Exits
 with status 1 if a target is missed.
@@ -72,15 +72,19 @@ def cost(prepare, size):
         return seconds, megabytes(server.process.pid) - before
 
 
-def ten_times(name):
+def ten_times(name, rounds):
     size, prepare = CHECKS[name]
-    # The smaller size comes before and after, because a machine's speed drifts.
-    before, (more_seconds, more_memory), after = (cost(prepare, n * size) for n in (1, 10, 1))
-    seconds, memory = np.mean([before, after], axis=0)
-    ratios = more_seconds / seconds, max(more_memory, NOISE_MB) / max(memory, NOISE_MB)
-    return max(ratios) <= ABOUT_TEN, (
+    # The smaller size comes before and after each larger one, because a machine's speed drifts.
+    costs = np.array([cost(prepare, n * size) for n in (1, *(10, 1) * rounds)])
+    small, large = (costs[:-1:2] + costs[2::2]) / 2, costs[1::2]
+    ratios = np.maximum(large, [0, NOISE_MB]) / np.maximum(small, [0, NOISE_MB])
+    (seconds, memory), (more_seconds, more_memory), (slower, larger) = (
+        np.median(figures, axis=0) for figures in (small, large, ratios)
+    )
+    return max(slower, larger) <= ABOUT_TEN, (
         f"{name}, {size:,} to {10 * size:,}: {seconds:.2f} to {more_seconds:.2f} s "
-        f"({ratios[0]:.1f}×), {memory:.0f} to {more_memory:.0f} MB ({ratios[1]:.1f}×)"
+        f"({slower:.1f}×, {ratios[:, 0].min():.1f}–{ratios[:, 0].max():.1f}), "
+        f"{memory:.0f} to {more_memory:.0f} MB ({larger:.1f}×)"
     )
 
 
@@ -110,12 +114,13 @@ def main():
     names = [*CHECKS, "long-run"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"of {', '.join(names)}")
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if unknown := set(options.checks) - set(names):
         parser.error(f"there is no check {unknown.pop()}")
     missed = False
     for name in options.checks or names:
-        met, line = ten_times(name) if name in CHECKS else long_run()
+        met, line = ten_times(name, options.rounds) if name in CHECKS else long_run()
         print(f"{line}: {'met' if met else 'MISSED'}", flush=True)
         missed |= not met
     sys.exit(missed)
