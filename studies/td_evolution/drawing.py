@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from studies.common import number
 from studies.td_evolution.curves import Curves
@@ -49,6 +49,8 @@ def to_threshold(axes: Any, title: str, levels: Mapping[float, Scores]) -> None:
     axes.set_xticks(places, [f"{sigma:g}" for sigma in levels])
     axes.set(title=title, xlabel="σ", ylabel="Median episodes to the threshold", yscale="log")
     axes.yaxis.set_major_formatter(_PLAIN)
+    axes.yaxis.set_minor_formatter(_PLAIN)
+    axes.yaxis.set_minor_locator(LogLocator(subs=(2, 5)))
     axes.legend()
 
 
