@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 import blindtrial
+from benchmarks.domains import gymnasium_rate
 from benchmarks.peers.delay import delayed
 from benchmarks.peers.echo import echo_server, echoes_a_second
 from benchmarks.peers.peer import best_setting, timer
-from benchmarks.work import GENERALIZED, Push, competition, loopback_server
+from benchmarks.work import GENERALIZED, Push, competition, loopback_server, megabytes
 from tests.support.commands import BIN
 
 LANES = 1024
@@ -147,6 +148,17 @@ def local():
         ]
 
 
+@contextmanager
+def beside_gymnasium():
+    theirs = Side("Gymnasium, in process", partial(gymnasium_rate, "MountainCar-v0", PEER_SECONDS))
+    with loopback_server() as server:
+        yield [
+            Pair(remote_side("Test stage, 1,024 lanes", server, "test", LANES, 10_000), theirs, 15),
+            Pair(local_side("mountain-car", 40_000), theirs, 100),
+        ]
+        print(f"  The server's peak memory: {megabytes(server.process.pid):.0f} MB")
+
+
 class Counting(Push):
     """Keeps in `most` the steps that the longest lane of any task has been asked for."""
 
@@ -204,6 +216,7 @@ ROWS = {
     "remote": (remote, 5),
     "one-lane": (one_lane, 5),
     "local": (local, 5),
+    "gymnasium": (beside_gymnasium, 5),
     "delay": (delay, 3),
     "start": (start, 9),
 }
