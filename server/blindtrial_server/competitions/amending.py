@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import select, update
@@ -13,11 +14,11 @@ from blindtrial_eval.draws import Draw
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_playable
 from blindtrial_eval.spec.reading import parse_competition
-from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
-from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
 from blindtrial_server.baselines.service import align_baselines, check_baselines
+from blindtrial_server.competitions.published_rows import published_rows
 from blindtrial_server.competitions.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_overdue_runs, end_run
@@ -27,6 +28,7 @@ from blindtrial_server.tables import CompetitionRow, EditionRow, RunRow, TeamRow
 _QUOTAS = "runs_per_day", "runs_per_week"
 # Too long for the audit log, which names them without their values.
 _LONG = "description", "tasks"
+_MOST_NAMED_ROWS = 20
 
 
 def patched(
@@ -69,13 +71,14 @@ def amend(
         refuse_once_revealed(competition, "nothing that decides a score can change")
         _require_no_scored_run(session, competition, scoring)
         _retire_edition(session, competition)
-        _require_unseen_rows(competition, new)
         competition.commitment = commitment(new, competition.secret)
     # Closing by hand stands until the organizer names a new close for the test stage.
     if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
         competition.closed_at = None
     competition.spec_json = json.dumps(new.stored())
     competition.revision += 1
+    if scoring:
+        require_unseen_rows(competition)
     if scoring or "baselines" in changes:
         align_baselines(session, competition)
     end_overdue_runs(session, competition)
@@ -83,6 +86,22 @@ def amend(
     published = competition.commitment if scoring else None
     record(session, organizer, "amend", competition, changes=shown, commitment=published)
     return list(changes)
+
+
+def require_unseen_rows(competition: CompetitionRow) -> None:
+    """Refuse rules that score a row which teams could have fetched, now or before."""
+    spec = competition.spec
+    draws = [Draw(spec, competition.secret, stage) for stage in SCORED_STAGES]
+    for i, task in enumerate(spec.tasks):
+        found = chain.from_iterable(published_rows(competition, draw, task) for draw in draws)
+        if rows := sorted(set(islice(found, _MOST_NAMED_ROWS))):
+            fault = (
+                "would score rows that were published to teams, or edited copies of them, such as "
+                f"{', '.join(str(row + 1) for row in rows)} below the header. Remove the published "
+                "rows, or leave them exactly as they were and add rows or score fewer lanes. "
+                "Tasks need either the very same table or no row in common"
+            )
+            raise SpecError({f"tasks[{i}].table": fault})
 
 
 def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,27 +134,6 @@ def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: 
             f"{', '.join(keys)}. Undo that change, or create a new competition."
         )
         raise refusal(409, "scores_exist", message, keys=keys)
-
-
-def _require_unseen_rows(competition: CompetitionRow, new: Competition) -> None:
-    """A row of a table that was once published as a tuning theta must never be scored."""
-
-    def thetas(spec: Competition, task: TaskSpec, stage: Stage) -> set[str]:
-        lanes = Draw(spec, competition.secret, stage).thetas(task, range(spec.lanes(stage)))
-        return {json.dumps([task.domain, trials], sort_keys=True) for trials in lanes}
-
-    published: set[str] = set()
-    for old in (edition.spec for edition in competition.editions):
-        for task in old.tasks:
-            if task.table and old.methodology == "secret":
-                published |= thetas(old, task, "practice")
-    for i, task in enumerate(new.tasks):
-        if task.table and any(published & thetas(new, task, stage) for stage in SCORED_STAGES):
-            fault = (
-                "a row that was published as a tuning theta would now be scored; "
-                "add rows, score fewer lanes, or remove the published rows"
-            )
-            raise SpecError({f"tasks[{i}].table": fault})
 
 
 def _retire_edition(session: Session, competition: CompetitionRow) -> None:

@@ -50,6 +50,7 @@ def create_competition(
     check_baselines(spec, server.settings.allowed_modules)
     with server.database.write() as session:
         competition = service.create_competition(session, organizer, spec)
+        amending.require_unseen_rows(competition)
         return view_competition(session, competition, VISITOR)
 
 
