@@ -25,6 +25,7 @@ def compare(
     failure_score: float | Mapping[str, float] | None = None,
     scales: Mapping[str, Sequence[float]] | None = None,
     group: str | None = None,
+    pool: bool = False,
     trial: str | Sequence[str] = (),
     agent_column: str | None = None,
     score_column: str | None = None,
@@ -39,11 +40,23 @@ def compare(
     an agent's name to its scores: an array in which NaN is a failed lane, a mapping from tasks
     to arrays, or a result. The keywords are the command's options.
 
+    Where a table's seeds, runs or folds repeat inside a game, dataset or environment, each of
+    those counts as one lane, and the result's `notes` say so. With `pool`, every row does.
+
     >>> compare({"new": [7, 9, 8, 9, 6, 8], "old": [5, 6, 7, 4, 5, 7]})["summary"]
     'new beats old.'
     """
     reading = Reading(
-        agent_column, score_column, _several(trial), group, None, decimal, blanks_fail, unmatched
+        agent_column,
+        score_column,
+        _several(trial),
+        group,
+        None,
+        decimal,
+        blanks_fail,
+        unmatched,
+        pool,
+        names_tasks=bool(scales) or isinstance(failure_score, Mapping),
     )
     found = sources_of.collect(sources, reading)
     names, baselines = found.names(), _several(baselines)
@@ -98,6 +111,7 @@ def compare_curves(
     unmatched: bool = False,
     failure_score: float | None = None,
     group: str | None = None,
+    pool: bool = False,
     trial: str | Sequence[str] = (),
     agent_column: str | None = None,
     score_column: str | None = None,
@@ -121,6 +135,7 @@ def compare_curves(
         decimal,
         blanks_fail,
         unmatched,
+        pool,
     )
     found = sources_of.collect(sources, reading)
     if found.tables and not checkpoint:

@@ -8,7 +8,7 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -63,9 +63,29 @@ def collect(sources: Iterable[Any], reading: Reading) -> Sources:
         return Sources(tables=read_scores(sheets, reading))
     if not agents:
         raise InputError("There is nothing to compare.")
-    if reading.group or reading.trial_columns or reading.agent_column or reading.score_column:
+    if not reading.checkpoint and all(map(_has_named_levels, agents.values())):
+        return _series_as_tables(agents, reading)
+    columns = reading.group, reading.trial_columns, reading.agent_column, reading.score_column
+    if reading.pool or any(columns):
         raise InputError("Only tables have columns. Give nested trials as (lanes, trials) arrays.")
     return Sources(agents=agents if reading.unmatched else _paired(agents))
+
+
+def _has_named_levels(source: Any) -> bool:
+    return hasattr(source, "to_frame") and source.index.nlevels > 1 and all(source.index.names)
+
+
+def _series_as_tables(agents: Mapping[str, Any], reading: Reading) -> Sources:
+    """Series indexed by, say, game and seed nest as those columns do. NaN is still a failure."""
+    sheets = [
+        _frame_sheet(
+            own.astype(object).where(own.notna(), "failed").to_frame("score").assign(agent=name)
+        )
+        for name, own in agents.items()
+    ]
+    levels = [str(name) for name in next(iter(agents.values())).index.names]
+    named = replace(reading, agent_column="agent", score_column="score", trial_columns=levels)
+    return Sources(tables=read_scores(sheets, named))
 
 
 def _flatten(sources: Iterable[Any]) -> Iterator[Any]:

@@ -109,7 +109,7 @@ def test_groups_of_unequal_size_each_make_one_lane(save):
     grouped = compare(path, group="game")
     assert counts(grouped, "a", "b") == (1, 0, 1)
     assert column(grouped, "mean")["a"] == 1
-    assert "pass --group" in compare(path)["notes"][-1]
+    assert compare(path)["pairs"] == grouped["pairs"]
 
 
 @pytest.mark.parametrize("cell", ["", "NaN", "n/a"])

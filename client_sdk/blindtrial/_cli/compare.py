@@ -55,6 +55,9 @@ def compare(
         Option(metavar="TASK=LOW:HIGH", help="Maps a task to 0..1 in a mean over tasks."),
     ] = None,
     group: Annotated[str | None, _column("Trials that share this column make one lane.")] = None,
+    pool: Annotated[
+        bool, Option("--pool", help="Count each seed of a game as a lane, not each game.")
+    ] = False,
     trial: Annotated[list[str] | None, _column("Names the trials. Repeatable.")] = None,
     agent_column: Annotated[str | None, _column("Names the agents of a long table.")] = None,
     score_column: Annotated[str | None, _column("Holds the scores of a long table.")] = None,
@@ -87,6 +90,7 @@ def compare(
         "unmatched": unmatched,
         "failure_score": failure,
         "group": group,
+        "pool": pool,
         "trial": trial or (),
         "agent_column": agent_column,
         "score_column": score_column,

@@ -7,10 +7,13 @@ from blindtrial_eval.sheets import plain_name
 
 AGENT_COLUMNS = ("agent", "algorithm", "algo", "method", "model", "entry", "team")
 SCORE_COLUMNS = ("score", "return", "reward", "value", "result")
+REPEAT_COLUMNS = ("trial", "seed", "run", "fold", "repeat")
 TRIAL_COLUMNS = (
-    *("task", "game", "env", "environment", "dataset", "problem", "instance", "theta"),
-    *("lane", "trial", "seed", "run", "fold", "repeat", "id"),
+    *("task", "game", "env", "environment", "dataset", "problem", "instance", "theta", "lane"),
+    *(*REPEAT_COLUMNS, "id"),
 )
+# What a competition's export says of an entry, beside its scores.
+ENTRY_COLUMNS = ("play", "own_lanes")
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"}
 NO_SCORE = BLANKS | {"failed"}
 

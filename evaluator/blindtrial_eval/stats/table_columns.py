@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.numerals import is_number
-from blindtrial_eval.sheets import Sheet
+from blindtrial_eval.sheets import Sheet, plain_name
 from blindtrial_eval.stats import labels
-from blindtrial_eval.stats.labels import AGENT_COLUMNS, NO_SCORE, SCORE_COLUMNS
+from blindtrial_eval.stats.labels import AGENT_COLUMNS, ENTRY_COLUMNS, NO_SCORE, SCORE_COLUMNS
 from blindtrial_eval.stats.wording import listing
 
 
@@ -23,6 +23,13 @@ class Reading:
     decimal: str | None = None
     blanks_fail: bool = False
     unmatched: bool = False
+    pool: bool = False
+    # Whether an option, such as a scale, speaks of the tasks of a union.
+    names_tasks: bool = False
+
+    def __post_init__(self) -> None:
+        if self.pool and self.group:
+            raise InputError("Choose one of --pool and --group.")
 
 
 def roles_of(
@@ -56,6 +63,8 @@ def roles_of(
         )
     score = rest[0] if score is None else score
     rest = [i for i in rest if i != score]
+    if sheet.find("lane") in keys:
+        rest = [i for i in rest if plain_name(sheet.header[i]) not in ENTRY_COLUMNS]
     if not keys and not reading.trial_columns:
         keys, rest = rest, []
     if rest:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.sheets import Row, Sheet, plain_name
 from blindtrial_eval.stats import labels
-from blindtrial_eval.stats.labels import TRIAL_COLUMNS
+from blindtrial_eval.stats.labels import REPEAT_COLUMNS, TRIAL_COLUMNS
 from blindtrial_eval.stats.table_columns import Reading
 
 
@@ -23,30 +23,81 @@ class Trial(NamedTuple):
         return name if self.checkpoint is None else f"{name} at checkpoint {self.checkpoint:g}"
 
 
-def trials_of(
-    sheet: Sheet, keys: list[int], reading: Reading, notes: list[str], alone: bool
-) -> Iterable[Trial]:
+class Layout(NamedTuple):
+    """The columns that name a union's task, a lane of several trials, and each trial.
+
+    The `group` is `inferred` if neither the user nor our own export said what it is.
+    """
+
+    task: int | None
+    group: list[int]
+    inner: list[int]
+    inferred: bool = False
+
+
+def layout_of(sheet: Sheet, keys: list[int], reading: Reading, notes: list[str]) -> Layout:
+    # The same order in every table, however its columns are arranged.
+    keys = sorted(keys, key=lambda key: _rank_of_name(sheet.header[key]))
     group = sheet.column(reading.group) if reading.group else None
-    if group is None and sheet.find("lane") in keys and sheet.find("trial") in keys:
-        group = sheet.find("lane")
     task = sheet.find("task")
     if task not in keys or (len(keys) == 1 and group is None):
         task = None
-    inner = [key for key in keys if key not in (group, task)]
-    # The same order in every table, however its columns are arranged.
-    inner.sort(key=lambda key: _rank_of_name(sheet.header[key]))
-    if group is None and len(inner) > 1:
+    others = [key for key in keys if key not in (group, task)]
+    lane = sheet.find("lane")
+    exported = lane in others and sheet.find("trial") in others
+    if group is None and exported and (reading.pool or others[0] == lane):
+        group = lane
+    if group is not None:
+        return Layout(task, [group], [key for key in others if key != group])
+    if not reading.pool and (repeats := _repeats(sheet, others)):
+        if outer := [key for key in others if key not in repeats]:
+            return Layout(task, outer, repeats, inferred=True)
+        # Curves and unmatched runs are compared within one task, so they pool nothing.
+        if task is not None and not (
+            reading.names_tasks or reading.checkpoint or reading.unmatched
+        ):
+            return Layout(None, [task], repeats, inferred=True)
+    if len(others) > 1 or (task is not None and _repeats(sheet, others) and not reading.checkpoint):
+        named = others if len(others) > 1 else keys
+        advice = f" If they are repeats within one {sheet.header[named[0]]}, pass --group."
         notes.append(
-            f"Each {' and '.join(sheet.header[key] for key in inner)} counts as an independent "
-            f"lane. If they are repeats within a {sheet.header[inner[0]]}, pass --group."
+            f"Each {column_names(sheet, named)} counts as an independent lane."
+            + ("" if reading.pool else advice)
         )
+    return Layout(task, [], others)
+
+
+def _repeats(sheet: Sheet, keys: list[int]) -> list[int]:
+    """The columns that count repeats, as `seed` does, rather than name what is repeated."""
+    kinds = {key: labels.trial_kind(sheet.header[key]) for key in keys}
+    repeats = {key for key in keys if kinds[key] in REPEAT_COLUMNS}
+    # Ids, lanes and numbers under a name that we do not know are repeats if anything else is named.
+    for kind in ("id", "lane", None):
+        counters = {
+            key
+            for key in keys
+            if kinds[key] == kind and (kind or all(r.cells[key].isdecimal() for r in sheet.rows))
+        }
+        if set(keys) - repeats - counters:
+            repeats |= counters
+    return [key for key in keys if key in repeats]
+
+
+def column_names(sheet: Sheet, columns: list[int]) -> str:
+    return " and ".join(sheet.header[column] or "index" for column in columns)
+
+
+def trials_of(
+    sheet: Sheet, layout: Layout, reading: Reading, notes: list[str], alone: bool
+) -> Iterable[Trial]:
+    task, group, inner, inferred = layout
     checkpoints: Sequence[float | None] = [None] * len(sheet.rows)
     if reading.checkpoint:
         column = sheet.column(reading.checkpoint)
         checkpoints = [row[0] for row in sheet.numbers([column], reading.decimal)]
-    for column in keys if group is None else [group, *keys]:
+    for column in [*group, *inner] if task is None else [task, *group, *inner]:
         # A failed lane may be one row with no trial, and an export's task may have any name.
-        may_be_blank = group is not None and column in inner
+        may_be_blank = bool(group) and not inferred and column in inner
         may_be_summary = column == task and sheet.find("lane") is not None
         _check_names(sheet, column, may_be_blank, may_be_summary, notes)
     for position, (row, checkpoint) in enumerate(zip(sheet.rows, checkpoints, strict=True)):
@@ -54,7 +105,7 @@ def trials_of(
         if not inner:
             name = sheet.index[position] if sheet.index else str(row.line)
             name = name if alone else f"{sheet.source}:{name}"
-        lane, trial = (name, "") if group is None else (row.cells[group], name)
+        lane, trial = ("/".join(row.cells[key] for key in group), name) if group else (name, "")
         yield Trial("" if task is None else row.cells[task], lane, trial, checkpoint)
 
 

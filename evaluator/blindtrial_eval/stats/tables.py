@@ -20,7 +20,14 @@ from blindtrial_eval.stats.labels import (
     TRIAL_COLUMNS,
 )
 from blindtrial_eval.stats.table_columns import Reading, roles_of
-from blindtrial_eval.stats.table_trials import Trial, check_row_numbers, trials_of
+from blindtrial_eval.stats.table_trials import (
+    Layout,
+    Trial,
+    check_row_numbers,
+    column_names,
+    layout_of,
+    trials_of,
+)
 from blindtrial_eval.stats.wording import count
 
 __all__ = ["NamedScores", "Reading", "Trial", "open_table", "read_scores"]
@@ -50,10 +57,15 @@ def open_table(path: str | Path, reading: Reading) -> Sheet:
 
 def read_scores(sheets: Sequence[Sheet], reading: Reading) -> NamedScores:
     scores = NamedScores()
+    groupings = []
     for sheet in sheets:
         if not sheet.rows:
             raise InputError(f"{sheet.source} has a header but no scores.")
-        _read(sheet, reading, scores, alone=len(sheets) == 1)
+        layout = _read(sheet, reading, scores, alone=len(sheets) == 1)
+        if layout.inferred:
+            groupings.append((column_names(sheet, layout.group), column_names(sheet, layout.inner)))
+    if groupings:
+        _settle_unit(scores, *groupings[0])
     spellings: dict[str, str] = {}
     for name in scores.agents:
         if (first := spellings.setdefault(name.casefold(), name)) != name:
@@ -65,11 +77,37 @@ def read_scores(sheets: Sequence[Sheet], reading: Reading) -> NamedScores:
     return scores
 
 
-def _read(sheet: Sheet, reading: Reading, scores: NamedScores, alone: bool) -> None:
+def _settle_unit(scores: NamedScores, unit: str, repeat: str) -> None:
+    """Only all the tables together show what repeats: each may hold one game, or one seed."""
+    trials = {trial[:3] for own in scores.agents.values() for trial in own}
+    lanes = {trial[:2] for trial in trials}
+    if len(lanes) == len(trials):
+        scores.notes.append(f"Each {unit} and {repeat} counts as an independent lane.")
+        return
+    if len(lanes) > 1:
+        scores.notes.append(
+            f"The unit is the {unit}: each counts as one lane, with every {repeat} in it. "
+            f"To count each {repeat} as a lane of its own, pass --pool."
+        )
+        return
+    [(_, only)] = lanes
+    scores.notes.append(
+        f"There is only one {unit}, so each {repeat} counts as a lane, "
+        f"and the result speaks of {only!r} alone."
+    )
+    for name, own in scores.agents.items():
+        scores.agents[name] = {
+            trial._replace(lane=f"{only}/{trial.trial}", trial=""): score
+            for trial, score in own.items()
+        }
+
+
+def _read(sheet: Sheet, reading: Reading, scores: NamedScores, alone: bool) -> Layout:
     agent, columns, keys = roles_of(sheet, reading, scores.notes)
     if not keys and not reading.group:
         check_row_numbers(sheet, reading, scores.notes, pairs_rows=alone and agent is None)
-    trials = trials_of(sheet, keys, reading, scores.notes, alone)
+    layout = layout_of(sheet, keys, reading, scores.notes)
+    trials = trials_of(sheet, layout, reading, scores.notes, alone)
     values = iter(_values(sheet, columns, reading, scores.notes))
     names = [_agent_name(sheet, column, len(columns)) for column in columns]
     for row, trial in zip(sheet.rows, trials, strict=True):
@@ -87,6 +125,7 @@ def _read(sheet: Sheet, reading: Reading, scores: NamedScores, alone: bool) -> N
                     "--group for groups of them, --checkpoint for points of a learning curve."
                 )
             own[trial] = next(values)
+    return layout
 
 
 def _agent_name(sheet: Sheet, column: int, agents: int) -> str:
