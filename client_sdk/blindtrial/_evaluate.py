@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from blindtrial._arguments import STAGES, whole_number
+from blindtrial._held_out import TuningSource, held_out_rows
 from blindtrial._naming import find_agent
 from blindtrial._parallel.sharing import Sharing, play_shared
 from blindtrial._progress import progress_bars
@@ -31,6 +32,7 @@ def evaluate(
     lanes: int | None = None,
     seed: int = 0,
     params: Mapping[str, Any] | None = None,
+    held_out: TuningSource | Sequence[TuningSource] | None = None,
     stage: Stage | None = None,
     secret: str | None = None,
     workers: int = 1,
@@ -45,10 +47,14 @@ def evaluate(
     are the ones that its server plays.
 
     A table gives one score for each row: more `lanes` than rows replay them, and are averaged.
+    `held_out` is what `tune` returned, or the file that it wrote, or a list of those: then just
+    the rows that they set aside are played.
 
     Several `workers` share out the lanes, each in a process of its own. A `journal` is a folder
     that keeps finished lanes, so that the same call plays only those that are missing.
     """
+    if held_out is not None and stage is not None:
+        raise InputError("A stage has rows of its own, so give held_out or a stage, not both.")
     spec = read_competition(competition)
     return play_agent(
         spec,
@@ -56,6 +62,7 @@ def evaluate(
         Sharing(agent, params or {}, workers, journal),
         lanes=lanes,
         seed=seed,
+        rows=None if held_out is None else held_out_rows(spec, held_out),
         stage=stage,
         secret=secret,
         progress=progress,
@@ -69,19 +76,26 @@ def play_agent(
     *,
     lanes: int | None,
     seed: int,
+    rows: Mapping[str, Sequence[int]] | None = None,
     stage: Stage | None = None,
     secret: str | None = None,
     progress: bool | None = None,
 ) -> Result:
+    """`rows` are those to play of each table, if not all."""
     seed = whole_number("seed", seed, 0)
     draw = _draw(competition, seed, stage, secret)
-    counts = _lane_counts(draw, lanes)
-    ranges = {task: range(count) for task, count in counts.items()}
+    rows = rows or {}
+    counts = _lane_counts(draw, lanes, rows)
+    ranges: dict[str, Sequence[int]] = {task: range(count) for task, count in counts.items()}
+    for task, own in rows.items():
+        # Lane `row + n * size` is that row's nth replay.
+        size, places = len(competition.task(task).table or ()), ranges[task]
+        ranges[task] = [own[i % len(own)] + i // len(own) * size for i in places]
     with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:
         outcomes = play_shared(draw, agent, ranges, seed, show, sharing)
     if draw.stage == "local":
         outcomes = once_per_theta(competition, ranges, outcomes)
-    return make_result(agent.name, outcomes, _lanes_id(draw, counts))
+    return make_result(agent.name, outcomes, _lanes_id(draw, counts, rows))
 
 
 def rank_as_declared(
@@ -116,13 +130,16 @@ def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str 
     return Draw(competition, key, stage, seed)
 
 
-def _lane_counts(draw: Draw, lanes: int | None) -> dict[str, int]:
+def _lane_counts(
+    draw: Draw, lanes: int | None, rows: Mapping[str, Sequence[int]]
+) -> dict[str, int]:
     competition = draw.competition
     if lanes is not None:
         counts = [whole_number("lanes", lanes, 1, MAX_LANES)] * len(competition.tasks)
     elif draw.stage == "local":
         counts = [
-            len(task.table or ()) or competition.validation.lanes for task in competition.tasks
+            len(rows.get(task.name) or task.table or ()) or competition.validation.lanes
+            for task in competition.tasks
         ]
     else:
         counts = [competition.lanes(draw.stage)] * len(competition.tasks)
@@ -130,7 +147,8 @@ def _lane_counts(draw: Draw, lanes: int | None) -> dict[str, int]:
     return {task.name: count for task, count in zip(competition.tasks, counts, strict=True)}
 
 
-def _lanes_id(draw: Draw, counts: Mapping[str, int]) -> str:
+def _lanes_id(draw: Draw, counts: Mapping[str, int], rows: Mapping[str, Sequence[int]]) -> str:
     tasks = draw.competition.stored()["tasks"]
     identity = [tasks, counts, draw.secret.hex(), draw.stage, 0 if draw.scored else draw.seed]
+    identity += [rows] if rows else []
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]

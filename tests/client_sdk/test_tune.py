@@ -14,6 +14,11 @@ from blindtrial._naming import find_agent
 from blindtrial._tuning import jobs
 from blindtrial._tuning.candidates import list_candidates
 from blindtrial._tuning.search import USUAL_GRIDS
+from blindtrial._tuning.split import tuning_secret
+from blindtrial_eval.draws import Draw
+from blindtrial_eval.play.agents import as_agent
+from blindtrial_eval.play.local import play_locally
+from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import car, pump
 
 SEEN = []
@@ -79,14 +84,18 @@ class Specialist:
         return 1 if self.waits >= 0 else pump(observation)
 
 
-def test_candidates_meet_the_lanes_of_evaluate_and_the_winner_meets_others():
+def test_candidates_meet_the_same_lanes_and_the_winner_meets_others():
     file = car(theta={"force": {"uniform": [0.001, 0.002]}})
     tuning = tune(file, pump, {"push": [1, 2, 0]}, seed=3)
     assert tuning["params"] == {"push": 2}
+    draw = Draw(read_competition(file), tuning_secret(3), "local")
+
+    def scores(params):
+        return play_locally(draw, as_agent(pump, params), {"car": range(12)}, 0)["car"].trial_scores
+
     for candidate in tuning["candidates"]:
-        alone = blindtrial.evaluate(file, pump, params=candidate["params"], seed=3)
-        assert candidate["mean"] == pytest.approx(alone.scores["car"].mean())
-    chosen_on, fresh = np.split(blindtrial.evaluate(file, pump, lanes=12, seed=3).scores["car"], 2)
+        assert candidate["mean"] == pytest.approx(scores(candidate["params"])[:6].mean())
+    chosen_on, fresh = np.split(scores({"push": 2})[:, 0], 2)
     drop = tuning["tasks"]["car"]
     assert drop["held_out_mean"] == pytest.approx(fresh.mean())
     assert drop["drop"] == pytest.approx(chosen_on.mean() - fresh.mean())

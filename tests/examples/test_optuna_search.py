@@ -14,6 +14,7 @@ def test_optuna_writes_parameters_that_score_what_it_reports(tmp_path):
     script = ROOT / "examples/optuna_search.py"
     printed = command("python", script, file, "--trials", 4, cwd=tmp_path).stdout
     params = read_params_file(tmp_path / "best.json")
-    scores = blindtrial.evaluate(file, "sarsa", params=params).scores["car"]
+    search = {name: [value] for name, value in params.items()}
+    tuned = blindtrial.tune(file, "sarsa", search, workers=1)["tasks"]["car"]
     reported = [float(mean) for mean in re.findall(r": (-[\d.]+)$", printed, re.MULTILINE)]
-    assert reported == pytest.approx([scores[::2].mean(), scores[1::2].mean()], abs=0.051)
+    assert reported == pytest.approx([tuned["mean"], tuned["held_out_mean"]], abs=0.051)

@@ -1,5 +1,6 @@
 """`blindtrial evaluate`."""
 
+import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from blindtrial._cli.common import Json, loading_libraries, print_json
+from blindtrial._cli.common import Json, loading_libraries, print_json, warn
 from blindtrial._cli.playing import (
     AGENT_HELP,
     Params,
@@ -17,7 +18,7 @@ from blindtrial._cli.playing import (
     read_params,
     result_to_json,
 )
-from blindtrial_envs.errors import InputError
+from blindtrial_envs.errors import AgentError, InputError
 
 if TYPE_CHECKING:
     from blindtrial_eval.play.agents import Agent
@@ -32,6 +33,14 @@ def evaluate(
     seed: Seed = 0,
     param: Params = None,
     params: ParamsFile = None,
+    held_out: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A file that tune wrote: play just the rows of a table that it set aside. "
+            "Repeatable.",
+        ),
+    ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw learning curves: .png, .svg or .pdf.")
     ] = None,
@@ -55,14 +64,15 @@ def evaluate(
     # What agents print must not get into the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         found = _find_agents(agents, read_params(param, params))
+        rows, overfitted = _choose_rows(competition, params, held_out, ranked=len(agents) > 1)
         results = {}
         for reference, (agent, own) in zip(agents, found, strict=True):
             sharing = Sharing(reference, own, workers, journal)
             results[agent.name] = _evaluate.play_agent(
-                competition, agent, sharing, lanes=lanes, seed=seed
+                competition, agent, sharing, lanes=lanes, seed=seed, rows=rows
             )
     if len(results) > 1:
-        _show_ranking(competition, results, as_json)
+        _show_ranking(competition, results, as_json, held_out=bool(rows), overfitted=overfitted)
     elif as_json:
         print_json(result_to_json(*results.values()))
     else:
@@ -70,6 +80,40 @@ def evaluate(
     if plot:
         plot_curves(competition, results, plot)
         print(f"The learning curves are in {plot}.", file=sys.stderr)
+    if failed := [name for name, result in results.items() if _all_failed(result)]:
+        raise AgentError(f"Every lane of {' and of '.join(failed)} failed.")
+
+
+def _all_failed(result: "Result") -> bool:
+    return all(len(result.failures[task]) == len(own) for task, own in result.scores.items())
+
+
+def _choose_rows(
+    competition: "Competition", params: Path | None, held_out: list[Path] | None, ranked: bool
+) -> tuple[dict[str, list[int]] | None, bool]:
+    """The rows of each table to play, if not all; and whether `params` was tuned on any of them.
+
+    A ranking makes claims, so it keeps to the held-out rows without being asked.
+    """
+    from blindtrial._held_out import held_out_rows, read_record, untuned_rows
+
+    if held_out:
+        return held_out_rows(competition, held_out), False
+    record = read_record(params) if params else {}
+    tables = [task for task in competition.tasks if task.table]
+    rows = {task.name: untuned_rows(task, [record]) for task in tables}
+    if all(len(rows[task.name]) == len(task.table or ()) for task in tables):
+        return None, False
+    if not all(rows.values()):
+        warn(f"{params} was tuned on every row of a table, which flatters it.")
+    elif ranked:
+        return rows, False
+    else:
+        warn(
+            f"{params} was tuned on some of these rows, which flatters it. "
+            f"To play just the others, add --held-out {shlex.quote(str(params))}"
+        )
+    return None, True
 
 
 def _find_agents(
@@ -100,12 +144,23 @@ def _find_agents(
     ]
 
 
-def _show_ranking(competition: "Competition", results: "dict[str, Result]", as_json: bool) -> None:
+def _show_ranking(
+    competition: "Competition",
+    results: "dict[str, Result]",
+    as_json: bool,
+    *,
+    held_out: bool,
+    overfitted: bool,
+) -> None:
     from blindtrial._cli.ranking import print_ranking
     from blindtrial._evaluate import rank_as_declared
 
     scores = {name: result.trial_scores for name, result in results.items()}
-    ranking = rank_as_declared(competition, scores, competition.ranking, claims=True)
+    ranking = rank_as_declared(competition, scores, competition.ranking, claims=not overfitted)
+    if overfitted:
+        ranking["notes"].append("The parameters were tuned on these rows, so nothing is claimed.")
+    elif held_out:
+        ranking["notes"].append("Of each table, just the rows that tuning set aside were played.")
     if as_json:
         print_json({**ranking, "results": [result_to_json(own) for own in results.values()]})
     else:

@@ -14,7 +14,7 @@ from blindtrial._cli.common import Json, print_json
 from blindtrial._cli.compare import By
 from blindtrial._cli.playing import AGENT_HELP, Params, ParamsFile, Seed, read_params, split_pair
 from blindtrial._params import read_value
-from blindtrial_envs.errors import InputError
+from blindtrial_envs.errors import AgentError, InputError
 
 _MOST_ROWS, _MOST_ERRORS = 15, 3
 
@@ -87,6 +87,14 @@ def tune(
     else:
         _show(tuning)
         print(f"Wrote {out}. To use it: {shlex.join([agent, '--params', str(out)])}")
+        if (tables := tuning["tuned_rows"]) and all(
+            tuning["tasks"][task]["held_out_lanes"] for task in tables
+        ):
+            words = [str(file), agent, "--params", str(out), "--held-out", str(out)]
+            print(f"To play just the rows set aside: blindtrial evaluate {shlex.join(words)}")
+    held_out = [own for own in tuning["tasks"].values() if own["held_out_lanes"]]
+    if held_out and all(own["held_out_failed"] == own["held_out_lanes"] for own in held_out):
+        raise AgentError("The winner failed every held-out lane.")
 
 
 def _grid(pair: str) -> tuple[str, list[Any]]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from blindtrial._parallel.setting import Setting, kept_warnings, load
 from blindtrial._replays import once_per_theta
-from blindtrial._tuning.split import LaneSet
+from blindtrial._tuning.split import LaneSet, agent_seed, tuning_secret
 from blindtrial_envs.errors import AgentError
-from blindtrial_eval.draws import Draw, local_secret
+from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import as_agent
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.play.result import nulls_for_nan
@@ -26,11 +26,11 @@ class Report:
 
 def play_candidate(setting: Setting, params: bytes, lanes: LaneSet) -> Report:
     competition, agent = load(setting)
-    draw = Draw(competition, local_secret(setting.seed), "local")
+    draw = Draw(competition, tuning_secret(setting.seed), "local")
     try:
         with kept_warnings() as warnings:
             candidate = as_agent(agent.make, pickle.loads(params), agent.name)
-            outcomes = play_locally(draw, candidate, lanes, setting.seed)
+            outcomes = play_locally(draw, candidate, lanes, agent_seed(setting.seed))
     except AgentError as error:
         return Report(None, str(error), _trace(error.__cause__))
     outcomes = once_per_theta(competition, lanes, outcomes)

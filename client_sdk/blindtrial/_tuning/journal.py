@@ -13,10 +13,11 @@ from typing import Any
 
 import tomli_w
 
+from blindtrial._held_out import TunedRows, journal_of, write_record
 from blindtrial._parallel.fingerprint import digest_of
 from blindtrial._parallel.setting import Setting
 from blindtrial._tuning.jobs import Report
-from blindtrial._tuning.split import LaneSet
+from blindtrial._tuning.split import LaneSet, tuning_secret
 from blindtrial_envs.errors import InputError
 
 log = logging.getLogger("blindtrial")
@@ -32,7 +33,7 @@ _CHANGES = {
 class Journal:
     def __init__(self, out: Path, setting: Setting) -> None:
         self.out = out
-        self.path = out.with_name(f"{out.name}.journal")
+        self.path = journal_of(out)
         self._setting = setting
         self._shared = {
             "competition": digest_of(json.loads(setting.competition)["tasks"]),
@@ -83,11 +84,13 @@ class Journal:
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(line) + "\n")
 
-    def write_winner(self, params: Mapping[str, Any]) -> None:
+    def write_winner(self, params: Mapping[str, Any], tuned: TunedRows) -> None:
         self.out.write_text(self._spell(params), encoding="utf-8")
+        write_record(self.out, tuned)
 
     def _key(self, params: Mapping[str, Any], lanes: LaneSet) -> dict[str, Any]:
-        return self._shared | {"lanes": digest_of([lanes, self._setting.seed]), "params": params}
+        secret = tuning_secret(self._setting.seed).hex()
+        return self._shared | {"lanes": digest_of([lanes, secret]), "params": params}
 
     def _spell(self, params: Mapping[str, Any]) -> str:
         try:

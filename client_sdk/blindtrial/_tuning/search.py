@@ -18,7 +18,7 @@ from blindtrial._tuning.candidates import list_candidates, plain
 from blindtrial._tuning.jobs import Report
 from blindtrial._tuning.journal import Journal
 from blindtrial._tuning.running import Runner
-from blindtrial._tuning.split import LaneSet, split_lanes
+from blindtrial._tuning.split import LaneSet, split_lanes, tuned_rows
 from blindtrial._tuning.verdict import Tuning, measure_drop, rank_candidates
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.play.agents import Agent, as_agent
@@ -57,6 +57,9 @@ def tune(
     or mean is then scored on `holdout` other thetas. `out` is a file for its parameters; with it,
     a search that was interrupted resumes. Candidates run on `workers` processes, by default one
     for each core, or on an `executor` of yours.
+
+    `evaluate` never meets these lanes, whatever the seeds. It does meet a table's rows, unless
+    this result, or `out`, is given to it as `held_out`.
     """
     spec = read_competition(competition)
     seed = whole_number("seed", seed, 0)
@@ -73,6 +76,7 @@ def tune(
     tried = [fixed | candidate for candidate in drawn]
     as_agent(found.make, tried[0], found.name)
     split = split_lanes(spec, lanes, holdout, seed)
+    tuned = tuned_rows(spec, split)
     setting = Setting.of(spec, agent, found, seed)
     journal = None if out is None else Journal(Path(out), setting)
     if journal:
@@ -93,7 +97,7 @@ def tune(
         ranked = rank_candidates(spec, tried, reports, by)
         best = ranked[0][0]
         if journal:
-            journal.write_winner(tried[best])
+            journal.write_winner(tried[best], tuned)
         held_out = Report({})
         if split.held_out:
             [held_out] = runner.play([tried[best]], split.held_out, lambda share: show([1, share]))
@@ -113,6 +117,7 @@ def tune(
         },
         "held_out_error": held_out.error,
         "resumed": resumed,
+        "tuned_rows": tuned,
     }
 
 

@@ -1,10 +1,12 @@
 """Which lanes choose the winner, and which are held out to score it."""
 
+import hashlib
 import math
 import random
 from typing import NamedTuple
 
 from blindtrial._arguments import whole_number
+from blindtrial._held_out import TunedRows, row_digests
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_size
@@ -19,6 +21,16 @@ LaneSet = dict[str, list[int]]
 class Split(NamedTuple):
     choosing: LaneSet
     held_out: LaneSet
+
+
+def tuning_secret(seed: int) -> bytes:
+    """No other command draws from it, so no other command meets the lanes that chose a winner."""
+    return hashlib.sha256(f"blindtrial tuning {seed}".encode()).digest()
+
+
+def agent_seed(seed: int) -> int:
+    """Negative, which no user's seed is: a winner's own lucky dice must not come back either."""
+    return -1 - seed
 
 
 def split_lanes(
@@ -41,6 +53,16 @@ def split_lanes(
         if held_out:
             split.held_out[task.name] = held_out
     return split
+
+
+def tuned_rows(competition: Competition, split: Split) -> TunedRows:
+    """The rows of each table that are not held out."""
+    tuned = {}
+    for task in competition.tasks:
+        if digests := row_digests(task):
+            held = set(split.held_out.get(task.name, ()))
+            tuned[task.name] = sorted({own for row, own in enumerate(digests) if row not in held})
+    return tuned
 
 
 def _split_table(

@@ -42,7 +42,10 @@ class Drop(TypedDict):
 
 
 class Tuning(TypedDict):
-    """`params` are the winner's, fixed ones included. `resumed` candidates came from a journal."""
+    """`params` are the winner's, fixed ones included. `resumed` candidates came from a journal.
+
+    `tuned_rows` tells `evaluate` which rows of each table were not held out.
+    """
 
     agent: str
     by: By
@@ -51,6 +54,7 @@ class Tuning(TypedDict):
     tasks: dict[str, Drop]
     held_out_error: str | None
     resumed: int
+    tuned_rows: dict[str, list[str]]
 
 
 def rank_candidates(
