@@ -1,4 +1,4 @@
-"""Binds an organizer, from the start, to a secret and to all that decides a score."""
+"""Binds an organizer, from the start, to a secret, a signing key and all that decides a score."""
 
 import hmac
 import json
@@ -18,7 +18,11 @@ def scoring_part(competition: Competition) -> dict[str, Any]:
     }
 
 
-def commitment(competition: Competition, secret: bytes) -> str:
-    """Keyed by the secret, so that nobody can test a guess at G against it."""
-    text = json.dumps(scoring_part(competition), sort_keys=True, separators=(",", ":"))
+def commitment(competition: Competition, secret: bytes, public_key: str | None = None) -> str:
+    """Keyed by the secret, so that nobody can test a guess at G against it.
+
+    `public_key` checks the competition's signatures. Those created by 0.1.0 have none.
+    """
+    bound = scoring_part(competition) | ({"public_key": public_key} if public_key else {})
+    text = json.dumps(bound, sort_keys=True, separators=(",", ":"))
     return hmac.digest(secret, text.encode(), "sha256").hex()

@@ -17,6 +17,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
 
+from blindtrial_eval import signing
+from blindtrial_eval.draws import Draw
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
@@ -88,8 +90,16 @@ class CompetitionRow(Row):
     closed_at: Mapped[datetime | None]
     revealed_at: Mapped[datetime | None]
     spec_json: Mapped[str]
+    # Null in a competition that 0.1.0 created: its commitment binds no key.
+    signing_key: Mapped[bytes | None]
+    # Set before any change that could seal the test board again, once teams may have read it.
+    unsealed_at: Mapped[datetime | None]
 
     editions: Mapped[list["EditionRow"]] = relationship(order_by="EditionRow.id")
+
+    @property
+    def public_key(self) -> str | None:
+        return signing.public_key(self.signing_key) if self.signing_key else None
 
     @property
     def spec(self) -> Competition:
@@ -229,6 +239,13 @@ class RunRow(Row):
     ended_at: Mapped[datetime | None] = mapped_column(index=True)
     # Set once the rules that it was played under have been amended.
     edition_id: Mapped[int | None] = mapped_column(ForeignKey("editions.id"))
+    own_lanes: Mapped[int] = mapped_column(default=0, server_default="0")  # as in `Draw`
+    # `environment` or `platform`, if lanes of a scored run failed through no fault of the agent.
+    fault: Mapped[str | None]
+    ruling: Mapped[str | None]  # what an organizer decided about the fault
+    # During its grace: when a server was last up, and for how long none was.
+    served_at: Mapped[datetime | None]
+    downtime_seconds: Mapped[float] = mapped_column(default=0.0, server_default="0")
 
     edition: Mapped[EditionRow | None] = relationship()
     team: Mapped[TeamRow] = relationship()
@@ -240,6 +257,10 @@ class RunRow(Row):
     def spec(self) -> Competition:
         """The competition as this run played it, which is how its stored scores are read."""
         return (self.edition or self.team.competition).spec
+
+    @property
+    def draw(self) -> Draw:
+        return Draw(self.spec, self.team.competition.secret, self.stage, self.seed, self.own_lanes)
 
 
 class RunTaskRow(Row):

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from blindtrial_eval.commitment import commitment
 from blindtrial_eval.draws import SECRET_BYTES
+from blindtrial_eval.signing import new_signing_key
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
@@ -23,9 +24,10 @@ def create_competition(session: Session, organizer: str, spec: Competition) -> C
     competition = CompetitionRow(
         slug=spec.slug,
         secret=secret,
-        commitment=commitment(spec, secret),
+        signing_key=new_signing_key(),
         spec_json=json.dumps(spec.stored()),
     )
+    competition.commitment = commitment(spec, secret, competition.public_key)
     message = f"There already is a competition {spec.slug!r}; choose another slug."
     # Slugs name files too, and some systems ignore letter case.
     alike = func.lower(CompetitionRow.slug) == spec.slug.lower()
