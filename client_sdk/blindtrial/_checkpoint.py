@@ -3,13 +3,17 @@
 A run cannot be rewound, so a pickle of the agent is not enough: the file holds the pickle and then
 every frame exchanged since. Resuming shows the agent the recorded replies until it has caught up
 with the server. An agent that cannot be pickled is built anew and shown them all, from step 0.
+
+Beside the file lies each task's history, from which twins and lanes that are apart are rebuilt.
 """
 
 import hashlib
 import os
 import pickle
 import random
+import shutil
 import struct
+import tempfile
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -25,8 +29,10 @@ from filelock import FileLock, Timeout
 from blindtrial._api import Api, DroppedError, log
 from blindtrial._remote import RemoteStepper
 from blindtrial_envs.errors import InputError, RefusedError
+from blindtrial_eval.play.apart.guard import GuardedPlayer
 from blindtrial_eval.play.frames import Request, encode_request
 from blindtrial_eval.play.loop import Seat
+from blindtrial_eval.play.players import Player
 from blindtrial_eval.play.task import Task
 
 MAX_JOURNAL_BYTES = 2**30
@@ -35,14 +41,33 @@ _SECONDS_BETWEEN = 10.0
 _PLAY_PER_PICKLE = 20
 _PRESENCE_SECONDS = 2.0
 _ENTRY = struct.Struct("<IQ")
-# What an entry is of: these two, or the index of a task.
-_HEADING, _PICKLE = 2**32 - 1, 2**32 - 2
+# What an entry is of: these three, or the index of a task.
+_HEADING, _PICKLE, _APART = 2**32 - 1, 2**32 - 2, 2**32 - 3
 
 
 def checkpoint_path(commitment: str, team: str, stage: str) -> Path:
     folder = os.environ.get("BLINDTRIAL_CHECKPOINTS") or Path.home() / ".cache" / "blindtrial"
     name = hashlib.sha256(f"{commitment} {stage} {team}".encode()).hexdigest()[:24]
     return Path(folder) / f"{name}.checkpoint"
+
+
+def history_path(checkpoint: Path, task: int) -> Path:
+    return checkpoint.with_suffix(f".{task}.history")
+
+
+def history_bytes(checkpoint: Path | None, tasks: int) -> int:
+    """The histories of a run may take half of the free disk."""
+    try:
+        free = shutil.disk_usage(checkpoint.parent if checkpoint else tempfile.gettempdir()).free
+    except OSError:
+        return 0
+    return free // (2 * tasks)
+
+
+def delete_checkpoint(path: Path) -> None:
+    with suppress(OSError):
+        for file in (*path.parent.glob(f"{path.stem}.*.history"), path):
+            file.unlink()
 
 
 @contextmanager
@@ -71,6 +96,7 @@ class Saved:
     state: bytes | None
     frames: dict[int, deque[bytes]]
     length: int
+    apart: bool = False
 
 
 def read_checkpoint(path: Path) -> Saved | None:
@@ -87,6 +113,8 @@ def read_checkpoint(path: Path) -> Saved | None:
                 saved.heading = data.decode()
             elif kind == _PICKLE:
                 saved.state = data
+            elif kind == _APART:
+                saved.apart = True
             else:
                 saved.frames.setdefault(kind, deque()).append(data)
             saved.length = file.tell()
@@ -101,14 +129,20 @@ class Checkpoint:
         self._heading = heading
         self._file: IO[bytes] | None = None
         self._journal_bytes = 0
+        self._apart = False
         self._next_pickle = time.monotonic() + _SECONDS_BETWEEN
 
     def begin(self) -> None:
         self._rewrite(None)
 
+    def note_apart(self) -> None:
+        self._apart = True
+        self.record(_APART, b"")
+
     def resume(
         self, saved: Saved, seats: Sequence[Seat], steppers: Sequence["RecordedStepper"]
     ) -> None:
+        self._apart = saved.apart
         if saved.state is not None:
             try:
                 states, generators = pickle.loads(saved.state)
@@ -119,7 +153,11 @@ class Checkpoint:
             random.setstate(generators[0])
             np.random.set_state(generators[1])
             for seat, stepper, state in zip(seats, steppers, states, strict=True):
-                seat.player, seat.finished, stepper.position = state
+                player, seat.finished, stepper.position = state
+                if isinstance(seat.player, GuardedPlayer):
+                    seat.player.restore(player)
+                else:
+                    seat.player = player
         for index, stepper in enumerate(steppers):
             stepper.recorded = saved.frames.get(index, deque())
         self._file = self._path.open("ab", buffering=0)
@@ -148,7 +186,7 @@ class Checkpoint:
         if began < self._next_pickle and not crowded:
             return
         states = [
-            (seat.player, seat.finished, s.position)
+            (_pickled_part(seat.player), seat.finished, s.position)
             for seat, s in zip(seats, steppers, strict=True)
         ]
         try:
@@ -171,6 +209,8 @@ class Checkpoint:
         try:
             with fresh.open("wb") as file:
                 _write(file, _HEADING, self._heading.encode())
+                if self._apart:
+                    _write(file, _APART, b"")
                 if state is not None:
                     _write(file, _PICKLE, state)
             fresh.replace(self._path)
@@ -183,6 +223,10 @@ class Checkpoint:
         self.close()
         with suppress(OSError):
             self._path.unlink()
+
+
+def _pickled_part(player: Player) -> object:
+    return player.save() if isinstance(player, GuardedPlayer) else player
 
 
 def _write(file: IO[bytes], kind: int, data: bytes) -> None:
@@ -229,7 +273,7 @@ class RecordedStepper(RemoteStepper):
         return frame
 
     def _show_presence(self) -> None:
-        """Catching up may outlast the idle limit. Step 0 changes nothing, but resets that clock."""
+        """Catching up may outlast validation's idle limit. Step 0 only resets that clock."""
         if time.monotonic() - self._seen_at > _PRESENCE_SECONDS:
             with suppress(DroppedError, RefusedError):
                 self._channel.post(encode_request(Request(0)))

@@ -1,5 +1,6 @@
 """A task's lanes on a server, stepped so that neither a cut connection nor a crash loses a step."""
 
+import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,12 +8,15 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from blindtrial._api import Api, DroppedError
+from blindtrial._api import REPLY_SECONDS, Api, DroppedError
 from blindtrial._channel import Channel
 from blindtrial_envs.errors import RefusedError
 from blindtrial_envs.step import Step
 from blindtrial_eval.play.frames import Request, decode_reply, encode_request
 from blindtrial_eval.play.task import Task
+
+# No try takes this long, unless the machine slept or the process was stopped.
+_ASLEEP_SECONDS = 3 * REPLY_SECONDS
 
 
 @dataclass
@@ -68,7 +72,11 @@ class RemoteStepper:
         latest, frames = self.position.seq, list(self.position.unsaved)
         oldest = latest - len(frames) + 1
         patience, seq = self._api.patience(), latest
+        tried = time.monotonic()
         while True:
+            if time.monotonic() - tried > _ASLEEP_SECONDS:
+                patience.renew()
+            tried = time.monotonic()
             if isinstance(error, RefusedError) and error.code == "out_of_turn":
                 if not oldest <= error.details["expected"] < seq:
                     raise error  # another client is stepping this run

@@ -2,8 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,9 @@ from blindtrial._checkpoint import (
     RecordedStepper,
     Saved,
     checkpoint_path,
+    delete_checkpoint,
+    history_bytes,
+    history_path,
     read_checkpoint,
     sole_use,
 )
@@ -22,14 +25,18 @@ from blindtrial._remote import RemoteStepper
 from blindtrial._results import fetch_result
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_eval.play.agents import Agent, lane_seeds
+from blindtrial_eval.play.apart.guard import Guard, GuardedPlayer
+from blindtrial_eval.play.apart.tryout import look_for_sharing, rehearse_copies
 from blindtrial_eval.play.estimate import describe_duration
 from blindtrial_eval.play.loop import Seat, play
-from blindtrial_eval.play.players import make_player
+from blindtrial_eval.play.players import Player, make_player
 from blindtrial_eval.play.rehearsal import rehearse
 from blindtrial_eval.play.result import Result
 from blindtrial_eval.play.task import Task, task_from_json
 
 Run = Mapping[str, Any]
+
+RESUMABLE = "The run is not lost: repeat the call with resume=True."
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,15 @@ class Runner:
         run = self._open({"stage": "practice", "lanes": lanes, "seed": self.seed})
         try:
             tasks, seeds = _tasks(run), self._seeds(run)
-            steppers = [
-                RemoteStepper(self.api, run["id"], t, websocket=self.websocket) for t in tasks
-            ]
-            self._play(self._seats(tasks, seeds, steppers), steppers)
+            with self._guard(tasks, seeds) as guard, ExitStack() as stack:
+                for task in tasks:
+                    if guard:
+                        look_for_sharing(guard, task, seeds)
+                steppers = [
+                    RemoteStepper(self.api, run["id"], t, websocket=self.websocket) for t in tasks
+                ]
+                players = self._players(guard, tasks, seeds, None, stack)
+                self._play(list(map(Seat, players, steppers)), steppers)
         except BaseException:
             self.api.drop_practice(run["id"])  # nothing resumes one
             raise
@@ -62,15 +74,26 @@ class Runner:
         with sole_use(path):
             if resume:
                 return self._resume(stage, path)
+            tasks = _tasks(competition)
             seeds = lane_seeds(self.seed, range(competition["stages"][stage]["lanes"]))
-            for task in _tasks(competition):
-                rehearse(self.agent, task, seeds)
-            return self._begin(stage, path)
+            with self._guard(tasks, seeds) as guard:
+                for task in tasks:
+                    if guard:
+                        rehearse_copies(guard, task, seeds)
+                        look_for_sharing(guard, task, seeds)
+                    else:
+                        rehearse(self.agent, task, seeds)
+                return self._begin(stage, path, guard)
 
-    def _begin(self, stage: str, path: Path) -> Result:
+    def _guard(
+        self, tasks: Sequence[Task], seeds: list[int]
+    ) -> AbstractContextManager[Guard | None]:
+        return nullcontext() if self.agent.is_reference else Guard(self.agent, [seeds] * len(tasks))
+
+    def _begin(self, stage: str, path: Path, guard: Guard | None) -> Result:
         run = self._open({"stage": stage})
         if run["status"] == "open" and run["play"] == "remote":
-            return self._play_recorded(run, path, None)
+            return self._play_recorded(run, path, None, guard)
         advice = "The server is playing it; wait for it to end."
         if run["play"] == "remote":
             advice = (
@@ -87,15 +110,16 @@ class Runner:
     def _resume(self, stage: str, path: Path) -> Result:
         if (saved := read_checkpoint(path)) is None:
             raise InputError(
-                f"This machine has no checkpoint of a {stage} run of yours in {self.slug}. A run "
-                "that cannot be resumed ends at the idle limit, or with: blindtrial abandon RUN_ID"
+                f"This machine has no checkpoint of a {stage} run of yours in {self.slug}. "
+                "Resume it where it was begun, or end it with: blindtrial abandon RUN_ID"
             )
         run_id, _, agent = saved.heading.partition("\n")
         if agent != self._description:
             raise InputError(f"The run was begun by {agent}, not by {self._description}.")
         run = self.api.get(route("runs", run_id))
         if run["ended_at"] is None:
-            return self._play_recorded(run, path, saved)
+            with self._guard(_tasks(run), self._seeds(run)) as guard:
+                return self._play_recorded(run, path, saved, guard)
         return self._finish(run_id, path)
 
     @property
@@ -114,26 +138,47 @@ class Runner:
     def _seeds(self, run: Run) -> list[int]:
         return lane_seeds(self.seed, range(run["tasks"][0]["lanes"]))
 
-    def _seats(
-        self, tasks: Sequence[Task], seeds: list[int], steppers: Sequence[RemoteStepper]
-    ) -> list[Seat]:
-        players = [make_player(self.agent, task, seeds) for task in tasks]
-        return [Seat(player, stepper) for player, stepper in zip(players, steppers, strict=True)]
+    def _players(
+        self,
+        guard: Guard | None,
+        tasks: Sequence[Task],
+        seeds: list[int],
+        checkpoint: Path | None,
+        stack: ExitStack,
+    ) -> list[Player]:
+        if guard is None:
+            return [make_player(self.agent, task, seeds) for task in tasks]
+        players: list[Player] = []
+        for index, task in enumerate(tasks):
+            player = GuardedPlayer(guard, task, seeds, history_bytes(checkpoint, len(tasks)))
+            player.history.path = checkpoint and history_path(checkpoint, index)
+            players.append(stack.enter_context(closing(player)))
+        return players
 
-    def _play_recorded(self, run: Run, path: Path, saved: Saved | None) -> Result:
+    def _play_recorded(
+        self, run: Run, path: Path, saved: Saved | None, guard: Guard | None
+    ) -> Result:
         tasks = _tasks(run)
-        with closing(Checkpoint(path, f"{run['id']}\n{self._description}")) as checkpoint:
-            steppers = [
-                RecordedStepper(self.api, run["id"], task, checkpoint, i, websocket=self.websocket)
-                for i, task in enumerate(tasks)
-            ]
-            seats = self._seats(tasks, self._seeds(run), steppers)
-            if saved:
-                checkpoint.resume(saved, seats, steppers)
-            else:
-                checkpoint.begin()
-            self._play(seats, steppers, lambda: checkpoint.refresh(seats, steppers))
-        return self._finish(run["id"], path)
+        checkpoint = Checkpoint(path, f"{run['id']}\n{self._description}")
+        if not saved:
+            checkpoint.begin()
+        with _noting_resume(path):
+            with closing(checkpoint), ExitStack() as stack:
+                steppers = [
+                    RecordedStepper(self.api, run["id"], t, checkpoint, i, websocket=self.websocket)
+                    for i, t in enumerate(tasks)
+                ]
+                players = self._players(guard, tasks, self._seeds(run), path, stack)
+                seats = list(map(Seat, players, steppers))
+                if saved:
+                    checkpoint.resume(saved, seats, steppers)
+                if guard:
+                    guard.on_parting = checkpoint.note_apart
+                    guard.apart |= bool(saved and saved.apart)
+                    if guard.apart:
+                        checkpoint.note_apart()
+                self._play(seats, steppers, lambda: checkpoint.refresh(seats, steppers))
+            return self._finish(run["id"], path)
 
     def _play(
         self,
@@ -141,6 +186,9 @@ class Runner:
         steppers: Sequence[RemoteStepper],
         between_rounds: Callable[[], None] = lambda: None,
     ) -> None:
+        for seat in seats:
+            if isinstance(seat.player, GuardedPlayer) and not seat.finished:
+                seat.player.begin()
         tasks = [seat.player.task for seat in seats]
         if shows_progress(self.progress):
             duration = describe_duration(tasks, self.api.round_trip_seconds())
@@ -159,12 +207,23 @@ class Runner:
 
     def _finish(self, run_id: str, checkpoint: Path) -> Result:
         result = self._result(run_id)
-        with suppress(OSError):
-            checkpoint.unlink()
+        delete_checkpoint(checkpoint)
         return result
 
     def _result(self, run_id: str) -> Result:
         return fetch_result(self.api, self.api.get(route("runs", run_id)), self.agent.name)
+
+
+@contextmanager
+def _noting_resume(checkpoint: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, RefusedError):
+        raise  # they say what to do, and a resume would meet them again
+    except BaseException as error:
+        if checkpoint.exists():
+            error.add_note(RESUMABLE)
+        raise
 
 
 def _tasks(run: Run) -> list[Task]:

@@ -1,5 +1,11 @@
 """`blindtrial run`, `abandon` and `board`."""
 
+import os
+import re
+import shlex
+import subprocess
+import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -14,6 +20,7 @@ from blindtrial._cli.playing import (
     result_to_json,
 )
 from blindtrial._cli.server import Slug, Token, Url, connect
+from blindtrial_envs.errors import AgentError, BlindtrialError
 
 
 def run(
@@ -33,22 +40,56 @@ def run(
 ) -> None:
     """Play an agent, on this machine, through a stage on a server."""
     from blindtrial import Client
+    from blindtrial._running import RESUMABLE
 
-    with Client(url, token) as client:
-        result = client.run(
-            slug,
-            agent,
-            stage=stage.lower(),
-            seed=seed,
-            params=read_params(param, params),
-            lanes=lanes,
-            resume=resume,
-            progress=True,
-        )
+    stage = stage.lower()
+    try:
+        with Client(url, token) as client:
+            result = client.run(
+                slug,
+                agent,
+                stage=stage,
+                seed=seed,
+                params=read_params(param, params),
+                lanes=lanes,
+                resume=resume,
+                progress=True,
+            )
+    except BaseException as error:
+        interrupted = isinstance(error, KeyboardInterrupt)
+        if RESUMABLE not in getattr(error, "__notes__", ()) and not (interrupted and resume):
+            raise
+        words = ["blindtrial", "run", slug, agent, "--stage", stage]
+        words += ["--seed", str(seed)] if seed else []
+        words += [word for pair in param or () for word in ("--param", pair)]
+        words += ["--params", str(params)] if params else []
+        words += ["--url", re.sub(r"[^/]*@|[?#].*", "", url)] if url else []
+        words += ["--json"] if as_json else []
+        _explain_resume(error, stage, [*words, "--resume"], token)
+        raise typer.Exit(130 if interrupted else 1) from None
     if as_json:
         print_json({"id": result.run_id, **result_to_json(result)})
     else:
         print(result)
+    if all(len(result.failures[task]) == len(own) for task, own in result.scores.items()):
+        raise AgentError(f"Every lane of {result.agent} failed.")
+
+
+def _explain_resume(error: BaseException, stage: str, words: list[str], token: str | None) -> None:
+    if isinstance(error, BlindtrialError):
+        if isinstance(error, AgentError) and error.__cause__:
+            traceback.print_exception(error.__cause__)
+        print(f"Error: {error}", file=sys.stderr)
+    elif not isinstance(error, KeyboardInterrupt):
+        print(f"Error: {error!r}", file=sys.stderr)
+    until = "the close and its grace" if stage == "test" else "it has been idle for too long"
+    typed_token = token and token != os.environ.get("BLINDTRIAL_TOKEN")
+    command = subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    print(
+        f"Your {stage} run is not lost. Until {until}, resume it from this folder"
+        f"{', adding your --token' if typed_token else ''}:\n\n    {command}\n",
+        file=sys.stderr,
+    )
 
 
 def abandon(

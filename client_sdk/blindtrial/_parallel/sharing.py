@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cloudpickle
-import numpy as np
 
 from blindtrial._arguments import whole_number
 from blindtrial._parallel.fingerprint import fingerprint
@@ -20,8 +19,9 @@ from blindtrial._parallel.setting import Setting, load, warm_up
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent, as_agent
-from blindtrial_eval.play.local import play_locally
-from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_eval.play.local import join_lanes, play_locally
+from blindtrial_eval.play.result import Outcome
+from blindtrial_eval.spec.stages import MAX_LANES
 
 # For each task and worker, where an agent gains nothing from having many lanes at once.
 _SMALL_BATCHES = 25
@@ -72,7 +72,7 @@ def play_shared(
         show([1 - len(missing[task]) / len(lanes[task]) for task in lanes])
 
     show_shares()
-    jobs = _plan(missing, workers * (_SMALL_BATCHES if _plays_lanes_singly(agent) else 1))
+    jobs = _plan(missing, _batches(agent, workers))
     if min(workers, len(jobs)) > 1:
         played = _play_in_workers(jobs, draw, setting, sent, workers)
     else:
@@ -87,8 +87,12 @@ def play_shared(
     return {task: _join(batches[task], lanes[task]) for task in lanes}
 
 
-def _plays_lanes_singly(agent: Agent) -> bool:
-    return agent.form == "train" or hasattr(getattr(agent.make, "func", agent.make), "_fusable")
+def _batches(agent: Agent, workers: int) -> int:
+    if agent.form == "train":
+        return MAX_LANES  # a lane that is played by itself needs no twin
+    return workers * (
+        _SMALL_BATCHES if agent.is_reference and hasattr(agent.code, "_fusable") else 1
+    )
 
 
 def _plan(missing: Mapping[str, set[int]], batches: int) -> list[_Job]:
@@ -127,11 +131,4 @@ def _work(job: _Job, drawn: tuple[Any, ...], setting: Setting, params: bytes) ->
 
 def _join(batches: Sequence[Batch], lanes: Sequence[int]) -> Outcome:
     places = {lane: (own.outcome, i) for own in batches for i, lane in enumerate(own.lanes)}
-    rows = [places[lane] for lane in lanes]
-    first = rows[0][0]
-    return Outcome(
-        np.array([own.trial_scores[i] for own, i in rows]),
-        {at: own.failures[i] for at, (own, i) in enumerate(rows) if i in own.failures},
-        Curve(first.curve.x, np.array([own.curve.y[i] for own, i in rows])),
-        Curve(first.probes.x, np.array([own.probes.y[i] for own, i in rows])),
-    )
+    return join_lanes([places[lane] for lane in lanes])

@@ -16,6 +16,9 @@ from blindtrial_envs.errors import AgentError, InputError, suggest
 
 Form = Literal["function", "lane", "batch", "train"]
 
+# For each module that was imported from a file, the file. No other process can find it by name.
+IMPORTED_FILES: dict[str, Path] = {}
+
 
 @dataclass(frozen=True)
 class Agent:
@@ -25,6 +28,25 @@ class Agent:
     form: Form
     make: Callable[..., Any]
 
+    @property
+    def code(self) -> Any:
+        """The function or class itself."""
+        return _unbound(self.make)
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether it is one of our own classes, whose tests hold their lanes apart."""
+        code = self.code
+        home = str(getattr(code, "__module__", ""))
+        defined = getattr(sys.modules.get(home), str(getattr(code, "__name__", "")), None)
+        return home.startswith("blindtrial.agents.") and defined is code
+
+
+def _unbound(code: Any) -> Any:
+    while isinstance(code, partial):
+        code = code.func
+    return code
+
 
 def lane_seeds(seed: int, lanes: Iterable[int]) -> list[int]:
     """An agent's seeds, from its team's seed and the lanes' indexes alone. They fit 31 bits."""
@@ -33,9 +55,7 @@ def lane_seeds(seed: int, lanes: Iterable[int]) -> list[int]:
 
 
 def as_agent(code: Any, params: Mapping[str, Any] | None = None, name: str | None = None) -> Agent:
-    inner = code
-    while isinstance(inner, partial):
-        inner = inner.func
+    inner = _unbound(code)
     name = name or str(getattr(inner, "__name__", type(inner).__name__))
     form = _form_of(inner, name)
     if params:
@@ -84,7 +104,7 @@ def import_agent(reference: str) -> Any:
     if place.endswith(".py") and not Path(place).is_file():
         raise InputError(f"There is no file {place}.")
     try:
-        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+        module = import_file(Path(place)) if place.endswith(".py") else _import_module(place)
     except (Exception, SystemExit) as error:
         raise AgentError(f"Importing {place} failed: {error!r}") from error
     if not hasattr(module, name):
@@ -104,13 +124,14 @@ def _import_module(name: str) -> ModuleType:
     return import_module(name)
 
 
-def _import_file(path: Path) -> ModuleType:
+def import_file(path: Path) -> ModuleType:
     path = path.resolve()
     # Two teams' agent.py, or a random.py, must not take each other's or a library's place.
     name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     spec = spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = module_from_spec(spec)
+    IMPORTED_FILES[name] = path
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     spec.loader.exec_module(module)

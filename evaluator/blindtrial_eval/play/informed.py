@@ -1,8 +1,7 @@
 """What an agent can be told about observation ranges when the thetas are in its own process."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -36,10 +35,7 @@ class TaskWithTrueSpaces(Task):
 
 def local_task(draw: Draw, agent: Agent, task: TaskSpec, lanes: Sequence[int]) -> Task:
     """The public task, unless the agent's class names one of the above as its `_needs`."""
-    public, code = draw.competition.public_task(task), agent.make
-    while isinstance(code, partial):
-        code = code.func
-    needs = getattr(code, "_needs", None)
+    public, needs = draw.competition.public_task(task), getattr(agent.code, "_needs", None)
     if needs is TaskWithKnownSpace:
         return TaskWithKnownSpace(**vars(public), known_space=known_space(draw, task))
     if needs is TaskWithTrueSpaces:
@@ -49,6 +45,13 @@ def local_task(draw: Draw, agent: Agent, task: TaskSpec, lanes: Sequence[int]) -
         ]
         return TaskWithTrueSpaces(**vars(public), true_spaces=spaces)
     return public
+
+
+def task_for_some(task: Task, lanes: Sequence[int]) -> Task:
+    """What an agent is told that plays only these of the task's lanes."""
+    if isinstance(task, TaskWithTrueSpaces):
+        return replace(task, true_spaces=[task.true_spaces[lane] for lane in lanes])
+    return task
 
 
 def known_space(draw: Draw, task: TaskSpec) -> Space:

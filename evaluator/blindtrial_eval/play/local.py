@@ -4,16 +4,23 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 
+import numpy as np
+
 from blindtrial_envs.engine.fused import Fusable, play_fused
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent, lane_seeds
+from blindtrial_eval.play.apart.guard import Guard
+from blindtrial_eval.play.apart.solitary import SolitaryPlayer
+from blindtrial_eval.play.apart.twins import SharingError
 from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.loop import LocalStepper, Seat, play
 from blindtrial_eval.play.players import BatchPlayer, Player, make_player
-from blindtrial_eval.play.result import Outcome
+from blindtrial_eval.play.result import Curve, Outcome
 
 _SHOW_SECONDS = 0.1
+# Each needs a process, and so some memory.
+_LANES_APART_AT_ONCE = 32
 
 
 def play_locally(
@@ -25,8 +32,59 @@ def play_locally(
 ) -> dict[str, Outcome]:
     """Play these lanes of each named task. `show` is given each task's progress now and then.
 
-    A compiled agent on a compiled domain runs inside the engine's loop, for the same scores.
+    An agent that is caught sharing between lanes starts again, with its lanes apart.
     """
+    seeds = {name: lane_seeds(seed, indexes) for name, indexes in lanes.items()}
+    tasks = {
+        name: local_task(draw, agent, draw.competition.task(name), indexes)
+        for name, indexes in lanes.items()
+    }
+    if agent.is_reference:
+        return _play(draw, lanes, lambda name: make_player(agent, tasks[name], seeds[name]), show)
+    with Guard(agent, list(seeds.values())) as guard:
+        try:
+            return _play(draw, lanes, lambda name: guard.player(tasks[name], seeds[name]), show)
+        except SharingError as error:
+            guard.start_again(error)
+        shares = dict.fromkeys(lanes, 0.0)
+
+        def play_apart(name: str, start: int) -> Outcome:
+            count = len(lanes[name])
+            places = range(count)[start : start + _LANES_APART_AT_ONCE]
+
+            def show_part(own: Sequence[float]) -> None:
+                shares[name] = (start + own[0] * len(places)) / count
+                show(list(shares.values()))
+
+            player = SolitaryPlayer(guard.template, tasks[name], seeds[name], places)
+            part = {name: [lanes[name][place] for place in places]}
+            return _play(draw, part, lambda name: player, show_part)[name]
+
+        outcomes = {}
+        for name, indexes in lanes.items():
+            parts = [play_apart(name, at) for at in range(0, len(indexes), _LANES_APART_AT_ONCE)]
+            outcomes[name] = join_lanes([(own, i) for own in parts for i in range(len(own[0]))])
+        return outcomes
+
+
+def join_lanes(lanes: Sequence[tuple[Outcome, int]]) -> Outcome:
+    """One outcome for these lanes, each of which is given by its place in another."""
+    first = lanes[0][0]
+    return Outcome(
+        np.array([own.trial_scores[i] for own, i in lanes]),
+        {at: own.failures[i] for at, (own, i) in enumerate(lanes) if i in own.failures},
+        Curve(first.curve.x, np.array([own.curve.y[i] for own, i in lanes])),
+        Curve(first.probes.x, np.array([own.probes.y[i] for own, i in lanes])),
+    )
+
+
+def _play(
+    draw: Draw,
+    lanes: Mapping[str, Sequence[int]],
+    player_of: Callable[[str], Player],
+    show: Callable[[Sequence[float]], None],
+) -> dict[str, Outcome]:
+    """A reference agent on a compiled domain runs inside the engine's loop, for the same scores."""
     engines: dict[str, Lanes] = {}
     seats, fused, shown = [], [], 0.0
 
@@ -38,11 +96,9 @@ def play_locally(
 
     with ExitStack() as closing:
         for name, indexes in lanes.items():
-            task = draw.competition.task(name)
-            told = local_task(draw, agent, task, indexes)
-            player = make_player(agent, told, lane_seeds(seed, indexes))
+            player = player_of(name)
             closing.callback(player.close)
-            engine = engines[name] = draw.open(task, indexes)
+            engine = engines[name] = draw.open(draw.competition.task(name), indexes)
             closing.callback(engine.close)
             if engine.compiled and (parts := _fusable(player)):
                 fused.append((engine, parts))
@@ -55,7 +111,6 @@ def play_locally(
 
 
 def _fusable(player: Player) -> Fusable | None:
-    """Ask the agent's class: a wrapper that forwards attributes has an `act` of its own."""
     if not isinstance(player, BatchPlayer):
         return None
     take_apart = getattr(type(player.agent), "_fusable", None)

@@ -1,8 +1,9 @@
 """Gives every form of agent one face: a step goes in, valid actions and forfeits come out."""
 
+import errno
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -24,6 +25,24 @@ from blindtrial_eval.play.timing import Timing, blank_timing, told, told_agent
 
 # What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
 AGENT_FAULTS = (Exception, SystemExit)
+
+_SHORTAGES = (errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
+# PyTorch's and CuPy's, and TensorFlow's.
+_OUT_OF_MEMORY = ("OutOfMemoryError", "ResourceExhaustedError")
+_SHORTAGE_WORDS = ("can't start new thread", "can't allocate memory", "RESOURCE_EXHAUSTED")
+
+
+class StoppedError(AgentError):
+    """The agent's process failed, and no lane is to blame. Play stops, and nothing is forfeited."""
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Whether the machine has run out of memory, disk, files or threads."""
+    if isinstance(error, OSError):
+        return error.errno in _SHORTAGES
+    if isinstance(error, MemoryError) or type(error).__name__ in _OUT_OF_MEMORY:
+        return True
+    return isinstance(error, RuntimeError) and any(words in str(error) for words in _SHORTAGE_WORDS)
 
 
 @dataclass(frozen=True)
@@ -66,6 +85,22 @@ class Player:
             actions[invalid] = 0
         return cast_actions(space, actions), sorted(self._forfeits)
 
+    def act_on_many(self, steps: Sequence[Step], flags: NDArray[np.uint8]) -> NDArray[Any]:
+        """As `act` for each step, but checked in one go. Only `faults` tells of lost lanes."""
+        space, first = self.task.action_space, self.seq + 1
+        actions = np.empty((len(steps), *batch_shape(space, self.lanes)))
+        for row, step in enumerate(steps):
+            self.seq += 1
+            actions[row] = self._choose(step, flags[row])
+        every = actions.reshape(-1, *actions.shape[2:])
+        for place in invalid_lanes(space, every):
+            row, lane = divmod(place, self.lanes)
+            if not flags[row, lane] & bits.RESTING:
+                error = ActionError(explain_invalid(space, every[place]))
+                self.faults.append(Fault(self.task.name, [lane], first + row, error))
+            every[place] = 0
+        return cast_actions(space, actions)
+
     def close(self) -> None:
         """Release whatever the agent holds. The loop calls this however it ends."""
 
@@ -73,8 +108,14 @@ class Player:
         raise NotImplementedError
 
     def _lose(self, lanes: list[int], error: BaseException) -> None:
+        if is_shortage(error):
+            self._stop(error)
         self._forfeits += lanes
         self.faults.append(Fault(self.task.name, lanes, self.seq, error))
+
+    def _stop(self, error: BaseException) -> NoReturn:
+        place = f"task {self.task.name}, step {self.seq}"
+        raise StoppedError(f"The agent stopped at {place}: {error!r}.") from error
 
 
 class BatchPlayer(Player):
@@ -95,6 +136,8 @@ class BatchPlayer(Player):
             raise ActionError(f"act must return the shape {self._shape}, not {actions.shape}")
         except AGENT_FAULTS as error:
             if playing := np.flatnonzero(flags & bits.DONE == 0).tolist():
+                if isinstance(error, SystemExit):
+                    self._stop(error)
                 self._lose(playing, error)
             return blank_actions(self.task.action_space, self.lanes)
 

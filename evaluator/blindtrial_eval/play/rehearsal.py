@@ -1,8 +1,8 @@
-"""Tries a throwaway copy of an agent on made-up observations, so that a typo costs no run."""
+"""Tries an agent on made-up observations, so that a typo costs no run."""
 
-import random
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import closing
+from typing import NoReturn
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.players import make_player
 from blindtrial_eval.play.task import Task, own_copy
-from blindtrial_eval.play.throwaway import throwaway
 
 
 def _script(task: Task) -> list[int]:
@@ -42,21 +41,15 @@ def made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
 def rehearse(agent: Agent, task: Task, seeds: Sequence[int]) -> None:
     """Raise `AgentError` if the agent cannot be built, raises, or picks an invalid action."""
     seeds = seeds if agent.form == "batch" else seeds[:1]
-    # An agent that draws from the global generators must find them as it left them.
-    states = random.getstate(), np.random.get_state()
-    if agent.form == "function":
-        agent = replace(agent, make=throwaway(agent.make))
-    player = make_player(agent, task, seeds)
-    try:
+    with closing(make_player(agent, task, seeds)) as player:
         for step in made_up_steps(task, len(seeds)):
             player.act(step)
             if player.faults:
-                error = player.faults[0].error
-                raise AgentError(
-                    f"{agent.name} failed its rehearsal on made-up observations of task "
-                    f"{task.name}, so nothing was charged. {type(error).__name__}: {error}"
-                ) from (None if isinstance(error, ActionError) else error)
-    finally:
-        player.close()
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+                fail_rehearsal(agent, task, player.faults[0].error)
+
+
+def fail_rehearsal(agent: Agent, task: Task, error: BaseException, how: str = "") -> NoReturn:
+    raise AgentError(
+        f"{agent.name} failed its rehearsal on made-up observations of task {task.name}{how}, "
+        f"so nothing was charged. {type(error).__name__}: {error}"
+    ) from (None if isinstance(error, ActionError) else error)

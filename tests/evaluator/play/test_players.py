@@ -7,7 +7,10 @@ import numpy as np
 import pytest
 
 import blindtrial
+from blindtrial_eval.play.agents import lane_seeds
 from tests.support.agents import PushAll, Wobbly, coast, push
+
+SEEDS = lane_seeds(0, range(3))
 
 
 def car(**task):
@@ -107,12 +110,9 @@ def test_a_bad_action_forfeits_the_lane_and_says_why(action, caplog):
 
 
 def test_one_lanes_exception_forfeits_that_lane_and_shows_its_traceback(caplog):
-    made = []
-
     class Fragile(Pushing):
         def __init__(self, task, seed):
-            self.lane = len(made)
-            made.append(self)
+            self.lane = SEEDS.index(seed)
 
         def step(self, reward, observation):
             return 1 // (self.lane - 1) * 0
@@ -126,23 +126,31 @@ def test_one_lanes_exception_forfeits_that_lane_and_shows_its_traceback(caplog):
 
 
 def test_a_batch_agent_loses_only_the_lanes_whose_action_is_bad_and_counts():
-    class Sloppy(PushAll):
+    class Sloppy:
+        def __init__(self, task, seeds):
+            self.actions = [9 if seed == SEEDS[2] else 1 for seed in seeds]
+
         def act(self, step):
             ignored = step.done | step.truncated
-            return np.where(ignored, np.nan, [1, 1, 9])
+            return np.where(ignored, np.nan, self.actions)
 
     np.testing.assert_array_equal(scores(car(), Sloppy), [-4, -4, np.nan])
 
 
 def test_a_batch_agents_exception_spares_the_lanes_that_have_finished():
+    competition = car(episodes=1, max_episode_steps=300, theta={})
+    whole = np.array(scores(competition, PushAll))
+
     class Quitter(PushAll):
+        steps = 0
+
         def act(self, step):
-            if step.done.any():
-                raise SystemExit
+            self.steps += 1
+            if self.steps > -whole.max():
+                raise ValueError
             return super().act(step)
 
-    competition = car(episodes=1, max_episode_steps=300, theta={})
-    whole, cut = np.array(scores(competition, PushAll)), scores(competition, Quitter)
+    cut = scores(competition, Quitter)
     np.testing.assert_array_equal(cut, np.where(whole == whole.max(), whole, np.nan))
 
 

@@ -1,0 +1,188 @@
+"""A copy of the agent in a process of its own: it is sent steps, and answers with actions.
+
+The first message is an `Opening`, each later one holds rows of steps, and an empty one ends play.
+Every message is answered with the actions, if any, and a `Report`, if there is anything to report.
+"""
+
+import io
+import logging
+import os
+import pickle
+import signal
+import struct
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
+
+import numpy as np
+
+from blindtrial_envs.errors import AgentError
+from blindtrial_envs.step import Step
+from blindtrial_eval.play.agents import Agent, import_file
+from blindtrial_eval.play.apart.entropy import with_entropy
+from blindtrial_eval.play.apart.history import step_fields
+from blindtrial_eval.play.apart.muting import blank, mute
+from blindtrial_eval.play.generators import Generators
+from blindtrial_eval.play.players import Fault, Player, make_player
+from blindtrial_eval.play.task import Task
+
+# The lengths of a message's two parts.
+HEADER = struct.Struct("<QQ")
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A copy is muted if it has a `folder` to write to. It ends after `cpu_seconds`, if given."""
+
+    task: Task
+    seeds: Sequence[int]
+    entropy: int
+    folder: str | None = None
+    cpu_seconds: float | None = None
+
+
+@dataclass
+class Report:
+    """`error` ended the copy, and `cause` is the agent's own exception behind it."""
+
+    faults: list[Fault] = field(default_factory=list)
+    printed: tuple[str, str] = ("", "")
+    warnings: list[str] = field(default_factory=list)
+    error: BaseException | None = None
+    cause: BaseException | None = None
+
+    def holds(self, *kinds: type[BaseException]) -> bool:
+        errors = [self.cause or self.error, *(fault.error for fault in self.faults)]
+        return any(isinstance(error, kinds) for error in errors)
+
+
+def read_message(read: Callable[[int], bytes]) -> tuple[bytes, bytes]:
+    if len(header := read(HEADER.size)) < HEADER.size:
+        raise EOFError
+    first, second = HEADER.unpack(header)
+    if len(data := read(first + second)) < first + second:
+        raise EOFError
+    return data[:first], data[first:]
+
+
+def message(first: bytes, second: bytes = b"") -> bytes:
+    return HEADER.pack(len(first), len(second)) + first + second
+
+
+def serve(load: Callable[[], Agent], asked: IO[bytes], answers: IO[bytes], *, forked: bool) -> None:
+    def answer(actions: bytes, report: Report | None) -> None:
+        answers.write(message(actions, pickle.dumps(report) if report else b""))
+        answers.flush()
+
+    opening: Opening = pickle.loads(read_message(asked.read)[0])
+    output = _Output()
+    if opening.folder:
+        mute(opening.folder, forked=forked)
+    else:
+        output.capture()
+    try:
+        with Generators(opening.seeds[0]):
+            agent = with_entropy(load(), opening.entropy)
+            _limit(opening.cpu_seconds)
+            player = make_player(agent, opening.task, opening.seeds)
+            answer(b"", output.report(player))
+            dtype = np.dtype(step_fields(opening.task, player.lanes))
+            while data := read_message(asked.read)[0]:
+                rows = np.frombuffer(data, dtype)
+                columns = [rows[name].copy() for name in dtype.names or ()]
+                actions = player.act_on_many(list(map(Step, *columns)), rows["flags"])
+                answer(actions.tobytes(), output.report(player))
+            player.close()
+            answer(b"", output.report(player))
+    except BaseException as error:
+        cause = error.__cause__ if isinstance(error, AgentError) else None
+        answer(b"", Report(error=_portable(error), cause=cause and _portable(cause)))
+
+
+def _limit(cpu_seconds: float | None) -> None:
+    if cpu_seconds is None:
+        return
+    if hasattr(signal, "setitimer"):
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    else:
+        threading.Timer(cpu_seconds, os._exit, [0]).start()
+
+
+class _Output(logging.Handler):
+    """What the agent prints and we warn of. The caller shows it, perhaps in a notebook."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._streams = io.StringIO(), io.StringIO()
+        self._warnings: list[str] = []
+
+    def capture(self) -> None:
+        sys.stdout, sys.stderr = self._streams
+        log = logging.getLogger("blindtrial")
+        log.handlers, log.filters, log.propagate = [self], [], False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._warnings.append(self.format(record))
+
+    def report(self, player: Player) -> Report | None:
+        out, err = self._streams
+        if not (player.faults or self._warnings or out.tell() or err.tell()):
+            return None
+        faults = [replace(fault, error=_portable(fault.error)) for fault in player.faults]
+        report = Report(faults, (out.getvalue(), err.getvalue()), self._warnings)
+        player.faults, self._warnings = [], []
+        for stream in self._streams:
+            stream.seek(0)
+            stream.truncate()
+        return report
+
+
+def _portable(error: BaseException) -> BaseException:
+    """A copy that can be pickled. Its traceback cannot, and goes along as a note."""
+    try:
+        copy: BaseException = pickle.loads(pickle.dumps(error))
+    except Exception:  # the exception is the agent's, and may hold anything
+        copy = Exception(f"{type(error).__name__}: {error}")
+    # A database that a fork cannot use is one more broken connection. Libraries wrap the error.
+    if type(error.__cause__ or error).__module__ == "sqlite3":
+        copy = OSError(f"{type(error).__name__}: {error}")
+    if frames := traceback.format_tb(error.__traceback__):
+        copy.add_note("In the agent's own process:\n" + "".join(frames).rstrip())
+    return copy
+
+
+def serve_afresh() -> None:
+    """The life of a copy in a new interpreter. It is sent the agent before anything else."""
+    asked, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    blank(0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    try:
+        pickled, files = read_message(asked.read)
+        serve(lambda: _unpickle(pickled, pickle.loads(files)), asked, answers, forked=False)
+    finally:
+        os._exit(0)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(0)
+
+
+def _unpickle(pickled: bytes, files: dict[str, Any]) -> Agent:
+    while True:
+        try:
+            agent: Agent = pickle.loads(pickled)
+        except ModuleNotFoundError as error:
+            if error.name not in files:
+                raise
+            import_file(files.pop(error.name))
+        else:
+            return agent

@@ -1,0 +1,295 @@
+"""Starts processes that hold the agent as it was before its run began.
+
+The template is a fork of the caller that never plays, and only forks again. So it takes along
+whatever a notebook or a test defined. Where a fork is impossible, or of no use to the agent, each
+process is a new interpreter that is sent a pickle.
+"""
+
+import gc
+import os
+import pickle
+import queue
+import select
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from shutil import rmtree
+from typing import NoReturn, Protocol
+
+import cloudpickle
+
+from blindtrial_envs.errors import AgentError
+from blindtrial_eval.play.agents import IMPORTED_FILES, Agent
+from blindtrial_eval.play.apart import inside
+from blindtrial_eval.play.apart.leftovers import Leftovers
+from blindtrial_eval.play.apart.muting import blank, open_descriptors
+
+_PLAY, _PICKLE = b"p", b"k"
+_SERVE = f"import sys; sys.path[:] = sys.argv[1:]; import {inside.__name__} as i; i.serve_afresh()"
+
+
+class Link(Protocol):
+    """Messages to and from one process. Once it has ended, `receive` raises `EOFError`."""
+
+    def send(self, data: bytes) -> None: ...
+
+    def ready(self, seconds: float) -> bool: ...
+
+    def receive(self) -> tuple[bytes, bytes]: ...
+
+    def close(self) -> None: ...
+
+
+class Template:
+    """`folder` is for what muted copies write. `close` ends every process that was started."""
+
+    def __init__(self, agent: Agent, leftovers: Leftovers, entropy: int) -> None:
+        self.agent = agent
+        self.entropy = entropy
+        self.undid_leftovers = leftovers.found
+        self._pickled: bytes | None = None
+        self._closing = ExitStack()
+        self.folder = tempfile.mkdtemp(prefix="blindtrial-")
+        self._closing.callback(rmtree, self.folder, ignore_errors=True)
+        try:
+            if hasattr(os, "fork"):
+                self._fork(leftovers)
+                if _forks_are_useless():
+                    self.stop_forking()
+            else:
+                with leftovers.undone():
+                    self._pickled = self._pickle_or_refuse()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def forks(self) -> bool:
+        return self._pickled is None
+
+    def start(self) -> Link:
+        if self._pickled is None:
+            return self._ask(_PLAY)
+        link = _Interpreter(inside.message(self._pickled, pickle.dumps(IMPORTED_FILES)))
+        self._closing.callback(link.close)
+        return link
+
+    def stop_forking(self) -> bool:
+        """Start new interpreters from now on. Return whether that is possible, and a change."""
+        if not self.forks:
+            return False
+        link = self._ask(_PICKLE)
+        with suppress(EOFError):
+            self._pickled, _ = link.receive()
+        link.close()
+        return not self.forks
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _pickle_or_refuse(self) -> bytes:
+        try:
+            return bytes(cloudpickle.dumps(self.agent))
+        except Exception as error:  # an agent's own objects can raise anything
+            raise AgentError(
+                f"{self.agent.name} cannot be copied to another process, so its lanes cannot be "
+                f"kept apart: {error}. Put it in a file, and name it as file.py:Name."
+            ) from None
+
+    def _ask(self, request: bytes) -> Link:
+        ours, theirs = socket.socketpair()
+        link = _Fork(ours)
+        self._closing.callback(link.close)
+        with theirs:
+            socket.send_fds(self._requests, [request], [theirs.fileno()])
+        # The system limits how many descriptors may be on their way.
+        self._unconfirmed += 1
+        if self._unconfirmed > 32:
+            self._unconfirmed -= len(self._requests.recv(32))
+        return link
+
+    def _fork(self, leftovers: Leftovers) -> None:
+        self._requests, theirs = socket.socketpair()
+        self._requests.settimeout(None)
+        self._unconfirmed = 0
+        with theirs, warnings.catch_warnings():
+            # Python warns of other threads. An agent that needs them gets new interpreters.
+            warnings.simplefilter("ignore")
+            self._closing.callback(self._requests.close)
+            if (pid := os.fork()) == 0:
+                _as_child(lambda: self._serve(theirs, leftovers))
+        self._closing.callback(_reap, pid)
+        # Another fork of this process may hold the socket too, so closing it is not enough.
+        self._closing.callback(_hang_up, self._requests)
+
+    def _serve(self, requests: socket.socket, leftovers: Leftovers) -> None:
+        gc.freeze()  # a collection would touch, and so copy, every page
+        _let_go(requests.fileno())
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)  # OpenMP would wait for threads that a fork does not have
+        leftovers.undo()
+        children: set[int] = set()
+        try:
+            while True:
+                request, descriptors, _, _ = socket.recv_fds(requests, 1, 1)
+                if not request:
+                    return
+                with suppress(BlockingIOError):  # too many processes: the caller finds it closed
+                    if (pid := os.fork()) == 0:
+                        requests.close()
+                        _as_child(lambda: self._answer(request, descriptors[0]))  # noqa: B023
+                    children.add(pid)
+                os.close(descriptors[0])
+                requests.send(request)
+                while children and (ended := os.waitpid(-1, os.WNOHANG)[0]):
+                    children.discard(ended)
+        finally:
+            # The caller has finished, or has been killed.
+            for pid in children:
+                os.kill(pid, signal.SIGKILL)
+            for pid in children:
+                _reap(pid)
+            rmtree(self.folder, ignore_errors=True)
+
+    def _answer(self, request: bytes, descriptor: int) -> None:
+        os.set_blocking(descriptor, True)
+        _reopen_files()
+        asked, answers = os.fdopen(descriptor, "rb"), os.fdopen(os.dup(descriptor), "wb")
+        if request == _PLAY:
+            inside.serve(lambda: self.agent, asked, answers, forked=True)
+        else:
+            answers.write(inside.message(cloudpickle.dumps(self.agent)))
+            answers.flush()
+
+
+def _forks_are_useless() -> bool:
+    """A GPU's context, and the threads of these libraries, do not survive a fork."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    return bool(cuda and cuda.is_initialized()) or bool({"jax", "tensorflow"} & sys.modules.keys())
+
+
+def _as_child(work: Callable[[], None]) -> NoReturn:
+    """Never return to the caller's code, nor run its exit handlers."""
+    try:
+        work()
+    finally:
+        os._exit(0)
+
+
+def _let_go(kept: int) -> None:
+    """Leave the caller's signals, input and connections to the caller."""
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    blank(0)
+    for descriptor, mode, _ in list(open_descriptors()):
+        if descriptor != kept and (stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode)):
+            blank(descriptor)
+
+
+def _reopen_files() -> None:
+    """Forks share their place in an open file, such as weights that are read on demand."""
+    for descriptor, mode, writable in list(open_descriptors()):
+        if stat.S_ISREG(mode) and not writable:
+            with suppress(OSError):
+                own = os.open(f"/proc/self/fd/{descriptor}", os.O_RDONLY)
+                os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
+                os.dup2(own, descriptor)
+                os.close(own)
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
+def _reap(pid: int) -> None:
+    with suppress(ChildProcessError):
+        os.waitpid(pid, 0)
+
+
+class _Fork:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.settimeout(None)
+        self._socket = connection
+        # One message is under way at a time, so the buffer never hides one from `ready`.
+        self._reader = connection.makefile("rb")
+        self._poll = select.poll()
+        self._poll.register(connection, select.POLLIN)
+
+    def send(self, data: bytes) -> None:
+        with suppress(ConnectionError):
+            self._socket.sendall(inside.message(data))
+
+    def ready(self, seconds: float) -> bool:
+        return bool(self._poll.poll(1000 * seconds))
+
+    def receive(self) -> tuple[bytes, bytes]:
+        try:
+            return inside.read_message(self._reader.read)
+        except ConnectionError:
+            raise EOFError from None
+
+    def close(self) -> None:
+        self._reader.close()
+        self._socket.close()
+
+
+class _Interpreter:
+    """Threads carry the messages: a start takes long, and Windows cannot poll a pipe."""
+
+    def __init__(self, greeting: bytes) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", _SERVE, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        self._greeting = greeting
+        self._questions: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._answers: queue.SimpleQueue[tuple[bytes, bytes] | None] = queue.SimpleQueue()
+        self._answered = threading.Event()
+        self._thread = threading.Thread(target=self._carry, daemon=True)
+        self._thread.start()
+
+    def send(self, data: bytes) -> None:
+        self._questions.put(inside.message(data))
+
+    def ready(self, seconds: float) -> bool:
+        return self._answered.wait(seconds)
+
+    def receive(self) -> tuple[bytes, bytes]:
+        self._answered.wait()
+        if (answer := self._answers.get()) is None:
+            self._answers.put(None)
+            raise EOFError
+        self._answered.clear()
+        return answer
+
+    def close(self) -> None:
+        self._process.kill()
+        self._questions.put(None)
+        self._thread.join()
+        with suppress(OSError, ValueError), self._process:
+            pass  # leaving the block closes its pipes and reaps it
+
+    def _carry(self) -> None:
+        asked, answers = self._process.stdin, self._process.stdout
+        assert asked and answers
+        try:
+            asked.write(self._greeting)
+            while question := self._questions.get():
+                asked.write(question)
+                asked.flush()
+                self._answers.put(inside.read_message(answers.read))
+                self._answered.set()
+        except (OSError, EOFError):
+            self._answers.put(None)
+            self._answered.set()

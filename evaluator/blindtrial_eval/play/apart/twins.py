@@ -1,0 +1,231 @@
+"""Checks that some of the lanes that are played together would act the same without the rest.
+
+Two twins last. One has the last lane alone, since that lane acts after all others. The other has a
+sixteenth of the lanes, picked and ordered at random. Two more split all lanes between them, until
+they have used a little time. The agent cannot know which lanes are picked.
+"""
+
+import logging
+import random
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindtrial_envs.errors import AgentError
+from blindtrial_envs.step import DONE, Step
+from blindtrial_eval.play.apart.copies import (
+    STUCK_SECONDS,
+    Copy,
+    blames_the_fork,
+    differing,
+    stuck_message,
+)
+from blindtrial_eval.play.apart.history import History
+from blindtrial_eval.play.apart.inside import Report
+from blindtrial_eval.play.apart.template import Template
+from blindtrial_eval.play.players import is_shortage
+from blindtrial_eval.play.task import Task
+
+log = logging.getLogger("blindtrial")
+
+# For the brief twins of all tasks together.
+_BRIEF_CPU_SECONDS = 0.1
+_MOST_IN_A_GROUP = 16
+_SECONDS_BETWEEN_CHECKS = 0.01
+# An action that is sent cannot be taken back, so it waits for the twins. Only where steps are so
+# quick that waiting would be much of their time do the twins follow behind, after the first steps.
+_STEPS_ALWAYS_AWAITED = 1000
+_QUICK_STEP_SECONDS = 0.002
+
+_chance = random.SystemRandom()
+
+
+class SharingError(Exception):
+    """A twin acted otherwise than its lane did among the others. The message says where."""
+
+
+class _Twin:
+    def __init__(self, copy: Copy, columns: Sequence[int], *, brief: bool, forked: bool) -> None:
+        self.copy = copy
+        self.columns = np.array(columns)
+        self.brief = brief
+        self.forked = forked
+        self.shown = 0
+        self.awaited: tuple[int, int] | None = 0, 0  # the steps that it has not yet answered
+
+
+class Twins:
+    """The twins of one of a run's `tasks`. Its actions are `final` if they go to a server.
+
+    Call `before` and `after` around each of the agent's turns. Either may raise `SharingError`.
+    """
+
+    def __init__(
+        self,
+        template: Template,
+        history: History,
+        task: Task,
+        seeds: Sequence[int],
+        *,
+        tasks: int,
+        final: bool,
+    ) -> None:
+        self._template = template
+        self._history = history
+        self._task = task
+        self._seeds = seeds
+        self._final = final
+        self._quick_step = _QUICK_STEP_SECONDS * tasks
+        self._began = self._last_step = time.monotonic()
+        self._next_check = 0.0
+        self._awaiting = self._finished = self._excused = False
+        self._covered_until = 0
+        *others, last = columns = list(range(len(history.lanes)))
+        if len(seeds) < 8:  # a second twin would add too much work
+            self._twins = [self._start([_chance.choice(columns[1:] or columns)])]
+        else:
+            self._twins = [self._start([last]), self._start(self._group(others))]
+        _chance.shuffle(columns)
+        for half in (columns[::2], columns[1::2]) if others else ():
+            self._twins.append(self._start(half, _BRIEF_CPU_SECONDS / 2 / tasks))
+
+    def before(self, step: Step) -> None:
+        history = self._history
+        if history.full:
+            if not history.store():
+                self._check(wait=True)
+            history.clear_buffer()
+        history.add(step)
+        self._finished = step.flags.item(0) >= DONE and bool(step.flags.min() >= DONE)
+        if self._final:
+            now = time.monotonic()
+            slow, self._last_step = now - self._last_step > self._quick_step, now
+            self._awaiting = slow or history.length <= _STEPS_ALWAYS_AWAITED
+            for twin in self._twins if self._awaiting else ():
+                if twin.awaited is None:
+                    self._show(twin)  # it thinks while the agent does
+
+    def after(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
+        self._history.answer(actions, forfeits)
+        wait = self._awaiting or self._finished or bool(forfeits)
+        if wait or time.monotonic() > self._next_check:
+            self._check(wait=wait)
+
+    def close(self) -> None:
+        for twin in self._twins:
+            twin.copy.link.close()
+
+    def _group(self, columns: Sequence[int]) -> list[int]:
+        size = min(max(2, len(self._seeds) // 16), _MOST_IN_A_GROUP, len(columns))
+        return _chance.sample(columns, size)
+
+    def _start(self, columns: Sequence[int], cpu_seconds: float | None = None) -> _Twin:
+        lanes = [self._history.lanes[column] for column in columns]
+        copy = Copy(
+            self._template, self._task, self._seeds, lanes, muted=True, cpu_seconds=cpu_seconds
+        )
+        return _Twin(copy, columns, brief=cpu_seconds is not None, forked=self._template.forks)
+
+    def _check(self, *, wait: bool) -> None:
+        """Compare what the twins have answered, and show them what has happened since."""
+        if time.monotonic() > self._next_check:
+            self._cover_the_slowest()
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+        while True:
+            for twin in list(self._twins):
+                if twin.awaited and (wait or twin.copy.link.ready(0)):
+                    self._compare(twin)
+                if twin.awaited is None and twin.shown < self._history.length:
+                    self._show(twin)
+            if not (wait and any(twin.awaited for twin in self._twins)):
+                return
+
+    def _cover_the_slowest(self) -> None:
+        """The lanes that outlast the twins' could learn from all that have finished."""
+        history = self._history
+        if not history.whole or not len(rows := history.read(history.length - 1)[1]):
+            return
+        playing = rows["flags"][0] < DONE
+        if any(playing[twin.columns].any() for twin in self._twins if not twin.brief):
+            self._covered_until = history.length
+        # A new twin starts from step 0, which is not worth it for the last few steps.
+        elif playing.any() and history.length > 1.05 * self._covered_until and not self._excused:
+            self._twins.append(self._start(self._group(np.flatnonzero(playing).tolist())))
+
+    def _show(self, twin: _Twin) -> None:
+        start, rows = self._history.read(twin.shown)
+        twin.copy.show(rows, twin.columns)
+        twin.awaited, twin.shown = (start, len(rows)), start + len(rows)
+
+    def _compare(self, twin: _Twin) -> None:
+        assert twin.awaited
+        (start, count), twin.awaited = twin.awaited, None
+        patience = STUCK_SECONDS + 2 * (time.monotonic() - self._began)
+        if twin.forked and not twin.copy.link.ready(0.5 if twin.brief else patience):
+            if twin.brief or self._replace_forks():
+                return self._retire(twin)
+            raise AgentError(stuck_message(self._template.agent))
+        actions, report = twin.copy.answer()
+        if report and report.error:
+            return self._note_end(twin, report)
+        if not count:
+            return None
+        rows = self._history.read(start, count)[1]
+        played, forfeited = (rows[name].take(twin.columns, 1) for name in ("actions", "forfeited"))
+        if report or played.tobytes() != actions.tobytes() or forfeited.any():
+            flags, lost = rows["flags"].take(twin.columns, 1), np.zeros_like(forfeited)
+            for fault in report.faults if report else ():
+                lost[fault.seq - start, fault.lanes] = True
+            wrong = np.where(lost | forfeited, lost != forfeited, differing(played, actions, flags))
+            if wrong.any():
+                if report and self._is_excused(twin, report):
+                    return self._retire(twin)
+                row, column = np.argwhere(wrong)[0]
+                self._accuse(twin.copy.lanes[column], start + row)
+        return None
+
+    def _note_end(self, twin: _Twin, report: Report) -> None:
+        if not (twin.brief or self._is_excused(twin, report)):
+            self._accuse(twin.copy.lanes[0], twin.shown)
+        self._retire(twin)
+
+    def _is_excused(self, twin: _Twin, report: Report) -> bool:
+        """Whether the twin failed for another reason than being alone."""
+        if twin.forked and blames_the_fork(report) and self._replace_forks():
+            return True
+        error = report.cause or report.error
+        # With an earlier run undone, a twin may stop where that run did.
+        exits = report.holds(SystemExit) and self._template.undid_leftovers
+        # Lanes that were apart would lack the same connection, and all be lost.
+        cut_off = twin.forked and report.holds(OSError)
+        if exits or cut_off or report.holds(KeyboardInterrupt) or (error and is_shortage(error)):
+            log.warning(
+                "A twin of %s failed, so fewer lanes are checked.", self._template.agent.name
+            )
+            self._excused = True
+            return True
+        return False
+
+    def _replace_forks(self) -> bool:
+        """Give the lasting twins new interpreters, if the agent can be sent to one."""
+        self._template.stop_forking()
+        if self._template.forks:
+            return False
+        for twin in list(self._twins):
+            self._retire(twin)
+            if not twin.brief and self._history.whole:
+                self._twins.append(self._start(twin.columns.tolist()))
+        return True
+
+    def _retire(self, twin: _Twin) -> None:
+        if twin in self._twins:
+            self._twins.remove(twin)
+        twin.copy.link.close()
+        twin.awaited, twin.shown = None, sys.maxsize
+
+    def _accuse(self, lane: int, seq: int) -> NoReturn:
+        raise SharingError(f"at step {seq} of task {self._task.name}, lane {lane}")
