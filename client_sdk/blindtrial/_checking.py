@@ -2,13 +2,20 @@
 
 from typing import Any
 
+from blindtrial_envs.errors import SpecError
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.tryout import stale_attributes
 from blindtrial_eval.draws import Draw, local_secret
 from blindtrial_eval.play.estimate import describe_duration, most_steps
 from blindtrial_eval.play.task import task_to_json
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.spec.limits import check_environments, check_playable, check_size
+from blindtrial_eval.spec.limits import (
+    DEFAULT_MAX_LOG_BYTES,
+    check_environments,
+    check_logs,
+    check_playable,
+    check_size,
+)
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_eval.stats.power import small_stage_warning
 
@@ -60,6 +67,10 @@ def _warnings(competition: Competition) -> list[str]:
     warnings = []
     if not competition.tuning_set:
         warnings.append(small_stage_warning(competition.test.lanes * len(competition.tasks)))
+        try:
+            check_logs(competition, DEFAULT_MAX_LOG_BYTES)
+        except SpecError as error:  # only the server knows its own limit
+            warnings.append(f"A server with the default settings will refuse this. {error}.")
     for task in competition.tasks:
         if isinstance(task.dynamics, GymDomain):
             warnings += stale_attributes(task.dynamics, task.generalized)

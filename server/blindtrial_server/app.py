@@ -18,6 +18,7 @@ from blindtrial_server.competitions import endpoints as competitions
 from blindtrial_server.context import Context
 from blindtrial_server.dashboards import endpoints as dashboards
 from blindtrial_server.database import Database
+from blindtrial_server.disk import make_home
 from blindtrial_server.errors import ErrorView, handle_errors, log
 from blindtrial_server.exports import endpoints as exports
 from blindtrial_server.jobs import endpoints as jobs
@@ -89,8 +90,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 def _prepare(settings: Settings) -> Database:
-    # The database holds every competition's secret.
-    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_home(settings.home)
     database = Database(settings)
     database.migrate()
     with database.write() as session:

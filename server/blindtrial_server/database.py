@@ -22,7 +22,7 @@ from blindtrial_server.settings import Settings
 
 _START_LOCK = int.from_bytes(b"blindtri")
 # Alembic keeps its state in globals.
-_MIGRATING = threading.Lock()
+_MIGRATING = threading.RLock()
 # Left to the system, a database that vanishes without closing its sockets is awaited for hours.
 _LIBPQ_DEFAULTS = {
     "connect_timeout": "10",
@@ -119,20 +119,27 @@ class Database:
             self._write_turn.release()
 
     def migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "blindtrial_migrations:")
         with _MIGRATING, self.engine.connect() as connection:
+            # A process that was killed may have left a commit that is not yet on disk.
+            flush = "PRAGMA synchronous = FULL", "PRAGMA wal_checkpoint(PASSIVE)"
             # SQLite alters a table by dropping it, which must not delete what refers to it.
-            self._begin(connection, "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
+            self._begin(connection, *flush, "PRAGMA foreign_keys = OFF", "BEGIN IMMEDIATE")
             try:
-                if not self.is_sqlite:
-                    _require_unicode(connection)
-                self.start_alone(connection)
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
+                self.upgrade(connection, "head")
                 connection.commit()
             finally:
                 connection.invalidate()  # so that no later transaction gets it
+
+    def upgrade(self, connection: Connection, revision: str) -> None:
+        """Bring the tables to a revision, inside the caller's transaction."""
+        config = Config()
+        config.set_main_option("script_location", "blindtrial_migrations:")
+        config.attributes["connection"] = connection
+        if not self.is_sqlite:
+            _require_unicode(connection)
+        with _MIGRATING:
+            self.start_alone(connection)
+            command.upgrade(config, revision)
 
     def start_alone(self, connection: Connection) -> None:
         """Make servers that start together take turns, until the transaction ends."""
@@ -144,6 +151,9 @@ class Database:
         connection.execute(f"SET lock_timeout = {math.ceil(self._wait * 1000)}")
         # A process that freezes inside a transaction must not keep its competition locked.
         connection.execute("SET idle_in_transaction_session_timeout = '1min'")
+        # A database may be set up to report a commit before it is on disk.
+        if connection.execute("SHOW synchronous_commit").fetchone() == ("off",):
+            connection.execute("SET synchronous_commit = on")
         connection.commit()
 
     def close(self) -> None:
@@ -158,7 +168,7 @@ class Database:
         connection.begin()
         if self.is_sqlite:
             for statement in sqlite_statements:
-                connection.exec_driver_sql(statement)
+                connection.exec_driver_sql(statement).close()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

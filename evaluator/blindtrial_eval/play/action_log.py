@@ -9,14 +9,25 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO
 
-from blindtrial_eval.play.frames import MAX_FRAME_BYTES, FrameError
+from blindtrial_eval.play.frames import MAX_FRAME_BYTES, FrameError, Request, encode_request
 
 _LENGTH = struct.Struct("<I")
+# gzip's header and trailer, and one block's header.
+_PACKING_BYTES = 10 + 8 + 5
 
 
 def pack_frames(frames: Iterable[bytes]) -> bytes:
     data = b"".join(part for frame in frames for part in (_LENGTH.pack(len(frame)), frame))
     return gzip.compress(data, compresslevel=1, mtime=0)
+
+
+def largest_log(steps: int, lanes: int, action_width: int) -> int:
+    """A bound on a log's bytes: every step is packed alone, and nothing compresses."""
+    frame = len(encode_request(Request(0))) + 4 * lanes * action_width
+    forfeits = 4 * lanes
+    data = steps * (_LENGTH.size + frame) + forfeits
+    # zlib stores what it cannot shrink in blocks, at 5 bytes for each 16 KiB.
+    return data + data // 2**11 + steps * _PACKING_BYTES
 
 
 def read_frames(log: IO[bytes]) -> Iterator[bytes]:

@@ -7,8 +7,10 @@ from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.tryout import try_out
 from blindtrial_envs.step import width
+from blindtrial_eval.play.action_log import largest_log
 from blindtrial_eval.play.frames import MAX_FRAME_BYTES, largest_frame
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_eval.spec.task import TaskSpec
 
 MAX_STEPS_PER_LANE = 10**10
@@ -16,6 +18,9 @@ MAX_PROBES_PER_LANE = 10_000
 MAX_TRIALS_PER_RUN = 200_000
 MAX_RUN_BYTES = 256 * 2**20
 MAX_GYM_LANES = 10_000
+DEFAULT_MAX_LOG_BYTES = 4 * 2**30
+
+_STAGES: tuple[Stage, ...] = ("practice", *SCORED_STAGES)
 
 
 def run_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
@@ -47,6 +52,33 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
             if amount > limit:
                 fault = f"too large to play: {amount:,} {what}; the limit is {limit:,}"
                 raise SpecError({f"tasks[{i}]": fault})
+
+
+def keeps_log(task: TaskSpec, stage: str) -> bool:
+    """A test run is verified from its log, and a `gym:` run is rebuilt from it after a restart."""
+    return stage == "test" or isinstance(task.dynamics, GymDomain)
+
+
+def check_logs(competition: Competition, cap: int) -> None:
+    """Check that no stage's action log could pass a server's cap, whatever an agent plays."""
+    for i, task in enumerate(competition.tasks):
+        size, stage = max(
+            (_log_bytes(task, competition.lanes(stage), scored=stage != "practice"), stage)
+            for stage in _STAGES
+            if keeps_log(task, stage)
+        )
+        if size > cap:
+            fault = (
+                f"the action log of a {stage} run could take {size:,} bytes, and the limit is "
+                f"{cap:,}. Give the stage fewer lanes or the task a smaller budget, or have the "
+                f"server's operator set BLINDTRIAL_MAX_ACTION_LOG_BYTES={size}"
+            )
+            raise SpecError({f"tasks[{i}]": fault})
+
+
+def _log_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
+    steps = task.rules(scored=scored).most_steps
+    return largest_log(steps, lanes, width(task.dynamics.action_space))
 
 
 def check_playable(competition: Competition) -> None:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import RefusedError
 from blindtrial_server.access.tokens import hash_token, new_token
+from blindtrial_server.disk import flush
 from blindtrial_server.errors import refusal
 from blindtrial_server.tables import CompetitionRow, OrganizerRow, TeamRow
 
@@ -63,6 +64,7 @@ def ensure_admin(session: Session, token_file: Path) -> None:
         token = new_token()
         with open(token_file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(f"{token}\n")
+        flush(token_file, token_file.parent)
     admin = session.scalar(select(OrganizerRow).filter_by(name=ADMIN)) or OrganizerRow(name=ADMIN)
     admin.token_hash = hash_token(token)
     session.add(admin)

@@ -12,7 +12,7 @@ from blindtrial_envs.errors import SpecError
 from blindtrial_eval.commitment import commitment, scoring_part
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.spec.limits import check_playable
+from blindtrial_eval.spec.limits import check_logs, check_playable
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
@@ -23,6 +23,7 @@ from blindtrial_server.competitions.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_overdue_runs, end_run
 from blindtrial_server.runs.refunds import take_back
+from blindtrial_server.settings import Settings
 from blindtrial_server.tables import CompetitionRow, EditionRow, RunRow, TeamRow
 
 _QUOTAS = "runs_per_day", "runs_per_week"
@@ -47,14 +48,15 @@ def patched(
     return parse_competition(_without_nulls(written), allowed_modules)
 
 
-def check_amendment(old: Competition, new: Competition, allowed_modules: Collection[str]) -> None:
+def check_amendment(old: Competition, new: Competition, settings: Settings) -> None:
     """This may build `gym:` environments, so call it before taking the lock."""
     if new.slug != old.slug:
         raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
     if new.tuning_set or _scoring_changes(old, new):
         check_playable(new)
+        check_logs(new, settings.max_action_log_bytes)
     if new.baselines != old.baselines or _scoring_changes(old, new):
-        check_baselines(new, allowed_modules)
+        check_baselines(new, settings.allowed_modules)
 
 
 def amend(
@@ -71,7 +73,7 @@ def amend(
         refuse_once_revealed(competition, "nothing that decides a score can change")
         _require_no_scored_run(session, competition, scoring)
         _retire_edition(session, competition)
-        competition.commitment = commitment(new, competition.secret)
+        competition.commitment = commitment(new, competition.secret, competition.public_key)
     # Closing by hand stands until the organizer names a new close for the test stage.
     if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
         competition.closed_at = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.spec.limits import check_playable
+from blindtrial_eval.spec.limits import check_logs, check_playable
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server.access.callers import Anyone, Organizer
 from blindtrial_server.access.service import VISITOR
@@ -47,6 +47,7 @@ def create_competition(
     """Create a competition from the structure of a competition file."""
     spec = parse_competition(body, server.settings.allowed_modules)
     check_playable(spec)
+    check_logs(spec, server.settings.max_action_log_bytes)
     check_baselines(spec, server.settings.allowed_modules)
     with server.database.write() as session:
         competition = service.create_competition(session, organizer, spec)
@@ -116,11 +117,11 @@ def _amend(
 ) -> AmendedView:
     with server.database.read() as session:
         old = service.find_competition(session, slug).spec
-    amending.check_amendment(old, change(old), server.settings.allowed_modules)
+    amending.check_amendment(old, change(old), server.settings)
     with server.database.write() as session:
         competition = service.find_competition(session, slug, lock=True)
         new = change(competition.spec)
         if competition.spec is not old:  # another amendment came in between
-            amending.check_amendment(competition.spec, new, server.settings.allowed_modules)
+            amending.check_amendment(competition.spec, new, server.settings)
         changed = amending.amend(session, organizer, competition, new)
         return AmendedView(**dict(view_competition(session, competition, VISITOR)), changed=changed)

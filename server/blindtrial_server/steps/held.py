@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from blindtrial_envs.step import Step
 from blindtrial_eval.play.frames import Reply, Request, decode_reply, encode_reply, encode_request
 from blindtrial_eval.play.result import Outcome
+from blindtrial_eval.spec.limits import keeps_log
 from blindtrial_server import clock
 from blindtrial_server.runs.results import curve_columns, score_columns
 from blindtrial_server.settings import Settings
@@ -65,12 +66,10 @@ class HeldTask:
             settings = services.settings
             self._lanes, first = rebuild(lease, saved, settings.action_logs)
             self._reply = Reply(0, 0, 0.0, first)
-            if lease.draw.stage == "test" or not self._lanes.compiled:
+            # A log that an earlier version cut short cannot be continued after the gap.
+            if keeps_log(lease.task, lease.draw.stage) and not saved.log_capped:
                 where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
-                cap = settings.max_action_log_bytes
-                self._log = LogWriter(
-                    *where, saved.log_parts, cap, saved.log_capped, services.storage
-                )
+                self._log = LogWriter(*where, saved.log_parts, services.storage)
         if saved.reply is not None:
             self._reply = decode_reply(saved.reply, lease.task.dynamics.observation_space)
         self.used_at = time.monotonic()
@@ -90,11 +89,6 @@ class HeldTask:
     def _played_out(self) -> bool:
         """Every lane may fail at its first observation, but even then the task must begin."""
         return self._lanes is not None and not self._lanes.playing and self._seq >= 0
-
-    @property
-    def irreplaceable(self) -> bool:
-        """With neither a snapshot nor a whole log, the lanes exist only in this memory."""
-        return bool(self._lanes and not self._lanes.compiled and self._log and self._log.capped)
 
     async def step(self, request: Request) -> Reply:
         """Play a canonical request, or repeat the latest. If this raises, no step was shown."""
@@ -124,14 +118,11 @@ class HeldTask:
             return self._reply
 
     async def save(self, *, release: bool = False) -> None:
-        """Save a task that has gone quiet, learning curves included.
-
-        An irreplaceable one is never released; saving it is how it learns that its run has ended.
-        """
+        """Save a task that has gone quiet, learning curves included."""
         async with self._lock:
             if not self.released and (self.unsaved or release):
                 await self._save(quiet=True, release=release)
-            if release and not self.irreplaceable:
+            if release:
                 self.drop()
 
     def drop(self) -> None:
@@ -215,9 +206,9 @@ class HeldTask:
             }
             if self._log:
                 self._log.write()
-                columns |= {"log_parts": self._log.parts, "log_capped": self._log.capped}
+                columns["log_parts"] = self._log.parts
         if quiet or not lanes.playing:
             columns |= curve_columns(outcome)
-        if not lanes.playing or (release and not self.irreplaceable):
+        if not lanes.playing or release:
             columns["holder"] = None
         return columns

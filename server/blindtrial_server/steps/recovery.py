@@ -1,13 +1,11 @@
 """Rebuilds a task's lanes as they were at its last save."""
 
-import io
 from pathlib import Path
 
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.step import Step
-from blindtrial_eval.play.action_log import read_frames
 from blindtrial_eval.play.frames import decode_reply, decode_request
-from blindtrial_server.steps.action_log import read_parts
+from blindtrial_server.steps.action_log import logged_frames
 from blindtrial_server.steps.store import Lease, Saved
 
 
@@ -33,12 +31,11 @@ def rebuild(lease: Lease, saved: Saved, logs: Path) -> tuple[Lanes, Step]:
 def _replay(lanes: Lanes, lease: Lease, saved: Saved, logs: Path) -> None:
     """A Gymnasium environment has no snapshot, but it is a function of its seeds and actions."""
     if saved.log_capped:
-        raise RecoveryError("its action log outgrew the cap")
+        raise RecoveryError("an earlier version stopped recording its actions")
     seq, step = 0, None
-    for part in read_parts(logs, lease.run_id, lease.task_id, saved.log_parts):
-        for frame in read_frames(io.BytesIO(part)):
-            seq, actions, forfeits = decode_request(frame, lanes.domain.action_space, lanes.count)
-            step = lanes.step(actions, forfeits)
+    for frame in logged_frames(logs, lease.run_id, lease.task_id, saved.log_parts):
+        seq, actions, forfeits = decode_request(frame, lanes.domain.action_space, lanes.count)
+        step = lanes.step(actions, forfeits)
     sent = decode_reply(saved.reply or b"", lanes.domain.observation_space).step
     if (
         step is None

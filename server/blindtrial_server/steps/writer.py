@@ -1,6 +1,8 @@
 """Commits what stepping writes all the time: digests of scored steps, and saves of lanes.
 
 A transaction costs far more than a row, so whatever arrives during one commit shares the next.
+A save waits for the disk, because clients forget the steps that `saved_seq` covers. A digest does
+not, or every step would: on SQLite it reaches the disk with the next save.
 """
 
 import asyncio
@@ -87,7 +89,8 @@ class Writer:
 
     def _write(self, batch: list[_Change]) -> list[bool]:
         """Return, for each change, whether its lease still held."""
-        with self._database.write_connection(durable=False) as connection:
+        durable = any("saved_seq" in (change.columns or ()) for change in batch)
+        with self._database.write_connection(durable=durable) as connection:
             tasks = [change.lease.task_id for change in batch]
             fences = {
                 row.id: row.fence for row in connection.execute(_LOCK_FENCES, {"tasks": tasks})

@@ -20,6 +20,7 @@ from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.access.service import Caller
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Context
+from blindtrial_server.disk import flush
 from blindtrial_server.errors import refusal
 from blindtrial_server.jobs import roll
 from blindtrial_server.runs.service import admit, open_runs
@@ -111,7 +112,7 @@ def _examine(path: Path, name: str, limits: HostedSpec) -> service.Upload:
     manifest = inspect(path, limits)
     with path.open("rb+") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        os.fsync(file.fileno())
+        os.fsync(file.fileno())  # the slow part, so it is done before the lock is taken
     shown = "".join(letter for letter in name if letter.isprintable())[-100:] or path.name
     return service.Upload(path, shown, sha256, manifest.seed)
 
@@ -131,7 +132,8 @@ def _record(
         forgotten = service.make_room(session, settings, submission)
         view = dict(view_submission(session, submission))
         accepted = Accepted(**view, run=view_run(run) if run else None)
-        upload.path.replace(settings.upload(submission.id))
+        kept = upload.path.replace(settings.upload(submission.id))
+        flush(settings.submissions / kept.name, settings.home)
     for file in forgotten:
         file.unlink(missing_ok=True)
     if server.worker:

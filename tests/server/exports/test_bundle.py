@@ -9,6 +9,7 @@ import pytest
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.action_log import pack_frames, read_frames
+from blindtrial_server.tables import RunRow
 from tests.support.agents import PushAll, Wobbly, push
 from tests.support.jobs import small, submit
 from tests.support.organizing import cli, cli_json, reveal, view
@@ -253,10 +254,12 @@ def test_a_hosted_run_is_verified_like_a_remote_one(server, hosting, tmp_path):
 
 
 def test_a_capped_or_lost_log_is_never_called_verified(tmp_path):
-    with serving(tmp_path / "home", max_action_log_bytes=0, workers=0) as host:
+    with serving(tmp_path / "home", workers=0) as host:
         slug = host.create()
-        host.team(slug, "capped").run(PushAll, "test")
-        host.settings.max_action_log_bytes = 2**20
+        capped = host.team(slug, "capped").run(PushAll, "test")
+        with host.session() as session:  # as version 0.1.0 left a log that had reached its cap
+            [task] = session.get_one(RunRow, capped.run_id).tasks
+            task.log_capped, task.log_parts = True, []
         shutil.rmtree(host.settings.action_logs / host.team(slug, "lost").run(push, "test").run_id)
         report = cli_json("verify", bundle_of(host, slug, tmp_path / "b.zip"), status=3)
     capped, lost = report["unchecked"]

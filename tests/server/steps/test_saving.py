@@ -1,7 +1,6 @@
 """What is written as a crowd steps: shared commits, and logs that are packed in pieces."""
 
 import asyncio
-import io
 import resource
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,8 +9,7 @@ import numpy as np
 from sqlalchemy import select
 
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_eval.play.action_log import read_frames
-from blindtrial_server.steps.action_log import LogWriter, read_parts
+from blindtrial_server.steps.action_log import LogWriter, logged_frames
 from blindtrial_server.steps.holder import Address
 from blindtrial_server.steps.store import FencedError
 from blindtrial_server.steps.writer import Writer
@@ -52,13 +50,12 @@ def test_changes_that_share_a_commit_are_each_held_to_their_own_fence(server):
 def test_a_log_that_is_packed_in_pieces_reads_back_in_order(tmp_path):
     frames = [np.random.default_rng(seq).bytes(100_000) for seq in range(30)]
     with ThreadPoolExecutor(4) as packer:
-        log = LogWriter(tmp_path, "run", 1, 1, [], 2**30, False, packer)
+        log = LogWriter(tmp_path, "run", 1, 1, [], packer)
         for count, frame in enumerate(frames, 1):
             log.add(frame)
             if count in (12, 13, 30):
                 log.write()
-    (part,) = read_parts(tmp_path, "run", 1, log.parts)
-    assert list(read_frames(io.BytesIO(part))) == frames
+    assert list(logged_frames(tmp_path, "run", 1, log.parts)) == frames
 
 
 def test_a_run_whose_lanes_all_fail_at_their_first_observation_ends(server, monkeypatch):

@@ -151,24 +151,6 @@ def test_a_connection_whose_step_is_refused_takes_nothing_over(server, slug):
             assert exchange(first, request_frame(2, [2] * 6))["seq"] == 2
 
 
-def test_a_gym_run_past_the_logs_cap_stays_in_memory_until_it_ends(tmp_path, clock):
-    with serving(tmp_path, hold_seconds=0.05, max_action_log_bytes=1) as server:
-        team = server.team(
-            server.create(car_competition({"domain": "gym:MountainCar-v0", "theta": {}}))
-        )
-        run = team.open("test")
-        run.play(push, until=3)
-        (held,) = server.context.holder.held.values()
-        held.rebuild_seconds, stepped_at = 0, held.used_at
-        wait_until(lambda: held.used_at > stepped_at + 1)
-        run.step(4, 0)
-        assert team.quota("test")["used"] == 1
-
-        wait_until(lambda: run.view()["tasks"][0]["saved_seq"] == 4)
-        clock.advance(hours=2)
-        wait_until(lambda: run.view()["reason"] == "idle" and not server.context.holder.held)
-
-
 def test_only_a_test_runs_action_log_is_kept(server, clock):
     team = server.team(
         server.create(car_competition({"domain": "gym:MountainCar-v0", "theta": {}}))
