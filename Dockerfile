@@ -2,8 +2,9 @@
 ARG BASE=python:3.12-slim-bookworm
 FROM ${BASE}
 
+# pg_restore reads the PostgreSQL backups that version 0.1.0 made. Later ones need no program.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap \
+    && apt-get install -y --no-install-recommends bubblewrap postgresql-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /data blindtrial \
     && install -d -m 700 -o blindtrial -g blindtrial /data

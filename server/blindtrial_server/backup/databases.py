@@ -1,24 +1,20 @@
 """A consistent copy of a database that is in use, and its way back."""
 
-import os
 import shutil
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
-from urllib.parse import quote, urlencode
-
-from sqlalchemy import URL
 
 from blindtrial_envs.errors import InputError
-from blindtrial_server.database_url import is_sqlite, sqlite_file
+from blindtrial_server.backup import postgres
+from blindtrial_server.database_url import is_sqlite, read_url, sqlite_file
+from blindtrial_server.disk import flush
+from blindtrial_server.settings import Settings
 
 
-def dump(url: URL, copy: Path) -> None:
-    if not is_sqlite(url):
-        _run(url, "pg_dump", "--format=custom", "--no-owner", f"--file={copy}")
-        return
-    path = sqlite_file(url)
+def dump(settings: Settings, copy: Path) -> None:
+    if not (path := _file(settings)):
+        return postgres.dump(settings, copy)
     if not path.is_file():
         raise InputError(f"There is no database at {path}. Name the server's folder with --home.")
     try:
@@ -29,42 +25,19 @@ def dump(url: URL, copy: Path) -> None:
         raise InputError(f"Cannot copy the database {path}: {error}.") from error
 
 
-def require_empty(url: URL) -> None:
-    if is_sqlite(url):
-        in_use = sqlite_file(url).exists()
-    else:
-        count = "SELECT count(*) FROM pg_tables WHERE schemaname = current_schema()"
-        in_use = _run(url, "psql", "--no-psqlrc", "-At", "--command", count).strip() != "0"
-    if in_use:
+def require_empty(settings: Settings) -> None:
+    path = _file(settings)
+    if path.exists() if path else postgres.has_tables(settings):
         raise InputError("That database is in use. Restore into a new, empty one.")
 
 
-def load(url: URL, copy: Path) -> None:
-    if is_sqlite(url):
-        shutil.move(copy, sqlite_file(url))
-    else:
-        _run(url, "pg_restore", "--no-owner", "--no-privileges", "--single-transaction", str(copy))
+def load(settings: Settings, copy: Path) -> None:
+    if not (path := _file(settings)):
+        return postgres.load(settings, copy)
+    shutil.move(copy, path)
+    flush(path, path.parent)
 
 
-def _run(url: URL, program: str, *arguments: str) -> str:
-    if shutil.which(program) is None:
-        raise InputError(
-            f"This needs PostgreSQL's {program}, at least as new as its server. "
-            "On Debian: apt install postgresql-client"
-        )
-    # Every user of a machine can read a command line, so the password goes beside it.
-    query = dict(url.query)
-    secret = query.pop("password", url.password)
-    password = {"PGPASSWORD": str(secret)} if secret else {}
-    place = URL.create("postgresql", url.username, None, url.host, url.port, url.database)
-    # SQLAlchemy would write a space as +, which libpq leaves as it is.
-    address = f"{place}?{urlencode(query, doseq=True, quote_via=quote)}"
-    done = subprocess.run(
-        [program, "--no-password", f"--dbname={address}", *arguments],
-        env={**os.environ, **password},
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise InputError(f"{program} failed: {done.stderr.strip()}")
-    return done.stdout
+def _file(settings: Settings) -> Path | None:
+    url = read_url(settings.database)
+    return sqlite_file(url) if is_sqlite(url) else None

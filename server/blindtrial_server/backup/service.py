@@ -17,9 +17,11 @@ from blindtrial_eval.zip_damage import refusing_damage
 from blindtrial_server import clock
 from blindtrial_server.backup import databases
 from blindtrial_server.database_url import is_sqlite, read_url
+from blindtrial_server.disk import flush, make_home
 from blindtrial_server.settings import Settings
 
-FORMAT = 1
+# Format 1 held a PostgreSQL database as `pg_dump`'s archive.
+FORMAT = 2
 _ABOUT = "backup.json"
 _DATABASE = "database"
 _KEPT = "admin-token", "actions", "submissions"
@@ -39,7 +41,7 @@ def back_up(settings: Settings, out: Path) -> dict[str, Any]:
     with TemporaryDirectory(prefix=".backup-", dir=out.parent) as scratch:
         copy, draft = Path(scratch, _DATABASE), Path(scratch, "draft")
         # The database first: files are written before it names them, and logs only grow.
-        databases.dump(url, copy)
+        databases.dump(settings, copy)
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
             archive.writestr(_ABOUT, json.dumps(about))
@@ -47,9 +49,9 @@ def back_up(settings: Settings, out: Path) -> dict[str, Any]:
             for path in _kept_files(settings.home):
                 with suppress(FileNotFoundError):  # such as an upload that was still arriving
                     archive.write(path, path.relative_to(settings.home))
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        flush(draft, draft.parent)
         draft.rename(out)
+        flush(out, out.parent)
     return {"path": str(out), "bytes": out.stat().st_size, **about}
 
 
@@ -62,18 +64,20 @@ def restore(settings: Settings, backup: Path) -> dict[str, Any]:
         archive = zipfile.ZipFile(backup)
     with archive:
         about = _read_about(archive, backup, url)
-        databases.require_empty(url)
-        home.mkdir(parents=True, exist_ok=True)
+        databases.require_empty(settings)
+        make_home(home)
         home.chmod(0o700)
         # Inside the home, which may be a volume of its own.
         with TemporaryDirectory(prefix=".restore-", dir=home) as scratch:
             with _whole(backup):
                 archive.extractall(scratch)
             Path(scratch, "admin-token").chmod(0o600)
-            databases.load(url, Path(scratch, _DATABASE))
+            databases.load(settings, Path(scratch, _DATABASE))
             for name in _KEPT:
                 if Path(scratch, name).exists():
                     Path(scratch, name).rename(home / name)
+        for path in _kept_files(home):
+            flush(path, home)
     return {"home": str(home), **about}
 
 
@@ -96,7 +100,7 @@ def _read_about(archive: zipfile.ZipFile, backup: Path, url: URL) -> dict[str, A
             text = archive.read(_ABOUT)
         with suppress(ValidationError):
             about = TypeAdapter(dict[str, Any]).validate_json(text)
-    if about.get("format", FORMAT) != FORMAT:
+    if about.get("format", FORMAT) not in (1, FORMAT):
         raise InputError(f"{backup} has format {about['format']}; it needs a newer Blindtrial.")
     if not {"format", "database", "made_at"} <= set(about):
         raise InputError(f"{backup} was not written by blindtrial-server backup.")
