@@ -1,9 +1,8 @@
-"""Requests to a server: its address, its refusals, and trying again."""
+"""Requests to a server: its refusals, and trying again."""
 
 import logging
 import os
 import random
-import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,11 +11,11 @@ from urllib.parse import quote
 
 import httpx
 
+from blindtrial._address import DEFAULT_URL, http_client, server_url
 from blindtrial_envs.errors import BlindtrialError, InputError, RefusedError, UnreachableError
 
 log = logging.getLogger("blindtrial")
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 # Long enough for a server to compile a domain. Asking again is always safe for a step.
 REPLY_SECONDS = 60.0
 # How long a server that has gone away is waited for.
@@ -82,14 +81,17 @@ class Api:
     def __init__(
         self, url: str | None, token: str | None, patience: float = PATIENCE_SECONDS
     ) -> None:
-        self.url = _server_url(url or os.environ.get("BLINDTRIAL_URL") or DEFAULT_URL)
+        typed = url or os.environ.get("BLINDTRIAL_URL") or DEFAULT_URL
+        self.url = server_url(typed)
+        self._assumed_https = "://" not in typed and self.url.startswith("https:")
         token = (token or os.environ.get("BLINDTRIAL_TOKEN") or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise InputError("The token holds characters that no token has; copy it again.")
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._patience = patience
         self.reached = False
-        self._http = httpx.Client(
+        self._http = http_client(
+            self.url,
             base_url=f"{self.url}/api/v1",
             headers=self.headers,
             timeout=httpx.Timeout(REPLY_SECONDS, connect=10),
@@ -122,7 +124,7 @@ class Api:
                 unsent = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
                 # A server that has never answered is more likely mistyped than restarting.
                 if not self.reached or not (repeatable or unsent):
-                    raise UnreachableError(f"Cannot reach {self.url}: {error}") from None
+                    raise self._unreachable(f"Cannot reach {self.url}: {error}") from None
                 patience.wait(error)
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
@@ -167,23 +169,12 @@ class Api:
             if response.has_redirect_location
             else ""
         )
-        return UnreachableError(f"{self.url} does not answer as Blindtrial does: {answer}{moved}.")
+        return self._unreachable(f"{self.url} does not answer as Blindtrial does: {answer}{moved}.")
 
-
-def _server_url(typed: str) -> str:
-    """Accept a server's address as it is typed, or copied from a page.
-
-    >>> _server_url("example.org:8000/competitions/car")
-    'http://example.org:8000'
-    """
-    address = typed.strip() if "://" in typed else f"http://{typed.strip()}"
-    address = re.sub(
-        r"(/api/v1|/docs)?(/competitions(/[\w-]+)?)?/*([?#].*)?$", "", address, count=1
-    )
-    try:
-        url = httpx.URL(address)
-        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
-            return str(url)
-    except httpx.InvalidURL:
-        pass
-    raise InputError(f"{typed!r} is not a server's address, such as {DEFAULT_URL}.")
+    def _unreachable(self, message: str) -> UnreachableError:
+        if self._assumed_https and not self.reached:
+            message += (
+                f"\nAn address without a scheme means HTTPS. For plain HTTP, which sends your "
+                f"token in clear, write {self.url.replace('https', 'http', 1)}"
+            )
+        return UnreachableError(message)

@@ -20,6 +20,7 @@ from websockets.frames import Frame, Opcode
 from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key, generate_key
 
+from blindtrial._address import http_client
 from blindtrial._api import REPLY_SECONDS, DroppedError
 from blindtrial_eval.play.frames import MAX_FRAME_BYTES
 
@@ -49,7 +50,7 @@ class WebSocket:
         with ExitStack() as stack:
             # Redirects are not followed, so plain HTTP never meets a certificate.
             verify = _certificates() if url.startswith("https:") else False
-            http = stack.enter_context(httpx.Client(verify=verify, timeout=_OPEN_SECONDS))
+            http = stack.enter_context(http_client(url, verify, timeout=_OPEN_SECONDS))
             try:
                 reply = stack.enter_context(http.stream("GET", url, headers=headers | upgrade))
             except httpx.RequestError as error:

@@ -15,7 +15,7 @@ class Settings(BaseSettings):
     home: Path = Path("blindtrial-home")
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
-    database_url: str | None = None
+    database_url: str | None = Field(None, repr=False)  # it may hold a password
     allowed_modules: tuple[str, ...] = ()
     # Processes for hosted runs and baselines: by default one for each core. With 0, none.
     workers: int | None = Field(None, ge=0, le=1024)
@@ -53,7 +53,7 @@ class Settings(BaseSettings):
 
     @property
     def hidden_from_agents(self) -> tuple[Path, ...]:
-        """What must stay out of a sandbox even if it lies among the agents' libraries."""
+        """The home, then what else must stay out of a sandbox even among the agents' libraries."""
         url = read_url(self.database)
         ends = ("", "-wal", "-shm") if is_sqlite(url) else ()
         files = [f"{sqlite_file(url)}{end}" for end in ends]

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
-from pydantic import SecretStr
 
 from blindtrial._adapters.endless import EndlessLanes, Supply
+from blindtrial._adapters.hidden_token import hiding_token, real_token
 from blindtrial._adapters.single import TaskEnv
 from blindtrial._adapters.vector import TaskVectorEnv
 from blindtrial._arguments import whole_number
@@ -22,13 +22,14 @@ if TYPE_CHECKING:
     from blindtrial_eval.spec.reading import Source
 
 
+@hiding_token
 def make(
     competition: "Source | None" = None,
     task: str | None = None,
     *,
     lane: int = 0,
     url: str | None = None,
-    token: str | SecretStr | None = None,
+    token: str | None = None,
     render_mode: None = None,
 ) -> gymnasium.Env[Any, Any]:
     """One theta of a task, as an environment with no budget that may be reset at any time.
@@ -44,6 +45,7 @@ def make(
     return env
 
 
+@hiding_token
 def make_vec(
     competition: "Source | None" = None,
     task: str | None = None,
@@ -51,7 +53,7 @@ def make_vec(
     num_envs: int = 1,
     lane: int = 0,
     url: str | None = None,
-    token: str | SecretStr | None = None,
+    token: str | None = None,
     render_mode: None = None,
 ) -> VectorEnv[Any, Any, Any]:
     """`make` for `num_envs` lanes from `lane` on, with Gymnasium's next-step autoreset."""
@@ -76,8 +78,7 @@ def _arguments(
         "task": task,
         "lane": whole_number("lane", lane, 0, MAX_LANES - 1),
         "url": url,
-        # A spec is printed and logged with its arguments.
-        "token": SecretStr(token) if isinstance(token, str) else token,
+        "token": token,
     }
 
 
@@ -91,13 +92,13 @@ def _open(
     task: str | None,
     lane: int,
     url: str | None,
-    token: SecretStr | None,
+    token: str | None,
 ) -> EndlessLanes:
     supply: Supply
     if _is_slug(competition, url):
         from blindtrial._adapters.remote import RemoteSupply
 
-        supply = RemoteSupply(competition, task, url, token.get_secret_value() if token else None)
+        supply = RemoteSupply(competition, task, url, real_token(token))
     elif url:
         raise InputError("With a url, name the competition by its slug, not by a file.")
     else:
