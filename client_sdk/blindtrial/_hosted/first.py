@@ -1,8 +1,8 @@
 """The sandbox's first process: it starts the agent under its limits, and says how it ended.
 
 The agent cannot kill it, and when it ends the kernel ends everything else in the sandbox.
-Over the control socket it sends one byte when ready, gets a line of orders, and later sends
-the agent's exit status.
+Over the control socket it sends one byte when ready, gets a line of orders, and later sends a
+line for each ending: "ended STATUS" for the agent's own, or "killed STATUS" for one from outside.
 """
 
 import json
@@ -17,6 +17,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from blindtrial._hosted.tracer import Tracer, show_calls_to_tracer
 from blindtrial_eval.sandbox.mounts import AGENT_FOLDER
 
 _OWN_THREADS = 2
@@ -32,27 +33,32 @@ def main(control: int, kind: str) -> NoReturn:
         from blindtrial._hosted.runner import run
 
         start = lambda orders: run()  # noqa: E731
-    os.write(control, b"!")
-    with open(control, "rb", closefd=False) as lines:
-        orders = json.loads(lines.readline() or sys.exit())
     go, ready = os.pipe()
     if not (agent := os.fork()):
         os.close(control)
         os.close(ready)
-        os.read(go, 1)
-        os.close(go)
+        with os.fdopen(go, "rb") as lines:
+            orders = lines.read()
         _become_agent(orders, start)
     os.close(0)
     os.close(1)
+    os.close(go)
+    try:
+        tracer = Tracer(agent)
+    except OSError as error:
+        sys.exit(
+            f"A process may not trace its own child here (ptrace: {error.strerror}). "
+            "Set the sysctl kernel.yama.ptrace_scope to 0 or 1."
+        )
+    os.write(control, b"!")
+    with open(control, "rb", closefd=False) as lines:
+        orders = lines.readline() or sys.exit()
     # The agent waits, since it could leave no room for this thread.
-    threading.Thread(target=_end_with_worker, args=(control,)).start()
-    os.close(ready)
-    with suppress(ChildProcessError):
-        while True:
-            # Waiting for orphans too keeps their CPU time on the books.
-            pid, status = os.wait()
-            if pid == agent:
-                os.write(control, str(os.waitstatus_to_exitcode(status)).encode())
+    threading.Thread(target=_end_with_worker, args=(control,), daemon=True).start()
+    with os.fdopen(ready, "wb") as passed_on:
+        passed_on.write(orders)
+    for status, from_outside in tracer.endings():
+        os.write(control, b"%s %d\n" % (b"killed" if from_outside else b"ended", status))
     while True:
         signal.pause()
 
@@ -63,9 +69,10 @@ def _end_with_worker(control: int) -> NoReturn:
     os._exit(0)
 
 
-def _become_agent(orders: dict[str, Any], start: Callable[[dict[str, Any]], None]) -> NoReturn:
+def _become_agent(line: bytes, start: Callable[[dict[str, Any]], None]) -> NoReturn:
     status = 1
     try:
+        orders = json.loads(line or os._exit(0))
         for limit, most in (
             # The watch outside stops the agent first, unless the worker is paused.
             (resource.RLIMIT_CPU, math.ceil(orders["cpu_seconds"]) + 1),
@@ -79,6 +86,7 @@ def _become_agent(orders: dict[str, Any], start: Callable[[dict[str, Any]], None
             resource.setrlimit(limit, (most, most))
         os.setsid()
         os.chdir(AGENT_FOLDER)
+        show_calls_to_tracer()
         start(orders)
         status = 0
     except BaseException:

@@ -21,6 +21,12 @@ class SandboxUnavailable(BlindtrialError):
     code = "sandbox_unavailable"
 
 
+class SandboxKilled(BlindtrialError):
+    """Something outside the sandbox killed it, or part of it, while the agent kept its limits."""
+
+    code = "sandbox_killed"
+
+
 class LaneCancelled(BlindtrialError):
     """The caller no longer wanted the lane, so it has no result."""
 

@@ -59,9 +59,9 @@ def play_lane(
 ) -> LaneResult:
     """Play the submission that `unpack` put in `folder`, in a fresh sandbox.
 
-    Whatever the agent does gives a result. The platform's faults are raised, as
-    `SandboxUnavailable` if the sandbox does not start. `cancelled` is asked up to ten times a
-    second, and its yes raises `LaneCancelled`.
+    Whatever the agent does gives a result. The platform's faults are raised: `SandboxUnavailable`
+    if the sandbox does not start, and `SandboxKilled` if it is killed from outside. `cancelled` is
+    asked up to ten times a second, and its yes raises `LaneCancelled`.
     """
     folder, competition = Path(folder), draw.competition
     manifest, task = read_manifest(folder), competition.task(task_name)

@@ -57,9 +57,10 @@ class SandboxPlayer(Player):
             process.write(self._encode(step, flags))
             return self._read_action(flags), []
         except ActionError as error:
-            self.failed = AgentFailed("invalid_action", f"At step {self.seq}: {error}")
+            invalid = AgentFailed("invalid_action", f"At step {self.seq}: {error}")
+            self.failed = process.explain(invalid)
         except AgentFailed as failed:
-            self.failed = process.watch.explain(failed)
+            self.failed = process.explain(failed)
         return self._blank, [0]
 
     def _encode(self, step: Step, flags: int) -> bytes:

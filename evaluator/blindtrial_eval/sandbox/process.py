@@ -13,9 +13,14 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blindtrial_eval.sandbox.errors import AgentFailed, LaneCancelled, SandboxUnavailable
+from blindtrial_eval.sandbox.errors import (
+    AgentFailed,
+    LaneCancelled,
+    SandboxKilled,
+    SandboxUnavailable,
+)
 from blindtrial_eval.sandbox.handles import open_handle, send_kill
-from blindtrial_eval.sandbox.syscalls import seccomp_filter
+from blindtrial_eval.sandbox.syscalls import sandbox_filter
 from blindtrial_eval.sandbox.watch import WATCH_SECONDS, Watch
 from blindtrial_eval.spec.hosted import KIB, MIB, HostedSpec
 
@@ -31,7 +36,7 @@ class AgentProcess:
     """Runs `command`, or with None the runner of Python agents.
 
     The constructor raises `SandboxUnavailable`, and returns before any of the agent's code can
-    run. From `begin` on, whatever goes wrong is `AgentFailed`.
+    run. From `begin` on, whatever goes wrong is `AgentFailed`, to be passed through `explain`.
     """
 
     def __init__(
@@ -48,6 +53,7 @@ class AgentProcess:
         self._cancelled = cancelled
         self._unread = bytearray()
         self._ended: str | None = None
+        self._killed: str | None = None
         self._closing = ExitStack()
         try:
             self.watch = Watch(self._start(sandbox, folder), limits)
@@ -71,7 +77,7 @@ class AgentProcess:
             self._prints, stderr = _pipe(self._closing, theirs)
             info, info_end = _pipe(self._closing, theirs)
             rules, rules_end = _pipe(theirs, rules_written := theirs.enter_context(ExitStack()))
-            os.write(rules_end, seccomp_filter(platform.machine()))
+            os.write(rules_end, sandbox_filter(platform.machine()))
             rules_written.close()
             for fd in (self._steps, self._answers, self._prints):
                 os.set_blocking(fd, False)
@@ -80,7 +86,7 @@ class AgentProcess:
             self._control, control = socket.socketpair()
             self._closing.enter_context(self._control)
             theirs.enter_context(control)
-            bubblewrap = subprocess.Popen(
+            self._bubblewrap = subprocess.Popen(
                 [
                     *sandbox.command(folder, self._limits),
                     *("--seccomp", str(rules), "--info-fd", str(info_end)),
@@ -95,7 +101,7 @@ class AgentProcess:
                 cwd="/",
                 start_new_session=True,  # Ctrl-C at the server must not look like the agent's crash
             )
-            self._closing.callback(self._reap, bubblewrap)
+            self._closing.callback(self._reap)
         self._control.settimeout(_START_SECONDS)
         if not self._control.recv(1):
             raise OSError("it ended without a word")
@@ -103,16 +109,17 @@ class AgentProcess:
         handle = open_handle(first)
         self._closing.callback(_kill, handle)
         with suppress(OSError):  # if the host runs out of memory, agents go first
-            Path(f"/proc/{first}/oom_score_adj").write_text("1000")
+            for pid in (first, *Path(f"/proc/{first}/task/{first}/children").read_text().split()):
+                Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
         return first
 
-    def _reap(self, bubblewrap: "subprocess.Popen[bytes]") -> None:
+    def _reap(self) -> None:
         self._control.close()
         try:
-            bubblewrap.wait(5)
+            self._bubblewrap.wait(5)
         except subprocess.TimeoutExpired:
-            bubblewrap.kill()
-            bubblewrap.wait()
+            self._bubblewrap.kill()
+            self._bubblewrap.wait()
         self._read_output()
 
     def close(self) -> None:
@@ -178,6 +185,19 @@ class AgentProcess:
             self._read_more()
             self._unread.clear()
 
+    def explain(self, failed: AgentFailed) -> AgentFailed:
+        """Return the failure under its real cause, or raise if that is not the agent."""
+        self._read_endings()
+        explained = self.watch.explain(failed)
+        if self._killed and explained.failure not in ("cpu_limit", "memory_limit"):
+            if self._cancelled():  # whatever is stopping the worker may have got here first
+                raise LaneCancelled("The lane was cancelled.")
+            raise SandboxKilled(
+                f"{self._killed} from outside while the agent was within its limits: by an "
+                "operator, or because the host ran out of memory."
+            )
+        return explained
+
     def _read_more(self) -> None:
         if self._ended:
             raise AgentFailed("error", self._ended)
@@ -191,7 +211,7 @@ class AgentProcess:
             if not data:
                 self._poll.unregister(self._answers)
         elif self._control.fileno() in ready:
-            self._note_end()
+            self._read_endings()
 
     def _wait(self, poll: select.poll, seconds: float = WATCH_SECONDS) -> dict[int, int]:
         began = time.monotonic()
@@ -204,6 +224,9 @@ class AgentProcess:
             if self._cancelled():
                 raise LaneCancelled("The lane was cancelled.")
             self.watch.check()
+            self._read_endings()
+            if self._killed:  # the agent may be left unable to read, or go on without a child
+                raise AgentFailed("error", self._killed)
         return ready
 
     def _read_output(self) -> bool:
@@ -216,13 +239,24 @@ class AgentProcess:
         del self.output[limit:]
         return fitted
 
-    def _note_end(self) -> None:
+    def _read_endings(self) -> None:
+        """Take what the first process has reported. The first ending is the one that counts."""
+        waiting = select.poll()
+        waiting.register(self._control, select.POLLIN)
+        spoke = waiting.poll(0)
+        if self._ended or not (spoke or self._bubblewrap.poll() is not None):
+            return
         try:
-            status = int(self._control.recv(16))
-        except (OSError, ValueError):
-            status = -signal.SIGKILL
+            kind, number, *_ = (self._control.recv(_CHUNK) if spoke else b"").split()
+        except (OSError, ValueError):  # no agent can end the first process, or bubblewrap
+            self._ended = self._killed = "The sandbox was killed"
+            return
+        status = int(number)
         how = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"status {status}"
-        self._ended = f"The agent ended ({how}) before its lane was over."
+        if kind == b"killed":
+            self._ended = self._killed = f"A process in the sandbox was killed ({how})"
+        else:
+            self._ended = f"The agent ended ({how}) before its lane was over."
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
