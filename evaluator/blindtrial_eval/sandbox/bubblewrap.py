@@ -20,6 +20,7 @@ from blindtrial_eval.sandbox.mounts import (
     find_mounts,
     mount_flags,
 )
+from blindtrial_eval.sandbox.private_code import private_code
 from blindtrial_eval.sandbox.syscalls import MACHINES
 from blindtrial_eval.spec.hosted import MIB, HostedSpec
 
@@ -114,12 +115,15 @@ def _device_flags() -> list[str]:
 
 
 def find_sandbox(
-    python: str | os.PathLike[str] | None = None, hidden: Iterable[str | os.PathLike[str]] = ()
+    python: str | os.PathLike[str] | None = None,
+    hidden: Iterable[str | os.PathLike[str]] = (),
+    modules: Iterable[str] = (),
 ) -> Sandbox:
     """Return a sandbox that has just been tried, or raise `SandboxUnavailable`.
 
     `python` is what agents run on, by default this one; it needs NumPy and Gymnasium, but not
-    Blindtrial. `hidden` paths stay invisible even inside a folder that is mounted.
+    Blindtrial. `hidden` paths stay invisible even inside a folder that is mounted. So does
+    the code of `modules` and of every plug-in domain, as it is installed here.
     """
     _check_system()
     bwrap = _program("bwrap")
@@ -127,7 +131,8 @@ def find_sandbox(
 
     chosen = os.fspath(python or sys.executable)
     interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
-    covered = tuple(str(Path(path).resolve()) for path in (*hidden, *_PRIVATE, _COMPILED))
+    private = (*hidden, *_PRIVATE, _COMPILED, *private_code(modules, interpreter))
+    covered = tuple(str(Path(path).resolve()) for path in private)
     sandbox = Sandbox(
         bwrap=bwrap,
         setpriv=_program("setpriv") if os.geteuid() == 0 else None,

@@ -13,7 +13,7 @@ from blindtrial_eval.sandbox.errors import SandboxUnavailable
 
 AGENT_FOLDER = "/agent"
 PACKAGE_FOLDER = "/blindtrial"
-_PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
+PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _SETTINGS = ("ld.so.cache", "alternatives", "java*", "R")
 # Not the whole prefix: a virtualenv may have been made in a folder that holds other things.
@@ -75,7 +75,7 @@ def find_mounts(interpreter: Interpreter, hidden: Collection[str]) -> tuple[Moun
 
 def _packages() -> Iterator[Mount]:
     """This installation's own, so that the agents' Python needs none and both ends agree."""
-    for name in _PACKAGES:
+    for name in PACKAGES:
         spec = find_spec(name)
         assert spec and spec.origin
         yield Mount(str(Path(spec.origin).resolve().parent), f"{PACKAGE_FOLDER}/{name}")
@@ -86,12 +86,12 @@ def mount_flags(mounts: Iterable[Mount], hidden: Iterable[str]) -> list[str]:
     flags: list[str] = []
     last: list[str] = []  # a later mount, such as a virtualenv, may lie within a cover
     covered = {Path(path).resolve() for path in hidden}
-    covered -= {path for path in covered if not covered.isdisjoint(path.parents)}
     for source, target in mounts:
         # Left to bubblewrap, the folders above a mount would be closed to other users.
         flags += ["--dir", str(Path(target).parent), "--ro-bind", source, target]
-        for path in sorted(covered):
-            if path.is_relative_to(source) and path.exists():
+        within = {path for path in covered if path.is_relative_to(source)}
+        for path in sorted(within):
+            if within.isdisjoint(path.parents) and path.exists():
                 inside = str(target / path.relative_to(source))
                 if path.is_dir():
                     flags += ["--tmpfs", inside]

@@ -41,6 +41,11 @@ class Order:
     lane_logs: dict[str, list[str | None]] = field(default_factory=dict)
 
     @property
+    def home(self) -> Path:
+        """The server's home, which is the first of the hidden paths."""
+        return self.hidden[0]
+
+    @property
     def ticket(self) -> Path:
         return ticket_of(self.folder, self.lease)
 

@@ -17,10 +17,12 @@ from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.sandbox.archive import unpack
 from blindtrial_eval.sandbox.bubblewrap import Sandbox, SandboxUnavailable, find_sandbox
 from blindtrial_eval.sandbox.errors import LaneCancelled
+from blindtrial_eval.sandbox.private_code import installation_stamp
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server.baselines.allowed import forbidden_baseline
+from blindtrial_server.jobs.hidden_modules import recorded_modules
 from blindtrial_server.jobs.merging import merge_logs
 from blindtrial_server.jobs.orders import Order, Played
 
@@ -46,10 +48,25 @@ def carry_out(order: Order) -> Played:
         raise PlatformFault("".join(traceback.format_exception_only(error)).strip()) from None
 
 
+def sandbox_for(
+    python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...] = ()
+) -> Sandbox:
+    """Found anew after any installation, which may have brought code that must be hidden."""
+    return _sandbox(python, hidden, modules, installation_stamp())
+
+
 # A failure is not remembered, so a machine that is mended hosts without a restart.
 @lru_cache(maxsize=8)
-def sandbox_for(python: Path | None, hidden: tuple[Path, ...]) -> Sandbox:
-    return find_sandbox(python, hidden)
+def _sandbox(
+    python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...], stamp: object
+) -> Sandbox:
+    return find_sandbox(python, hidden, modules)
+
+
+def _sandbox_of(order: Order) -> Sandbox:
+    """Modules are looked up here, since a cluster's machine may keep them anywhere."""
+    modules = {*order.allowed_modules, *recorded_modules(order.home)}
+    return sandbox_for(order.agent_python, order.hidden, tuple(sorted(modules)))
 
 
 def sandbox_problem(python: Path | None, hidden: tuple[Path, ...]) -> str | None:
@@ -82,7 +99,7 @@ def _baseline(order: Order, draw: Draw) -> Played:
 def _rehearse(order: Order, draw: Draw) -> Played:
     from blindtrial_eval.sandbox.rehearsal import rehearse_submission  # Linux only
 
-    spec, sandbox = draw.competition, sandbox_for(order.agent_python, order.hidden)
+    spec, sandbox = draw.competition, _sandbox_of(order)
     folder = _unpacked(order, spec)
     for task in map(spec.public_task, spec.tasks):
         if flop := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
@@ -93,7 +110,7 @@ def _rehearse(order: Order, draw: Draw) -> Played:
 def _lane(order: Order, draw: Draw) -> Played:
     from blindtrial_eval.sandbox.lane import play_lane  # Linux only
 
-    sandbox = sandbox_for(order.agent_python, order.hidden)
+    sandbox = _sandbox_of(order)
     folder = _unpacked(order, draw.competition)
     path, logged = _new_log(order), order.stage == "test"
     with path.open("wb") if logged else nullcontext() as log:
