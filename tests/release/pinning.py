@@ -11,12 +11,19 @@ Changes(breaks=['+ f | needs b'], additions=['+ f | takes b'])
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.release.changelog import unannounced, what_to_write
+
 PINS = Path(__file__).with_name("pins")
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
 BREAK = (
-    "A BREAK: what worked with an earlier release would now fail. Keep the old form working "
-    "beside the new one."
+    "A BREAK: what worked with an earlier release would now fail. Undo it, unless users gain "
+    "from it. If they do, give its upgrade step in CHANGELOG.md and run scripts/pin."
 )
-ADDITION = "An ADDITION. If it should be public for ever, run scripts/pin and commit the pins."
+ADDITION = "An ADDITION. If it should be public, run scripts/pin and commit the pins."
+
+
+class UnannouncedBreak(Exception):
+    """Its text says what to write in the changelog."""
 
 
 class Changes(NamedTuple):
@@ -39,6 +46,26 @@ def changes(pinned, found):
             broken, sign = demand and _subject(line) in subjects, "+"
         (result.breaks if broken else result.additions).append(f"{sign} {line}")
     return result
+
+
+def pin(surfaces):
+    """Pin the facts of every surface or of none, and return each one's changes."""
+    changelog = CHANGELOG.read_text(encoding="utf-8") if CHANGELOG.exists() else ""
+    changed, missing = {}, {}
+    for name, found in surfaces.items():
+        pinned = read_pin(name)
+        changed[name] = changes(pinned, found)
+        gone = set(map(_subject, pinned)) - set(map(_subject, found))
+        for names, lines in unannounced(changed[name].breaks, gone, changelog).items():
+            missing.setdefault(names, []).extend(lines)
+    if missing:
+        raise UnannouncedBreak(
+            "Nothing was pinned, because programs that work today would break. Undo each break "
+            f"that users do not gain from.\n{what_to_write(missing)}"
+        )
+    for name, found in surfaces.items():
+        write_pin(name, found)
+    return changed
 
 
 def read_pin(name):
