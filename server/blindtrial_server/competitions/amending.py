@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import select, update
@@ -95,7 +95,7 @@ def require_unseen_rows(competition: CompetitionRow) -> None:
     spec = competition.spec
     draws = [Draw(spec, competition.secret, stage) for stage in SCORED_STAGES]
     for i, task in enumerate(spec.tasks):
-        found = chain.from_iterable(published_rows(competition, draw, task) for draw in draws)
+        found = published_rows(competition, draws, task)
         if rows := sorted(set(islice(found, _MOST_NAMED_ROWS))):
             fault = (
                 "would score rows that were published to teams, or edited copies of them, such as "

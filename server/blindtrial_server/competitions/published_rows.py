@@ -14,6 +14,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -42,19 +43,26 @@ _COINCIDENCE = 1e-3
 def scores_published_rows(competition: CompetitionRow, draw: Draw) -> bool:
     """Whether a lane of the draw's stage plays a row that teams could have fetched."""
     return any(
-        next(published_rows(competition, draw, task), None) is not None
+        next(published_rows(competition, [draw], task), None) is not None
         for task in draw.competition.tasks
     )
 
 
-def published_rows(competition: CompetitionRow, draw: Draw, task: TaskSpec) -> Iterator[int]:
-    """The table's indexes of the published rows that the draw plays. They may repeat."""
-    spec = draw.competition
-    if not task.table or spec.methodology != "secret" or draw.stage == "local":
+def published_rows(
+    competition: CompetitionRow, draws: Sequence[Draw], task: TaskSpec
+) -> Iterator[int]:
+    """The table's indexes of the published rows that the draws play. They may repeat."""
+    played = [
+        row
+        for draw in draws
+        if task.table and draw.competition.methodology == "secret" and draw.stage != "local"
+        for row in _drawn(draw, task, draw.competition.lanes(draw.stage))
+    ]
+    if not played:
         return
-    table = _table(task)
-    indexes = {_key(row): index for index, row in enumerate(table)}
-    played = _drawn(draw, task, spec.lanes(draw.stage))
+    # Reading a large table takes seconds, and one that was never edited need not be read.
+    table = cache(lambda: _table(task))
+    indexes = cache(lambda: {_key(row): index for index, row in enumerate(table())})
     sources = [
         (edition.spec, old) for edition in competition.editions for old in edition.spec.tasks
     ]
@@ -63,14 +71,14 @@ def published_rows(competition: CompetitionRow, draw: Draw, task: TaskSpec) -> I
         if not (published := _published(old_spec, old, competition.secret)):
             continue
         seen = set(map(_key, published))
-        yield from (indexes[key] for key in map(_key, played) if key in seen)
+        yield from (indexes()[key] for key in map(_key, played) if key in seen)
         if old.table == task.table:
             continue
         old_table = _table(old) if old.table else published
         known = set(map(_key, old_table))
         if suspects := [row for row in played if _key(row) not in known]:
-            edit = _Edit(old_table, published, table, same_domain=old.domain == task.domain)
-            yield from (indexes[_key(row)] for row in edit.copies_among(suspects))
+            edit = _Edit(old_table, published, table(), same_domain=old.domain == task.domain)
+            yield from (indexes()[_key(row)] for row in edit.copies_among(suspects))
 
 
 def _published(spec: Competition, task: TaskSpec, secret: bytes) -> list[Row]:
@@ -176,11 +184,12 @@ class _Edit:
         alone = np.concatenate([self._units([row], [row]) for row in suspects])
         ratio = np.divide(alone, together, out=np.ones_like(alone), where=alone > 0)
         missing = np.log10(ratio).round().sum(axis=1)
-        places = [filter(None, (_places(row.get(n)) for n in self._columns)) for row in suspects]
-        digits = np.array([sum(first - last + 1 for first, last in own) for own in places])
+        places = [[_places(row.get(name)) for name in self._columns] for row in suspects]
+        digits = np.array([sum(a - b + 1 for a, b in filter(None, own)) for own in places])
         by_itself = (missing >= _MISSING_DIGITS) & (digits >= _FEWEST_DIGITS)
         # Nearly a whole unit, since a column may have been cut off instead of rounded.
-        return np.maximum(together * 0.999, alone * 0.5001 * by_itself[:, None])
+        errors: Numbers = np.maximum(together * 0.999, alone * 0.5001 * by_itself[:, None])
+        return errors
 
     def _units(self, rows: list[Row], among: list[Row]) -> Numbers:
         """The place of each cell's last digit, going by its column: 0.5 beside 0.25 is 0.50.

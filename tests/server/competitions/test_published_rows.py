@@ -139,6 +139,15 @@ def test_honest_amendments_pass(server, rows):
     ok(amend(server, server.create(written(task(rows[:40]))), tasks=[task(rows[40:])]))
 
 
+@pytest.mark.parametrize("round_number", [0.0009, 0.001, 0.0011])
+def test_a_round_number_among_new_rows_is_no_copy(server, round_number):
+    def table(steps):
+        return [{"force": round(round_number + step / 10**6, 6)} for step in steps]
+
+    slug = server.create(written(task(table(range(-39, 40, 2)))))
+    ok(amend(server, slug, tasks=[task(table(range(-40, 40, 2)))]))
+
+
 def test_tables_that_share_only_a_switch_share_no_row(server):
     def table(column):
         return [{column: (10 + i) / 10**4, "observation_invert": i % 2 == 0} for i in range(40)]
