@@ -16,8 +16,8 @@ from blindtrial_envs.errors import AgentError, InputError, suggest
 
 Form = Literal["function", "lane", "batch", "train"]
 
-# For each module that was imported from a file, the file. No other process can find it by name.
-IMPORTED_FILES: dict[str, Path] = {}
+# The agents that were found by name, which another process can therefore find too.
+IMPORTED: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def import_agent(reference: str) -> Any:
     if place.endswith(".py") and not Path(place).is_file():
         raise InputError(f"There is no file {place}.")
     try:
-        module = import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
     except (Exception, SystemExit) as error:
         raise AgentError(f"Importing {place} failed: {error!r}") from error
     if not hasattr(module, name):
@@ -114,7 +114,9 @@ def import_agent(reference: str) -> Any:
             if getattr(value, "__module__", None) == module.__name__
         ]
         raise InputError(f"{place} defines no {name!r}; {suggest(name, defined)}")
-    return getattr(module, name)
+    home = Path(place).resolve() if place.endswith(".py") else place
+    code = IMPORTED[f"{home}:{name}"] = getattr(module, name)
+    return code
 
 
 def _import_module(name: str) -> ModuleType:
@@ -124,14 +126,13 @@ def _import_module(name: str) -> ModuleType:
     return import_module(name)
 
 
-def import_file(path: Path) -> ModuleType:
+def _import_file(path: Path) -> ModuleType:
     path = path.resolve()
     # Two teams' agent.py, or a random.py, must not take each other's or a library's place.
     name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     spec = spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = module_from_spec(spec)
-    IMPORTED_FILES[name] = path
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     spec.loader.exec_module(module)

@@ -32,6 +32,9 @@ class TaskWithTrueSpaces(Task):
 
     true_spaces: list[list[Space]]
 
+    def _for_lanes(self, lanes: Sequence[int]) -> Task:
+        return replace(self, true_spaces=[self.true_spaces[lane] for lane in lanes])
+
 
 def local_task(draw: Draw, agent: Agent, task: TaskSpec, lanes: Sequence[int]) -> Task:
     """The public task, unless the agent's class names one of the above as its `_needs`."""
@@ -45,13 +48,6 @@ def local_task(draw: Draw, agent: Agent, task: TaskSpec, lanes: Sequence[int]) -
         ]
         return TaskWithTrueSpaces(**vars(public), true_spaces=spaces)
     return public
-
-
-def task_for_some(task: Task, lanes: Sequence[int]) -> Task:
-    """What an agent is told that plays only these of the task's lanes."""
-    if isinstance(task, TaskWithTrueSpaces):
-        return replace(task, true_spaces=[task.true_spaces[lane] for lane in lanes])
-    return task
 
 
 def known_space(draw: Draw, task: TaskSpec) -> Space:

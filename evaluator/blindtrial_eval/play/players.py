@@ -69,6 +69,7 @@ class Player:
         self.seq = -1
         self.faults: list[Fault] = []
         self._forfeits: list[int] = []
+        self._choices = int(task.action_space.n) if isinstance(task.action_space, Discrete) else 0
 
     def act(self, step: Step) -> tuple[NDArray[Any], list[int]]:
         """Return actions that the task accepts, and the lanes that the agent has just lost."""
@@ -77,7 +78,7 @@ class Player:
         flags = step.flags.copy()  # the step is the agent's to change
         space = self.task.action_space
         actions = self._choose(step, flags)
-        if invalid := invalid_lanes(space, actions):
+        if not self._plainly_valid(actions) and (invalid := invalid_lanes(space, actions)):
             for lane in invalid:
                 if not flags[lane] & bits.RESTING:
                     self._lose([lane], ActionError(explain_invalid(space, actions[lane])))
@@ -106,6 +107,13 @@ class Player:
 
     def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
         raise NotImplementedError
+
+    def _plainly_valid(self, actions: NDArray[Any]) -> bool:
+        """The usual case, in one pass: without its sign, a negative number is a large one."""
+        if actions.dtype != np.int64 or not self._choices:
+            return False
+        unsigned = actions.view(np.uint64)
+        return bool(unsigned.item(unsigned.argmax()) < self._choices)
 
     def _lose(self, lanes: list[int], error: BaseException) -> None:
         if is_shortage(error):
@@ -153,8 +161,7 @@ class LanePlayer(Player):
         super().__init__(task, len(turns))
         self.timing = timing
         self.turns = dict(enumerate(turns))
-        space = task.action_space
-        self._whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
+        self._whole_actions = range(self._choices)
 
     def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
         actions = np.zeros(batch_shape(self.task.action_space, self.lanes))

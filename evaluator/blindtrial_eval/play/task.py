@@ -1,7 +1,7 @@
 """What an agent is told about a task, and its form in JSON."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -40,6 +40,10 @@ class Task:
     @property
     def budget(self) -> int:
         return self.episodes or self.steps or self.seconds or 0
+
+    def _for_lanes(self, lanes: Sequence[int]) -> "Task":
+        """What an agent is told that plays only these of the lanes."""
+        return self
 
 
 def own_copy(task: Task, seed: int) -> Task:

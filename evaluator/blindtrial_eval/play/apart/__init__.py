@@ -7,6 +7,7 @@ If a twin ever acts otherwise, the lanes are played *apart*, each in a process o
     guard       decides between the two, for one run
     tryout      rehearses copies before a remote run
     twins       checks lanes that are together
+    fused       checks those that play inside the engine's loop
     solitary    the player of lanes that are apart
     history     the steps that twins and solitary agents are shown
     copies      one copy of the agent, as the caller sees it

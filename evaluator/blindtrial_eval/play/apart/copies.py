@@ -13,7 +13,6 @@ from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.history import Rows, step_fields
 from blindtrial_eval.play.apart.inside import Opening, Report
 from blindtrial_eval.play.apart.template import Template
-from blindtrial_eval.play.informed import task_for_some
 from blindtrial_eval.play.task import Task
 
 # A fork that has not answered for this long may be waiting for a thread that it does not have.
@@ -39,7 +38,7 @@ class Copy:
         self.link = template.start()
         self._dtype = np.dtype(step_fields(task, len(lanes)))
         self._actions = action_dtype(task.action_space), batch_shape(task.action_space, len(lanes))
-        own_task, own_seeds = task_for_some(task, lanes), [seeds[lane] for lane in lanes]
+        own_task, own_seeds = task._for_lanes(lanes), [seeds[lane] for lane in lanes]
         folder = template.folder if muted else None
         self.link.send(
             pickle.dumps(Opening(own_task, own_seeds, template.entropy, folder, cpu_seconds))

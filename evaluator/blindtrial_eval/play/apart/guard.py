@@ -26,7 +26,7 @@ from blindtrial_eval.play.task import Task
 log = logging.getLogger("blindtrial")
 
 # A local run starts again if it is caught, so its history is only for twins to pick from.
-_LOCAL_LANES = 64
+_LOCAL_LANES = 40
 _LOCAL_STEP_BYTES = 2**14
 _LOCAL_HISTORY_BYTES = 2**28
 
@@ -156,8 +156,10 @@ class GuardedPlayer(Player):
         assert player
         if twins is None:
             self._keep(step)
+            actions, forfeits = player.act(step)
+            self.history.answer(actions, forfeits)
             self.faults = player.faults
-            return player.act(step)
+            return actions, forfeits
         try:
             twins.before(step)
             actions, forfeits = player.act(step)
@@ -181,8 +183,8 @@ class GuardedPlayer(Player):
 
     def _keep(self, step: Step) -> None:
         history = self.history
-        if self._final and history.length == self.seq:
-            if history.full:
+        if history.length == self.seq:
+            if not history.room:
                 history.store()
                 history.clear_buffer()
             history.add(step)

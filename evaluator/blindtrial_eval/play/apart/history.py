@@ -11,7 +11,7 @@ from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs.actions import action_dtype
-from blindtrial_envs.step import Step, batch_shape
+from blindtrial_envs.step import DONE, Step, batch_shape
 from blindtrial_eval.play.task import Task
 
 Rows = NDArray[Any]
@@ -58,6 +58,8 @@ class History:
         self._step_fields = [(name, self._rows[name]) for name, *_ in fields]
         self._actions = self._rows["actions"]
         self._first = 0  # the step that the buffer begins with
+        self.room = len(self._rows)
+        self._played = np.zeros(width, np.int64)  # before the buffer
         self._stored = 0
         self._most_rows = most_bytes // dtype.itemsize
         self._file: IO[bytes] | None = None
@@ -66,17 +68,14 @@ class History:
     def whole(self) -> bool:
         return self._stored >= self._first
 
-    @property
-    def full(self) -> bool:
-        return self.length - self._first == len(self._rows)
-
     def add(self, step: Step) -> None:
-        """Begin a row, before the agent can change the step. The buffer must not be `full`."""
+        """Begin a row, before the agent can change the step. The buffer must have `room`."""
         row, chosen = self.length - self._first, self._chosen
         for name, column in self._step_fields:
             values = getattr(step, name)
             column[row] = values if chosen is None else values.take(chosen, 0)
         self.length += 1
+        self.room -= 1
 
     def answer(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
         row, chosen = self.length - self._first - 1, self._chosen
@@ -94,6 +93,13 @@ class History:
             return start, np.frombuffer(data, self._rows.dtype)
         row = max(start - self._first, 0)
         return self._first + row, self._rows[row : min(row + most, self.length - self._first)]
+
+    def steps_played(self) -> NDArray[np.int64]:
+        """For each lane, at how many of the steps since this history was opened it was playing."""
+        flags = self._rows["flags"][: self.length - self._first]
+        if len(flags) and flags[-1].max() >= DONE:
+            return np.asarray(self._played + (flags < DONE).sum(axis=0))
+        return self._played + len(flags)
 
     def latest(self) -> Step:
         row = self.length - self._first - 1
@@ -115,7 +121,8 @@ class History:
         return True
 
     def clear_buffer(self) -> None:
-        self._first = self.length
+        self._played = self.steps_played()
+        self._first, self.room = self.length, len(self._rows)
         self._rows["forfeited"] = False
 
     def restore(self, length: int) -> None:

@@ -22,7 +22,7 @@ import numpy as np
 
 from blindtrial_envs.errors import AgentError
 from blindtrial_envs.step import Step
-from blindtrial_eval.play.agents import Agent, import_file
+from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.entropy import with_entropy
 from blindtrial_eval.play.apart.history import step_fields
 from blindtrial_eval.play.apart.muting import blank, mute
@@ -36,13 +36,17 @@ HEADER = struct.Struct("<QQ")
 
 @dataclass(frozen=True)
 class Opening:
-    """A copy is muted if it has a `folder` to write to. It ends after `cpu_seconds`, if given."""
+    """A copy is muted if it has a `folder` to write to. It ends after `cpu_seconds`, if given.
+
+    With a `job` it is sent no steps: it answers with the pickle of what that makes of its player.
+    """
 
     task: Task
     seeds: Sequence[int]
     entropy: int
     folder: str | None = None
     cpu_seconds: float | None = None
+    job: Callable[[Player], Any] | None = None
 
 
 @dataclass
@@ -89,7 +93,7 @@ def serve(load: Callable[[], Agent], asked: IO[bytes], answers: IO[bytes], *, fo
             agent = with_entropy(load(), opening.entropy)
             _limit(opening.cpu_seconds)
             player = make_player(agent, opening.task, opening.seeds)
-            answer(b"", output.report(player))
+            answer(pickle.dumps(opening.job(player)) if opening.job else b"", output.report(player))
             dtype = np.dtype(step_fields(opening.task, player.lanes))
             while data := read_message(asked.read)[0]:
                 rows = np.frombuffer(data, dtype)
@@ -164,8 +168,8 @@ def serve_afresh() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     try:
-        pickled, files = read_message(asked.read)
-        serve(lambda: _unpickle(pickled, pickle.loads(files)), asked, answers, forked=False)
+        pickled, _ = read_message(asked.read)
+        serve(lambda: pickle.loads(pickled), asked, answers, forked=False)
     finally:
         os._exit(0)
 
@@ -174,15 +178,3 @@ def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(0)
-
-
-def _unpickle(pickled: bytes, files: dict[str, Any]) -> Agent:
-    while True:
-        try:
-            agent: Agent = pickle.loads(pickled)
-        except ModuleNotFoundError as error:
-            if error.name not in files:
-                raise
-            import_file(files.pop(error.name))
-        else:
-            return agent

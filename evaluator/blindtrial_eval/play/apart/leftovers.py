@@ -4,6 +4,7 @@ A hosted lane never meets what an earlier run learnt, so the template takes thos
 caller's process keeps them, since they may be a log. What the user has changed since then stays.
 """
 
+import itertools
 import logging
 import operator
 import random
@@ -120,6 +121,7 @@ class _Change:
     kind: _Kind
     before: Any
     after: Any
+    run: int = 0  # the one that began at `before`
     idle_runs: int = 0
 
     def stands(self) -> bool:
@@ -131,6 +133,9 @@ class _Change:
 
 _changes: dict[tuple[int, Any], _Change] = {}
 _changing = threading.Lock()
+_run_numbers = itertools.count()
+# Several threads may be playing one agent, as in a Dask worker.
+_under_way: dict[int, "_State"] = {}
 
 
 class Leftovers:
@@ -138,19 +143,26 @@ class Leftovers:
 
     def __init__(self, agent: Agent) -> None:
         self._state = _State(agent)
-        self.found = False
         with _changing:
+            self._others = [own for own in _under_way.values() if id(agent.code) in own.reached]
+            self.found = bool(self._others)
             for place, change in list(_changes.items()):
                 reached = id(change.holder) in self._state.reached
                 change.idle_runs = 0 if reached else change.idle_runs + 1
-                if change.idle_runs > _RUNS_REMEMBERED or (reached and not change.stands()):
+                if change.idle_runs > _RUNS_REMEMBERED or (
+                    reached and not self._others and not change.stands()
+                ):
                     del _changes[place]
                 elif reached:
                     self.found = True
             self._earlier = dict(_changes) if self.found else {}
+            self._number = next(_run_numbers)
+            _under_way[self._number] = self._state
 
     def undo(self) -> None:
-        _take_back(change for change in self._earlier.values() if change.stands())
+        for state in reversed(self._others):
+            _take_back(change for _, change in state.changes())
+        _take_back(c for c in self._earlier.values() if self._others or c.stands())
 
     def discard_run(self) -> None:
         """Take back what this run has changed, since it starts again elsewhere."""
@@ -169,10 +181,12 @@ class Leftovers:
 
     def record(self) -> None:
         with _changing:
+            del _under_way[self._number]
             for key, change in self._state.changes():
-                place = id(change.holder), key
-                if earlier := self._earlier.get(place):
-                    change.before = earlier.before
+                place, change.run = (id(change.holder), key), self._number
+                earlier = _changes.get(place)
+                if earlier and earlier.run < change.run:
+                    change.before, change.run = earlier.before, earlier.run
                 _changes[place] = change
 
     def _plain(self, changes: Iterable[_Change]) -> list[_Change]:
@@ -196,7 +210,8 @@ class _State:
         self._wholes: list[tuple[Any, _Kind, Any]] = []
         self._mappings: dict[int, tuple[Any, dict[Any, Any]]] = {}
         self._bytes_left = _MOST_BYTES
-        waiting, visited = deque([agent.make]), set()
+        waiting = deque([agent.make])
+        visited: set[int] = set()
         while waiting and len(visited) < _MOST_OBJECTS:
             thing = waiting.popleft()
             if id(thing) not in visited:

@@ -6,8 +6,8 @@ process is a new interpreter that is sent a pickle.
 """
 
 import gc
+import io
 import os
-import pickle
 import queue
 import select
 import signal
@@ -21,12 +21,12 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from shutil import rmtree
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 import cloudpickle
 
 from blindtrial_envs.errors import AgentError
-from blindtrial_eval.play.agents import IMPORTED_FILES, Agent
+from blindtrial_eval.play.agents import IMPORTED, Agent, import_agent
 from blindtrial_eval.play.apart import inside
 from blindtrial_eval.play.apart.leftovers import Leftovers
 from blindtrial_eval.play.apart.muting import blank, open_descriptors
@@ -77,7 +77,7 @@ class Template:
     def start(self) -> Link:
         if self._pickled is None:
             return self._ask(_PLAY)
-        link = _Interpreter(inside.message(self._pickled, pickle.dumps(IMPORTED_FILES)))
+        link = _Interpreter(inside.message(self._pickled))
         self._closing.callback(link.close)
         return link
 
@@ -96,7 +96,7 @@ class Template:
 
     def _pickle_or_refuse(self) -> bytes:
         try:
-            return bytes(cloudpickle.dumps(self.agent))
+            return _pickle(self.agent)
         except Exception as error:  # an agent's own objects can raise anything
             raise AgentError(
                 f"{self.agent.name} cannot be copied to another process, so its lanes cannot be "
@@ -165,8 +165,23 @@ class Template:
         if request == _PLAY:
             inside.serve(lambda: self.agent, asked, answers, forked=True)
         else:
-            answers.write(inside.message(cloudpickle.dumps(self.agent)))
+            answers.write(inside.message(_pickle(self.agent)))
             answers.flush()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """An agent that has a name is imported anew, along with whatever it holds."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        for reference, code in IMPORTED.items():
+            if code is thing:
+                return import_agent, (reference,)
+        return super().reducer_override(thing)
+
+
+def _pickle(agent: Agent) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(agent)
+    return file.getvalue()
 
 
 def _forks_are_useless() -> bool:

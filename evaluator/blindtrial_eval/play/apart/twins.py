@@ -24,7 +24,7 @@ from blindtrial_eval.play.apart.copies import (
     differing,
     stuck_message,
 )
-from blindtrial_eval.play.apart.history import History
+from blindtrial_eval.play.apart.history import History, Rows
 from blindtrial_eval.play.apart.inside import Report
 from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.players import is_shortage
@@ -35,11 +35,13 @@ log = logging.getLogger("blindtrial")
 # For the brief twins of all tasks together.
 _BRIEF_CPU_SECONDS = 0.1
 _MOST_IN_A_GROUP = 16
-_SECONDS_BETWEEN_CHECKS = 0.01
+_SECONDS_BETWEEN_CHECKS = 0.1
+_SECONDS_BETWEEN_FINAL_CHECKS = 0.02
 # An action that is sent cannot be taken back, so it waits for the twins. Only where steps are so
 # quick that waiting would be much of their time do the twins follow behind, after the first steps.
 _STEPS_ALWAYS_AWAITED = 1000
 _QUICK_STEP_SECONDS = 0.002
+_STEP_PER_WAIT = 15
 
 _chance = random.SystemRandom()
 
@@ -55,7 +57,11 @@ class _Twin:
         self.brief = brief
         self.forked = forked
         self.shown = 0
+        self.played: Sequence[NDArray[Any]] | None = None  # at the steps that it has not answered
         self.awaited: tuple[int, int] | None = 0, 0  # the steps that it has not yet answered
+
+    def part_of(self, rows: Rows) -> list[NDArray[Any]]:
+        return [rows[name].take(self.columns, 1) for name in ("actions", "forfeited", "flags")]
 
 
 class Twins:
@@ -79,11 +85,12 @@ class Twins:
         self._task = task
         self._seeds = seeds
         self._final = final
-        self._quick_step = _QUICK_STEP_SECONDS * tasks
+        self._tasks = tasks
+        self._step_seconds = self._wait_seconds = 0.0
         self._began = self._last_step = time.monotonic()
         self._next_check = 0.0
-        self._awaiting = self._finished = self._excused = False
-        self._covered_until = 0
+        self._awaiting = final
+        self._finished = self._excused = False
         *others, last = columns = list(range(len(history.lanes)))
         if len(seeds) < 8:  # a second twin would add too much work
             self._twins = [self._start([_chance.choice(columns[1:] or columns)])]
@@ -95,25 +102,37 @@ class Twins:
 
     def before(self, step: Step) -> None:
         history = self._history
-        if history.full:
-            if not history.store():
-                self._check(wait=True)
+        if not history.room:
+            self._check(wait=not history.store())
             history.clear_buffer()
         history.add(step)
         self._finished = step.flags.item(0) >= DONE and bool(step.flags.min() >= DONE)
-        if self._final:
-            now = time.monotonic()
-            slow, self._last_step = now - self._last_step > self._quick_step, now
-            self._awaiting = slow or history.length <= _STEPS_ALWAYS_AWAITED
-            for twin in self._twins if self._awaiting else ():
+        if self._awaiting:
+            for twin in self._twins:
                 if twin.awaited is None:
-                    self._show(twin)  # it thinks while the agent does
+                    self._show(twin, answered=False)  # it thinks while the agent does
 
     def after(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
         self._history.answer(actions, forfeits)
-        wait = self._awaiting or self._finished or bool(forfeits)
-        if wait or time.monotonic() > self._next_check:
-            self._check(wait=wait)
+        now = time.monotonic()
+        if self._awaiting or self._finished or forfeits:
+            self._check(wait=True)
+        elif now > self._next_check:
+            self._check(wait=False)
+        if self._final:
+            self._pace(now)
+
+    def _pace(self, checked_from: float) -> None:
+        """Decide whether the next action can afford to wait for the twins."""
+        now = time.monotonic()
+        self._step_seconds += 0.02 * (checked_from - self._last_step - self._step_seconds)
+        self._last_step = now
+        if self._awaiting:
+            self._wait_seconds += 0.02 * (now - checked_from - self._wait_seconds)
+        else:
+            self._wait_seconds *= 0.999  # so that it tries again some time
+        quick = max(_QUICK_STEP_SECONDS, _STEP_PER_WAIT * self._wait_seconds) * self._tasks
+        self._awaiting = self._history.length < _STEPS_ALWAYS_AWAITED or self._step_seconds > quick
 
     def close(self) -> None:
         for twin in self._twins:
@@ -132,9 +151,10 @@ class Twins:
 
     def _check(self, *, wait: bool) -> None:
         """Compare what the twins have answered, and show them what has happened since."""
-        if time.monotonic() > self._next_check:
+        if (now := time.monotonic()) > self._next_check or not wait or self._finished:
             self._cover_the_slowest()
-            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            pause = _SECONDS_BETWEEN_FINAL_CHECKS if self._final else _SECONDS_BETWEEN_CHECKS
+            self._next_check = now + min(pause, now - self._began)
         while True:
             for twin in list(self._twins):
                 if twin.awaited and (wait or twin.copy.link.ready(0)):
@@ -147,18 +167,22 @@ class Twins:
     def _cover_the_slowest(self) -> None:
         """The lanes that outlast the twins' could learn from all that have finished."""
         history = self._history
-        if not history.whole or not len(rows := history.read(history.length - 1)[1]):
+        if self._excused or not history.whole:
             return
-        playing = rows["flags"][0] < DONE
-        if any(playing[twin.columns].any() for twin in self._twins if not twin.brief):
-            self._covered_until = history.length
+        ends = history.steps_played()
+        covered = max(
+            (ends[twin.columns].max() for twin in self._twins if not twin.brief), default=0
+        )
         # A new twin starts from step 0, which is not worth it for the last few steps.
-        elif playing.any() and history.length > 1.05 * self._covered_until and not self._excused:
-            self._twins.append(self._start(self._group(np.flatnonzero(playing).tolist())))
+        if ends.max() > 1.05 * covered:
+            self._twins.append(
+                self._start(self._group(np.flatnonzero(ends == ends.max()).tolist()))
+            )
 
-    def _show(self, twin: _Twin) -> None:
+    def _show(self, twin: _Twin, *, answered: bool = True) -> None:
         start, rows = self._history.read(twin.shown)
         twin.copy.show(rows, twin.columns)
+        twin.played = twin.part_of(rows) if answered else None
         twin.awaited, twin.shown = (start, len(rows)), start + len(rows)
 
     def _compare(self, twin: _Twin) -> None:
@@ -174,10 +198,9 @@ class Twins:
             return self._note_end(twin, report)
         if not count:
             return None
-        rows = self._history.read(start, count)[1]
-        played, forfeited = (rows[name].take(twin.columns, 1) for name in ("actions", "forfeited"))
+        played, forfeited, flags = twin.played or twin.part_of(self._history.read(start, count)[1])
         if report or played.tobytes() != actions.tobytes() or forfeited.any():
-            flags, lost = rows["flags"].take(twin.columns, 1), np.zeros_like(forfeited)
+            lost = np.zeros_like(forfeited)
             for fault in report.faults if report else ():
                 lost[fault.seq - start, fault.lanes] = True
             wrong = np.where(lost | forfeited, lost != forfeited, differing(played, actions, flags))
