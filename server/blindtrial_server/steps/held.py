@@ -132,7 +132,10 @@ class HeldTask:
 
     def _save_is_due(self) -> bool:
         crowded = self._log is not None and self._log.unwritten_bytes > _MOST_UNWRITTEN_BYTES
-        return crowded or self.used_at - self._saved_at > SAVE_SECONDS
+        # Tasks drift to the start of each second, where they share a few waits for the disk.
+        new_second = int(self.used_at) > int(self._saved_at)
+        patience = SAVE_SECONDS / 2 if new_second else SAVE_SECONDS
+        return crowded or self.used_at - self._saved_at > patience
 
     async def _begin(self, digest: bytes) -> None:
         columns = {"saved_seq": 0, "saved_digest": digest, "active_at": clock.now()}
