@@ -15,8 +15,8 @@ from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.players import make_player
 from blindtrial_eval.play.result import Curve, Outcome
 
-# Each needs a process, and so some memory.
-_LANES_APART_AT_ONCE = 32
+# Each lane that is apart needs a process, and so some memory.
+_FORKS_AT_ONCE, _INTERPRETERS_AT_ONCE = 32, 4
 
 
 def play_locally(
@@ -48,11 +48,12 @@ def play_locally(
             )
         except SharingError as error:
             guard.start_again(error)
+        at_once = _FORKS_AT_ONCE if guard.template.forks else _INTERPRETERS_AT_ONCE
         shares = dict.fromkeys(lanes, 0.0)
 
         def play_apart(name: str, start: int) -> Outcome:
             count = len(lanes[name])
-            places = range(count)[start : start + _LANES_APART_AT_ONCE]
+            places = range(count)[start : start + at_once]
 
             def show_part(own: Sequence[float]) -> None:
                 shares[name] = (start + own[0] * len(places)) / count
@@ -64,7 +65,7 @@ def play_locally(
 
         outcomes = {}
         for name, indexes in lanes.items():
-            parts = [play_apart(name, at) for at in range(0, len(indexes), _LANES_APART_AT_ONCE)]
+            parts = [play_apart(name, at) for at in range(0, len(indexes), at_once)]
             outcomes[name] = join_lanes([(own, i) for own in parts for i in range(len(own[0]))])
         return outcomes
 

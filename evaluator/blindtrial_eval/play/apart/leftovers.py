@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -204,7 +205,8 @@ class _State:
     """A shallow copy of each changeable object that the agent reaches, the nearest first."""
 
     def __init__(self, agent: Agent) -> None:
-        self._home = str(getattr(agent.code, "__module__", "")).partition(".")[0]
+        defined = isinstance(agent.code, FunctionType | type)
+        self._home = str(agent.code.__module__).partition(".")[0] if defined else None
         self.reached: dict[int, Any] = {}
         self.in_libraries: set[int] = set()
         self._wholes: list[tuple[Any, _Kind, Any]] = []
@@ -219,7 +221,7 @@ class _State:
                 self.reached[id(thing)] = thing
                 with suppress(Exception):  # the user's objects can raise anything
                     parts = self._visit(thing)[:_MOST_OBJECTS]
-                    parts = [part for part in parts if type(part) not in _PLAIN]
+                    parts = [part for part in parts if _may_hold_state(type(part))]
                     waiting += parts
                     if id(thing) in self.in_libraries or self._is_library_object(thing):
                         self.in_libraries.update(map(id, parts))
@@ -316,7 +318,9 @@ class _State:
     def _is_users(self, module: str | None) -> bool:
         """The agent's own package counts even if it is installed."""
         package = (module or "").partition(".")[0]
-        return package not in _OUR_PACKAGES and (package == self._home or not _is_library(module))
+        if package in _OUR_PACKAGES:
+            return False
+        return package == self._home or not _is_library(package)
 
     def _copy(self, thing: Any, kind: _Kind) -> Any:
         self._wholes.append((thing, kind, contents := kind.read(thing)))
@@ -329,6 +333,11 @@ class _State:
         return list(self._mappings[id(holder)][1].values())
 
 
+def _may_hold_state(kind: type) -> bool:
+    """A proxy is passed over, since merely looking at it runs its code."""
+    return kind not in _PLAIN and not isinstance(kind.__getattribute__, FunctionType)
+
+
 def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -337,8 +346,13 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 @cache
-def _is_library(module: str | None) -> bool:
-    if (module or "").partition(".")[0] in sys.stdlib_module_names:
+def _is_library(package: str) -> bool:
+    if package in sys.stdlib_module_names:
         return True
-    file = str(getattr(sys.modules.get(module or ""), "__file__", ""))
-    return "site-packages" in file or "dist-packages" in file
+    module = sys.modules.get(package)
+    names = vars(module) if module else {}
+    # A namespace package has folders, but no file.
+    file = Path(names.get("__file__") or next(iter(names.get("__path__", ())), ""))
+    if {"site-packages", "dist-packages"} & set(file.parts):
+        return True
+    return file.stem == "__init__" and any(file.parent.parent.glob(f"{package}-*.dist-info"))

@@ -3,6 +3,7 @@
 A remote run cannot start again, so this also looks for sharing before the first real step.
 """
 
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
@@ -27,7 +28,7 @@ from blindtrial_eval.play.rehearsal import fail_rehearsal, made_up_steps
 from blindtrial_eval.play.task import Task, own_copy
 
 _LANES, _STEPS, _EPISODE_STEPS, _OBSERVATIONS = 8, 96, 12, 8
-_CPU_SECONDS = 0.25
+_CPU_SECONDS, _SECONDS = 0.25, 3.0
 # An agent that cannot be sent to a new interpreter may merely be slow to build.
 _LAST_CHANCE_SECONDS = 600.0
 
@@ -77,6 +78,7 @@ def look_for_sharing(guard: Guard, task: Task, seeds: Sequence[int]) -> None:
         return
     lanes = list(range(min(len(seeds), _LANES)))
     rows = _made_up_run(task, len(lanes))
+    deadline = time.monotonic() + _SECONDS
     with ExitStack() as stack:
         copies = []
         for own in (lanes, lanes[:1], lanes[-1:]):
@@ -85,7 +87,9 @@ def look_for_sharing(guard: Guard, task: Task, seeds: Sequence[int]) -> None:
             )
             stack.callback(copies[-1].link.close)
         # They build their agents first. Then come a few steps at a time, as they may be slow.
-        for part in np.split(rows, [0, 8, 32]):
+        for part in np.split(rows, [0, 4, 12, 32]):
+            if time.monotonic() > deadline:
+                return
             answers = []
             for copy in copies if len(part) else ():
                 copy.show(part, copy.lanes)

@@ -34,6 +34,7 @@ log = logging.getLogger("blindtrial")
 
 # For the brief twins of all tasks together.
 _BRIEF_CPU_SECONDS = 0.1
+_BRIEF_PATIENCE = 3.0
 _MOST_IN_A_GROUP = 16
 _SECONDS_BETWEEN_CHECKS = 0.1
 _SECONDS_BETWEEN_FINAL_CHECKS = 0.02
@@ -97,7 +98,7 @@ class Twins:
         else:
             self._twins = [self._start([last]), self._start(self._group(others))]
         _chance.shuffle(columns)
-        for half in (columns[::2], columns[1::2]) if others else ():
+        for half in (columns[::2], columns[1::2]) if others and template.forks else ():
             self._twins.append(self._start(half, _BRIEF_CPU_SECONDS / 2 / tasks))
 
     def before(self, step: Step) -> None:
@@ -180,7 +181,9 @@ class Twins:
             )
 
     def _show(self, twin: _Twin, *, answered: bool = True) -> None:
-        start, rows = self._history.read(twin.shown)
+        # A brief twin's time may run out, and its last question then goes unanswered.
+        most = max(8, 2 * twin.shown) if twin.brief else None
+        start, rows = self._history.read(twin.shown, most)
         twin.copy.show(rows, twin.columns)
         twin.played = twin.part_of(rows) if answered else None
         twin.awaited, twin.shown = (start, len(rows)), start + len(rows)
@@ -189,7 +192,7 @@ class Twins:
         assert twin.awaited
         (start, count), twin.awaited = twin.awaited, None
         patience = STUCK_SECONDS + 2 * (time.monotonic() - self._began)
-        if twin.forked and not twin.copy.link.ready(0.5 if twin.brief else patience):
+        if twin.forked and not twin.copy.link.ready(_BRIEF_PATIENCE if twin.brief else patience):
             if twin.brief or self._replace_forks():
                 return self._retire(twin)
             raise AgentError(stuck_message(self._template.agent))
