@@ -17,7 +17,7 @@ from blindtrial_eval.sandbox.lane import play_lane
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import pump
 from tests.support.commands import blindtrial as command
-from tests.support.hosting import real_sandbox, unpacked, write_files
+from tests.support.hosting import play_files, real_sandbox, unpacked, write_files
 from tests.support.shared import shared
 from tests.support.sharers import (
     ByClass,
@@ -158,6 +158,14 @@ def test_run_stops_and_prints_the_command_that_resumes_it(server, tmp_path, acci
     _, *again = shlex.split(stopped.stderr.strip().splitlines()[-1])
     resumed = command(*again, cwd=tmp_path, env={"BLINDTRIAL_TOKEN": team.token})
     assert json.loads(resumed.stdout)["scores"] == scores(server.team(slug).run(pump, "test"))
+
+
+@pytest.mark.parametrize(
+    ("accident", "failure"), [("raise MemoryError", "memory_limit"), ("sys.exit(0)", "error")]
+)
+def test_hosted_the_same_accident_is_the_agents_failure(tmp_path, accident, failure):
+    code = AGENT.replace("== 40", "== 4").replace('"ACCIDENT", ""', f'"ACCIDENT", "{accident}"')
+    assert play_files(tmp_path, {"agent.py": code}).failure == failure
 
 
 def test_run_fails_when_every_lane_did(server, tmp_path):

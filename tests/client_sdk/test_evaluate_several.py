@@ -6,6 +6,7 @@ import pytest
 import blindtrial
 from blindtrial._cli.playing import read_params
 from blindtrial._plotting import panels_of
+from blindtrial_eval.play.agents import lane_seeds
 from tests.support import commands
 from tests.support.cars import car, pump, save
 
@@ -25,7 +26,7 @@ class CountsRewards:
 
     def __init__(self, task, seeds, totals, quits=()):
         totals[:] = [0.0] * len(seeds)
-        self.totals, self.quits = totals, list(quits)
+        self.totals, self.quits = totals, np.isin(seeds, lane_seeds(0, quits))
 
     def act(self, step):
         self.totals[:] = np.add(self.totals, step.rewards)

@@ -1,20 +1,25 @@
 """Plays an agent through lanes that live in this process."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 
 import numpy as np
 
+from blindtrial_envs.engine.fused import Fusable, play_fused
+from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent, lane_seeds
 from blindtrial_eval.play.apart.fused import may_fuse, play_fused_with_twin
 from blindtrial_eval.play.apart.guard import Guard
 from blindtrial_eval.play.apart.solitary import SolitaryPlayer
 from blindtrial_eval.play.apart.twins import SharingError
-from blindtrial_eval.play.engines import play_engines
 from blindtrial_eval.play.informed import local_task
-from blindtrial_eval.play.players import make_player
+from blindtrial_eval.play.loop import LocalStepper, Seat, play
+from blindtrial_eval.play.players import BatchPlayer, Player, make_player
 from blindtrial_eval.play.result import Curve, Outcome
 
+_SHOW_SECONDS = 0.1
 # Each lane that is apart needs a process, and so some memory.
 _FORKS_AT_ONCE, _INTERPRETERS_AT_ONCE = 32, 4
 
@@ -36,16 +41,12 @@ def play_locally(
         for name, indexes in lanes.items()
     }
     if agent.is_reference:
-        return play_engines(
-            draw, lanes, lambda name: make_player(agent, tasks[name], seeds[name]), show
-        )
+        return _play(draw, lanes, lambda name: make_player(agent, tasks[name], seeds[name]), show)
     with Guard(agent, list(seeds.values())) as guard:
         try:
             if guard.needs_twins and may_fuse(draw, agent, lanes):
-                return play_fused_with_twin(guard, draw, lanes, tasks, seeds, show)
-            return play_engines(
-                draw, lanes, lambda name: guard.player(tasks[name], seeds[name]), show
-            )
+                return play_fused_with_twin(_play, guard, draw, lanes, tasks, seeds, show)
+            return _play(draw, lanes, lambda name: guard.player(tasks[name], seeds[name]), show)
         except SharingError as error:
             guard.start_again(error)
         at_once = _FORKS_AT_ONCE if guard.template.forks else _INTERPRETERS_AT_ONCE
@@ -61,7 +62,7 @@ def play_locally(
 
             player = SolitaryPlayer(guard.template, tasks[name], seeds[name], places)
             part = {name: [lanes[name][place] for place in places]}
-            return play_engines(draw, part, lambda name: player, show_part)[name]
+            return _play(draw, part, lambda name: player, show_part)[name]
 
         outcomes = {}
         for name, indexes in lanes.items():
@@ -79,3 +80,43 @@ def join_lanes(lanes: Sequence[tuple[Outcome, int]]) -> Outcome:
         Curve(first.curve.x, np.array([own.curve.y[i] for own, i in lanes])),
         Curve(first.probes.x, np.array([own.probes.y[i] for own, i in lanes])),
     )
+
+
+def _play(
+    draw: Draw,
+    lanes: Mapping[str, Sequence[int]],
+    player_of: Callable[[str], Player],
+    show: Callable[[Sequence[float]], None],
+) -> dict[str, Outcome]:
+    """A compiled agent on a compiled domain runs inside the engine's loop, for the same scores."""
+    engines: dict[str, Lanes] = {}
+    seats, fused, shown = [], [], 0.0
+
+    def watch() -> None:
+        nonlocal shown
+        if (now := time.monotonic()) - shown > _SHOW_SECONDS:
+            shown = now
+            show([engine.progress for engine in engines.values()])
+
+    with ExitStack() as closing:
+        for name, indexes in lanes.items():
+            player = player_of(name)
+            closing.callback(player.close)
+            engine = engines[name] = draw.open(draw.competition.task(name), indexes)
+            closing.callback(engine.close)
+            if engine.compiled and (parts := _fusable(player)):
+                fused.append((engine, parts))
+            else:
+                seats.append(Seat(player, LocalStepper(engine)))
+        for engine, parts in fused:
+            play_fused(engine, parts, watch)
+        play(seats, lambda: show([engine.progress for engine in engines.values()]))
+    return {name: Outcome.of(engine) for name, engine in engines.items()}
+
+
+def _fusable(player: Player) -> Fusable | None:
+    """Ask the agent's class: a wrapper that forwards attributes has an `act` of its own."""
+    if not isinstance(player, BatchPlayer):
+        return None
+    take_apart = getattr(type(player.agent), "_fusable", None)
+    return take_apart(player.agent) if take_apart else None

@@ -18,11 +18,13 @@ from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.guard import Guard
 from blindtrial_eval.play.apart.inside import Opening
 from blindtrial_eval.play.apart.twins import SharingError
-from blindtrial_eval.play.engines import play_engines
 from blindtrial_eval.play.players import Player, make_player
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.play.task import Task
 from blindtrial_eval.spec.reading import parse_competition
+
+# Takes a draw, each task's lanes, what gives a task's player, and what shows progress.
+Play = Callable[..., dict[str, Outcome]]
 
 _BUILDING = ("__init__", "__post_init__", "__repr__", "__eq__")
 
@@ -43,6 +45,7 @@ def may_fuse(draw: Draw, agent: Agent, lanes: Mapping[str, Sequence[int]]) -> bo
 
 
 def play_fused_with_twin(
+    play: Play,
     guard: Guard,
     draw: Draw,
     lanes: Mapping[str, Sequence[int]],
@@ -54,12 +57,12 @@ def play_fused_with_twin(
     drawn = draw.competition.stored(), {k: v for k, v in vars(draw).items() if k != "competition"}
     for name, indexes in lanes.items():
         place = random.SystemRandom().randrange(min(1, len(indexes) - 1), len(indexes))
-        job = partial(_play_alone, drawn, name, indexes[place])
+        job = partial(_play_alone, play, drawn, name, indexes[place])
         task, link = tasks[name]._for_lanes([place]), template.start()
         opening = Opening(task, [seeds[name][place]], guard.entropy, template.folder, job=job)
         link.send(pickle.dumps(opening))
         twins[name] = place, link
-    outcomes = play_engines(
+    outcomes = play(
         draw, lanes, lambda name: make_player(guard.agent, tasks[name], seeds[name]), show
     )
     for name, (place, link) in twins.items():
@@ -74,9 +77,11 @@ def play_fused_with_twin(
     return outcomes
 
 
-def _play_alone(drawn: tuple[Any, dict[str, Any]], task: str, lane: int, player: Player) -> Any:
+def _play_alone(
+    play: Play, drawn: tuple[Any, dict[str, Any]], task: str, lane: int, player: Player
+) -> Any:
     draw = Draw(parse_competition(drawn[0]), **drawn[1])
-    return _returns(play_engines(draw, {task: [lane]}, lambda _: player, lambda _: None)[task], 0)
+    return _returns(play(draw, {task: [lane]}, lambda _: player, lambda _: None)[task], 0)
 
 
 def _returns(outcome: Outcome, lane: int) -> Any:
