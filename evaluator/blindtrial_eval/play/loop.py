@@ -66,6 +66,7 @@ class Seat:
             self._show_faults()
         if not finished:
             self.stepper.send(actions, forfeits)
+            self.player.between_turns()
         self.finished = finished
 
     def _show_faults(self) -> None:

@@ -102,6 +102,9 @@ class Player:
             every[place] = 0
         return cast_actions(space, actions)
 
+    def between_turns(self) -> None:
+        """Do what can wait until the actions are on their way, while a server plays them."""
+
     def close(self) -> None:
         """Release whatever the agent holds. The loop calls this however it ends."""
 

@@ -175,6 +175,13 @@ class GuardedPlayer(Player):
         self.faults = player.faults
         return actions, forfeits
 
+    def between_turns(self) -> None:
+        if self._final and self._twins and not self._guard.apart:
+            try:
+                self._twins.keep_up()
+            except SharingError as error:
+                self._guard.part(error)
+
     def close(self) -> None:
         with ExitStack() as stack:
             for part in (self.history, self._twins, self._together, self._solitary):

@@ -68,6 +68,10 @@ class History:
     def whole(self) -> bool:
         return self._stored >= self._first
 
+    @property
+    def unstored_bytes(self) -> int:
+        return (self.length - self._stored) * self._rows.itemsize
+
     def add(self, step: Step) -> None:
         """Begin a row, before the agent can change the step. The buffer must have `room`."""
         row, chosen = self.length - self._first, self._chosen

@@ -15,6 +15,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
@@ -86,6 +87,8 @@ def serve(load: Callable[[], Agent], asked: IO[bytes], answers: IO[bytes], *, fo
     output = _Output()
     if opening.folder:
         mute(opening.folder, forked=forked)
+        with suppress(AttributeError, OSError):  # so that waking it does not interrupt the caller
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     else:
         output.capture()
     try:

@@ -234,6 +234,8 @@ def _reap(pid: int) -> None:
 class _Fork:
     def __init__(self, connection: socket.socket) -> None:
         connection.settimeout(None)
+        with suppress(OSError):  # so that sending many steps seldom waits for the reader
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
         self._socket = connection
         # One message is under way at a time, so the buffer never hides one from `ready`.
         self._reader = connection.makefile("rb")

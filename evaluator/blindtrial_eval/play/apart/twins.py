@@ -36,11 +36,13 @@ log = logging.getLogger("blindtrial")
 _BRIEF_CPU_SECONDS = 0.1
 _BRIEF_PATIENCE = 3.0
 _MOST_IN_A_GROUP = 16
+_BYTES_STORED_AT_ONCE = 2**16
 _SECONDS_BETWEEN_CHECKS = 0.1
 _SECONDS_BETWEEN_FINAL_CHECKS = 0.02
 # An action that is sent cannot be taken back, so it waits for the twins. Only where steps are so
 # quick that waiting would be much of their time do the twins follow behind, after the first steps.
 _STEPS_ALWAYS_AWAITED = 1000
+_LANE_STEPS_AWAITED = 250_000
 _QUICK_STEP_SECONDS = 0.002
 _STEP_PER_WAIT = 15
 
@@ -87,6 +89,7 @@ class Twins:
         self._seeds = seeds
         self._final = final
         self._tasks = tasks
+        self._always_awaited = min(_STEPS_ALWAYS_AWAITED, _LANE_STEPS_AWAITED // len(seeds))
         self._step_seconds = self._wait_seconds = 0.0
         self._began = self._last_step = time.monotonic()
         self._next_check = 0.0
@@ -104,8 +107,7 @@ class Twins:
     def before(self, step: Step) -> None:
         history = self._history
         if not history.room:
-            self._check(wait=not history.store())
-            history.clear_buffer()
+            self._empty_buffer()
         history.add(step)
         self._finished = step.flags.item(0) >= DONE and bool(step.flags.min() >= DONE)
         if self._awaiting:
@@ -118,10 +120,23 @@ class Twins:
         now = time.monotonic()
         if self._awaiting or self._finished or forfeits:
             self._check(wait=True)
-        elif now > self._next_check:
+        elif now > self._next_check and not self._final:
             self._check(wait=False)
         if self._final:
             self._pace(now)
+
+    def keep_up(self) -> None:
+        """A little of the work that `before` would otherwise do at once. It may raise too."""
+        if not self._history.room:
+            self._empty_buffer()
+        elif time.monotonic() > self._next_check:
+            self._check(wait=False)
+        elif self._history.unstored_bytes > _BYTES_STORED_AT_ONCE:
+            self._history.store()
+
+    def _empty_buffer(self) -> None:
+        self._check(wait=not self._history.store())
+        self._history.clear_buffer()
 
     def _pace(self, checked_from: float) -> None:
         """Decide whether the next action can afford to wait for the twins."""
@@ -133,7 +148,7 @@ class Twins:
         else:
             self._wait_seconds *= 0.999  # so that it tries again some time
         quick = max(_QUICK_STEP_SECONDS, _STEP_PER_WAIT * self._wait_seconds) * self._tasks
-        self._awaiting = self._history.length < _STEPS_ALWAYS_AWAITED or self._step_seconds > quick
+        self._awaiting = self._history.length < self._always_awaited or self._step_seconds > quick
 
     def close(self) -> None:
         for twin in self._twins:
