@@ -16,7 +16,7 @@ import pytest
 import blindtrial
 from blindtrial.agents import Sarsa
 from blindtrial_eval.play.agents import lane_seeds
-from blindtrial_eval.play.apart import twins
+from blindtrial_eval.play.apart import leftovers, twins
 from tests.support import sharers
 from tests.support.cars import car, pump, save
 from tests.support.server import wait_until
@@ -43,6 +43,13 @@ def test_lanes_gain_nothing_by_sharing_nor_from_an_earlier_run(agent, caplog):
     for lanes in (1, 1, 5):
         assert scores(agent, lanes=lanes)["car"] == expected[:lanes]
     assert APART in caplog.text
+
+
+def test_an_earlier_run_is_remembered_through_many_others(monkeypatch):
+    monkeypatch.setattr(leftovers, "_RUNS_REMEMBERED", 1)
+    scores(sharers.ByClass, lanes=1)
+    expected = [scores(Counting, lanes=1) for _ in range(3)]
+    assert scores(sharers.ByClass, lanes=1) == expected[0]
 
 
 def test_tasks_of_one_lane_each_share_nothing():

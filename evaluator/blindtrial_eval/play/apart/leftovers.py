@@ -26,7 +26,8 @@ from blindtrial_eval.play.agents import Agent
 # Limits on looking and copying, which big read-only weights would otherwise make slow.
 _MOST_OBJECTS = 20_000
 _MOST_BYTES = 2**26
-# A change is forgotten after this many runs of agents that cannot reach it.
+# A change keeps its objects alive. So unless a module still defines the agent that made it, it is
+# forgotten after this many runs of agents that cannot reach it.
 _RUNS_REMEMBERED = 64
 
 _MISSING = object()
@@ -124,6 +125,7 @@ class _Change:
     after: Any
     run: int = 0  # the one that began at `before`
     idle_runs: int = 0
+    code: Any = None  # of the agent that made it
 
     def stands(self) -> bool:
         try:
@@ -143,13 +145,18 @@ class Leftovers:
     """Make one before a run and `record` after it. `found` says whether the agent has any."""
 
     def __init__(self, agent: Agent) -> None:
+        self._code = agent.code
         self._state = _State(agent)
         with _changing:
             self._others = [own for own in _under_way.values() if id(agent.code) in own.reached]
             self.found = bool(self._others)
+            codes = {id(change.code): change.code for change in _changes.values()}
+            defined = {key: _is_defined(code) for key, code in codes.items()}
             for place, change in list(_changes.items()):
                 reached = id(change.holder) in self._state.reached
-                change.idle_runs = 0 if reached else change.idle_runs + 1
+                change.idle_runs = (
+                    0 if reached or defined[id(change.code)] else change.idle_runs + 1
+                )
                 if change.idle_runs > _RUNS_REMEMBERED or (
                     reached and not self._others and not change.stands()
                 ):
@@ -186,6 +193,7 @@ class Leftovers:
             for key, change in self._state.changes():
                 place, change.run = (id(change.holder), key), self._number
                 earlier = _changes.get(place)
+                change.code = earlier.code if earlier and _is_defined(earlier.code) else self._code
                 if earlier and earlier.run < change.run:
                     change.before, change.run = earlier.before, earlier.run
                 _changes[place] = change
@@ -193,6 +201,11 @@ class Leftovers:
     def _plain(self, changes: Iterable[_Change]) -> list[_Change]:
         """In the caller's process a library's objects are left alone: they may be in use."""
         return [change for change in changes if id(change.holder) not in self._state.in_libraries]
+
+
+def _is_defined(code: Any) -> bool:
+    module = sys.modules.get(str(getattr(code, "__module__", "")))
+    return any(value is code for value in list(getattr(module, "__dict__", {}).values()))
 
 
 def _take_back(changes: Iterable[_Change]) -> None:

@@ -181,19 +181,18 @@ class Twins:
                 return
 
     def _cover_the_slowest(self) -> None:
-        """The lanes that outlast the twins' could learn from all that have finished."""
+        """The lanes that outlast the solitary twins' could learn from all that have finished."""
         history = self._history
         if self._excused or not history.whole:
             return
         ends = history.steps_played()
-        covered = max(
-            (ends[twin.columns].max() for twin in self._twins if not twin.brief), default=0
-        )
+        alone = [
+            twin.columns[0] for twin in self._twins if not twin.brief and len(twin.columns) == 1
+        ]
         # A new twin starts from step 0, which is not worth it for the last few steps.
-        if ends.max() > 1.05 * covered:
-            self._twins.append(
-                self._start(self._group(np.flatnonzero(ends == ends.max()).tolist()))
-            )
+        if ends.max() > 1.1 * ends[alone].max(initial=0):
+            slowest = np.flatnonzero(ends == ends.max()).tolist()
+            self._twins.append(self._start([_chance.choice(slowest)]))
 
     def _show(self, twin: _Twin, *, answered: bool = True) -> None:
         # A brief twin's time may run out, and its last question then goes unanswered.
