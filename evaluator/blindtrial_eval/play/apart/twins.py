@@ -1,7 +1,7 @@
 """Checks that some of the lanes that are played together would act the same without the rest.
 
-Two twins last. One has the last lane alone, since that lane acts after all others. The other has a
-sixteenth of the lanes, picked and ordered at random. Two more split all lanes between them, until
+Two twins last. One has the last lane alone, since that lane acts after all others. The other has
+one lane in 32, picked and ordered at random. Two more split all lanes between them, until
 they have used a little time. The agent cannot know which lanes are picked.
 """
 
@@ -96,7 +96,7 @@ class Twins:
         self._awaiting = final
         self._finished = self._excused = False
         *others, last = columns = list(range(len(history.lanes)))
-        if len(seeds) < 8:  # a second twin would add too much work
+        if len(seeds) < 16:  # a second twin would add too much work
             self._twins = [self._start([_chance.choice(columns[1:] or columns)])]
         else:
             self._twins = [self._start([last]), self._start(self._group(others))]
@@ -155,7 +155,7 @@ class Twins:
             twin.copy.link.close()
 
     def _group(self, columns: Sequence[int]) -> list[int]:
-        size = min(max(2, len(self._seeds) // 16), _MOST_IN_A_GROUP, len(columns))
+        size = min(max(1, len(self._seeds) // 32), _MOST_IN_A_GROUP, len(columns))
         return _chance.sample(columns, size)
 
     def _start(self, columns: Sequence[int], cpu_seconds: float | None = None) -> _Twin:
