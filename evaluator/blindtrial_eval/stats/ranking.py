@@ -15,7 +15,7 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.stats import means, signs, wording
 from blindtrial_eval.stats.power import small_stage_warning
 from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
-from blindtrial_eval.stats.scores import Counts, Floats, TaskScores, fill_failures, gather
+from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures, gather
 from blindtrial_eval.stats.standings import Evidence, standings
 
 FailureScores = Mapping[str, float | None]
@@ -38,8 +38,9 @@ def rank(
     """Rank competitor → task → scores, each (lanes,) or (lanes, trials); NaN or None is a failure.
 
     `baselines` names those who are compared with but do not vote. Without `claims` the ranking
-    holds counts only. A mean counts a task's failed lanes as its `failure_scores`, and over
-    several tasks it maps each task's `scales`, (low, high), to 0..1.
+    holds counts only. A mean counts a task's failed lane as its `failure_scores`, or as the worst
+    score that an entry earned on that lane if that is worse. Over several tasks it maps each
+    task's `scales`, (low, high), to 0..1.
     """
     return rank_tasks(
         list(scores),
@@ -63,15 +64,20 @@ def rank_tasks(
     failure_scores: FailureScores | None = None,
     scales: Scales | None = None,
     lower_is_better: bool = False,
+    caps_failures: bool = True,
 ) -> Ranking:
-    """`rank`, for scores that already lie side by side in the order of `names`."""
+    """`rank`, for scores that already lie side by side in the order of `names`.
+
+    Without `caps_failures`, a failed lane counts as the failure score whatever others earned.
+    """
     if by not in ("copeland", "mean"):
         raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
     if not names:
         return {**standings(_no_evidence(lower_is_better), (), by, claims), "tasks": {}}
     wins = {name: signs.count_wins(task, lower_is_better) for name, task in tasks.items()}
+    cappers = np.array([caps_failures and name not in baselines for name in names])
     filled = {
-        name: fill_failures(task.lane_scores(), (failure_scores or {}).get(name))
+        name: _fill(task.lane_scores(), (failure_scores or {}).get(name), cappers, lower_is_better)
         for name, task in tasks.items()
     }
 
@@ -102,6 +108,18 @@ def rank_tasks(
         for part in parts.values():
             part["pairs"], part["baseline_pairs"] = [], []
     return {**whole, "tasks": parts}
+
+
+def _fill(
+    scores: Floats, failure_score: float | None, cappers: Flags, lower_is_better: bool
+) -> Floats:
+    """A failed lane counts as no better than what any of the `cappers` earned on it."""
+    if failure_score is None:
+        return scores
+    worse = np.fmax if lower_is_better else np.fmin
+    worst = worse.reduce(scores[cappers], axis=0, initial=failure_score)
+    filled = fill_failures(scores, failure_score)
+    return np.where(np.isnan(scores), worst, filled)
 
 
 def _scale(tasks: Mapping[str, Floats], scales: Scales, by: By) -> dict[str, Floats] | None:

@@ -70,7 +70,8 @@ def test_a_failed_lane_loses_ties_with_a_failure_and_is_never_dropped():
     assert counts(board, "a", "b") == (2, 1, 1)
     assert column(board, "failed") == {"a": 2, "b": 1}
     assert column(board, "mean") == {"a": None, "b": None}
-    assert column(rank_one(scores, failure_scores={"task": -15}), "mean")["a"] == -5
+    means = column(rank_one(scores, failure_scores={"task": -15}), "mean")
+    assert means == {"a": (-1e9 - 15 + 5 + 5) / 4, "b": (-1e9 - 15 + 1 + 1) / 4}
 
 
 def test_a_meta_trial_goes_to_whoever_wins_more_of_its_trials():
