@@ -21,13 +21,14 @@ from blindtrial_server.database import Database
 from blindtrial_server.disk import make_home
 from blindtrial_server.errors import ErrorView, handle_errors, log
 from blindtrial_server.exports import endpoints as exports
+from blindtrial_server.faults import endpoints as faults
 from blindtrial_server.jobs import endpoints as jobs
 from blindtrial_server.jobs.service import tidy_jobs
 from blindtrial_server.jobs.worker import Worker
 from blindtrial_server.operations import endpoints as operations
 from blindtrial_server.operations.middleware import add_middleware
 from blindtrial_server.runs import endpoints as runs
-from blindtrial_server.runs.ending import forgive_downtime, sweep
+from blindtrial_server.runs.deadlines import Sweeper, forgive_downtime
 from blindtrial_server.settings import Settings
 from blindtrial_server.steps import endpoints as steps
 from blindtrial_server.steps.action_log import discard_spent_logs
@@ -50,6 +51,7 @@ _FEATURES = (
     steps,
     submissions,
     jobs,
+    faults,
     boards,
     dashboards,
     exports,
@@ -106,11 +108,11 @@ def _prepare(settings: Settings) -> Database:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     context: Context = app.state.context
     current_default_thread_limiter().total_tokens = _REQUEST_THREADS
-    stopping = asyncio.Event()
+    stopping, sweeper = asyncio.Event(), Sweeper(context.database)
     chores = [
         context.holder.tidy,
         context.streams.tidy,
-        lambda: run_in_threadpool(sweep, context.database),
+        lambda: run_in_threadpool(sweeper.sweep),
         lambda: run_in_threadpool(play_nominations, context.database),
         lambda: run_in_threadpool(tidy_jobs, context.database, context.settings.jobs),
     ]

@@ -10,6 +10,7 @@ from blindtrial._cli import (
     domains,
     evaluate,
     export,
+    faults,
     fetch,
     film,
     jobs,
@@ -17,6 +18,7 @@ from blindtrial._cli import (
     organizers,
     oversee,
     power,
+    receipt,
     submit,
     teams,
     tune,
@@ -39,6 +41,7 @@ for_competitors(submit.submissions)
 for_competitors(submit.nominate)
 for_competitors(submit.output)
 for_competitors(oversee.runs)
+for_competitors(receipt.receipt)
 for_competitors(compete.board)
 
 for_organizers = app.command(rich_help_panel="For organizers")
@@ -46,6 +49,7 @@ for_organizers(domains.domains)
 for_organizers(check.check)
 for_organizers(organize.create)
 for_organizers(organize.amend)
+for_organizers(faults.faults)
 for_organizers(oversee.refund)
 for_organizers(organize.close)
 for_organizers(export.export)

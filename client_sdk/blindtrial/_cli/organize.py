@@ -100,11 +100,9 @@ def close(slug: Slug, url: Url = None, token: Token = None, as_json: Json = Fals
         competition = api.post(route("competitions", slug, "close"), repeatable=True)
     if as_json:
         print_json(competition)
-    elif competition["sealed"]:
-        print(
-            f"Closed {slug}. The test board stays sealed until open runs, nominations and "
-            f"extensions end. To follow them: blindtrial runs {slug} --stage test"
-        )
+    elif waits := " and ".join(competition["waiting_for"]):
+        print(f"Closed {slug}. The test board waits for {waits}.")
+        print(f"To follow them: blindtrial runs {slug} --stage test, blindtrial faults {slug}")
     else:
         print(f"Closed {slug}. See the result: blindtrial board {slug} --stage test")
 

@@ -87,6 +87,9 @@ def audit(
 
 def _run_row(run: dict[str, Any]) -> list[str]:
     status = f"{run['status']} ({run['reason']})" if run["reason"] else run["status"]
+    status += ", own lanes" * run["own_lanes"]
+    if run["fault"] == "environment":
+        status += f", fault ruled {run['ruling']}" if run["ruling"] else ", fault"
     return [
         *(run["id"], run["team"], run["stage"], status, f"{run['progress']:.0%}"),
         *("yes" if run["charged"] else "no", show_time(run["created_at"])),

@@ -25,6 +25,10 @@ def verify(
     commitment: Annotated[
         str | None, typer.Option(metavar="HEX", help="The commitment that you saw at the start.")
     ] = None,
+    receipt: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A team's receipt for its test run. Repeatable."),
+    ] = None,
     allow_module: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A module that the bundle may import. Repeatable."),
@@ -35,17 +39,19 @@ def verify(
     from rich.console import Console
 
     from blindtrial_eval.bundle import verifying
+    from blindtrial_eval.bundle.receipts import read_receipt
 
     if commitment is not None:
         commitment = "".join(commitment.split()).lower()
         if not re.fullmatch("[0-9a-f]{64}", commitment):
             raise InputError("A commitment is 64 hex digits; copy the whole of it.")
-    allowed = allow_module or ()
+    allowed, receipts = allow_module or (), [read_receipt(path) for path in receipt or ()]
     with Console(stderr=True).status("Reading the bundle") as status:
         report = verifying.verify(
             bundle,
             partial(_find_baseline, allowed),
             published=commitment,
+            receipts=receipts,
             allowed_modules=allowed,
             show=status.update,
         )
@@ -78,6 +84,8 @@ def _print_report(report: "Report", *, compared: bool) -> None:
     source = "the one you gave" if compared else "compare it with the one you saw at the start"
     print(f"Commitment:  {report.commitment}" + ("" if report.faults else f" ({source})"))
     print(f"Fingerprint: {report.fingerprint} (the same for every true copy)")
+    if report.signed:
+        print("Signature:   made by the key that the commitment binds")
     print(f"Entries: {report.entries}. Steps replayed: {report.steps_replayed:,}.")
     for heading, lines in (
         ("Note", report.notes),

@@ -1,16 +1,19 @@
 """Opens a bundle, zipped or unpacked, trusting nothing in it."""
 
 import hashlib
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.bundle.layout import FORMAT, MANIFEST, Manifest
+from blindtrial_eval.bundle.layout import FORMATS, MANIFEST, SIGNATURE, Manifest
+from blindtrial_eval.signing import is_signed
 from blindtrial_eval.spec.fields import problems_of
 from blindtrial_eval.zip_damage import DAMAGED_CONTENT, refusing_damage
 
@@ -20,6 +23,7 @@ MAX_JSON_BYTES = 256 * 2**20
 # Logs are stored compressed, so a real bundle is nowhere near this.
 _MAX_UNPACKED_BYTES = 2**30
 _MAX_SWELLING = 100
+_LITTER = re.compile(r"^__MACOSX/|(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini)$")
 
 
 class Bundle:
@@ -27,10 +31,10 @@ class Bundle:
         self._path = path
         self._archive = archive
         written = self.read(MANIFEST, dict[str, Any])
-        if written.get("format") != FORMAT:
+        if written.get("format") not in FORMATS:
             raise InputError(
                 f"{path} has format {written.get('format')!r:.20}, and this Blindtrial reads "
-                f"format {FORMAT}. A newer one may read it."
+                f"formats up to {FORMATS[-1]}. A newer one may read it."
             )
         self.manifest = self.read(MANIFEST, Manifest)
         self.fingerprint = self._digest(MANIFEST)
@@ -60,6 +64,29 @@ class Bundle:
 
     def is_as_listed(self, name: str) -> bool:
         return self._digest(name) == self.manifest.files.get(name)
+
+    def is_signed_by(self, public_key: str) -> bool:
+        if SIGNATURE not in self._names():
+            return False
+        with self.open(SIGNATURE) as file:
+            signature = file.read(1000).decode(errors="replace")
+        return is_signed(public_key, "bundle", bytes.fromhex(self.fingerprint), signature)
+
+    def unlisted(self) -> list[str]:
+        """The files that the manifest does not list, apart from those that a file manager adds."""
+        others = self._names() - self.manifest.files.keys() - {MANIFEST, SIGNATURE}
+        return sorted(name for name in others if not _LITTER.search(name))
+
+    def _names(self) -> set[str]:
+        if self._archive:
+            return {member.filename for member in self._archive.infolist() if not member.is_dir()}
+        # It may have been unpacked beside other things.
+        inside = (
+            self._path.glob(pattern) for pattern in (SIGNATURE, "thetas/**/*", "entries/**/*")
+        )
+        return {
+            path.relative_to(self._path).as_posix() for path in chain(*inside) if path.is_file()
+        }
 
     def damaged(self, how: str) -> InputError:
         return InputError(f"{_not_whole(self._path)}: {how}.")

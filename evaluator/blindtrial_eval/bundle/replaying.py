@@ -1,5 +1,6 @@
 """Plays one task of one entry again, and holds its recorded scores against the result."""
 
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -53,10 +54,15 @@ class Replay:
 
     def check_baseline(self, recorded: Floats, agent: Agent, seed: int) -> None:
         played = play_locally(self.draw, agent, {self.task.name: range(self._lanes)}, seed)
-        self._compare(recorded, played[self.task.name].trial_scores)
+        replayed, failures, *_ = played[self.task.name]
+        replayed[self._vanished_faults(recorded, failures)] = np.nan
+        self._compare(recorded, replayed)
 
     def check_log(self, recorded: Floats) -> None:
         log = self.entry.logs.get(self.task.name)
+        checks = entry_file(self.number, self.task.name, "checks")
+        if checks in self.bundle.manifest.files and not self.bundle.is_as_listed(checks):
+            self._fault("actions", f"{checks} has been altered")
         if log is None or log.state == "lost":
             return self.unchecked("the server has no log of its actions, so no score was checked")
         try:
@@ -66,6 +72,8 @@ class Replay:
                 replayed = np.where(finished[:, None], lanes.trial_scores, np.nan)
         except (FrameError, ActionError) as error:
             return self._fault("actions", f"the log cannot be played. {str(error).rstrip('.')}")
+        vanished = self._vanished_faults(recorded, lanes.failures)
+        replayed[vanished], finished[vanished] = np.nan, True
         if unfinished := np.flatnonzero(~finished).tolist():
             lanes_named = listed("lane", unfinished)
             if log.state == "capped":
@@ -83,6 +91,19 @@ class Replay:
     @property
     def _lanes(self) -> int:
         return self.draw.competition.test.lanes
+
+    def _vanished_faults(self, recorded: Floats, failures: Collection[int]) -> list[int]:
+        """The lanes that a ruling names and that no longer fail, as after a mending."""
+        manifest, task = self.bundle.manifest, self.task.name
+        rulings = [ruling for ruling in manifest.rulings if ruling.run == self.entry.run]
+        # The log of a lost run stops where it was lost, so that much does replay.
+        recurring = [r for r in rulings if r.fault == "environment" or self.entry.baseline]
+        named = {lane for ruling in recurring for lane in ruling.lanes.get(task, ())}
+        failed = np.flatnonzero(np.isnan(recorded).all(axis=1)).tolist()
+        vanished = [lane for lane in failed if lane in named and lane not in failures]
+        if counted := sorted(set(vanished) - set(manifest.void_lanes(task))):
+            self.unchecked(f"the fault in {listed('lane', counted)} did not recur", lanes=counted)
+        return vanished
 
     def _play(self, lanes: Lanes) -> NDArray[np.bool_]:
         """Return which lanes have finished when the log ends."""
@@ -105,8 +126,6 @@ class Replay:
         """An altered action may change no score, so the log itself is compared."""
         actions = entry_file(self.number, self.task.name, "actions.gz")
         checks = entry_file(self.number, self.task.name, "checks")
-        if not self.bundle.is_as_listed(checks):
-            self._fault("actions", f"{checks} has been altered")
         action_width = width(self.task.dynamics.action_space)
         lane_sums = checksums.LaneChecksums(self._lanes, action_width)
         longest = largest_frame(self._lanes, 0, action_width)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Check = Literal["commitment", "thetas", "actions", "scores", "board"]
+Check = Literal["commitment", "signature", "thetas", "actions", "scores", "board", "receipt"]
 
 _MOST_LISTED = 5
 
@@ -32,6 +32,7 @@ class Report:
     commitment: str
     fingerprint: str
     entries: int
+    signed: bool
     steps_replayed: int = 0
     faults: list[Finding] = field(default_factory=list)
     unchecked: list[Finding] = field(default_factory=list)

@@ -1,18 +1,21 @@
-"""Checks a bundle link by link: the commitment, the thetas, the scores, the board."""
+"""Checks a bundle link by link: commitment, signature, thetas, scores, board and receipts."""
 
 import json
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from blindtrial_envs.errors import AgentError, InputError, SpecError
 from blindtrial_envs.numerics import fingerprint
-from blindtrial_eval.board import rank_competition
+from blindtrial_eval.board import BoardEntry, rank_board
 from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
 from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
+from blindtrial_eval.bundle.receipts import Receipt, check_receipt
 from blindtrial_eval.bundle.replaying import Floats, Replay
-from blindtrial_eval.bundle.report import Finding, Report
+from blindtrial_eval.bundle.report import Finding, Report, listed
 from blindtrial_eval.commitment import commitment
 from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent
@@ -28,6 +31,8 @@ FindAgent = Callable[[BaselineSpec], Agent]
 _LAST_DIGITS = 1e-9
 # Another version may word these differently.
 _PROSE = "summary", "notes"
+# A board of format 1 does not have these throughout.
+_SINCE_FORMAT_2 = "play", "own_lanes", "void_lanes"
 
 
 def verify(
@@ -35,6 +40,7 @@ def verify(
     find_agent: FindAgent,
     *,
     published: str | None = None,
+    receipts: Iterable[Receipt] = (),
     allowed_modules: Collection[str] = (),
     show: Callable[[str], None] = lambda doing: None,
 ) -> Report:
@@ -42,21 +48,24 @@ def verify(
     with open_bundle(path) as bundle:
         manifest = bundle.manifest
         spec = _competition(manifest, allowed_modules)
-        report = Report(spec.slug, manifest.commitment, bundle.fingerprint, len(manifest.entries))
-        report.notes += _decisions(manifest)
+        signed = bool(manifest.public_key and bundle.is_signed_by(manifest.public_key))
+        report = Report(
+            spec.slug, manifest.commitment, bundle.fingerprint, len(manifest.entries), signed
+        )
+        report.notes += _decisions(manifest, spec)
         draw = Draw(spec, bytes.fromhex(manifest.secret), "test")
         for fault in _commitment_faults(manifest, draw, published):
             report.faults.append(Finding(check="commitment", message=fault))
-        for task in spec.tasks:
-            report.faults += _theta_faults(bundle, draw, task)
+        for own_lanes, task in product(manifest.lane_sets, spec.tasks):
+            report.faults += _theta_faults(bundle, replace(draw, own_lanes=own_lanes), task)
         scores: dict[str, dict[str, Floats]] = {}
         for number, entry in enumerate(manifest.entries):
             if entry.name in scores:
                 raise bundle.damaged(f"two entries are named {entry.name!r}")
-            scores[entry.name] = {}
+            scores[entry.name], lanes = {}, replace(draw, own_lanes=entry.own_lanes)
             for task in spec.tasks:
                 show(f"Replaying entry {number + 1} of {report.entries}, task {task.name}")
-                replay = Replay(bundle, report, draw, number, entry, task)
+                replay = Replay(bundle, report, lanes, number, entry, task)
                 recorded = scores[entry.name][task.name] = replay.recorded_scores()
                 if entry.baseline:
                     _check_baseline(replay, recorded, find_agent)
@@ -64,6 +73,10 @@ def verify(
                     replay.check_log(recorded)
         for fault in _board_faults(bundle, spec, scores, report.notes):
             report.faults.append(Finding(check="board", message=fault))
+        for fault in _signature_faults(bundle, signed):
+            report.faults.append(Finding(check="signature", message=fault))
+        for receipt in receipts:
+            check_receipt(receipt, manifest, scores, report)
     return report
 
 
@@ -79,20 +92,38 @@ def _competition(manifest: Manifest, allowed_modules: Collection[str]) -> Compet
     return spec
 
 
-def _decisions(manifest: Manifest) -> Iterator[str]:
+def _decisions(manifest: Manifest, spec: Competition) -> Iterator[str]:
+    if not manifest.public_key:
+        yield (
+            "The bundle is unsigned, as its competition was created by Blindtrial 0.1.0, so an "
+            "entry could have been left out. Compare its fingerprint with a copy from the server."
+        )
     if earlier := manifest.earlier_commitments:
         yield f"The rules were amended; earlier commitments were {', '.join(earlier)}."
     if manifest.disqualified:
         yield f"Disqualified, and so left out: {', '.join(manifest.disqualified)}."
     if manifest.refunded:
-        yield f"Had a test run refunded, so saw its lanes before: {', '.join(manifest.refunded)}."
+        yield f"Had a test run refunded: {', '.join(manifest.refunded)}."
+    entered = {entry.name for entry in manifest.entries}
+    if missing := [baseline.name for baseline in spec.baselines if baseline.name not in entered]:
+        yield f"Baselines that are left out: {', '.join(missing)}."
+    for ruling in manifest.rulings:
+        where = "; ".join(f"{task}, {listed('lane', at)}" for task, at in ruling.lanes.items())
+        yield (
+            f"{ruling.name}'s run {ruling.run} met a fault of the {ruling.fault} ({where}). "
+            f"An organizer ruled: {ruling.ruling}."
+        )
     for entry in manifest.entries:
+        if entry.own_lanes:
+            yield f"{entry.name} played lanes of its own, not the common ones."
+        elif entry.name in manifest.refunded and entry.play == "remote":
+            yield f"{entry.name} played the common lanes after a refund, and may have seen them."
         if entry.reason:
             yield f"{entry.name}'s run was ended early ({entry.reason}); unfinished lanes failed."
 
 
 def _commitment_faults(manifest: Manifest, draw: Draw, published: str | None) -> Iterator[str]:
-    found = commitment(draw.competition, draw.secret)
+    found = commitment(draw.competition, draw.secret, manifest.public_key)
     if found != manifest.commitment:
         yield (
             f"The secret and the competition give the commitment {found}, not the bundle's "
@@ -103,8 +134,17 @@ def _commitment_faults(manifest: Manifest, draw: Draw, published: str | None) ->
         yield f"The bundle's commitment is {manifest.commitment}, not {published}{amended}."
 
 
+def _signature_faults(bundle: Bundle, signed: bool) -> Iterator[str]:
+    if bundle.manifest.public_key is None:
+        return
+    if not signed:
+        yield "The manifest is not signed by the competition's key: the bundle has been altered."
+    if added := bundle.unlisted():
+        yield f"The signature does not cover {added[0]!r:.100}, which has been added."
+
+
 def _theta_faults(bundle: Bundle, draw: Draw, task: TaskSpec) -> Iterator[Finding]:
-    name, lanes = thetas_file(task.name), draw.competition.test.lanes
+    name, lanes = thetas_file(task.name, draw.own_lanes), draw.competition.test.lanes
     tolerance = 0.0 if bundle.manifest.numerics == fingerprint() else _LAST_DIGITS
     wrong: dict[int, str] = {}
     with bundle.open(name) as file:
@@ -141,10 +181,22 @@ def _check_baseline(replay: Replay, recorded: Floats, find_agent: FindAgent) -> 
 def _board_faults(
     bundle: Bundle, spec: Competition, scores: dict[str, dict[str, Floats]], notes: list[str]
 ) -> Iterator[str]:
-    baselines = [entry.name for entry in bundle.manifest.entries if entry.baseline]
-    expected = rank_competition(spec, scores, baselines=baselines)
+    manifest = bundle.manifest
+    entries = {
+        entry.name: BoardEntry(
+            scores[entry.name], "baseline" if entry.baseline else entry.play, bool(entry.own_lanes)
+        )
+        for entry in manifest.entries
+    }
+    void = {task.name: lanes for task in spec.tasks if (lanes := manifest.void_lanes(task.name))}
+    if any(lanes[-1] >= spec.test.lanes for lanes in void.values()):
+        raise bundle.damaged("a ruling names a lane that the test stage does not have")
+    if sum(map(len, void.values())) == spec.test.lanes * len(spec.tasks):
+        raise bundle.damaged("its rulings void every lane")
+    expected = rank_board(spec, entries, void, manifest.public_key)
     recorded = bundle.read(BOARD, dict[str, Any])
-    differences = _differences(recorded, expected, _LAST_DIGITS, ignore=_PROSE)
+    ignored = _PROSE + _SINCE_FORMAT_2 * (manifest.format == 1)
+    differences = _differences(recorded, expected, _LAST_DIGITS, ignore=ignored)
     if difference := next(differences, None):
         yield f"The board does not follow from the recorded scores: {difference.lstrip('.')}."
     elif not bundle.is_as_listed(BOARD):

@@ -5,7 +5,8 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from blindtrial_eval.bundle.checksums import LaneChecksums, step_checksum
 from blindtrial_eval.bundle.layout import (
     BOARD,
     MANIFEST,
+    SIGNATURE,
     Entry,
     Log,
     Manifest,
@@ -26,6 +28,7 @@ from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.action_log import read_frames
 from blindtrial_eval.play.frames import FrameError
 from blindtrial_eval.play.result import nulls_for_nan
+from blindtrial_eval.signing import sign
 from blindtrial_eval.spec.task import TaskSpec
 
 _CHUNK_BYTES = 2**18
@@ -42,7 +45,11 @@ class Played:
 
 
 def write_bundle(
-    manifest: Manifest, draw: Draw, played: Sequence[Mapping[str, Played]], board: bytes
+    manifest: Manifest,
+    draw: Draw,
+    played: Sequence[Mapping[str, Played]],
+    board: bytes,
+    signing_key: bytes | None,
 ) -> Iterator[bytes]:
     """`played` follows the manifest's entries, whose `logs` are filled in here, as is `files`.
 
@@ -50,12 +57,17 @@ def write_bundle(
     """
     archive = _Archive(manifest.files)
     yield from archive.add(BOARD, [board])
-    for task in draw.competition.tasks:
-        yield from archive.add(thetas_file(task.name), _theta_lines(draw, task))
+    for own_lanes, task in product(manifest.lane_sets, draw.competition.tasks):
+        lines = _theta_lines(replace(draw, own_lanes=own_lanes), task)
+        yield from archive.add(thetas_file(task.name, own_lanes), lines)
     for number, (entry, tasks) in enumerate(zip(manifest.entries, played, strict=True)):
         for task in draw.competition.tasks:
             yield from _add_task(archive, number, entry, task, tasks[task.name])
-    yield from archive.add(MANIFEST, [manifest.model_dump_json(indent=1).encode()])
+    text = manifest.model_dump_json(indent=1).encode()
+    yield from archive.add(MANIFEST, [text])
+    if signing_key:
+        signature = sign(signing_key, "bundle", hashlib.sha256(text).digest())
+        yield from archive.add(SIGNATURE, [signature.encode()])
     yield archive.close()
 
 

@@ -45,7 +45,11 @@ def entry_grid(board: Board) -> Grid:
     if len(entries) > 1:
         columns["Copeland"] = [f"{entry['copeland']:g}" for entry in entries]
         columns["Won"] = [f"{entry['win_share']:.0%}" for entry in entries]
-    return _grid(columns | _score_columns(entries), text_columns=(1,))
+    columns |= _score_columns(entries)
+    if not any("play" in entry for entry in entries):
+        return _grid(columns, text_columns=(1,))
+    columns["Played"] = [own["play"] + ", own lanes" * own["own_lanes"] for own in entries]
+    return _grid(columns, text_columns=(1, len(columns) - 1))
 
 
 def baseline_grid(board: Board) -> Grid:
@@ -132,6 +136,10 @@ def legend(board: Board) -> list[str]:
             lines.append("Could be: the places that the evidence allows, at 95% for all at once.")
     if any(own["mean_interval"] for own in [*board["entries"], *board["baselines"]]):
         lines.append("±: an approximate 95% interval for the mean.")
+    if any(own.get("play") == "remote" for own in board["entries"]):
+        lines.append("Remote: on the team's machine, where a hand-written client could pool lanes.")
+    if any(own.get("own_lanes") for own in board["entries"]):
+        lines.append("Own lanes: fresh draws, since the team may have seen the common ones.")
     return lines
 
 

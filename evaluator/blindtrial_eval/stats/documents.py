@@ -77,6 +77,9 @@ def standings_csv(ranking: Board) -> str:
     """A row for each entry, then each baseline, with numbers at full precision."""
     header = ["place", "name", "baseline", "place_low", "place_high", "copeland", "win_share"]
     header += ["mean", "mean_low", "mean_high", "lanes", "failed"]
+    # Only a server's board says how its entries were played.
+    routed = "void_lanes" in ranking
+    header += ["play", "own_lanes"] * routed
     rows = [
         [
             *(own.get("place"), own["name"], kind == "baselines"),
@@ -84,6 +87,7 @@ def standings_csv(ranking: Board) -> str:
             *(own.get("copeland"), own.get("win_share"), own["mean"]),
             *(own["mean_interval"] or (None, None)),
             *(own["lanes"], own["failed"]),
+            *(own.get("play", "baseline"), own.get("own_lanes", False)) * routed,
         ]
         for kind in ("entries", "baselines")
         for own in ranking[kind]

@@ -14,7 +14,7 @@ from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.players import make_player
 from blindtrial_eval.roster import fold
 from blindtrial_eval.spec.competition import BaselineSpec, Competition
-from blindtrial_eval.spec.stages import SCORED_STAGES
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server.baselines.allowed import forbidden_baseline
 from blindtrial_server.jobs.service import add_job, job_of
 from blindtrial_server.runs.service import add_run
@@ -84,14 +84,19 @@ def _align_runs(session: Session, team: TeamRow, recipe: dict[str, Any]) -> None
         whole = run.reason is None and run.refunded_at is None and run.edition_id is None
         return whole and job is not None and job.baseline == recipe
 
-    spec, runs = team.competition.spec, _runs_of(session, team)
+    runs = _runs_of(session, team)
     standing = [run for run in runs if stands(run)]
     _discard(session, team.competition, [run for run in runs if run not in standing])
     for stage in SCORED_STAGES:
         if all(run.stage != stage for run in standing):
-            run = add_run(session, team, stage, spec.lanes(stage), [t.name for t in spec.tasks])
-            run.play = "baseline"
-            add_job(session, run, baseline=recipe)
+            queue_baseline(session, team, stage, recipe)
+
+
+def queue_baseline(session: Session, team: TeamRow, stage: Stage, recipe: dict[str, Any]) -> None:
+    spec = team.competition.spec
+    run = add_run(session, team, stage, spec.lanes(stage), [task.name for task in spec.tasks])
+    run.play = "baseline"
+    add_job(session, run, baseline=recipe)
 
 
 def _runs_of(session: Session, team: TeamRow) -> list[RunRow]:

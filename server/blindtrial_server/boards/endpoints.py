@@ -1,6 +1,8 @@
 import asyncio
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
+from pydantic import Field
 
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.stats.result import Ranking
@@ -14,11 +16,13 @@ router = APIRouter(tags=["boards"])
 
 
 class Leaderboard(Ranking):
-    """A ranking. Each entry also says, in `play`, how it was played. A sealed one lists none."""
+    """A ranking whose entries also have `play` and `own_lanes`. A sealed one lists none."""
 
     competition: str
     stage: str
     sealed: bool
+    waiting_for: Annotated[list[str], Field(description="What keeps a test board from being final.")]
+    void_lanes: Annotated[dict[str, list[int]], Field(description="By task; they count for nobody.")]
 
 
 @router.get("/competitions/{slug}/leaderboard", response_model=Leaderboard, dependencies=[BEARER])

@@ -7,18 +7,20 @@ from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pydantic_core
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
-from blindtrial_eval.board import rank_competition
+from blindtrial_eval.board import BoardEntry, rank_board
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.competitions.schedule import is_sealed
+from blindtrial_eval.stats.wording import count
+from blindtrial_server.competitions.seal import is_sealed, waiting_for
 from blindtrial_server.database import Database
+from blindtrial_server.runs.faults import UNRULED, open_faults
 from blindtrial_server.runs.quota import CHARGED
-from blindtrial_server.runs.results import trial_scores_of
+from blindtrial_server.runs.results import trial_scores_of, void_lanes
 from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
 _BOARDS_KEPT = 16
@@ -29,12 +31,12 @@ _MOST_LAG_SECONDS = 5.0
 
 
 def entry_runs(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
-    """Each team's latest charged run that has ended, however it ended. Ignores the seal."""
+    """Each team's latest charged run that has ended and awaits no ruling. Ignores the seal."""
     order = RunRow.charged_at.desc(), RunRow.id
     recency = func.row_number().over(partition_by=RunRow.team_id, order_by=order).label("recency")
     candidates = (
         select(RunRow.id, recency)
-        .where(RunRow.stage == stage, CHARGED, RunRow.ended_at.is_not(None))
+        .where(RunRow.stage == stage, CHARGED, RunRow.ended_at.is_not(None), ~UNRULED)
         .join(TeamRow)
         .filter_by(competition_id=competition.id, disqualified=False)
         .subquery()
@@ -47,7 +49,7 @@ def entry_runs(session: Session, competition: CompetitionRow, stage: Stage) -> l
 
 @dataclass(frozen=True)
 class Board:
-    """A ranking, with `competition`, `stage` and `sealed` added, and `play` on each entry."""
+    """What `rank_board` gives, with `competition`, `stage`, `sealed` and `waiting_for` added."""
 
     ranking: dict[str, Any]
 
@@ -60,28 +62,39 @@ class Board:
         return gzip.compress(self.json, compresslevel=4, mtime=0)
 
 
-def _compute(session: Session, competition: CompetitionRow, stage: Stage, sealed: bool) -> Board:
-    runs = {
-        run.team.name: run for run in ([] if sealed else entry_runs(session, competition, stage))
-    }
-    scores = {name: {t.name: trial_scores_of(t) for t in run.tasks} for name, run in runs.items()}
-    ranking: dict[str, Any] = dict(
-        rank_competition(
-            competition.spec,
-            scores,
-            baselines=[name for name, run in runs.items() if run.team.baseline],
-            # Validation lanes are reused, which voids any test of significance.
-            claims=stage == "test",
+class _Key(NamedTuple):
+    """What a board depends on, besides its competition's revision."""
+
+    competition_id: int
+    stage: Stage
+    sealed: bool
+    waiting_for: tuple[str, ...]
+
+
+def _compute(session: Session, competition: CompetitionRow, key: _Key) -> Board:
+    runs = [] if key.sealed else entry_runs(session, competition, key.stage)
+    entries = {
+        run.team.name: BoardEntry(
+            {task.name: trial_scores_of(task) for task in run.tasks}, run.play, bool(run.own_lanes)
         )
+        for run in runs
+    }
+    # Validation lanes are reused, which voids any test of significance.
+    claims = key.stage == "test"
+    board = rank_board(
+        competition.spec, entries, void_lanes(runs), competition.public_key, claims=claims
     )
-    for entry in ranking["entries"]:
-        entry["play"] = runs[entry["name"]].play
-    if sealed:
-        ranking["summary"] = "The test board is sealed until the competition has closed."
-    return Board({"competition": competition.slug, "stage": stage, "sealed": sealed, **ranking})
-
-
-_Key = tuple[int, Stage, bool]
+    waits = " and ".join(key.waiting_for)
+    if key.sealed:
+        board["summary"] = f"The test board is sealed. It waits for {waits}."
+    elif waits:
+        board["notes"].insert(0, f"This board is not final. It waits for {waits}.")
+    elif held := session.scalars(open_faults(competition).where(RunRow.stage == key.stage)).all():
+        board["notes"].append(
+            f"Not shown: {count(len(held), 'run')} with a fault that no organizer has ruled on."
+        )
+    about = {"competition": competition.slug, "stage": key.stage, "sealed": key.sealed}
+    return Board({**about, "waiting_for": list(key.waiting_for), **board})
 
 
 @dataclass
@@ -115,7 +128,7 @@ class BoardCache:
         kept = self._boards.get(key)
         if (
             kept
-            and key[1] == "validation"
+            and key.stage == "validation"
             and kept.revision != competition.revision
             and len(kept.board.ranking["entries"]) >= _LARGE_BOARD
             and (lag := time.monotonic() - kept.current_at) < _MOST_LAG_SECONDS
@@ -133,7 +146,8 @@ class BoardCache:
         """If this fails, the request that finds the board too old meets the error."""
         try:
             with self._database.read() as session:
-                self._current(session, session.get_one(CompetitionRow, key[0]), key, pack=True)
+                competition = session.get_one(CompetitionRow, key.competition_id)
+                self._current(session, competition, key, pack=True)
         finally:
             self._refreshing.release()
 
@@ -146,7 +160,7 @@ class BoardCache:
         with self._computing:
             if board := self._fresh(key, competition):
                 return board
-            board = _compute(session, competition, *key[1:])
+            board = _compute(session, competition, key)
             if pack:
                 _ = board.gzipped_json
             self._boards[key] = _Kept(competition.revision, board, began)
@@ -166,4 +180,6 @@ class BoardCache:
 def _key(session: Session, competition: CompetitionRow, stage: Stage | None) -> _Key:
     sealed = stage != "validation" and is_sealed(session, competition)
     stage = stage or ("validation" if sealed else "test")
-    return competition.id, stage, sealed and stage == "test"
+    if stage != "test":
+        return _Key(competition.id, stage, False, ())
+    return _Key(competition.id, stage, sealed, tuple(waiting_for(session, competition)))

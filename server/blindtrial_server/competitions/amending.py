@@ -21,7 +21,8 @@ from blindtrial_server.baselines.service import align_baselines, check_baselines
 from blindtrial_server.competitions.published_rows import published_rows
 from blindtrial_server.competitions.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
-from blindtrial_server.runs.ending import end_overdue_runs, end_run
+from blindtrial_server.runs.deadlines import end_overdue_runs
+from blindtrial_server.runs.ending import end_run
 from blindtrial_server.runs.refunds import take_back
 from blindtrial_server.settings import Settings
 from blindtrial_server.tables import CompetitionRow, EditionRow, RunRow, TeamRow

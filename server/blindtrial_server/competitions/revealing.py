@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
-from blindtrial_server.competitions.schedule import require_unsealed
+from blindtrial_server.competitions.seal import require_final
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.refunds import take_back
 from blindtrial_server.tables import CompetitionRow, RunRow, TeamRow
@@ -26,18 +26,18 @@ def reveal(session: Session, organizer: str, competition: CompetitionRow) -> Non
     """The caller holds the competition's lock."""
     if competition.revealed_at:
         return
-    require_unsealed(session, competition)
+    require_final(session, competition)
     # Validation may close later than the test, and its lanes are no longer hidden.
     scored = select(RunRow).where(RunRow.ended_at.is_(None), RunRow.stage != "practice")
-    of_teams = scored.join(TeamRow).filter_by(competition_id=competition.id, baseline=False)
-    for run in session.scalars(of_teams).all():
+    unended = scored.join(TeamRow).filter_by(competition_id=competition.id)
+    for run in session.scalars(unended).all():
         if run.play == "hosted":
             message = (
                 f"{run.team.name}'s {run.stage} upload was accepted and is still to be played. "
                 f"Wait for it, or give it back: blindtrial refund {run.id}"
             )
             raise refusal(409, "run_under_way", message, run_id=run.id)
-        # The team did not give it up, so its earlier entry stands.
+        # No board may change from now on. The team's earlier entry stands.
         take_back(session, run)
     competition.revealed_at = clock.now()
     record(session, organizer, "reveal", competition)

@@ -1,16 +1,12 @@
-"""When a stage admits runs, and when the test board is unsealed."""
+"""When a stage admits runs."""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import exists, select
-from sqlalchemy.orm import Session
-
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.errors import refusal
-from blindtrial_server.runs.quota import CHARGED
-from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, SubmissionRow, TeamRow
+from blindtrial_server.tables import CompetitionRow, TeamRow
 
 
 class Window(NamedTuple):
@@ -51,37 +47,6 @@ def _planned_window(competition: CompetitionRow, stage: Stage, team: TeamRow | N
     extensions = team.extensions if team else []
     closes = max([closes, *(e.closes for e in extensions if e.stage == stage)])
     return Window(spec.opens, closes, closes + timedelta(minutes=spec.grace_minutes))
-
-
-def is_sealed(session: Session, competition: CompetitionRow) -> bool:
-    """The test board is sealed for as long as a team's test run is under way or may yet start."""
-    if competition.revealed_at:
-        return False
-    if not window(competition, "test").has_closed:
-        return True
-    test_run = RunRow.team_id == TeamRow.id, RunRow.stage == "test"
-    under_way = exists().where(*test_run, RunRow.ended_at.is_(None))
-    played = exists().where(*test_run, CHARGED)
-    extended = exists().where(
-        ExtensionRow.team_id == TeamRow.id,
-        ExtensionRow.stage == "test",
-        ExtensionRow.closes > clock.now(),
-    )
-    nominated = exists().where(
-        SubmissionRow.team_id == TeamRow.id, SubmissionRow.nomination == "waiting"
-    )
-    awaited = select(TeamRow.id).filter_by(
-        competition_id=competition.id, baseline=False, disqualified=False
-    )
-    to_come = (extended | nominated) & ~played
-    return session.scalar(awaited.where(under_way | to_come).limit(1)) is not None
-
-
-def require_unsealed(session: Session, competition: CompetitionRow) -> None:
-    if is_sealed(session, competition):
-        closed = window(competition, "test").has_closed
-        why = "test runs and extensions have ended" if closed else "the competition has closed"
-        raise refusal(409, "sealed", f"The test board of {competition.slug} is sealed until {why}.")
 
 
 def refuse_once_revealed(competition: CompetitionRow, consequence: str) -> None:

@@ -14,8 +14,9 @@ from blindtrial_eval.spec.competition import Competition
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
 from blindtrial_server.baselines.service import align_baselines
+from blindtrial_server.competitions.seal import note_unsealing
 from blindtrial_server.errors import refusal
-from blindtrial_server.runs.ending import end_overdue_runs
+from blindtrial_server.runs.deadlines import end_overdue_runs
 from blindtrial_server.tables import CompetitionRow
 
 
@@ -44,7 +45,10 @@ def create_competition(session: Session, organizer: str, spec: Competition) -> C
 
 
 def find_competition(session: Session, slug: str, *, lock: bool = False) -> CompetitionRow:
-    """Whatever admits, charges or ends a run takes the `lock` first, so that these take turns."""
+    """Whatever admits, charges or ends a run takes the `lock` first, so that these take turns.
+
+    Taking it also records that the test board is unsealed, before a change can hide that.
+    """
     query = select(CompetitionRow).filter_by(slug=slug)
     if lock:
         # The session may hold the row as it was before the lock.
@@ -53,6 +57,8 @@ def find_competition(session: Session, slug: str, *, lock: bool = False) -> Comp
     found = session.scalars(query).first() if slug.isprintable() else None
     if found is None:
         raise refusal(404, "competition_not_found", f"There is no competition {slug!r:.80}.")
+    if lock and found.is_readable:
+        note_unsealing(session, found)
     return found
 
 

@@ -10,7 +10,8 @@ from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.task import task_to_json
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server.access.service import Caller
-from blindtrial_server.competitions.schedule import is_sealed, window
+from blindtrial_server.competitions.schedule import window
+from blindtrial_server.competitions.seal import is_sealed, waiting_for
 from blindtrial_server.runs.quota import Quota, quota_of
 from blindtrial_server.tables import CompetitionRow, TeamRow
 
@@ -62,11 +63,13 @@ class CompetitionView(CompetitionSummary):
     description: str
     ranking: str
     commitment: str
+    public_key: str | None = Field(description="Checks the signatures of bundles and receipts.")
     earlier_commitments: list[EarlierCommitment] = Field(
         description="Those that amendments replaced, before any team had played a scored run."
     )
     revealed_at: datetime | None = Field(description="When the secret was made public.")
     sealed: bool = Field(description="Whether the test board is still sealed.")
+    waiting_for: list[str] = Field(description="What keeps the test board from being final.")
     idle_minutes: float
     tasks: list[TaskView]
     stages: dict[Stage, StageView]
@@ -95,12 +98,14 @@ def view_competition(
         description=spec.description,
         ranking=spec.ranking,
         commitment=competition.commitment,
+        public_key=competition.public_key,
         earlier_commitments=[
             EarlierCommitment(commitment=edition.commitment, replaced_at=edition.replaced_at)
             for edition in competition.editions
         ],
         revealed_at=competition.revealed_at,
         sealed=is_sealed(session, competition),
+        waiting_for=waiting_for(session, competition),
         idle_minutes=spec.idle_minutes,
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],
         stages={stage: _view_stage(session, competition, stage, team) for stage in stages},

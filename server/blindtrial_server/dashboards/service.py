@@ -12,7 +12,7 @@ from blindtrial_eval.play.result import Curve, lane_scores, nulls_for_nan
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.access.service import Caller
 from blindtrial_server.boards.service import entry_runs
-from blindtrial_server.competitions.schedule import is_sealed, require_unsealed
+from blindtrial_server.competitions.seal import is_sealed, require_unsealed
 from blindtrial_server.paging import Page, Span, page_of
 from blindtrial_server.runs.results import outcome_of, trial_scores_of
 from blindtrial_server.runs.views import RunSummary, summarize_run
@@ -28,6 +28,8 @@ _LANES_IN_A_PAGE = 200_000
 class EntryScores(BaseModel):
     name: str
     baseline: bool
+    play: str
+    own_lanes: bool
     scores: dict[str, list[float | None]] = Field(description="By task; null for a failed lane.")
 
 
@@ -86,7 +88,13 @@ def list_scores(
 ) -> Page[EntryScores]:
     def view(run: RunRow) -> EntryScores:
         scores = {t.name: nulls_for_nan(lane_scores(trial_scores_of(t))) for t in run.tasks}
-        return EntryScores(name=run.team.name, baseline=run.team.baseline, scores=scores)
+        return EntryScores(
+            name=run.team.name,
+            baseline=run.team.baseline,
+            play=run.play,
+            own_lanes=bool(run.own_lanes),
+            scores=scores,
+        )
 
     return _page_of_entries(session, competition, caller, stage, span, view)
 

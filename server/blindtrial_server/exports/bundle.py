@@ -10,12 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.numerics import fingerprint
-from blindtrial_eval.bundle.layout import Entry, Manifest
+from blindtrial_eval.bundle.layout import Entry, Manifest, Ruling
 from blindtrial_eval.bundle.writing import Played, write_bundle
 from blindtrial_eval.draws import Draw
 from blindtrial_server.boards.service import BoardCache, entry_runs
 from blindtrial_server.competitions.revealing import revelation_of
-from blindtrial_server.runs.results import trial_scores_of
+from blindtrial_server.runs.results import faulted_lanes, trial_scores_of
 from blindtrial_server.steps.action_log import log_files
 from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
@@ -28,21 +28,31 @@ def export_bundle(
     teams = select(TeamRow.name).filter_by(competition_id=competition.id, baseline=False)
     teams = teams.order_by(TeamRow.id)
     refunded = select(RunRow.team_id).where(RunRow.stage == "test", RunRow.refunded_at.is_not(None))
+    ruled = select(RunRow).where(RunRow.stage == "test", RunRow.ruling.is_not(None))
+    ruled = ruled.filter_by(edition_id=None).join(TeamRow).filter_by(competition_id=competition.id)
     manifest = Manifest(
-        format=1,
+        format=2,
         competition=revelation.file,
         secret=revelation.secret,
         commitment=revelation.commitment,
+        public_key=competition.public_key,
         earlier_commitments=[edition.commitment for edition in competition.editions],
         numerics=fingerprint(),
         disqualified=list(session.scalars(teams.where(TeamRow.disqualified))),
         refunded=list(session.scalars(teams.where(TeamRow.id.in_(refunded)))),
+        rulings=[_ruling(run) for run in session.scalars(ruled.order_by(RunRow.created_at))],
         entries=[_entry(run) for run in runs],
         files={},
     )
     played = [{task.name: _played(task, action_logs) for task in run.tasks} for run in runs]
     draw = Draw(competition.spec, competition.secret, "test")
-    return write_bundle(manifest, draw, played, boards.board(session, competition, "test").json)
+    board = boards.board(session, competition, "test").json
+    return write_bundle(manifest, draw, played, board, competition.signing_key)
+
+
+def _ruling(run: RunRow) -> Ruling:
+    about = {"name": run.team.name, "run": run.id, "fault": run.fault, "ruling": run.ruling}
+    return Ruling.model_validate({**about, "lanes": faulted_lanes(run)})
 
 
 def _entry(run: RunRow) -> Entry:
@@ -53,6 +63,7 @@ def _entry(run: RunRow) -> Entry:
         play=run.play,
         reason=run.reason,
         numerics=run.numerics,
+        own_lanes=run.own_lanes,
         logs={},
     )
 

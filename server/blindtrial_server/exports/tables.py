@@ -7,18 +7,20 @@ from typing import Any, Literal
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
+from blindtrial_eval.board import VoidLanes
 from blindtrial_eval.sheets import csv_text
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.stats.documents import standings_csv
 from blindtrial_server.boards.service import BoardCache
-from blindtrial_server.competitions.schedule import require_unsealed
+from blindtrial_server.competitions.seal import require_unsealed
 from blindtrial_server.dashboards.service import shown_entries
-from blindtrial_server.runs.results import trial_scores_of
+from blindtrial_server.runs.results import trial_scores_of, void_lanes
 from blindtrial_server.tables import CompetitionRow, RunRow, TeamRow
 
 Table = Literal["standings", "scores", "baselines", "gradebook"]
 
 _MEASURES = "copeland", "win_share", "mean", "lanes", "failed"
+_ROUTE = "play", "own_lanes"
 
 
 def export_table(
@@ -30,8 +32,9 @@ def export_table(
     if table in ("scores", "baselines"):
         # Baselines do not vote, and in one table with the entries they would.
         runs = shown_entries(session, competition, stage)
-        rows = _lane_rows([run for run in runs if run.team.baseline == (table == "baselines")])
-        text = csv_text(["task", "lane", "trial", "agent", "score"], rows)
+        listed = [run for run in runs if run.team.baseline == (table == "baselines")]
+        header = ["task", "lane", "trial", "agent", "score", *_ROUTE]
+        text = csv_text(header, _lane_rows(listed, void_lanes(runs)))
     elif table == "standings":
         text = standings_csv(boards.board(session, competition, stage).ranking)
     else:
@@ -39,13 +42,17 @@ def export_table(
     return text.encode("utf-8-sig")
 
 
-def _lane_rows(runs: list[RunRow]) -> Iterator[list[object]]:
+def _lane_rows(runs: list[RunRow], void: VoidLanes) -> Iterator[list[object]]:
     for run in runs:
         for task in run.tasks:
+            left_out = set(void.get(task.name, ()))
             for lane, trials in enumerate(trial_scores_of(task).tolist()):
+                if lane in left_out:
+                    continue
                 for trial, score in enumerate(trials):
                     shown = "failed" if math.isnan(score) else score
-                    yield [task.name, lane, trial, run.team.name, shown]
+                    route = run.play, bool(run.own_lanes)
+                    yield [task.name, lane, trial, run.team.name, shown, *route]
 
 
 def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[str, Any]) -> str:
@@ -54,6 +61,7 @@ def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[s
     header += [f"mean on {task}" for task in ranking["tasks"]]
     for baseline in ranking["baselines"]:
         header += [f"win_share against {baseline['name']}", f"against {baseline['name']}"]
+    header += _ROUTE
     results = _results(ranking)
     teams = select(TeamRow).filter_by(competition_id=competition.id, baseline=False)
     enrolled, others = [], []
@@ -83,6 +91,8 @@ def _results(ranking: Mapping[str, Any]) -> dict[str, list[Any]]:
         for baseline in ranking["baselines"]:
             pair = pairs[name, baseline["name"]]
             cells += [pair["win_share"], _verdict(pair)]
+    for entry in ranking["entries"]:
+        results[entry["name"]] += [entry[key] for key in _ROUTE]
     return results
 
 

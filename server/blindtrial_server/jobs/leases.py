@@ -175,6 +175,7 @@ class Leases:
             allowed_modules=settings.allowed_modules,
             stage=run.stage,
             seed=run.seed,
+            own_lanes=run.own_lanes,
             task=task,
             lanes=lanes,
             baseline=job.baseline,

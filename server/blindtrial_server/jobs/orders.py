@@ -30,6 +30,7 @@ class Order:
     allowed_modules: tuple[str, ...]
     stage: Stage
     seed: int
+    own_lanes: int
     task: str
     lanes: range
     baseline: dict[str, Any] | None

@@ -39,9 +39,8 @@ def carry_out(order: Order) -> Played:
     try:
         if not order.ticket.exists():
             raise FileNotFoundError(f"this machine must share the server's home: {order.folder}")
-        draw = Draw(
-            _parse(order.spec_json, order.allowed_modules), order.secret, order.stage, order.seed
-        )
+        spec = _parse(order.spec_json, order.allowed_modules)
+        draw = Draw(spec, order.secret, order.stage, order.seed, order.own_lanes)
         kinds = {"rehearsal": _rehearse, "lane": _lane, "merge": _merge, "baseline": _baseline}
         return kinds[order.kind](order, draw)
     except Exception as error:

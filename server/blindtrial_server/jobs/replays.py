@@ -173,6 +173,7 @@ def _replace(session: Session, settings: Settings, job: JobRow) -> None:
     new = add_run(session, old.team, old.stage, old.lanes, [task.name for task in old.tasks])
     # It takes the old run's place in its team's history and quota.
     new.play, new.charged_at = old.play, old.charged_at or old.created_at
+    new.own_lanes = old.own_lanes
     old.refunded_at = old.refunded_at or old.charged_at
     job.run, job.replay = new, False
     publish(session, job, new, settings)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from blindtrial_eval.bundle.receipts import Receipt
 from blindtrial_server.access.callers import Anyone, Organizer
 from blindtrial_server.access.service import Caller
 from blindtrial_server.audit.service import Why
@@ -11,6 +12,7 @@ from blindtrial_server.context import Server
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs import service
 from blindtrial_server.runs.ending import end_run
+from blindtrial_server.runs.receipts import receipt_of
 from blindtrial_server.runs.refunds import refund
 from blindtrial_server.runs.schemas import NewRun
 from blindtrial_server.runs.views import OutcomeView, RunView, view_outcome, view_run
@@ -52,6 +54,13 @@ def get_outcome(
         if not (row.finished or row.run.ended_at):
             raise refusal(409, "task_not_ended", f"The task {task} is still being played.")
         return view_outcome(row, slice(offset, offset + limit))
+
+
+@router.get("/runs/{id}/receipt")
+def get_receipt(id: str, caller: Anyone, server: Server) -> Receipt:
+    """A signed record of a test run that has ended, which `verify` can hold against a bundle."""
+    with server.database.read() as session:
+        return receipt_of(service.find_run(session, id, caller))
 
 
 @router.post("/runs/{id}/refund")

@@ -5,8 +5,10 @@ from sqlalchemy.orm import Session
 from blindtrial_server import clock
 from blindtrial_server.audit.service import record
 from blindtrial_server.competitions.schedule import refuse_once_revealed
+from blindtrial_server.competitions.seal import note_unsealing
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.ending import end_run
+from blindtrial_server.runs.own_lanes import require_fresh_lanes
 from blindtrial_server.tables import RunRow
 
 
@@ -18,6 +20,9 @@ def refund(session: Session, organizer: str, run: RunRow, reason: str | None = N
         return
     competition = run.team.competition
     refuse_once_revealed(competition, "a refunded run could not be played again")
+    note_unsealing(session, competition)
+    if run.stage == "test" and run.charged_at and not run.team.baseline:
+        require_fresh_lanes(session, run.team)
     take_back(session, run)
     about = {"run": run.id, "team": run.team.name, "stage": run.stage, "reason": reason}
     record(session, organizer, "refund", competition, **about)

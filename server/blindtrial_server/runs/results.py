@@ -1,6 +1,7 @@
 """How a task's scores and curves are stored, and what they mean once its run has ended."""
 
 import zlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ from sqlalchemy.orm import object_session
 
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_eval.play.result import Curve, Outcome
-from blindtrial_server.competitions.schedule import is_sealed, window
+from blindtrial_server.competitions.schedule import window
+from blindtrial_server.competitions.seal import is_sealed
 from blindtrial_server.tables import RunRow, RunTaskRow
+
+_FAULTS = "environment_error", "non_finite", "platform_fault"
 
 
 def score_columns(outcome: Outcome) -> dict[str, Any]:
@@ -45,6 +49,25 @@ def failures_of(task: RunTaskRow) -> dict[int, str]:
         unscored = np.flatnonzero(np.isnan(trial_scores_of(task)[:, 0])).tolist()
         return {lane: failures.get(lane, reason) for lane in unscored}
     return failures
+
+
+def faulted_lanes(run: RunRow) -> dict[str, list[int]]:
+    """For each task that has some, the lanes whose failure is not known to be the agent's."""
+    lanes = {
+        task.name: sorted(lane for lane, why in failures_of(task).items() if why in _FAULTS)
+        for task in run.tasks
+    }
+    return {task: faulted for task, faulted in lanes.items() if faulted}
+
+
+def void_lanes(entries: Iterable[RunRow]) -> dict[str, list[int]]:
+    """For each task, the lanes that count for nobody for as long as these runs are on the board."""
+    void: dict[str, set[int]] = {}
+    for run in entries:
+        if run.ruling == "void":
+            for task, lanes in faulted_lanes(run).items():
+                void.setdefault(task, set()).update(lanes)
+    return {task: sorted(void[task]) for task in sorted(void)}
 
 
 def output_is_sealed(run: RunRow) -> bool:

@@ -14,6 +14,7 @@ from blindtrial_server import clock
 from blindtrial_server.access.service import VISITOR, Caller
 from blindtrial_server.competitions.schedule import window
 from blindtrial_server.errors import refusal
+from blindtrial_server.runs.own_lanes import own_lanes_for
 from blindtrial_server.runs.quota import require_quota
 from blindtrial_server.runs.schemas import NewRun
 from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
@@ -62,7 +63,10 @@ def _require_room(spec: Competition, lanes: int, already: list[RunRow]) -> None:
 def add_run(
     session: Session, team: TeamRow, stage: Stage, lanes: int, tasks: list[str], seed: int = 0
 ) -> RunRow:
-    run = RunRow(id=secrets.token_hex(12), team=team, stage=stage, lanes=lanes, seed=seed)
+    own = own_lanes_for(session, team) if stage == "test" and not team.baseline else 0
+    run = RunRow(
+        id=secrets.token_hex(12), team=team, stage=stage, lanes=lanes, seed=seed, own_lanes=own
+    )
     run.tasks = [RunTaskRow(name=name) for name in tasks]
     session.add(run)
     session.flush()

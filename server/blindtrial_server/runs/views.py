@@ -29,6 +29,9 @@ class RunSummary(BaseModel):
     status: Status
     reason: str | None = Field(description="Why the run was ended early.")
     charged: bool
+    own_lanes: bool = Field(description="Whether it plays fresh test lanes, not the common ones.")
+    fault: str | None = Field(description="`environment` or `platform`, if one failed its lanes.")
+    ruling: str | None = Field(description="On the fault: `again`, `void` or `count`.")
     progress: float
     created_at: datetime
     ended_at: datetime | None
@@ -67,6 +70,9 @@ def summarize_run(run: RunRow) -> RunSummary:
         status=run.status,
         reason=run.reason,
         charged=run.charged_at is not None and run.refunded_at is None,
+        own_lanes=bool(run.own_lanes),
+        fault=run.fault,
+        ruling=run.ruling,
         progress=sum(task.progress for task in run.tasks) / len(run.tasks),
         created_at=run.created_at,
         ended_at=run.ended_at,
@@ -75,7 +81,8 @@ def summarize_run(run: RunRow) -> RunSummary:
 
 def view_run(run: RunRow) -> RunView:
     ended = [task for task in run.tasks if task.finished or run.ended_at]
-    lanes = f"{(run.edition or run.team.competition).commitment} {run.stage} {run.seed} {run.lanes}"
+    commitment = (run.edition or run.team.competition).commitment
+    lanes = f"{commitment} {run.stage} {run.seed or run.own_lanes} {run.lanes}"
     return RunView(
         **dict(summarize_run(run)),
         tasks=[_view_task(task) for task in run.tasks],

@@ -89,10 +89,9 @@ class Store:
             session.refresh(task, with_for_update=True)
             if not task.finished:
                 self._claim(run, task)
-            draw = Draw(run.spec, competition.secret, run.stage, run.seed)
             spec = run.spec.task(task.name)
             lease = Lease(
-                run.id, task.id, task.fence, run.team_id, token_hash, draw, spec, run.lanes
+                run.id, task.id, task.fence, run.team_id, token_hash, run.draw, spec, run.lanes
             )
             digests = select(DigestRow.seq, DigestRow.digest).filter_by(run_task_id=task.id)
             return lease, Saved(

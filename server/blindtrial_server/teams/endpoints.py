@@ -108,7 +108,7 @@ def restore_team(slug: str, name: str, organizer: Organizer, server: Server) -> 
 def extend_team(
     slug: str, name: str, body: Extension, organizer: Organizer, server: Server
 ) -> views.TeamView:
-    """Give one team a later close of a stage. The test board stays sealed while it may play."""
+    """Give one team a later close of a stage. A sealed test board waits for it."""
     with server.database.write() as session:
         team = service.find_team(session, find_competition(session, slug, lock=True), name)
         service.extend(session, organizer, team, body.stage, body.closes)

@@ -16,7 +16,10 @@ from blindtrial_server.access.tokens import hash_token, new_token
 from blindtrial_server.audit.service import record
 from blindtrial_server.competitions.schedule import refuse_once_revealed, window
 from blindtrial_server.errors import refusal
-from blindtrial_server.runs.ending import end_overdue_runs, end_run, fence_off
+from blindtrial_server.runs.deadlines import end_overdue_runs
+from blindtrial_server.runs.ending import end_run, fence_off
+from blindtrial_server.runs.own_lanes import require_fresh_lanes
+from blindtrial_server.runs.quota import quota_of
 from blindtrial_server.submissions.nominating import renew_nomination
 from blindtrial_server.tables import CompetitionRow, ExtensionRow, RunRow, TeamRow
 
@@ -74,6 +77,7 @@ def disqualify(session: Session, organizer: str, team: TeamRow, reason: str | No
     """Take the team off the boards, end its open runs and admit no more."""
     if team.disqualified:
         return
+    refuse_once_revealed(team.competition, "its boards can no longer change")
     team.disqualified = True
     team.competition.revision += 1
     for run in _open_runs(session, team):
@@ -83,6 +87,7 @@ def disqualify(session: Session, organizer: str, team: TeamRow, reason: str | No
 
 def restore(session: Session, organizer: str, team: TeamRow) -> None:
     if team.disqualified:
+        refuse_once_revealed(team.competition, "its boards can no longer change")
         team.disqualified = False
         team.competition.revision += 1
         record(session, organizer, "restore", team.competition, team=team.name)
@@ -100,17 +105,24 @@ def extend(
         if stage != "practice":
             refuse_once_revealed(competition, "no scored run can start again")
         _require_later(closes, window(competition, stage).closes)
-    if current and closes:
-        current.closes = closes
-    elif current:
-        team.extensions.remove(current)
-    else:
-        team.extensions.append(ExtensionRow(stage=stage, closes=closes))
+        if stage == "test" and competition.unsealed_at and quota_of(session, team, stage).left:
+            require_fresh_lanes(session, team)
+    set_extension(team, stage, closes)
     if closes and stage == "test":
         renew_nomination(session, team)
     end_overdue_runs(session, competition)
     action = "extend" if closes else "withdraw_extension"
     record(session, organizer, action, competition, team=team.name, stage=stage, closes=closes)
+
+
+def set_extension(team: TeamRow, stage: Stage, closes: datetime | None) -> None:
+    current = next((e for e in team.extensions if e.stage == stage), None)
+    if current and closes:
+        current.closes = closes
+    elif current:
+        team.extensions.remove(current)
+    elif closes:
+        team.extensions.append(ExtensionRow(stage=stage, closes=closes))
 
 
 def _require_later(closes: datetime, for_everyone: datetime | None) -> None:

@@ -8,6 +8,7 @@ from blindtrial_envs.errors import InputError, RefusedError, suggest
 from blindtrial_server.audit.service import Why
 from blindtrial_server.competitions import endpoints as competitions
 from blindtrial_server.errors import as_refusal
+from blindtrial_server.faults import endpoints as faults
 from blindtrial_server.jobs import endpoints as jobs
 from blindtrial_server.runs import endpoints as runs
 from blindtrial_server.teams import endpoints as teams
@@ -39,7 +40,7 @@ ACTIONS = {
         "Reveal",
         "",
         "The secret, the hidden distribution and every lane's theta become public, with replays. "
-        "No scored run can be played or refunded afterwards.",
+        "No board can change afterwards.",
         final=True,
     ),
     "refund": Action(
@@ -55,7 +56,31 @@ ACTIONS = {
         "cancelled has no entry unless you extend it.",
         final=True,
     ),
-    "extend": Action("Extend", "/teams", "The test board stays sealed while the team may play."),
+    "again": Action(
+        "Play again",
+        "",
+        "Mend the cause first. An upload or a baseline is queued at once. A team that played "
+        "remotely gets its run back: a test run on lanes of its own, with at least three days.",
+        final=True,
+    ),
+    "void": Action(
+        "Void the faulted lanes of",
+        "",
+        "They count for no entry. A baseline that was never played is left off the board.",
+        final=True,
+    ),
+    "count": Action(
+        "Count the faulted lanes of",
+        "",
+        "They count as lanes that the agent failed, and the run goes on the board.",
+        final=True,
+    ),
+    "extend": Action(
+        "Extend",
+        "/teams",
+        "A sealed test board waits for the team. An unsealed one stays open, and the team plays "
+        "lanes of its own.",
+    ),
     "disqualify": Action(
         "Disqualify",
         "/teams",
@@ -92,7 +117,7 @@ def _ask(
         raise InputError(f"There is no such action; {suggest(action, ACTIONS)}")
     about = competitions.get_competition(slug, visit.caller, visit.server)
     subject = target or about.title
-    if action == "refund":
+    if action in ("refund", "again", "void", "count"):
         run = runs.get_run(target, visit.caller, visit.server)
         subject = f"the {run.stage} run {run.id[:8]} of {run.team}"
     elif action in ("cancel", "revoke"):
@@ -140,6 +165,9 @@ def _perform(slug: str, visit: Visit, action: str, target: str, typed: dict[str,
             competitions.reveal_competition(slug, *by)
         case "refund":
             runs.refund_run(target, *by, why)
+        case "again" | "void" | "count":
+            ruling = checked(faults.NewRuling, ruling=action, reason=why.reason)
+            faults.rule_on_fault(target, ruling, *by)
         case "cancel":
             jobs.cancel_job(target, *by)
         case "extend":

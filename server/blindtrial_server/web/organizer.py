@@ -15,6 +15,7 @@ from blindtrial_server.competitions.views import view_competition
 from blindtrial_server.dashboards.service import list_runs
 from blindtrial_server.exports import endpoints as exports
 from blindtrial_server.exports.tables import Table
+from blindtrial_server.faults.service import list_faults
 from blindtrial_server.jobs.views import list_jobs, list_workers
 from blindtrial_server.paging import Paged, Span
 from blindtrial_server.teams import endpoints as teams
@@ -40,6 +41,7 @@ def overview(slug: str, visit: OrganizerVisit) -> Response:
             "recent": list_runs(session, competition, caller, _GLANCE),
             "queue": list_jobs(session, competition, "queue", _GLANCE),
             "faulted": list_jobs(session, competition, "faulted", _GLANCE),
+            "faults": list_faults(session, competition, _GLANCE),
             "workers": list_workers(session),
         }
     return visit.show("organize/overview", **values)

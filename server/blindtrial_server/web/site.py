@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_server.access.callers import Organizer
 from blindtrial_server.access.service import VISITOR
-from blindtrial_server.competitions.schedule import require_unsealed
+from blindtrial_server.competitions.seal import require_unsealed
 from blindtrial_server.competitions.service import find_competition
 from blindtrial_server.context import Server
 from blindtrial_server.web.rendering import STATIC, render

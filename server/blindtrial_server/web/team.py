@@ -20,6 +20,7 @@ from blindtrial_server.jobs.service import job_of
 from blindtrial_server.jobs.views import view_output, view_queue
 from blindtrial_server.paging import Paged, Span
 from blindtrial_server.runs.ending import REASONS
+from blindtrial_server.runs.receipts import has_receipt, receipt_of
 from blindtrial_server.runs.results import outcome_of
 from blindtrial_server.runs.service import find_run
 from blindtrial_server.runs.views import view_run
@@ -124,8 +125,20 @@ def run_page(id: str, visit: MemberVisit, span: Paged) -> Response:
             "queue": hosted and view_queue(session, row),
             "output": output,
             "shown_lanes": MAX_MARKS,
+            "has_receipt": has_receipt(row),
         }
     return visit.show("run", **values)
+
+
+@router.get("/runs/{id}/receipt.json")
+def download_receipt(id: str, visit: MemberVisit) -> Response:
+    with visit.server.database.read() as session:
+        receipt = receipt_of(find_run(session, id, visit.caller))
+    name = f"{receipt.competition}-receipt-{receipt.run[:8]}.json"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(
+        receipt.model_dump_json(indent=2), headers=headers, media_type="application/json"
+    )
 
 
 def _results(task: RunTaskRow) -> dict[str, Any]:

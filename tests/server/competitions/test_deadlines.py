@@ -135,9 +135,10 @@ def test_nothing_lets_a_scored_run_start_after_the_reveal(server, clock, slug):
     refused(refund(server, run), 409, "revealed")
     refused(to_team(busy, "extension", closes=NEXT_DAY), 409, "revealed")
     refused(amend(server, slug, test={"closes": NEXT_DAY}), 409, "revealed")
-    ok(to_team(banned, "restore")), ok(amend(server, slug, title="Final"))
+    refused(to_team(banned, "restore"), 409, "revealed")
+    ok(amend(server, slug, title="Final"))
     clock.set("2031-03-01T11:00:00Z")  # even a clock that is set back
-    for team in played, banned, busy:
+    for team in played, busy:
         for stage in "validation", "test":
             refused(team.ask(stage), 409, "stage_closed")
     assert names_on(server, slug, "test") == [played.name]

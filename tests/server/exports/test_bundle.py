@@ -5,11 +5,13 @@ import sys
 import zipfile
 
 import pytest
+from sqlalchemy import select
 
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.action_log import pack_frames, read_frames
-from blindtrial_server.tables import RunRow
+from blindtrial_eval.signing import sign
+from blindtrial_server.tables import CompetitionRow, RunRow
 from tests.support.agents import PushAll, Wobbly, push
 from tests.support.jobs import small, submit
 from tests.support.organizing import cli, cli_json, reveal, view
@@ -45,7 +47,10 @@ def played(server, tmp_path_factory):
 
 
 @pytest.fixture
-def folder(played, tmp_path):
+def folder(server, played, tmp_path):
+    with server.session() as session:
+        key = select(CompetitionRow.signing_key).filter_by(slug=played[0].slug)
+        (tmp_path / "signing-key").write_bytes(session.scalar(key))
     shutil.unpack_archive(played[2], tmp_path / "unpacked")
     return tmp_path / "unpacked"
 
@@ -64,13 +69,16 @@ def edit_log(folder, change):
 
 
 def cover_tracks(folder):
-    """List the altered files as if they were the true ones."""
+    """List the altered files as if they were the true ones, and sign, as an organizer could."""
 
     def relist(manifest):
         for name in manifest["files"]:
             manifest["files"][name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
 
     edit(folder / "bundle.json", relist)
+    digest = hashlib.sha256((folder / "bundle.json").read_bytes()).digest()
+    key = (folder.parent / "signing-key").read_bytes()
+    (folder / "bundle.sig").write_text(sign(key, "bundle", digest))
 
 
 def faults(folder, *flags):
@@ -197,6 +205,7 @@ def test_code_that_a_bundle_names_is_imported_only_with_leave(folder, tmp_path, 
     monkeypatch.syspath_prepend(tmp_path)
     manifest = folder / "bundle.json"
     edit(manifest, lambda m: m["competition"]["baselines"][0].update(agent="their_code:Agent"))
+    cover_tracks(folder)
     assert "--allow-module their_code" in cli("verify", folder, status=3).stdout
     true = manifest.read_text()
     edit(manifest, lambda m: m["competition"]["tasks"][0].update(domain="gym:their_code:Env"))
@@ -212,7 +221,7 @@ def test_code_that_a_bundle_names_is_imported_only_with_leave(folder, tmp_path, 
     ("name", "content", "cause"),
     [
         ("bundle.json", "{", "not a whole bundle"),
-        ("bundle.json", '{"format": 2}', "A newer one"),
+        ("bundle.json", '{"format": 3}', "A newer one"),
         ("bundle.json", "[" * 10**5, "not a whole bundle"),
         ("board.json", "[]", "board.json"),
         ("thetas/car.jsonl", "", "line 1 of thetas/car.jsonl"),

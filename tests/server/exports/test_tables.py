@@ -29,7 +29,7 @@ def test_compare_with_no_flags_ranks_the_exported_scores_as_the_board_does(
 
     compared = cli_json("compare", tmp_path / "scores.csv")
     for entry in board["entries"]:
-        del entry["play"]
+        del entry["play"], entry["own_lanes"]
     assert (compared["entries"], compared["pairs"]) == (board["entries"], board["pairs"])
     baselines = csv_rows((tmp_path / "baselines.csv").read_bytes())
     assert [row["agent"] for row in baselines] == ["chance"] * 16 * (trials or 1)

@@ -41,9 +41,7 @@ def test_differences_are_shown_first_and_reach_the_board_only_when_accepted(idle
     played.outcome.trial_scores[:] = -99  # as a broken machine might
     worker.hand_in(order, played)
     worker.drain()
-    host.close_competition(slug)
-    before = {"remote": -10, "sound": -10, "wronged": -99}
-    assert means(host, slug, "test") == before
+    assert host.close_competition(slug)["waiting_for"] == ["a ruling on 1 open fault"]
 
     path = f"/competitions/{slug}/replays/test"
     assert not ok(host.admin.post(path))["ended"]
@@ -54,7 +52,7 @@ def test_differences_are_shown_first_and_reach_the_board_only_when_accepted(idle
     assert "lost: its run was lost to a platform fault; lanes that differ: 1" in shown
     assert "sound: no score differs" in shown
     assert "wronged: lanes that differ: 1\n  car, lane 0: -99.0 → -10.0" in shown
-    assert means(host, slug, "test") == before
+    assert host.board(slug, "test")["sealed"] and view(teams["wronged"], wronged)["charged"]
 
     accepted = json.loads(blindtrial(*words, "--accept", "--json", env=host.env()).stdout)
     assert [run["job"]["team"] for run in accepted["runs"]] == ["lost", "wronged"]

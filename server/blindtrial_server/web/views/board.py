@@ -22,7 +22,7 @@ def view(showing: Showing) -> dict[str, Any]:
     table = draw() if showing.exported else showing.field.once("table", draw)
     names = list(showing.field.competitors)
     return {
-        "live": showing.about.sealed,
+        "live": bool(showing.about.waiting_for),
         "table": table,
         "matrix": names if showing.field.has_pairs and len(names) <= WINDOW else None,
         "distributions": public_distributions(showing),
@@ -39,7 +39,6 @@ def _table(showing: Showing) -> Markup:
         places=Axis("", 0.5, len(board["entries"]) + 0.5),
         means=axis_over(means),
         fixed=_fixed([own["mean"] for own in everyone if own["mean"]]),
-        play={entry["name"]: entry["play"] for entry in showing.board.ranking["entries"]},
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from blindtrial_envs.drawing.artists import ARTISTS
-from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.runs.results import outcome_of
@@ -58,11 +57,13 @@ def task_details(showing: Showing, task: TaskSpec, name: str) -> dict[str, Any]:
     dependences = []
     if showing.revealed:
         count = min(len(scores), max(1, lanes.MAX_MARKS // outcome.trial_scores.shape[1]))
-        draw = Draw(showing.competition.spec, showing.competition.secret, showing.stage)
-        drawn = showing.field.once(("thetas", task.name), lambda: draw.thetas(task, range(count)))
+        draw, key = row.run.draw, ("thetas", task.name, row.run.own_lanes)
+        drawn = showing.field.once(key, lambda: draw.thetas(task, range(count)))
+        void = set(showing.void_lanes(task))
         trials = (
             thetas.Trial(lane, theta, float(outcome.trial_scores[lane, trial]))
             for lane, series in enumerate(drawn)
+            if lane not in void
             for trial, theta in enumerate(series)
         )
         dependences = thetas.dependences(list(islice(trials, lanes.MAX_MARKS)), replay)

@@ -25,9 +25,9 @@ def score_text(score: float) -> str:
     return "failed" if math.isnan(score) else number(score)
 
 
-def duel_chart(names: Sequence[str], a: Floats, b: Floats) -> Chart:
+def duel_chart(names: Sequence[str], numbers: Sequence[int], a: Floats, b: Floats) -> Chart:
     """A mark for each lane, above the diagonal where the first did better."""
-    pairs = list(zip(a[:MAX_MARKS].tolist(), b[:MAX_MARKS].tolist(), strict=True))
+    pairs = list(zip(a.tolist(), b.tolist(), strict=True))
     both = [score for pair in pairs for score in pair]
     chart = Chart(
         axis_over(both, names[1]),
@@ -35,24 +35,24 @@ def duel_chart(names: Sequence[str], a: Floats, b: Floats) -> Chart:
         f"The score of {names[0]} against that of {names[1]}, in each lane",
     )
     chart.line([chart.x.low, chart.x.high], [chart.y.low, chart.y.high], "guide")
-    for lane, (own, other) in enumerate(pairs):
+    for lane, (own, other) in zip(numbers, pairs, strict=True):
         chart.mark(
             other, own, _side(own - other), f"Lane {lane}: {score_text(own)} to {score_text(other)}"
         )
     return chart
 
 
-def margin_chart(names: Sequence[str], a: Floats, b: Floats) -> Chart:
+def margin_chart(names: Sequence[str], numbers: Sequence[int], a: Floats, b: Floats) -> Chart:
     """How much each lane was won by, which the sign test ignores."""
-    leads = (a - b)[:MAX_MARKS].tolist()
+    leads = (a - b).tolist()
     lanes = sorted((i for i, x in enumerate(leads) if not math.isnan(x)), key=lambda i: -leads[i])
     chart = Chart(
         axis_over([0, len(lanes)], "Lanes that both finished, sorted", margin=0),
         axis_over([0, *leads], f"Lead of {names[0]}"),
         f"By how much {names[0]} led {names[1]} in each lane",
     )
-    for x, lane in enumerate(lanes):
-        chart.bar(x, leads[lane], _side(leads[lane]), f"Lane {lane}: {number(leads[lane])}")
+    for x, i in enumerate(lanes):
+        chart.bar(x, leads[i], _side(leads[i]), f"Lane {numbers[i]}: {number(leads[i])}")
     return chart
 
 

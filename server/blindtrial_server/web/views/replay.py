@@ -11,7 +11,6 @@ from blindtrial_envs.drawing.film import Film, film_episode
 from blindtrial_envs.drawing.shapes import Circle, Line, Shape
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.step import Space
-from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.action_log import read_frames
 from blindtrial_eval.play.frames import decode_request
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
@@ -40,7 +39,7 @@ def view(showing: Showing) -> dict[str, Any]:
         raise InputError(f"The lanes are numbered from 0 to {row.run.lanes - 1}.")
     if not row.log_parts:
         raise refusal(404, "not_recorded", "No actions were recorded for this run.")
-    draw = Draw(showing.competition.spec, showing.competition.secret, "test")
+    draw = row.run.draw
     if not _filming.acquire(timeout=_WAIT_SECONDS):
         raise refusal(503, "busy", "Other replays are being made. Try again in a moment.")
     try:

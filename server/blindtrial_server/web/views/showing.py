@@ -115,6 +115,9 @@ class Showing:
         runs = entry_runs(self.session, self.competition, self.stage)
         return {run.team.name: run.id for run in runs}
 
+    def void_lanes(self, task: TaskSpec) -> list[int]:
+        return list(self.board.ranking["void_lanes"].get(task.name, ()))
+
     def link(self, view: str, **query: Any) -> str | None:
         """Another page of the same stage and task, unless `query` names others."""
         return self.links(Place(view=view, **{"stage": self.stage, "task": self.task, **query}))

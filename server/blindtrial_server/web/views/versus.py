@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.errors import refusal
@@ -42,11 +44,14 @@ def view(showing: Showing) -> dict[str, Any]:
 def _task(showing: Showing, task: TaskSpec, names: tuple[str, str]) -> dict[str, Any]:
     outcomes = [outcome_of(find_task(showing.run_of(name), task.name)) for name in names]
     a, b = (lane_scores(outcome.trial_scores) for outcome in outcomes)
+    counted = np.setdiff1d(np.arange(len(a)), showing.void_lanes(task))
+    shown = counted[: lanes.MAX_MARKS]
+    a, b, numbers = a[shown], b[shown], shown.tolist()
     return {
         "name": task.name,
-        "lanes": len(a),
-        "duel": lanes.duel_chart(names, a, b),
-        "margins": lanes.margin_chart(names, a, b),
+        "lanes": len(counted),
+        "duel": lanes.duel_chart(names, numbers, a, b),
+        "margins": lanes.margin_chart(names, numbers, a, b),
         "curves": lanes.curve_chart(task, [outcome.curve for outcome in outcomes]),
-        "scores": list(zip(*(nulls_for_nan(x[: lanes.MAX_MARKS]) for x in (a, b)), strict=True)),
+        "scores": list(zip(numbers, nulls_for_nan(a), nulls_for_nan(b), strict=True)),
     }
