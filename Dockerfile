@@ -25,6 +25,6 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=60s CMD ["python", "-c", \
-    "import os, urllib.request as r; r.urlopen(f\"http://127.0.0.1:{os.environ['BLINDTRIAL_PORT']}/api/v1/health\", timeout=8)"]
+    "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open(f\"http://127.0.0.1:{os.environ['BLINDTRIAL_PORT']}/api/v1/health\", timeout=8)"]
 ENTRYPOINT ["blindtrial-server"]
 CMD ["serve"]

@@ -23,6 +23,7 @@ from blindtrial_server.errors import ErrorView, handle_errors, log
 from blindtrial_server.exports import endpoints as exports
 from blindtrial_server.faults import endpoints as faults
 from blindtrial_server.jobs import endpoints as jobs
+from blindtrial_server.jobs.hidden_modules import record_modules
 from blindtrial_server.jobs.service import tidy_jobs
 from blindtrial_server.jobs.worker import Worker
 from blindtrial_server.operations import endpoints as operations
@@ -93,6 +94,7 @@ def create_app(settings: Settings) -> FastAPI:
 
 def _prepare(settings: Settings) -> Database:
     make_home(settings.home)
+    record_modules(settings.home, settings.allowed_modules)
     database = Database(settings)
     database.migrate()
     with database.write() as session:

@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL
 
+from blindtrial_eval.spec.limits import DEFAULT_MAX_LOG_BYTES
 from blindtrial_server.database_url import is_sqlite, read_url, sqlite_file
 
 
@@ -30,7 +31,7 @@ class Settings(BaseSettings):
     max_held_bytes: int = Field(2**30, ge=0)
     requests_per_second: float = Field(100.0, gt=0)
     max_open_practice_runs: int = Field(64, ge=1)
-    max_action_log_bytes: int = Field(256 * 2**20, ge=0)
+    max_action_log_bytes: int = Field(DEFAULT_MAX_LOG_BYTES, ge=0)
     # A part of a job whose worker is silent for this long goes to another.
     job_lease_seconds: float = Field(20.0, gt=0)
     # What a team may keep of uploads that were never scored and are not nominated.

@@ -1,7 +1,9 @@
 """A token goes to its server and nowhere else. Every proxy and server here is on loopback."""
 
+import json
 import os
 import pickle
+import re
 import socket
 import socketserver
 import subprocess
@@ -9,6 +11,7 @@ import sys
 import threading
 import traceback
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import gymnasium
 import pytest
@@ -110,6 +113,17 @@ def test_other_loopback_addresses_pass_the_proxy_by(host, proxied, monkeypatch):
     ):
         client.competition("car")
     assert asked == [(host.strip("[]"), 8000)]
+
+
+def test_an_export_and_the_images_health_check_pass_the_proxy_by(team, proxied, tmp_path):
+    options = "--stage", "validation", "--out", tmp_path
+    commands.blindtrial("export", team.slug, *options, env=team.host.env())
+    assert (tmp_path / "standings.csv").exists()
+    image = (Path(__file__).parents[2] / "Dockerfile").read_text().replace("\\\n", "")
+    _, *check = json.loads(re.search(r"HEALTHCHECK .* CMD (.*)", image)[1])
+    port = {"BLINDTRIAL_PORT": team.host.url.rpartition(":")[2]}
+    subprocess.run([sys.executable, *check], env=os.environ | port, check=True)
+    assert proxied == []
 
 
 def test_a_proxy_that_httpx_cannot_use_does_not_matter_for_loopback(team, monkeypatch):

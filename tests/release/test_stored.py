@@ -6,13 +6,20 @@ A failure here is a break, never something to pin again: add a migration, or rea
 import json
 import re
 import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
 from blindtrial_server.backup.service import restore
+from blindtrial_server.database import Database
 from blindtrial_server.settings import Settings
-from tests.release.opening import ask, lost, policy, versions
+from blindtrial_server.tables import RunRow
+from tests.release.opening import STORED, ask, lost, policy, versions
 from tests.support.jobs import ByHand
 from tests.support.organizing import cli, cli_json, reveal
 from tests.support.server import JsonRun, Team, ok, refused, serving, wait_until
@@ -97,3 +104,23 @@ def test_a_half_played_job_and_a_nomination_are_played_to_a_verified_end(record,
     ok(reveal(host, "under-way"))
     cli("export", "under-way", "--bundle", "--out", "ended.zip", env=host.env())
     assert cli_json("verify", "ended.zip")["verdict"] == "verified"
+
+
+def test_a_fault_that_0_1_0_scored_is_open_unless_its_result_was_revealed(tmp_path):
+    settings = Settings(home=tmp_path / "home")
+    settings.home.mkdir()
+    with zipfile.ZipFile(STORED / "0.1.0" / "backup.zip") as backup:
+        [name] = [
+            name for name in backup.namelist() if name.endswith((".db", ".sqlite3", ".sqlite"))
+        ]
+        file = Path(settings.database.removeprefix("sqlite:///"))
+        file.write_bytes(backup.read(name))
+    with closing(sqlite3.connect(file)) as old, old:
+        old.execute("""UPDATE run_tasks SET failures = '{"0": "environment_error"}'""")
+        old.execute("UPDATE runs SET ended_at = created_at WHERE ended_at IS NULL")
+    with closing(Database(settings)) as database:
+        database.migrate()
+        with database.read() as session:
+            runs = session.scalars(select(RunRow).filter_by(stage="test"))
+            faults = {(run.team.competition.slug, run.fault) for run in runs}
+    assert faults == {("finished", None), ("under-way", "environment")}

@@ -120,13 +120,15 @@ def _is_standings(path: Path) -> bool:
 def _download(api: "Api", path: str, stage: str, place: Path) -> None:
     import httpx
 
+    from blindtrial._address import http_client
     from blindtrial._api import REPLY_SECONDS
 
     address, query = f"{api.url}/api/v1{path}", {"stage": stage}
     try:
-        with httpx.stream(
-            "GET", address, params=query, headers=api.headers, timeout=REPLY_SECONDS
-        ) as response:
+        with (
+            http_client(api.url, headers=api.headers, timeout=REPLY_SECONDS) as http,
+            http.stream("GET", address, params=query) as response,
+        ):
             if response.is_success:
                 with place.open("wb") as file:
                     file.writelines(response.iter_bytes())

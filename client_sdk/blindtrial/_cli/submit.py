@@ -13,6 +13,7 @@ import typer
 from blindtrial._cli.common import Json, print_json, warn
 from blindtrial._cli.listing import fetch_items
 from blindtrial._cli.playing import result_to_json
+from blindtrial._cli.receipt import keep_receipt
 from blindtrial._cli.server import Slug, Token, Url, connect, show_time
 from blindtrial_envs.errors import AgentError, InputError, RefusedError
 
@@ -131,6 +132,8 @@ def _report(api: "Api", accepted: Mapping[str, Any], name: str, as_json: bool) -
         print(_quote(item), file=sys.stderr)
     if printed["total"] > _LANES_SHOWN:
         print(f"What the other lanes printed: blindtrial output {run['id']}", file=sys.stderr)
+    if run["stage"] == "test":
+        keep_receipt(api, run["id"])
     if run["reason"] == "rehearsal":
         raise AgentError(f"{name} failed on made-up observations, so nothing was charged.")
     if run["reason"]:

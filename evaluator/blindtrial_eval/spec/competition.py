@@ -78,7 +78,7 @@ class Competition(Section):
         if self.ranking == "mean" and task.failure_score is None:
             reader.at("failure_score").refuse(
                 'is missing; ranking = "mean" needs what a failed lane counts as, '
-                "no higher than the worst score that can be reached"
+                "such as the worst score that can be reached"
             )
         if self.ranking == "mean" and len(self.tasks) > 1 and task.scale is None:
             reader.at("scale").refuse(

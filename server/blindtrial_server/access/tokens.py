@@ -1,18 +1,12 @@
 """Tokens are random and long, so a plain hash is enough to store them by."""
 
 import hashlib
-import re
 import secrets
 
 
 def new_token() -> str:
     # The prefix keeps a token from looking like a flag, a number or a spreadsheet's formula.
     return f"bt_{secrets.token_hex(24)}"
-
-
-def without_tokens(text: str) -> str:
-    """Also hides one that was cut short."""
-    return re.sub("bt_[0-9a-f]{8,}", "[token]", text)
 
 
 def hash_token(token: str) -> str:

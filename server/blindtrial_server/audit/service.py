@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from blindtrial._tokens import without_tokens
 from blindtrial_eval.spec.fields import Section
-from blindtrial_server.access.tokens import without_tokens
 from blindtrial_server.paging import Page, Span, page_of
 from blindtrial_server.tables import AuditRow, CompetitionRow
 

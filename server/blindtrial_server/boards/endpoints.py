@@ -21,8 +21,8 @@ class Leaderboard(Ranking):
     competition: str
     stage: str
     sealed: bool
-    waiting_for: Annotated[list[str], Field(description="What keeps a test board from being final.")]
-    void_lanes: Annotated[dict[str, list[int]], Field(description="By task; they count for nobody.")]
+    waiting_for: Annotated[list[str], Field(description="What keeps it from being final.")]
+    void_lanes: Annotated[dict[str, list[int]], Field(description="They count for nobody.")]
 
 
 @router.get("/competitions/{slug}/leaderboard", response_model=Leaderboard, dependencies=[BEARER])

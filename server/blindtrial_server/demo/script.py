@@ -64,10 +64,13 @@ def _create(organizer: Client, competition: dict[str, Any]) -> str:
 
 def _close_and_reveal(server: WebServer, slug: str) -> None:
     with closing(Api(server.url, server.admin_token, _PATIENCE_SECONDS)) as api:
-        # The server has been playing the baseline meanwhile. A board does not wait for one.
+        # The server has been playing the baseline meanwhile.
         deadline = time.monotonic() + _PATIENCE_SECONDS * server.settings.plays_jobs
         while api.get("/jobs", competition=slug)["total"] and time.monotonic() < deadline:
             time.sleep(0.2)
+        # Without workers it is never played, and would hold the seal.
+        for fault in api.get(route("competitions", slug, "faults"))["items"]:
+            api.post(route("runs", fault["run"], "ruling"), {"ruling": "void"})
         for action in ("close", "reveal"):
             api.post(route("competitions", slug, action))
 

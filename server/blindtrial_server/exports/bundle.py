@@ -1,10 +1,8 @@
 """Gathers a revealed competition's test stage for its bundle."""
 
-import io
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -16,7 +14,7 @@ from blindtrial_eval.draws import Draw
 from blindtrial_server.boards.service import BoardCache, entry_runs
 from blindtrial_server.competitions.revealing import revelation_of
 from blindtrial_server.runs.results import faulted_lanes, trial_scores_of
-from blindtrial_server.steps.action_log import log_files
+from blindtrial_server.steps.action_log import log_files, open_log
 from blindtrial_server.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
 
@@ -70,31 +68,4 @@ def _entry(run: RunRow) -> Entry:
 
 def _played(task: RunTaskRow, action_logs: Path) -> Played:
     files = log_files(action_logs, task.run_id, task.id, task.log_parts)
-    return Played(trial_scores_of(task), partial(_open_log, files), task.log_capped)
-
-
-def _open_log(files: list[tuple[Path, int]]) -> IO[bytes]:
-    return io.BufferedReader(_Joined(files), 2**18)
-
-
-class _Joined(io.RawIOBase):
-    """The saved bytes of a log's files, one after another."""
-
-    def __init__(self, files: list[tuple[Path, int]]) -> None:
-        self._files = list(files)
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while self._files:
-            path, length = self._files[0]
-            with path.open("rb") as file:
-                file.seek(self._position)
-                count = file.readinto(memoryview(buffer)[: length - self._position])
-            if count:
-                self._position += count
-                return count
-            self._files, self._position = self._files[1:], 0
-        return 0
+    return Played(trial_scores_of(task), partial(open_log, files), task.log_capped)

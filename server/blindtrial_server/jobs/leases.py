@@ -182,7 +182,6 @@ class Leases:
             submission=settings.upload(job.submission_id) if job.submission_id else None,
             agent_python=settings.agent_python,
             hidden=settings.hidden_from_agents,
-            max_log_bytes=settings.max_action_log_bytes,
             lane_logs=lane_logs(session, job, plan) if kind == "merge" else {},
         )
 

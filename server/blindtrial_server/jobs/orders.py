@@ -37,7 +37,6 @@ class Order:
     submission: Path | None
     agent_python: Path | None
     hidden: tuple[Path, ...]
-    max_log_bytes: int
     # To merge: for each task, the log of each lane; None where it outgrew the cap.
     lane_logs: dict[str, list[str | None]] = field(default_factory=dict)
 

@@ -1,7 +1,6 @@
 """Carries out an order, in a process of the pool or of a cluster. It uses no database."""
 
 import json
-import os
 import secrets
 import shutil
 import traceback
@@ -22,6 +21,7 @@ from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server.baselines.allowed import forbidden_baseline
+from blindtrial_server.disk import flush
 from blindtrial_server.jobs.hidden_modules import recorded_modules
 from blindtrial_server.jobs.merging import merge_logs
 from blindtrial_server.jobs.orders import Order, Played
@@ -116,14 +116,14 @@ def _lane(order: Order, draw: Draw) -> Played:
         result = play_lane(
             sandbox, folder, draw, order.task, order.lanes[0], log=log, cancelled=order.cancelled
         )
-    logs = [_settled(path, order.max_log_bytes)] if logged else []
+    logs: list[str | None] = [_settled(path)] if logged else []
     return Played(result.outcome, _printed(result.output, result.error), logs, None, fingerprint())
 
 
 def _merge(order: Order, draw: Draw) -> Played:
     merged: list[str | None] = []
     for task, names in order.lane_logs.items():
-        if None in names:
+        if None in names:  # version 0.1.0 kept no log that passed its cap
             merged.append(None)
             continue
         space = draw.competition.task(task).dynamics.action_space
@@ -132,14 +132,11 @@ def _merge(order: Order, draw: Draw) -> Played:
     return Played(logs=merged)
 
 
-def _write_log(order: Order, pieces: Iterable[bytes]) -> str | None:
+def _write_log(order: Order, pieces: Iterable[bytes]) -> str:
     path = _new_log(order)
     with path.open("wb") as log:
-        for piece in pieces:
-            log.write(piece)
-            if log.tell() > order.max_log_bytes:
-                break
-    return _settled(path, order.max_log_bytes)
+        log.writelines(pieces)
+    return _settled(path)
 
 
 def _new_log(order: Order) -> Path:
@@ -147,13 +144,9 @@ def _new_log(order: Order) -> Path:
     return order.folder / f"{secrets.token_hex(12)}.gz"
 
 
-def _settled(log: Path, cap: int) -> str | None:
-    """The name of a log that is safely on disk, or None for one past the cap."""
-    if log.stat().st_size > cap:
-        log.unlink()
-        return None
-    with log.open("rb+") as file:
-        os.fsync(file.fileno())
+def _settled(log: Path) -> str:
+    """The name of a log, once it is safely on disk."""
+    flush(log, top=log.parents[2])  # the home
     return log.name
 
 

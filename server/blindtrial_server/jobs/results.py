@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from blindtrial_eval.play.result import Curve, Outcome
 from blindtrial_server import clock
+from blindtrial_server.disk import flush
 from blindtrial_server.jobs.plan import Plan
 from blindtrial_server.runs.ending import finish_if_played
 from blindtrial_server.runs.results import curve_columns, score_columns
@@ -87,3 +88,4 @@ def _adopt_log(merged: Path, task: RunTaskRow, logs: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     path.hardlink_to(merged)
+    flush(path, top=logs.parent)

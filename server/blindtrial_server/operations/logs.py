@@ -4,7 +4,7 @@ import json
 import logging
 from datetime import UTC, datetime
 
-from blindtrial_server.access.tokens import without_tokens
+from blindtrial._tokens import without_tokens
 
 
 class JsonLines(logging.Formatter):

@@ -44,13 +44,6 @@ def logged_frames(folder: Path, run_id: str, task_id: int, parts: Parts) -> Iter
         yield from read_frames(log)
 
 
-def read_parts(folder: Path, run_id: str, task_id: int, parts: Parts) -> Iterator[bytes]:
-    """The saved bytes of each file. Joined, they are the task's action log."""
-    for path, length in log_files(folder, run_id, task_id, parts):
-        with path.open("rb") as file:
-            yield file.read(length)
-
-
 def discard_spent_logs(database: Database, folder: Path) -> None:
     """Only a test run's log is of use once its run has ended. A backup under way gets an hour."""
     ids = [path.name for path in folder.glob("*")]

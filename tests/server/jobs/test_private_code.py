@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 
 from blindtrial_eval.sandbox.packing import pack
-from blindtrial_server.jobs.hidden_modules import record_modules
 from tests.support.hosting import real_sandbox, write_files
 from tests.support.jobs import ByHand, small, submit
 from tests.support.server import serving
@@ -120,7 +119,6 @@ def test_a_module_in_a_shared_namespace_is_hidden_alone(read):
 
 
 def test_a_worker_without_the_flag_hides_what_its_server_allows(read, tmp_path):
-    (tmp_path / "home").mkdir(0o700)
-    record_modules(tmp_path / "home", ALLOWED[:2])
-    record_modules(tmp_path / "home", ALLOWED[2:])
-    assert read([]) == []
+    with serving(tmp_path / "home", workers=0, allowed_modules=ALLOWED[:2]):
+        pass
+    assert read(ALLOWED[2:], allowed_modules=()) == []

@@ -1,6 +1,5 @@
 """A recorded test episode, as frames for the page's script to play."""
 
-import io
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -11,13 +10,12 @@ from blindtrial_envs.drawing.film import Film, film_episode
 from blindtrial_envs.drawing.shapes import Circle, Line, Shape
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.step import Space
-from blindtrial_eval.play.action_log import read_frames
 from blindtrial_eval.play.frames import decode_request
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
 from blindtrial_server.errors import refusal
 from blindtrial_server.runs.results import trial_scores_of
 from blindtrial_server.runs.service import find_task
-from blindtrial_server.steps.action_log import read_parts
+from blindtrial_server.steps.action_log import logged_frames
 from blindtrial_server.tables import RunTaskRow
 from blindtrial_server.web.views.showing import Showing
 from blindtrial_server.web.views.thetas import flatten, word
@@ -74,12 +72,11 @@ def _recorded_actions(
     showing: Showing, row: RunTaskRow, lane: int, space: Space
 ) -> Iterator[NDArray[Any]]:
     folder, lanes = showing.server.settings.action_logs, row.run.lanes
-    for part in read_parts(folder, row.run_id, row.id, row.log_parts):
-        for frame in read_frames(io.BytesIO(part)):
-            _, actions, forfeits = decode_request(frame, space, lanes)
-            if lane in forfeits:
-                return
-            yield actions[lane : lane + 1]
+    for frame in logged_frames(folder, row.run_id, row.id, row.log_parts):
+        _, actions, forfeits = decode_request(frame, space, lanes)
+        if lane in forfeits:
+            return
+        yield actions[lane : lane + 1]
 
 
 def _picture(film: Film) -> dict[str, Any]:
