@@ -114,7 +114,7 @@ def test_a_fault_that_0_1_0_scored_is_open_unless_its_result_was_revealed(tmp_pa
             name for name in backup.namelist() if name.endswith((".db", ".sqlite3", ".sqlite"))
         ]
         file = Path(settings.database.removeprefix("sqlite:///"))
-        file.write_bytes(backup.read(name))
+        file.write_bytes(backup.read("database"))
     with closing(sqlite3.connect(file)) as old, old:
         old.execute("""UPDATE run_tasks SET failures = '{"0": "environment_error"}'""")
         old.execute("UPDATE runs SET ended_at = created_at WHERE ended_at IS NULL")

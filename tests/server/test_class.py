@@ -66,7 +66,10 @@ def test_a_class_from_the_first_file_to_the_final_grades(server, clock, tmp_path
     assert statuses == {"ranked": 146, "disqualified": 2, "no entry": 2}
     places = {own["name"]: own["place"] for own in cli_json("board", slug, **teacher)["entries"]}
     # In one step all that an action can do is cost, so the gentlest wins every lane.
-    assert places == {f"Équipe {team}": i + 1 for i, team in enumerate([*range(57), 58])}
+    # The refunded team played lanes of its own, so it can be anywhere.
+    common = [name for name in places if name != "Équipe 2"]
+    assert common == [f"Équipe {team}" for team in [0, 1, *range(3, 57), 58]]
+    assert {row["team"] for row in grades if row["own_lanes"].lower() == "true"} == {"Équipe 2"}
     for i, row in enumerate(grades):
         if row["status"] == "ranked":
             expected = places[f"Équipe {i % 60}"], sum(scores[i % 60]) / 8

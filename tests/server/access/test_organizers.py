@@ -80,12 +80,15 @@ def test_every_action_is_logged_once_and_no_token_is(server):
         cli("refund", run.id, "--reason", f"they leaked {team.token}", env=server.env())
         ok(to_team(team, "extension", closes="2999-01-01T00:00Z"))
         ok(to_team(team, "disqualify"))
+    for _ in range(2):
+        ok(to_team(team, "restore")), ok(to_team(team, "extension", closes=None))
         server.close_competition(slug), ok(reveal(server, slug))
-    ok(to_team(team, "restore")), ok(to_team(team, "token"))
+    ok(to_team(team, "token"))
     entries = audit(server, slug)
     assert [entry["action"] for entry in entries] == [
         *("create", "add_team", "invite", "import_roster", "revoke_invite", "amend", "refund"),
-        *("extend", "disqualify", "close", "reveal", "restore", "reset_token"),
+        *("extend", "disqualify", "restore", "withdraw_extension", "close", "reveal"),
+        "reset_token",
     ]
     assert "bt_" not in json.dumps(entries) and invite["code"] not in json.dumps(entries)
     assert "they leaked [token]" in cli("audit", slug, env=server.env()).stdout

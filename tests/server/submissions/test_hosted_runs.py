@@ -1,6 +1,5 @@
 """Hosted runs on the server's own pool, in the real sandbox."""
 
-import io
 import json
 
 import numpy as np
@@ -8,10 +7,9 @@ import pytest
 from sqlalchemy import select
 
 from blindtrial_eval.draws import Draw
-from blindtrial_eval.play.action_log import read_frames
 from blindtrial_eval.play.frames import decode_request
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
-from blindtrial_server.steps.action_log import read_parts
+from blindtrial_server.steps.action_log import logged_frames
 from blindtrial_server.tables import RunRow
 from tests.support import uploads
 from tests.support.commands import blindtrial
@@ -30,8 +28,8 @@ def replay(host, run_id):
         for task in run.tasks:
             lanes = draw.open(run.spec.task(task.name), range(run.lanes))
             lanes.start()
-            log = b"".join(read_parts(host.settings.action_logs, run.id, task.id, task.log_parts))
-            for number, frame in enumerate(read_frames(io.BytesIO(log)), 1):
+            log = logged_frames(host.settings.action_logs, run.id, task.id, task.log_parts)
+            for number, frame in enumerate(log, 1):
                 seq, actions, forfeits = decode_request(frame, lanes.domain.action_space, run.lanes)
                 assert seq == number
                 assert lanes.playing
@@ -133,7 +131,9 @@ def test_a_typo_costs_no_run_and_the_command_shows_it(server):
 
 
 def test_the_commands_submit_wait_list_nominate_and_show_output(server):
-    team = server.team(slug := server.create(small(EASY)))
+    # From the fixed start no lane is over before step 20, at which the agent prints.
+    task = EASY | {"theta": EASY["theta"] | {"start": "fixed"}}
+    team = server.team(slug := server.create(small(task)))
     env = server.env(team.token)
     done = blindtrial("submit", slug, f"{AGENTS}:Chatty", "--wait", "--json", env=env)
     result = json.loads(done.stdout)
