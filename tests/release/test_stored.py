@@ -110,9 +110,6 @@ def test_a_fault_that_0_1_0_scored_is_open_unless_its_result_was_revealed(tmp_pa
     settings = Settings(home=tmp_path / "home")
     settings.home.mkdir()
     with zipfile.ZipFile(STORED / "0.1.0" / "backup.zip") as backup:
-        [name] = [
-            name for name in backup.namelist() if name.endswith((".db", ".sqlite3", ".sqlite"))
-        ]
         file = Path(settings.database.removeprefix("sqlite:///"))
         file.write_bytes(backup.read("database"))
     with closing(sqlite3.connect(file)) as old, old:
