@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from blindtrial._cli.common import Json, print_json
+from blindtrial._cli.common import Json, print_json, warn
 from blindtrial._cli.playing import (
     AGENT_HELP,
     Params,
@@ -19,6 +19,7 @@ from blindtrial._cli.playing import (
     read_params,
     result_to_json,
 )
+from blindtrial._cli.receipt import keep_receipt
 from blindtrial._cli.server import Slug, Token, Url, connect
 from blindtrial_envs.errors import AgentError, BlindtrialError
 
@@ -71,6 +72,12 @@ def run(
         print_json({"id": result.run_id, **result_to_json(result)})
     else:
         print(result)
+    if stage == "test":
+        with connect(url, token) as api:
+            keep_receipt(api, str(result.run_id))
+    causes = {why for own in result.failures.values() for why in own.values()}
+    if stage != "practice" and causes & {"environment_error", "non_finite"}:
+        warn("the environment failed in some lanes, so this run waits for an organizer's ruling.")
     if all(len(result.failures[task]) == len(own) for task, own in result.scores.items()):
         raise AgentError(f"Every lane of {result.agent} failed.")
 

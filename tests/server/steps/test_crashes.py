@@ -1,6 +1,7 @@
 """Real server processes, killed and stopped in the middle of scored runs."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -65,11 +66,12 @@ def test_the_sdk_carries_on_through_kills_with_the_same_scores_and_one_charge(pr
     team = process.team(process.create(competition))
     keys = {"secret": process.secret(team.slug), "stage": "test"}
     expected = blindtrial.evaluate(competition, Wobbly, **keys)
-    calls = []
+    calls, tester = [], os.getpid()
 
     class Saboteur(Wobbly):
         def step(self, reward, observation):
-            calls.append(None)
+            if os.getpid() == tester:  # not in a twin
+                calls.append(None)
             if len(calls) == 100:
                 # So that the crash finds both saved steps and later ones.
                 wait_until(lambda: run.view()["tasks"][0]["saved_seq"])
@@ -88,18 +90,19 @@ def test_steps_larger_than_a_mebibyte_work_both_ways_and_are_resent(process):
     lanes = 2**20 // (4 * WIDTH) + 1
     task = {"domain": "gym:tests.support.wide:Echo-v0", "theta": {}, "episodes": None, "steps": 4}
     team = process.team(process.create(car_competition(task, test={"lanes": lanes})))
-    run, seen = team.open("test"), []
+    tester, seen = os.getpid(), []
 
     class Counter:
         def __init__(self, task, seeds):
-            pass
+            self.steps = 0
 
         def act(self, step):
-            if run.view()["status"] != "open":
+            self.steps += 1
+            if os.getpid() == tester:  # not in a twin or the rehearsal
                 seen.append(step.observations[-1, -1])
-                if len(seen) == 3:
+                if self.steps == 3:
                     crash(process)
-            return np.full((lanes, WIDTH), len(seen) / 8)
+            return np.full((len(step.flags), WIDTH), self.steps / 8)
 
     assert team.run(Counter, "test").scores["car"].tolist() == [(1 + 2 + 3 + 4) / 8] * lanes
     assert seen == [0, 1 / 8, 2 / 8, 3 / 8, 4 / 8]

@@ -1,5 +1,6 @@
 """Connections that freeze, are cut or are refused."""
 
+import os
 import time
 
 import pytest
@@ -19,12 +20,12 @@ def port_of(server):
 
 def meddling(action, at=(40, 41, 150)):
     """Wobbly, which does something else too at these calls."""
-    calls = []
+    calls, tester = [], os.getpid()
 
     class Meddler(Wobbly):
         def step(self, reward, observation):
             calls.append(None)
-            if len(calls) in at:
+            if len(calls) in at and os.getpid() == tester:  # not in a twin
                 action()
             return super().step(reward, observation)
 

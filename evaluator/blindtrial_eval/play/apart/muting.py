@@ -5,12 +5,14 @@ import io
 import itertools
 import logging
 import os
+import sqlite3
 import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 
@@ -39,10 +41,25 @@ def mute(folder: str, *, forked: bool) -> None:
     blank(2)
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
     for descriptor, mode, writable in list(open_descriptors()) if forked else ():
-        if writable and stat.S_ISREG(mode):
+        if writable and stat.S_ISREG(mode) and not _make_database_read_only(descriptor):
             blank(descriptor)
     tempfile.tempdir = tempfile.mkdtemp(dir=folder)
     _Overlay(tempfile.tempdir).install()
+
+
+def _make_database_read_only(descriptor: int) -> bool:
+    """SQLite takes a blank file for an empty database, and would damage the real one's journal.
+
+    With a read-only file it cannot take a write lock, and stops before it changes anything.
+    """
+    with suppress(OSError):
+        name = os.readlink(f"/proc/self/fd/{descriptor}")  # noqa: PTH115
+        if name.endswith(("-wal", "-shm")) or os.pread(descriptor, 16, 0) == b"SQLite format 3\0":
+            reader = os.open(name, os.O_RDONLY)
+            os.dup2(reader, descriptor)
+            os.close(reader)
+            return True
+    return False
 
 
 class _Overlay:
@@ -58,6 +75,7 @@ class _Overlay:
             (builtins, "open", self._open),
             (io, "open", self._open),
             (os, "open", self._open_descriptor),
+            *((module, "connect", self._open_database) for module in (sqlite3, sqlite3.dbapi2)),
             (os, "stat", lambda real, path, **options: real(self._find(path), **options)),
             *((os, name, self._rename) for name in ("rename", "replace")),
             *((os, name, self._change) for name in ("mkdir", "rmdir", "remove", "unlink")),
@@ -92,6 +110,15 @@ class _Overlay:
         if writing := bool(flags & (os.O_WRONLY | os.O_APPEND | os.O_EXCL)):
             flags |= os.O_CREAT
         return real(self._find(path, writing=writing), flags, *more, **options)
+
+    def _open_database(self, real: Any, database: Any, *more: Any, **options: Any) -> Any:
+        if database in ("", ":memory:") or options.get("uri") or not self._outside(database):
+            return real(database, *more, **options)
+        if self._find(database) is database and Path(database).exists():
+            stand_in = self._find(database, writing=True)
+            with closing(real(database)) as original, closing(real(stand_in)) as copy:
+                original.backup(copy)
+        return real(self._find(database, writing=True), *more, **options)
 
     def _rename(self, real: Any, source: Any, target: Any, **options: Any) -> None:
         if not self._outside(found := self._find(source)):
