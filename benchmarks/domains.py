@@ -18,7 +18,7 @@ import numpy as np
 
 from blindtrial_envs.actions import check_actions
 from blindtrial_envs.registry import domain_names
-from blindtrial_eval.draws import Draw, local_secret
+from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import parse_competition
 
 PEERS = {

@@ -19,10 +19,10 @@ from pathlib import Path
 
 import httpx
 
-from blindtrial_server.database import Database
-from blindtrial_server.jobs.leases import Leases
-from blindtrial_server.jobs.playing import carry_out
 from blindtrial_server.settings import Settings
+from blindtrial_server.store.database import Database
+from blindtrial_server.worker.leases import Leases
+from blindtrial_server.worker.play import carry_out
 
 AGENT = b"import numpy\n\ndef push(observation):\n    return 2 if observation[1] >= 0 else 0\n"
 

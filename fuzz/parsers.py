@@ -26,10 +26,10 @@ def frames(folder: Path) -> Target:
     from gymnasium.spaces import Box, Discrete
 
     from blindtrial_envs.step import Step
-    from blindtrial_eval.play import action_log
-    from blindtrial_eval.play import frames as codec
-    from blindtrial_server.steps.messages import read_json
-    from blindtrial_server.steps.numbering import canonical
+    from blindtrial_eval.protocol import action_log
+    from blindtrial_eval.protocol import frames as codec
+    from blindtrial_server.remote.messages import read_json
+    from blindtrial_server.remote.numbering import canonical
 
     spaces, lanes = [Discrete(3), Box(-1, 1, (2,), np.float32)], 3
 
@@ -61,9 +61,9 @@ def frames(folder: Path) -> Target:
 
 def _competition_user() -> Callable[[object], None]:
     from blindtrial_envs.errors import InputError
-    from blindtrial_eval.commitment import commitment
-    from blindtrial_eval.draws import Draw
-    from blindtrial_eval.play.task import task_to_json
+    from blindtrial_eval.protocol.task import task_to_json
+    from blindtrial_eval.spec.commitment import commitment
+    from blindtrial_eval.spec.draws import Draw
     from blindtrial_eval.spec.limits import check_size
     from blindtrial_eval.spec.reading import parse_competition
 
@@ -140,8 +140,8 @@ def theta_table(folder: Path) -> Target:
 
 def score_table(folder: Path) -> Target:
     """The first byte's bits are the options."""
-    from blindtrial._compare import compare, compare_curves
-    from blindtrial_eval.stats import documents
+    from blindtrial._local.compare import compare, compare_curves
+    from blindtrial_eval.reports import documents
 
     path = folder / "input.csv"
 
@@ -174,8 +174,8 @@ def score_table(folder: Path) -> Target:
 
 
 def roster(folder: Path) -> Target:
-    from blindtrial_eval.roster import ROSTER_COLUMNS, roster_of
-    from blindtrial_eval.sheets import parse_sheet
+    from blindtrial_eval.files.sheets import parse_sheet
+    from blindtrial_eval.tables.roster import ROSTER_COLUMNS, roster_of
 
     def read(data: bytes) -> None:
         roster_of(parse_sheet(data.decode(errors="replace"), expect=ROSTER_COLUMNS))
@@ -246,8 +246,8 @@ _MANIFESTS = [
 
 
 def _uploader(folder: Path) -> Callable[[bytes], None]:
-    from blindtrial_eval.sandbox.archive import inspect, unpack
-    from blindtrial_eval.sandbox.manifest import read_manifest
+    from blindtrial_eval.hosted.submission.archive import inspect, unpack
+    from blindtrial_eval.hosted.submission.manifest import read_manifest
     from blindtrial_eval.spec.hosted import HostedSpec
 
     path, limits = folder / "input.zip", HostedSpec(upload_mb=1, unpacked_mb=1)

@@ -17,7 +17,7 @@ import httpx
 import tomli_w
 from fastapi.openapi.utils import get_openapi
 
-from blindtrial_server.operations import metrics
+from blindtrial_server.middleware import metrics
 from blindtrial_server.web import account, actions, creating, organizer, public, team
 from fuzz.world import competition, finished_competition, played_competition
 from tests.support.jobs import ByHand

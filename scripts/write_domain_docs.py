@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from blindtrial._catalogue import describe_domain, describe_spaces, spell
+from blindtrial._local.catalogue import describe_domain, describe_spaces, spell
 from blindtrial_envs.registry import domain_names, find_domain
 
 PAGE = Path(__file__).parents[1] / "docs" / "domains.md"

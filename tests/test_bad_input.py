@@ -9,12 +9,12 @@ import pytest
 
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.bundle.reading import open_bundle
-from blindtrial_eval.sandbox.archive import inspect
-from blindtrial_eval.sandbox.manifest import parse_manifest
+from blindtrial_eval.hosted.submission.archive import inspect
+from blindtrial_eval.hosted.submission.manifest import parse_manifest
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import parse_competition, parse_toml
-from blindtrial_server.backup.service import restore
 from blindtrial_server.settings import Settings
+from blindtrial_server.store.backup.archive import restore
 from blindtrial_server.web.creating import locate
 from tests.support.cars import car
 

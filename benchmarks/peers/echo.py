@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 import uvicorn
 
-from blindtrial._websocket import WebSocket
+from blindtrial._client.websocket import WebSocket
 
 
 async def _echo(scope, receive, send):

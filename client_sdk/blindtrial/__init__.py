@@ -12,15 +12,15 @@ from blindtrial_envs.errors import (
 )
 
 if TYPE_CHECKING:
-    from blindtrial._adapters.making import make, make_vec
-    from blindtrial._client import Client
-    from blindtrial._compare import compare, compare_curves
-    from blindtrial._evaluate import evaluate
-    from blindtrial._tuning.search import tune
+    from blindtrial._client.client import Client
+    from blindtrial._gym.make import make, make_vec
+    from blindtrial._local.compare import compare, compare_curves
+    from blindtrial._local.evaluate import evaluate
+    from blindtrial._local.tuning.search import tune
     from blindtrial_envs.step import Step
     from blindtrial_eval.play.lane_env import BudgetSpent
     from blindtrial_eval.play.result import Result
-    from blindtrial_eval.play.task import Task
+    from blindtrial_eval.protocol.task import Task
 
 __all__ = [
     "AgentError",
@@ -43,17 +43,17 @@ __all__ = [
 
 # Imported on first use, so that the command starts fast and remote play never loads Numba.
 _HOMES = {
-    "Client": "blindtrial._client",
+    "Client": "blindtrial._client.client",
     "BudgetSpent": "blindtrial_eval.play.lane_env",
     "Result": "blindtrial_eval.play.result",
     "Step": "blindtrial_envs.step",
-    "Task": "blindtrial_eval.play.task",
-    "compare": "blindtrial._compare",
-    "compare_curves": "blindtrial._compare",
-    "evaluate": "blindtrial._evaluate",
-    "make": "blindtrial._adapters.making",
-    "make_vec": "blindtrial._adapters.making",
-    "tune": "blindtrial._tuning.search",
+    "Task": "blindtrial_eval.protocol.task",
+    "compare": "blindtrial._local.compare",
+    "compare_curves": "blindtrial._local.compare",
+    "evaluate": "blindtrial._local.evaluate",
+    "make": "blindtrial._gym.make",
+    "make_vec": "blindtrial._gym.make",
+    "tune": "blindtrial._local.tuning.search",
 }
 
 

@@ -11,6 +11,6 @@ _ID = "Blindtrial-v0"
 
 gymnasium.register(
     _ID,
-    entry_point="blindtrial._adapters.making:make",
-    vector_entry_point="blindtrial._adapters.making:make_vec",
+    entry_point="blindtrial._gym.make:make",
+    vector_entry_point="blindtrial._gym.make:make_vec",
 )

@@ -6,6 +6,6 @@ def test_my_domain_conforms():
     check_domain("my-domain")
 """
 
-from blindtrial._conformance import check_domain
+from blindtrial._local.conformance import check_domain
 
 __all__ = ["check_domain"]

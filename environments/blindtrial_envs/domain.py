@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from blindtrial_envs.distortions import action_parameters, observation_parameters
-from blindtrial_envs.parameters import Parameter, Value
 from blindtrial_envs.step import Space
+from blindtrial_envs.thetas.distortions import action_parameters, observation_parameters
+from blindtrial_envs.thetas.parameters import Parameter, Value
 
 # What `theta.start` holds in a kernel.
 RANDOM_START, FIXED_START = 0, 1

@@ -9,38 +9,40 @@ from anyio.to_thread import current_default_thread_limiter
 from fastapi import APIRouter, FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from blindtrial_server.access import endpoints as organizers
-from blindtrial_server.access.service import ensure_admin
-from blindtrial_server.audit import endpoints as audit
-from blindtrial_server.boards import endpoints as boards
-from blindtrial_server.boards.service import BoardCache
-from blindtrial_server.competitions import endpoints as competitions
-from blindtrial_server.context import Context
-from blindtrial_server.dashboards import endpoints as dashboards
-from blindtrial_server.database import Database
-from blindtrial_server.disk import make_home
+from blindtrial_server.api import (
+    audit,
+    boards,
+    competitions,
+    exports,
+    faults,
+    jobs,
+    organizers,
+    runs,
+    steps,
+    submissions,
+    teams,
+)
+from blindtrial_server.api import health as operations
+from blindtrial_server.api import lists as dashboards
+from blindtrial_server.contest.boards import BoardCache
+from blindtrial_server.contest.callers import ensure_admin
+from blindtrial_server.contest.deadlines import Sweeper, forgive_downtime
+from blindtrial_server.contest.jobs import tidy_jobs
+from blindtrial_server.contest.nominations import play_nominations
 from blindtrial_server.errors import ErrorView, handle_errors, log
-from blindtrial_server.exports import endpoints as exports
-from blindtrial_server.faults import endpoints as faults
-from blindtrial_server.jobs import endpoints as jobs
-from blindtrial_server.jobs.hidden_modules import record_modules
-from blindtrial_server.jobs.service import tidy_jobs
-from blindtrial_server.jobs.worker import Worker
-from blindtrial_server.operations import endpoints as operations
-from blindtrial_server.operations.middleware import add_middleware
-from blindtrial_server.runs import endpoints as runs
-from blindtrial_server.runs.deadlines import Sweeper, forgive_downtime
+from blindtrial_server.middleware import add_middleware
+from blindtrial_server.remote.leases import free_all_leases
+from blindtrial_server.remote.live_tasks import Holder
+from blindtrial_server.remote.streams import Streams
 from blindtrial_server.settings import Settings
-from blindtrial_server.steps import endpoints as steps
-from blindtrial_server.steps.action_log import discard_spent_logs
-from blindtrial_server.steps.holder import Holder
-from blindtrial_server.steps.store import free_all_leases
-from blindtrial_server.steps.stream import Streams
-from blindtrial_server.submissions import endpoints as submissions
-from blindtrial_server.submissions.nominating import play_nominations
-from blindtrial_server.teams import endpoints as teams
+from blindtrial_server.store.action_logs import discard_spent_logs
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.disk import make_home
+from blindtrial_server.usecases.context import Context
 from blindtrial_server.web import site
 from blindtrial_server.web.mounting import add_pages
+from blindtrial_server.worker.hidden_modules import record_modules
+from blindtrial_server.worker.worker import Worker
 
 # More would only queue for the interpreter, and make the event loop queue behind them all.
 _REQUEST_THREADS = 8

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 import uvicorn
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.play.frames import MAX_FRAME_BYTES
+from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
 from blindtrial_server.app import create_app
-from blindtrial_server.database import opening
 from blindtrial_server.settings import Settings
+from blindtrial_server.store.database import opening
 
 # Pings keep a proxy from closing a stream whose agent is thinking.
 PING_SECONDS = 20.0

@@ -22,10 +22,10 @@ from unittest import mock
 from sqlalchemy import select
 
 import blindtrial
-from blindtrial_eval.sandbox.packing import pack
+from blindtrial_eval.hosted.submission.packing import pack
 from blindtrial_server import clock
-from blindtrial_server.backup.service import back_up
-from blindtrial_server.tables import RunTaskRow
+from blindtrial_server.store.backup.archive import back_up
+from blindtrial_server.store.tables import RunTaskRow
 from tests.release.opening import AGENT, STORED, ask, policy, versions
 from tests.support.jobs import ByHand, submit, upload
 from tests.support.organizing import amend, cli, cli_json, refund, reveal, to_team

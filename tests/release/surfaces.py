@@ -15,9 +15,9 @@ from typer.main import get_command
 import blindtrial
 import blindtrial_server
 from blindtrial import _cli
-from blindtrial.agents import REFERENCE
 from blindtrial_envs.registry import domain_names, find_domain
-from blindtrial_eval.sandbox.manifest import Manifest
+from blindtrial_eval.baselines import REFERENCE
+from blindtrial_eval.hosted.submission.manifest import Manifest
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_server import cli as server_cli
 from blindtrial_server.settings import Settings

@@ -15,10 +15,10 @@ from pathlib import Path
 import pytest
 from sqlalchemy import select
 
-from blindtrial_server.backup.service import restore
-from blindtrial_server.database import Database
 from blindtrial_server.settings import Settings
-from blindtrial_server.tables import RunRow
+from blindtrial_server.store.backup.archive import restore
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.tables import RunRow
 from tests.release.opening import STORED, ask, lost, policy, versions
 from tests.support.jobs import ByHand
 from tests.support.organizing import cli, cli_json, reveal

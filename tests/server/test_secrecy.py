@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from blindtrial_eval.draws import Draw
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.agents import push
 from tests.support.frames import open_stream, post_frame, receive, request_frame

@@ -3,9 +3,9 @@
 import numpy as np
 
 from blindtrial_server import clock
-from blindtrial_server.competitions.service import find_competition
-from blindtrial_server.runs.service import add_run
-from blindtrial_server.teams.service import new_team, teams_by_name
+from blindtrial_server.contest.runs import add_run
+from blindtrial_server.usecases.competitions import find_competition
+from blindtrial_server.usecases.teams import new_team, teams_by_name
 
 
 def enter(session, slug, stage, scores):

@@ -9,7 +9,7 @@ from collections import Counter
 from sqlalchemy import select
 
 import blindtrial
-from blindtrial_server.tables import RunRow, TeamRow
+from blindtrial_server.store.tables import RunRow, TeamRow
 from tests.support.agents import Wobbly
 from tests.support.commands import BIN
 from tests.support.proxy import Proxy

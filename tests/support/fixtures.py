@@ -49,7 +49,7 @@ def idle_server(tmp_path, monkeypatch):
     """A server with no workers, whose jobs the test plays by hand."""
     from tests.support.server import serving
 
-    monkeypatch.setattr("blindtrial_server.jobs.leases.RETRY_SECONDS", 0)
+    monkeypatch.setattr("blindtrial_server.worker.leases.RETRY_SECONDS", 0)
     with serving(tmp_path / "home", workers=0) as host:
         yield host
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from blindtrial_eval.draws import Draw
-from blindtrial_eval.sandbox.archive import unpack
-from blindtrial_eval.sandbox.bubblewrap import SandboxUnavailable, find_sandbox
-from blindtrial_eval.sandbox.lane import play_lane
-from blindtrial_eval.sandbox.packing import pack
+from blindtrial_eval.hosted.lane import play_lane
+from blindtrial_eval.hosted.submission.archive import unpack
+from blindtrial_eval.hosted.submission.packing import pack
+from blindtrial_eval.isolation.bubblewrap import SandboxUnavailable, find_sandbox
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import car

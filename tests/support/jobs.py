@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from blindtrial_eval.sandbox.packing import pack
-from blindtrial_server.jobs.leases import Leases
-from blindtrial_server.jobs.playing import carry_out
+from blindtrial_eval.hosted.submission.packing import pack
+from blindtrial_server.worker.leases import Leases
+from blindtrial_server.worker.play import carry_out
 from tests.support.commands import BIN
 from tests.support.server import car_competition, ok, wait_until
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from blindtrial_envs.actions import check_actions
 from blindtrial_envs.step import FLAGS
-from blindtrial_eval.draws import Draw, local_secret
+from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import parse_competition
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from sqlalchemy import select
 from typer.testing import CliRunner
 
-from blindtrial._api import route
 from blindtrial._cli import app
-from blindtrial_server.tables import RunRow, RunTaskRow
+from blindtrial._client.api import route
+from blindtrial_server.store.tables import RunRow, RunTaskRow
 from tests.support.agents import coast
 from tests.support.server import car_competition, ok
 

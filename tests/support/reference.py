@@ -5,7 +5,7 @@ from gymnasium.spaces import Box, Discrete
 
 import blindtrial
 from blindtrial import Step, Task
-from blindtrial.agents import REFERENCE
+from blindtrial_eval.baselines import REFERENCE
 from blindtrial_eval.play.agents import import_agent
 
 

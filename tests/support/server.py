@@ -11,10 +11,10 @@ import httpx
 from sqlalchemy import select
 
 import blindtrial
-from blindtrial_server.database import Database
 from blindtrial_server.serving import WebServer
 from blindtrial_server.settings import Settings
-from blindtrial_server.tables import CompetitionRow
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.tables import CompetitionRow
 from tests.support.commands import BIN
 from tests.support.postgres import default_database
 

@@ -3,28 +3,13 @@
 Commands import what they need when they run, so that `--help` stays quick.
 """
 
-from blindtrial._cli import (
-    check,
-    compare,
-    compete,
-    domains,
-    evaluate,
-    export,
-    faults,
-    fetch,
-    film,
-    jobs,
-    organize,
-    organizers,
-    oversee,
-    power,
-    receipt,
-    submit,
-    teams,
-    tune,
-    verify,
-)
-from blindtrial._cli.common import new_app, run_app, with_version
+from blindtrial._cli.compete import evaluate, fetch, film, receipt, submit, tune
+from blindtrial._cli.compete import run as compete
+from blindtrial._cli.organize import check, domains, export, faults, jobs, organizers, teams
+from blindtrial._cli.organize import competitions as organize
+from blindtrial._cli.organize import runs as oversee
+from blindtrial._cli.research import compare, power, verify
+from blindtrial_eval.terminal.commands import new_app, run_app, with_version
 
 app = new_app("Compete in, organize and analyse reinforcement-learning competitions.")
 app.callback()(with_version)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blindtrial._api import Api
+    from blindtrial._client.api import Api
 
 _PAGE = 1000
 
@@ -23,7 +23,7 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]], *, empty
     """Plain columns that are never cut or folded, so that an id can be copied or grepped."""
     from rich.cells import cell_len
 
-    from blindtrial_eval.stats.display import printable
+    from blindtrial_eval.reports.grids import printable
 
     table = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     if len(table) == 1:

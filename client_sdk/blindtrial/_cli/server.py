@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from blindtrial._api import Api
+    from blindtrial._client.api import Api
 
 Slug = Annotated[str, typer.Argument(metavar="SLUG", help="The competition.")]
 Url = Annotated[
@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 30.0
 
 
 def connect(url: str | None, token: str | None) -> "closing[Api]":
-    from blindtrial._api import Api
+    from blindtrial._client.api import Api
 
     return closing(Api(url, token, PATIENCE_SECONDS))
 

@@ -5,7 +5,7 @@ def print_wrapped(text: str, indent: str = "", later: str | None = None) -> None
     import shutil
     import textwrap
 
-    from blindtrial_eval.stats.display import printable
+    from blindtrial_eval.reports.grids import printable
 
     lines = textwrap.wrap(
         printable(" ".join(text.split())),

@@ -3,16 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from blindtrial_eval import baselines as _baselines
+
 if TYPE_CHECKING:
-    from blindtrial.agents._adaptive import AdaptiveSarsa
-    from blindtrial.agents._helicopter import HelicopterController
-    from blindtrial.agents._informed import BaselineSarsa, CheaterSarsa, covering_range
-    from blindtrial.agents._keepaway import KeepawayHandCoded, KeepawayHold
-    from blindtrial.agents._keepaway_neat import KeepawayNeat
-    from blindtrial.agents._keepaway_sarsa import KeepawaySarsa
-    from blindtrial.agents._neat import Neat
-    from blindtrial.agents._random import Random
-    from blindtrial.agents._sarsa import Sarsa
+    from blindtrial_eval.baselines.adaptive_sarsa import AdaptiveSarsa
+    from blindtrial_eval.baselines.helicopter import HelicopterController
+    from blindtrial_eval.baselines.informed_sarsa import BaselineSarsa, CheaterSarsa, covering_range
+    from blindtrial_eval.baselines.keepaway import KeepawayHandCoded, KeepawayHold
+    from blindtrial_eval.baselines.keepaway_neat import KeepawayNeat
+    from blindtrial_eval.baselines.keepaway_sarsa import KeepawaySarsa
+    from blindtrial_eval.baselines.neat import Neat
+    from blindtrial_eval.baselines.random_agent import Random
+    from blindtrial_eval.baselines.sarsa import Sarsa
 
 __all__ = [
     "AdaptiveSarsa",
@@ -29,22 +31,10 @@ __all__ = [
     "covering_range",
 ]
 
-# For each name, `module:Name`. They are imported on use, because most need Numba.
-REFERENCE = {
-    "random": "blindtrial.agents._random:Random",
-    "sarsa": "blindtrial.agents._sarsa:Sarsa",
-    "adaptive-sarsa": "blindtrial.agents._adaptive:AdaptiveSarsa",
-    "baseline-sarsa": "blindtrial.agents._informed:BaselineSarsa",
-    "cheater-sarsa": "blindtrial.agents._informed:CheaterSarsa",
-    "neat": "blindtrial.agents._neat:Neat",
-    "helicopter-controller": "blindtrial.agents._helicopter:HelicopterController",
-    "keepaway-hold": "blindtrial.agents._keepaway:KeepawayHold",
-    "keepaway-hand-coded": "blindtrial.agents._keepaway:KeepawayHandCoded",
-    "keepaway-sarsa": "blindtrial.agents._keepaway_sarsa:KeepawaySarsa",
-    "keepaway-neat": "blindtrial.agents._keepaway_neat:KeepawayNeat",
+_HOMES = {
+    name: module for module, name in (place.split(":") for place in _baselines.REFERENCE.values())
 }
-_HOMES = {name: module for module, name in (place.split(":") for place in REFERENCE.values())}
-_HOMES["covering_range"] = "blindtrial.agents._informed"
+_HOMES["covering_range"] = "blindtrial_eval.baselines.informed_sarsa"
 
 
 def __getattr__(name: str) -> Any:

@@ -44,8 +44,8 @@ from blindtrial_envs.domains.rotations import (
     squared_length,
     turn,
 )
-from blindtrial_envs.parameters import Parameter
 from blindtrial_envs.streams import normal, uniform
+from blindtrial_envs.thetas.parameters import Parameter
 
 STEPS, SUBSTEPS, SUBSTEP = 6000, 10, 0.01
 TOP_SPEED, FARTHEST, TOP_RATE = 5.0, 20.0, 4 * 3.1415

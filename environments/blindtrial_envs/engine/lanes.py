@@ -13,8 +13,8 @@ from blindtrial_envs.engine import records
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import step_loop
 from blindtrial_envs.errors import ActionError
-from blindtrial_envs.parameters import Theta
 from blindtrial_envs.step import DONE, Step, as_observations, batch_shape, width
+from blindtrial_envs.thetas.parameters import Theta
 
 
 class Lanes:

@@ -8,13 +8,13 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from blindtrial_envs.distortions import warp_ranges
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.timekeeping import TIMED_FIELDS
-from blindtrial_envs.parameters import Theta
 from blindtrial_envs.step import width
 from blindtrial_envs.streams import STREAM
+from blindtrial_envs.thetas.distortions import warp_ranges
+from blindtrial_envs.thetas.parameters import Theta
 
 # What a lane does at its next step.
 RESET, PLAY, REST = 0, 1, 2

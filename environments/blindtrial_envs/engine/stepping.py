@@ -7,7 +7,6 @@ from typing import Any
 
 from gymnasium.spaces import Discrete
 
-from blindtrial_envs import distortions
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, layout_of
@@ -15,6 +14,7 @@ from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.engine.timekeeping import count_steps, read_clock
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_envs.streams import seek
+from blindtrial_envs.thetas import distortions
 
 # The purposes of random draws. Each has its own stream, so one never shifts another.
 DYNAMICS, ACTION_NOISE, SENSOR_NOISE = 0, 1, 2

@@ -19,8 +19,8 @@ from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym import spaces
 from blindtrial_envs.gym.finding import Allowed, find_spec
 from blindtrial_envs.gym.settings import Setting, find_settings
-from blindtrial_envs.parameters import Theta
 from blindtrial_envs.step import Space, width
+from blindtrial_envs.thetas.parameters import Theta
 
 DEFAULT_TIME_LIMIT = 1000
 # The most that a competition file can state. Some register `sys.maxsize` to mean never.

@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle.layout import FORMATS, MANIFEST, SIGNATURE, Manifest
-from blindtrial_eval.signing import is_signed
+from blindtrial_eval.bundle.signing import is_signed
+from blindtrial_eval.files.zips import DAMAGED_CONTENT, refusing_damage
 from blindtrial_eval.spec.fields import problems_of
-from blindtrial_eval.zip_damage import DAMAGED_CONTENT, refusing_damage
 
 T = TypeVar("T")
 

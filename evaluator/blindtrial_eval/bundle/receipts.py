@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle.layout import Digest, Manifest, Word
 from blindtrial_eval.bundle.report import Finding, Report
+from blindtrial_eval.bundle.signing import is_signed
 from blindtrial_eval.play.result import nulls_for_nan
-from blindtrial_eval.signing import is_signed
 from blindtrial_eval.spec.fields import Name, Slug, problems_of
 
 # A run's `(lanes, trials)` scores, by task.

@@ -10,16 +10,16 @@ from typing import Any
 
 from blindtrial_envs.errors import AgentError, InputError, SpecError
 from blindtrial_envs.numerics import fingerprint
-from blindtrial_eval.board import BoardEntry, rank_board
+from blindtrial_eval.bundle.entry_check import Floats, Replay
 from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
 from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
 from blindtrial_eval.bundle.receipts import Receipt, check_receipt
-from blindtrial_eval.bundle.replaying import Floats, Replay
 from blindtrial_eval.bundle.report import Finding, Report, listed
-from blindtrial_eval.commitment import commitment
-from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.reports.board import BoardEntry, rank_board
+from blindtrial_eval.spec.commitment import commitment
 from blindtrial_eval.spec.competition import BaselineSpec, Competition
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_eval.spec.task import TaskSpec

@@ -24,11 +24,11 @@ from blindtrial_eval.bundle.layout import (
     entry_file,
     thetas_file,
 )
-from blindtrial_eval.draws import Draw
-from blindtrial_eval.play.action_log import read_frames
-from blindtrial_eval.play.frames import FrameError
+from blindtrial_eval.bundle.signing import sign
 from blindtrial_eval.play.result import nulls_for_nan
-from blindtrial_eval.signing import sign
+from blindtrial_eval.protocol.action_log import read_frames
+from blindtrial_eval.protocol.frames import FrameError
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
 
 _CHUNK_BYTES = 2**18

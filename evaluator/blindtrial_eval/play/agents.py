@@ -39,7 +39,7 @@ class Agent:
         code = self.code
         home = str(getattr(code, "__module__", ""))
         defined = getattr(sys.modules.get(home), str(getattr(code, "__name__", "")), None)
-        return home.startswith("blindtrial.agents.") and defined is code
+        return home.startswith("blindtrial_eval.baselines.") and defined is code
 
 
 def _unbound(code: Any) -> Any:

@@ -7,13 +7,13 @@ from typing import cast
 import numpy as np
 from gymnasium.spaces import Box
 
-from blindtrial_envs.distortions import covering_space
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.parameters import Theta
 from blindtrial_envs.step import Space
-from blindtrial_eval.draws import Draw
+from blindtrial_envs.thetas.distortions import covering_space
+from blindtrial_envs.thetas.parameters import Theta
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
 
 _DISTORTIONS = ("sensor_noise", "observation_invert", "observation_scale", "observation_shift")

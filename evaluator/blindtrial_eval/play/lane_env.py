@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from blindtrial_envs import step as bits
 from blindtrial_envs.actions import as_numbers, explain_invalid, invalid_lanes
 from blindtrial_envs.errors import ActionError, InputError
-from blindtrial_eval.play.task import Task
 from blindtrial_eval.play.timing import Timing
+from blindtrial_eval.protocol.task import Task
 
 Policy = Callable[[Any], Any]
 

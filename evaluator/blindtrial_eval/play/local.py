@@ -8,7 +8,6 @@ import numpy as np
 
 from blindtrial_envs.engine.fused import Fusable, play_fused
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent, lane_seeds
 from blindtrial_eval.play.apart.fused import may_fuse, play_fused_with_twin
 from blindtrial_eval.play.apart.guard import Guard
@@ -18,6 +17,7 @@ from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.loop import LocalStepper, Seat, play
 from blindtrial_eval.play.players import BatchPlayer, Player, make_player
 from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_eval.spec.draws import Draw
 
 _SHOW_SECONDS = 0.1
 # Each lane that is apart needs a process, and so some memory.

@@ -20,8 +20,8 @@ from blindtrial_envs.actions import (
 from blindtrial_envs.errors import ActionError, AgentError, InputError
 from blindtrial_envs.step import Step, batch_shape
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.task import Task, own_copy
 from blindtrial_eval.play.timing import Timing, blank_timing, told, told_agent
+from blindtrial_eval.protocol.task import Task, own_copy
 
 # What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
 AGENT_FAULTS = (Exception, SystemExit)

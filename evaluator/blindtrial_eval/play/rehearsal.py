@@ -10,7 +10,7 @@ from blindtrial_envs.errors import ActionError, AgentError
 from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED, Step
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.players import make_player
-from blindtrial_eval.play.task import Task, own_copy
+from blindtrial_eval.protocol.task import Task, own_copy
 
 
 def _script(task: Task) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 # The decider and elapsed time of the lane whose turn it is. The player keeps it up to date, and
 # in a task that is not timed it stays empty.

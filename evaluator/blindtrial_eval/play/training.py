@@ -16,8 +16,8 @@ from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.generators import Generators
 from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, Moment, Policy, as_policy
 from blindtrial_eval.play.players import LanePlayer
-from blindtrial_eval.play.task import Task, own_copy
 from blindtrial_eval.play.timing import Timing, blank_timing, told
+from blindtrial_eval.protocol.task import Task, own_copy
 
 log = logging.getLogger("blindtrial")
 

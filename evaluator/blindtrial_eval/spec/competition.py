@@ -7,8 +7,8 @@ from pydantic import Field, JsonValue
 
 from blindtrial_envs.errors import InputError, SpecError, suggest
 from blindtrial_envs.gym.finding import Allowed
-from blindtrial_envs.notation import Reader
-from blindtrial_eval.play.task import Task
+from blindtrial_envs.thetas.notation import Reader
+from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.fields import AnyCase, Name, Section, Slug, Title
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import (

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from blindtrial_envs.errors import SpecError, suggest
-from blindtrial_envs.notation import printable
+from blindtrial_envs.thetas.notation import printable
 
 _MOST_PROBLEMS = 20
 

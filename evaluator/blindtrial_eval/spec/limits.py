@@ -7,8 +7,8 @@ from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.tryout import try_out
 from blindtrial_envs.step import width
-from blindtrial_eval.play.action_log import largest_log
-from blindtrial_eval.play.frames import MAX_FRAME_BYTES, largest_frame
+from blindtrial_eval.protocol.action_log import largest_log
+from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, largest_frame
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_eval.spec.task import TaskSpec

@@ -6,8 +6,8 @@ from typing import Any
 
 from blindtrial_envs.domain import COMMON_NAMES
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.numerals import NumeralError, is_number, read_numbers
-from blindtrial_eval.sheets import Sheet, plain_name, read_sheet
+from blindtrial_eval.files.numerals import NumeralError, is_number, read_numbers
+from blindtrial_eval.files.sheets import Sheet, plain_name, read_sheet
 from blindtrial_eval.spec.table_columns import LABELS
 from blindtrial_eval.spec.task import MAX_TABLE_ROWS
 

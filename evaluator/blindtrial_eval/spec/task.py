@@ -7,10 +7,10 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules, Score, Unit
 from blindtrial_envs.errors import InputError, SpecError
-from blindtrial_envs.generalized import Generalized
 from blindtrial_envs.gym.finding import Allowed
-from blindtrial_envs.notation import Reader
 from blindtrial_envs.registry import find_domain
+from blindtrial_envs.thetas.generalized import Generalized
+from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.spec.fields import AnyCase, Section, Slug, Whole
 from blindtrial_eval.spec.table_columns import name_columns
 

@@ -14,11 +14,11 @@ from scipy.special import stdtr
 from typing_extensions import TypedDict
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.reports.wording import listing, number
 from blindtrial_eval.stats import means, signs
 from blindtrial_eval.stats.result import ALPHA
 from blindtrial_eval.stats.scores import Floats, fill_failures, finite_or_none
 from blindtrial_eval.stats.unmatched import mann_whitney
-from blindtrial_eval.stats.wording import listing, number
 
 MAX_TESTS = 1_000_000
 

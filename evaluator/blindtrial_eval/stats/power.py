@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.reports.wording import count
 from blindtrial_eval.stats.result import ALPHA
 from blindtrial_eval.stats.scores import Floats, check_field_size
 from blindtrial_eval.stats.signs import chance_of_at_least
-from blindtrial_eval.stats.wording import count
 
 MAX_LANES = 1_000_000
 

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.stats import means, signs, wording
+from blindtrial_eval.reports import wording
+from blindtrial_eval.stats import means, signs
 from blindtrial_eval.stats.power import small_stage_warning
 from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
 from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures, gather

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from blindtrial_eval.stats import majority, signs, wording
+from blindtrial_eval.reports import wording
+from blindtrial_eval.stats import majority, signs
 from blindtrial_eval.stats.result import ALPHA, By, Competitor, Entry, Pair, Standings
 from blindtrial_eval.stats.scores import Counts, Floats, finite_or_none
 

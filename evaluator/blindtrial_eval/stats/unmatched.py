@@ -11,7 +11,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from blindtrial_eval.stats import means, wording
+from blindtrial_eval.reports import wording
+from blindtrial_eval.stats import means
 from blindtrial_eval.stats.result import By, Disagreement, Ranking
 from blindtrial_eval.stats.scores import Floats, check_field_size, exact_mean, fill_failures
 from blindtrial_eval.stats.standings import Evidence, standings

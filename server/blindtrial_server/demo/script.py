@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from blindtrial import Client, RefusedError
-from blindtrial._api import Api, route
-from blindtrial._cli.common import print_json
-from blindtrial._cli.ranking import print_ranking
+from blindtrial._client.api import Api, route
 from blindtrial_eval.spec.reading import read_structure
+from blindtrial_eval.terminal.commands import print_json
+from blindtrial_eval.terminal.rankings import print_ranking
 from blindtrial_server.demo.agents import Doubter, Metronome, Rule
 from blindtrial_server.serving import WebServer
-from blindtrial_server.web.sessions import new_link
+from blindtrial_server.usecases.sessions import new_link
 
 # Each team's agent, and its parameters.
 TEAMS: dict[str, tuple[Any, dict[str, Any]]] = {

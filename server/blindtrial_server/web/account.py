@@ -5,12 +5,12 @@ import re
 from fastapi import Response
 
 from blindtrial_envs.errors import InputError, RefusedError
-from blindtrial_server.access.service import identify
-from blindtrial_server.access.tokens import hash_token
-from blindtrial_server.competitions.endpoints import get_competition
+from blindtrial_server.api import teams
+from blindtrial_server.api.competitions import get_competition
+from blindtrial_server.contest.callers import identify
+from blindtrial_server.contest.tokens import hash_token
 from blindtrial_server.errors import as_refusal
-from blindtrial_server.teams import endpoints as teams
-from blindtrial_server.web import sessions
+from blindtrial_server.usecases import sessions
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.visits import (
     COOKIE,

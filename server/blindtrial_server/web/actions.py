@@ -5,13 +5,9 @@ from typing import NamedTuple
 from fastapi import Response
 
 from blindtrial_envs.errors import InputError, RefusedError, suggest
-from blindtrial_server.audit.service import Why
-from blindtrial_server.competitions import endpoints as competitions
+from blindtrial_server.api import competitions, faults, jobs, runs, teams
+from blindtrial_server.contest.audit import Why
 from blindtrial_server.errors import as_refusal
-from blindtrial_server.faults import endpoints as faults
-from blindtrial_server.jobs import endpoints as jobs
-from blindtrial_server.runs import endpoints as runs
-from blindtrial_server.teams import endpoints as teams
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.organizer import show_tokens
 from blindtrial_server.web.visits import OrganizerVisit, Visit, go_to, page_router

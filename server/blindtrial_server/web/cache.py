@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, select
 
 from blindtrial_server import clock
-from blindtrial_server.database import Database
-from blindtrial_server.tables import CompetitionRow
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.tables import CompetitionRow
 from blindtrial_server.web.rendering import Page
 
 # What the stamp misses, such as a deadline that passes, shows within this time.

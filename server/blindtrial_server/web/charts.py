@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from blindtrial_eval.stats.wording import number
+from blindtrial_eval.reports.wording import number
 
 _MOST_TICKS = 5
 

@@ -5,22 +5,21 @@ from urllib.parse import quote
 from fastapi import Response, UploadFile
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.roster import ROSTER_COLUMNS, roster_of
-from blindtrial_eval.sheets import csv_text, parse_sheet
+from blindtrial_eval.files.sheets import csv_text, parse_sheet
 from blindtrial_eval.spec.stages import ScoredStage, Stage
-from blindtrial_server.audit.service import audit_log
-from blindtrial_server.competitions.endpoints import get_competition
-from blindtrial_server.competitions.service import find_competition
-from blindtrial_server.competitions.views import view_competition
-from blindtrial_server.dashboards.service import list_runs
-from blindtrial_server.exports import endpoints as exports
-from blindtrial_server.exports.tables import Table
-from blindtrial_server.faults.service import list_faults
-from blindtrial_server.jobs.views import list_jobs, list_workers
-from blindtrial_server.paging import Paged, Span
-from blindtrial_server.teams import endpoints as teams
-from blindtrial_server.teams.invites import list_invites
-from blindtrial_server.teams.views import list_teams
+from blindtrial_eval.tables.roster import ROSTER_COLUMNS, roster_of
+from blindtrial_server.api import exports, teams
+from blindtrial_server.api.competitions import get_competition
+from blindtrial_server.contest.audit import audit_log
+from blindtrial_server.store.paging import Paged, Span
+from blindtrial_server.usecases.competitions import find_competition
+from blindtrial_server.usecases.export_tables import Table
+from blindtrial_server.usecases.faults import list_faults
+from blindtrial_server.usecases.invites import list_invites
+from blindtrial_server.usecases.lists import list_runs
+from blindtrial_server.usecases.views.competitions import view_competition
+from blindtrial_server.usecases.views.jobs import list_jobs, list_workers
+from blindtrial_server.usecases.views.teams import list_teams
 from blindtrial_server.web import site
 from blindtrial_server.web.forms import Text, checked, text_of
 from blindtrial_server.web.visits import OrganizerVisit, Visit, page_router

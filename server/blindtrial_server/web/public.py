@@ -2,17 +2,17 @@
 
 from fastapi import Request, Response
 
-from blindtrial_server.access.service import VISITOR
-from blindtrial_server.competitions.schedule import window
-from blindtrial_server.competitions.service import all_competitions, find_competition
-from blindtrial_server.competitions.views import summarize
-from blindtrial_server.context import context_of
+from blindtrial_server.contest.callers import VISITOR
+from blindtrial_server.contest.schedule import window
 from blindtrial_server.errors import refusal
+from blindtrial_server.usecases.competitions import all_competitions, find_competition
+from blindtrial_server.usecases.context import context_of
+from blindtrial_server.usecases.views.competitions import summarize
 from blindtrial_server.web.cache import PageCache
 from blindtrial_server.web.forms import checked
 from blindtrial_server.web.rendering import Page
+from blindtrial_server.web.views.board_page import Place, Showing, server_links
 from blindtrial_server.web.views.pages import VIEWS, render_page
-from blindtrial_server.web.views.showing import Place, Showing, server_links
 from blindtrial_server.web.visits import AnyVisit, Viewer, find_viewer, page_router
 
 router = page_router()

@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from blindtrial_eval.stats import wording
+from blindtrial_eval.reports import wording
 from blindtrial_server import clock
 
 STATIC = Path(__file__).with_name("static")

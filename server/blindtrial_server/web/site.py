@@ -7,14 +7,14 @@ from collections import deque
 from fastapi import APIRouter, Response
 
 from blindtrial_envs.errors import InputError, RefusedError
-from blindtrial_server.access.callers import Organizer
-from blindtrial_server.access.service import VISITOR
-from blindtrial_server.competitions.seal import require_unsealed
-from blindtrial_server.competitions.service import find_competition
-from blindtrial_server.context import Server
+from blindtrial_server.api.callers import Organizer
+from blindtrial_server.contest.callers import VISITOR
+from blindtrial_server.contest.seal import require_unsealed
+from blindtrial_server.usecases.competitions import find_competition
+from blindtrial_server.usecases.context import Server
 from blindtrial_server.web.rendering import STATIC, render
+from blindtrial_server.web.views.board_page import Place, Showing
 from blindtrial_server.web.views.pages import render_page
-from blindtrial_server.web.views.showing import Place, Showing
 from blindtrial_server.web.visits import Viewer
 
 router = APIRouter(tags=["exports"])

@@ -12,22 +12,22 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.fields import Section
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.competitions.service import find_competition
-from blindtrial_server.competitions.views import view_competition
-from blindtrial_server.dashboards.service import list_runs
+from blindtrial_server.api import submissions
+from blindtrial_server.contest.jobs import job_of
+from blindtrial_server.contest.results import outcome_of
+from blindtrial_server.contest.run_endings import REASONS
+from blindtrial_server.contest.runs import find_run
 from blindtrial_server.errors import refusal
-from blindtrial_server.jobs.service import job_of
-from blindtrial_server.jobs.views import view_output, view_queue
-from blindtrial_server.paging import Paged, Span
-from blindtrial_server.runs.ending import REASONS
-from blindtrial_server.runs.receipts import has_receipt, receipt_of
-from blindtrial_server.runs.results import outcome_of
-from blindtrial_server.runs.service import find_run
-from blindtrial_server.runs.views import view_run
-from blindtrial_server.submissions import endpoints as submissions
-from blindtrial_server.submissions.uploading import Wish, accept_upload, require_within
-from blindtrial_server.submissions.views import list_submissions
-from blindtrial_server.tables import RunTaskRow
+from blindtrial_server.store.paging import Paged, Span
+from blindtrial_server.store.tables import RunTaskRow
+from blindtrial_server.usecases.competitions import find_competition
+from blindtrial_server.usecases.lists import list_runs
+from blindtrial_server.usecases.receipts import has_receipt, receipt_of
+from blindtrial_server.usecases.uploads import Wish, accept_upload, require_within
+from blindtrial_server.usecases.views.competitions import view_competition
+from blindtrial_server.usecases.views.jobs import view_output, view_queue
+from blindtrial_server.usecases.views.runs import view_run
+from blindtrial_server.usecases.views.submissions import list_submissions
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.views.lanes import MAX_MARKS, curve_chart
 from blindtrial_server.web.visits import (

@@ -13,13 +13,13 @@ from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
 from blindtrial_envs.errors import RefusedError
-from blindtrial_server.access.service import VISITOR, Caller, identify
-from blindtrial_server.access.tokens import hash_token
-from blindtrial_server.context import Context, context_of
+from blindtrial_server.contest.callers import VISITOR, Caller, identify
+from blindtrial_server.contest.tokens import hash_token
 from blindtrial_server.errors import STORAGE_FAULTS, as_refusal, refusal
-from blindtrial_server.tables import TeamRow
+from blindtrial_server.store.tables import TeamRow
+from blindtrial_server.usecases.context import Context, context_of
+from blindtrial_server.usecases.sessions import token_hash_of
 from blindtrial_server.web.rendering import Page, render
-from blindtrial_server.web.sessions import token_hash_of
 
 COOKIE = "blindtrial_session"
 

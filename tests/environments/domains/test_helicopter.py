@@ -6,7 +6,7 @@ from blindtrial_envs.domains import helicopter
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.records import pack_thetas
 from blindtrial_envs.engine.rules import Rules
-from blindtrial_eval.draws import Draw, local_secret
+from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.lanes import open_lanes, play, states
 from tests.support.shared import ROOT, golden

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from blindtrial_envs.errors import SpecError
-from blindtrial_eval.play.estimate import most_steps
+from blindtrial_eval.protocol.duration import most_steps
 from tests.support.lanes import act, competition, open_lanes
 
 SECONDS = {"domain": "keepaway", "episodes": None, "score": "per_episode"}

@@ -213,7 +213,7 @@ def test_a_subclass_of_a_compiled_agent_stays_fused_and_is_checked(monkeypatch, 
     file, honest = car(episodes=20, max_episode_steps=1000), True
     expected = scores("sarsa", file, params={"alpha": 0.2})
     with monkeypatch.context() as patch:
-        patch.delattr("blindtrial.agents._compiled._batch_loop")  # which stepping needs
+        patch.delattr("blindtrial_eval.baselines.compiled._batch_loop")  # which stepping needs
         assert scores(Bold, file) == expected
     assert not caplog.records
     honest = False

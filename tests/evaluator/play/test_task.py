@@ -7,7 +7,7 @@ import pytest
 from gymnasium.spaces import Box
 
 from blindtrial_envs.registry import domain_names
-from blindtrial_eval.play.task import task_from_json, task_to_json
+from blindtrial_eval.protocol.task import task_from_json, task_to_json
 from blindtrial_eval.spec.reading import parse_competition
 
 

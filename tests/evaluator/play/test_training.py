@@ -9,10 +9,10 @@ import pytest
 from gymnasium.wrappers import RecordEpisodeStatistics
 
 import blindtrial
-from blindtrial_eval.draws import Draw, local_secret
 from blindtrial_eval.play.agents import as_agent, lane_seeds
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.play.rehearsal import rehearse
+from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import car, pump
 

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import blindtrial
 from blindtrial._cli import app
-from blindtrial_eval.play.estimate import describe_duration, most_steps
+from blindtrial_eval.protocol.duration import describe_duration, most_steps
 from tests.support import commands
 from tests.support.lanes import competition, open_lanes, play, structure
 from tests.support.shared import ROOT

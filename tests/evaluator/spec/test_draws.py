@@ -2,7 +2,7 @@
 
 import pytest
 
-from blindtrial_eval.draws import Draw
+from blindtrial_eval.spec.draws import Draw
 from tests.support.lanes import competition
 
 G = {"force": {"uniform": [0, 1]}}

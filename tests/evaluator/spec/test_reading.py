@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from blindtrial_envs.errors import InputError, SpecError
-from blindtrial_eval.draws import Draw
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_playable
 from blindtrial_eval.spec.reading import parse_competition, parse_toml, read_competition
 from tests.support.lanes import competition, structure

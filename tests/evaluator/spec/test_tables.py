@@ -3,7 +3,7 @@
 import pytest
 
 from blindtrial_envs.errors import SpecError
-from blindtrial_eval.draws import Draw
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_playable
 from blindtrial_eval.spec.reading import parse_competition, read_competition, read_structure
 from tests.support.lanes import competition, structure

@@ -205,8 +205,8 @@ def test_bad_input_is_named(scores, options, message):
 
 def test_ranking_loads_no_heavy_library():
     code = (
-        "import sys, blindtrial._cli.ranking; print('numpy' in sys.modules); "
-        "import blindtrial._compare; "
+        "import sys, blindtrial_eval.terminal.rankings; print('numpy' in sys.modules); "
+        "import blindtrial._local.compare; "
         "print({'scipy.stats', 'numba', 'matplotlib', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"False", b"set()"]

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from blindtrial_server.web.sessions import new_link
+from blindtrial_server.usecases.sessions import new_link
 from tests.support.boards import crowd, enter
 from tests.support.commands import blindtrial
 from tests.support.server import car_competition, ok

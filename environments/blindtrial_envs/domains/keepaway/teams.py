@@ -18,7 +18,7 @@ from blindtrial_envs.domains.keepaway.state import (
     TIME_UP,
 )
 from blindtrial_envs.engine.stepping import CUT_SHORT
-from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.thetas.parameters import Parameter
 
 _TIME_LIMIT = 300.0
 # Bounds allow for a field this much wider than it is: players can leave it, and sight errs.

@@ -13,7 +13,7 @@ from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.history import Rows, step_fields
 from blindtrial_eval.play.apart.inside import Opening, Report
 from blindtrial_eval.play.apart.template import Template
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 # A fork that has not answered for this long may be waiting for a thread that it does not have.
 STUCK_SECONDS = 10.0

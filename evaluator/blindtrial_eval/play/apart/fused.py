@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_eval.draws import Draw
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.guard import Guard
 from blindtrial_eval.play.apart.inside import Opening
 from blindtrial_eval.play.apart.twins import SharingError
 from blindtrial_eval.play.players import Player, make_player
 from blindtrial_eval.play.result import Outcome
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import parse_competition
 
 # Takes a draw, each task's lanes, what gives a task's player, and what shows progress.
@@ -36,7 +36,7 @@ def may_fuse(draw: Draw, agent: Agent, lanes: Mapping[str, Sequence[int]]) -> bo
     added = {
         name
         for base in agent.code.__mro__[:-1]
-        if not base.__module__.startswith("blindtrial.agents.")
+        if not base.__module__.startswith("blindtrial_eval.baselines.")
         for name, member in vars(base).items()
         if callable(member)
     }

@@ -21,7 +21,7 @@ from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.apart.twins import SharingError, Twins
 from blindtrial_eval.play.generators import Generators
 from blindtrial_eval.play.players import Player, make_player
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 log = logging.getLogger("blindtrial")
 

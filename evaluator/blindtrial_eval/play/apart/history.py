@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.actions import action_dtype
 from blindtrial_envs.step import DONE, Step, batch_shape
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 Rows = NDArray[Any]
 

@@ -29,7 +29,7 @@ from blindtrial_eval.play.apart.history import step_fields
 from blindtrial_eval.play.apart.muting import blank, mute
 from blindtrial_eval.play.generators import Generators
 from blindtrial_eval.play.players import Fault, Player, make_player
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 # The lengths of a message's two parts.
 HEADER = struct.Struct("<QQ")

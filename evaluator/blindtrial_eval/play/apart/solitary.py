@@ -19,7 +19,7 @@ from blindtrial_eval.play.apart.history import History, step_fields
 from blindtrial_eval.play.apart.inside import Report
 from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.players import Player, StoppedError
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 log = logging.getLogger("blindtrial")
 

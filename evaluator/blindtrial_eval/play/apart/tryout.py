@@ -25,7 +25,7 @@ from blindtrial_eval.play.apart.solitary import make_room
 from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.players import StoppedError
 from blindtrial_eval.play.rehearsal import fail_rehearsal, made_up_steps
-from blindtrial_eval.play.task import Task, own_copy
+from blindtrial_eval.protocol.task import Task, own_copy
 
 _LANES, _STEPS, _EPISODE_STEPS, _OBSERVATIONS = 8, 96, 12, 8
 _CPU_SECONDS, _SECONDS = 0.25, 3.0

@@ -28,7 +28,7 @@ from blindtrial_eval.play.apart.history import History, Rows
 from blindtrial_eval.play.apart.inside import Report
 from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.players import is_shortage
-from blindtrial_eval.play.task import Task
+from blindtrial_eval.protocol.task import Task
 
 log = logging.getLogger("blindtrial")
 

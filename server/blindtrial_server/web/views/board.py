@@ -9,11 +9,11 @@ from typing import Any
 import tomli_w
 from markupsafe import Markup
 
-from blindtrial_eval.stats.wording import number
+from blindtrial_eval.reports.wording import number
 from blindtrial_server.web.charts import Axis, axis_over
 from blindtrial_server.web.rendering import render
+from blindtrial_server.web.views.board_page import Showing
 from blindtrial_server.web.views.matrix import WINDOW
-from blindtrial_server.web.views.showing import Showing
 
 
 def view(showing: Showing) -> dict[str, Any]:

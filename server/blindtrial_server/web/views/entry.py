@@ -8,10 +8,10 @@ import numpy as np
 from blindtrial_envs.drawing.artists import ARTISTS
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_server.runs.results import outcome_of
-from blindtrial_server.runs.service import find_task
+from blindtrial_server.contest.results import outcome_of
+from blindtrial_server.contest.runs import find_task
 from blindtrial_server.web.views import lanes, thetas
-from blindtrial_server.web.views.showing import Showing
+from blindtrial_server.web.views.board_page import Showing
 from blindtrial_server.web.views.versus import MAX_TASKS
 
 # The rivals listed on each side of the entry.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
-from blindtrial_server.boards.service import Board
+from blindtrial_server.contest.boards import Board
 from blindtrial_server.errors import refusal
 
 T = TypeVar("T")

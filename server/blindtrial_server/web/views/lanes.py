@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_eval.play.result import Curve
+from blindtrial_eval.reports.wording import number
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_eval.stats.wording import number
 from blindtrial_server.web.charts import Chart, axis_over
 
 Floats = NDArray[np.float64]

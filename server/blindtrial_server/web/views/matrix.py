@@ -5,8 +5,8 @@ from collections import defaultdict
 from itertools import groupby
 from typing import Any
 
+from blindtrial_server.web.views.board_page import Showing
 from blindtrial_server.web.views.field import Field
-from blindtrial_server.web.views.showing import Showing
 
 WINDOW = 12
 # The most cells, and the most links, along one side of the map.

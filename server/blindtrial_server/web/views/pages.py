@@ -3,8 +3,9 @@
 from typing import Any
 
 from blindtrial_server.web.rendering import Page, render
-from blindtrial_server.web.views import board, entry, matrix, replay, revealed, versus
-from blindtrial_server.web.views.showing import Showing
+from blindtrial_server.web.views import board, entry, matrix, revealed, versus
+from blindtrial_server.web.views import film as replay
+from blindtrial_server.web.views.board_page import Showing
 
 VIEWS = {
     "board": board.view,

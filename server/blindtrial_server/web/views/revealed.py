@@ -4,9 +4,9 @@ from typing import Any
 
 from blindtrial_server.web.charts import Axis
 from blindtrial_server.web.views.board import as_toml
+from blindtrial_server.web.views.board_page import Showing
 from blindtrial_server.web.views.entry import task_details
 from blindtrial_server.web.views.field import field_of
-from blindtrial_server.web.views.showing import Showing
 
 
 def view(showing: Showing) -> dict[str, Any]:

@@ -6,11 +6,11 @@ import numpy as np
 
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_server.contest.results import outcome_of
+from blindtrial_server.contest.runs import find_task
 from blindtrial_server.errors import refusal
-from blindtrial_server.runs.results import outcome_of
-from blindtrial_server.runs.service import find_task
 from blindtrial_server.web.views import lanes
-from blindtrial_server.web.views.showing import Showing
+from blindtrial_server.web.views.board_page import Showing
 
 # A larger union is drawn one task at a time.
 MAX_TASKS = 4

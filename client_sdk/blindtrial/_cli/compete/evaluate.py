@@ -1,0 +1,167 @@
+"""`blindtrial evaluate`."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from blindtrial._cli.compete.agent_options import (
+    AGENT_HELP,
+    Params,
+    ParamsFile,
+    Seed,
+    read_params,
+    result_to_json,
+)
+from blindtrial_envs.errors import AgentError, InputError
+from blindtrial_eval.terminal.commands import Json, loading_libraries, print_json, warn
+
+if TYPE_CHECKING:
+    from blindtrial_eval.play.agents import Agent
+    from blindtrial_eval.play.result import Result
+    from blindtrial_eval.spec.competition import Competition
+
+
+def evaluate(
+    file: Annotated[Path, Argument(help="A competition file.")],
+    agents: Annotated[list[str], Argument(metavar="AGENT...", help=AGENT_HELP)],
+    lanes: Annotated[int | None, Option(help="Lanes for each task.")] = None,
+    seed: Seed = 0,
+    param: Params = None,
+    params: ParamsFile = None,
+    held_out: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="FILE",
+            help="A file that tune wrote: play just the rows of a table that it set aside. "
+            "Repeatable.",
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw learning curves: .png, .svg or .pdf.")
+    ] = None,
+    workers: Annotated[int, Option(help="Processes that share out the lanes.")] = 1,
+    journal: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep finished lanes here, and resume.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score an agent on this machine, or rank several on the same lanes."""
+    with loading_libraries():
+        from blindtrial._local import evaluate as _evaluate
+        from blindtrial_eval.batch.batches import Sharing
+        from blindtrial_eval.spec.reading import read_competition
+
+    competition = read_competition(file)
+    if plot:
+        from blindtrial._local.plot import check_plot, plot_curves
+
+        check_plot(plot)
+    # What agents print must not get into the JSON.
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        found = _find_agents(agents, read_params(param, params))
+        rows, overfitted = _choose_rows(competition, params, held_out, ranked=len(agents) > 1)
+        results = {}
+        for reference, (agent, own) in zip(agents, found, strict=True):
+            sharing = Sharing(reference, own, workers, journal)
+            results[agent.name] = _evaluate.play_agent(
+                competition, agent, sharing, lanes=lanes, seed=seed, rows=rows
+            )
+    if len(results) > 1:
+        _show_ranking(competition, results, as_json, held_out=bool(rows), overfitted=overfitted)
+    elif as_json:
+        print_json(result_to_json(*results.values()))
+    else:
+        print(*results.values())
+    if plot:
+        plot_curves(competition, results, plot)
+        print(f"The learning curves are in {plot}.", file=sys.stderr)
+    if failed := [name for name, result in results.items() if _all_failed(result)]:
+        raise AgentError(f"Every lane of {' and of '.join(failed)} failed.")
+
+
+def _all_failed(result: "Result") -> bool:
+    return all(len(result.failures[task]) == len(own) for task, own in result.scores.items())
+
+
+def _choose_rows(
+    competition: "Competition", params: Path | None, held_out: list[Path] | None, ranked: bool
+) -> tuple[dict[str, list[int]] | None, bool]:
+    """The rows of each table to play, if not all; and whether `params` was tuned on any of them.
+
+    A ranking makes claims, so it keeps to the held-out rows without being asked.
+    """
+    from blindtrial._local.held_out import held_out_rows, read_record, untuned_rows
+
+    if held_out:
+        return held_out_rows(competition, held_out), False
+    record = read_record(params) if params else {}
+    tables = [task for task in competition.tasks if task.table]
+    rows = {task.name: untuned_rows(task, [record]) for task in tables}
+    if all(len(rows[task.name]) == len(task.table or ()) for task in tables):
+        return None, False
+    if not all(rows.values()):
+        warn(f"{params} was tuned on every row of a table, which flatters it.")
+    elif ranked:
+        return rows, False
+    else:
+        warn(
+            f"{params} was tuned on some of these rows, which flatters it. "
+            f"To play just the others, add --held-out {shlex.quote(str(params))}"
+        )
+    return None, True
+
+
+def _find_agents(
+    references: list[str], params: Mapping[str, Any]
+) -> "list[tuple[Agent, dict[str, Any]]]":
+    """Load them all before any plays. A parameter reaches each agent that takes it."""
+    from blindtrial_eval.baselines.lookup import find_agent
+    from blindtrial_eval.play.agents import as_agent
+
+    if twice := [name for name in references if references.count(name) > 1]:
+        raise InputError(f"{twice[0]} is named twice. To compare its parameters, use tune.")
+    agents = [find_agent(reference) for reference in references]
+    own: list[dict[str, Any]] = [{} for _ in agents]
+    for key, value in params.items():
+        refusals = []
+        for agent, taken in zip(agents, own, strict=True):
+            try:
+                as_agent(agent.make, {key: value}, agent.name)
+                taken[key] = value
+            except InputError as refusal:
+                refusals.append(str(refusal))
+        if len(refusals) == len(agents):
+            raise InputError("\n".join(refusals))
+    names = [agent.name for agent in agents]
+    return [
+        (as_agent(agent.make, taken, agent.name if names.count(agent.name) == 1 else name), taken)
+        for agent, taken, name in zip(agents, own, references, strict=True)
+    ]
+
+
+def _show_ranking(
+    competition: "Competition",
+    results: "dict[str, Result]",
+    as_json: bool,
+    *,
+    held_out: bool,
+    overfitted: bool,
+) -> None:
+    from blindtrial._local.evaluate import rank_as_declared
+    from blindtrial_eval.terminal.rankings import print_ranking
+
+    scores = {name: result.trial_scores for name, result in results.items()}
+    ranking = rank_as_declared(competition, scores, competition.ranking, claims=not overfitted)
+    if overfitted:
+        ranking["notes"].append("The parameters were tuned on these rows, so nothing is claimed.")
+    elif held_out:
+        ranking["notes"].append("Of each table, just the rows that tuning set aside were played.")
+    if as_json:
+        print_json({**ranking, "results": [result_to_json(own) for own in results.values()]})
+    else:
+        print_ranking(ranking, competition.title or competition.slug)

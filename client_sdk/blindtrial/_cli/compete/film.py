@@ -1,0 +1,65 @@
+"""`blindtrial film`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from blindtrial._cli.compete.agent_options import AGENT_HELP, Params, ParamsFile, Seed, read_params
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.terminal.commands import Json, print_json
+
+
+def film(
+    file: Annotated[Path, Argument(help="A competition file.")],
+    agent: Annotated[str, Argument(help=AGENT_HELP)],
+    out: Annotated[Path, Option(metavar="FILE", help="The GIF to write.")],
+    task: Annotated[str | None, Option(help="Which task, if there are several.")] = None,
+    lane: Annotated[int, Option(help="Which lane, counted from 0.")] = 0,
+    episode: Annotated[
+        str,
+        Option(metavar="N|last", help="Which episode, counted from 1, probes included."),
+    ] = "1",
+    seed: Seed = 0,
+    param: Params = None,
+    params: ParamsFile = None,
+    as_json: Json = False,
+) -> None:
+    """Draw one of an agent's episodes as a GIF."""
+    from blindtrial._local.film import film_agent
+    from blindtrial._local.gif import save_gif
+    from blindtrial_eval.baselines.lookup import find_agent
+    from blindtrial_eval.spec.reading import read_competition
+
+    if out.suffix.lower() != ".gif":
+        raise InputError(f"--out takes a file such as episode.gif, not {out}.")
+    if not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent} for the GIF.")
+    competition, index = read_competition(file), _episode_index(episode)
+    # What agents print must not get into the JSON.
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        found = find_agent(agent, read_params(param, params))
+        made = film_agent(competition, found, task, lane=lane, episode=index, seed=seed)
+    save_gif(made, out)
+    number, frames = made.episode + 1, len(made.frames)
+    if as_json:
+        facts = {"episode": number, "probe": made.probe, "steps": made.steps}
+        print_json({**facts, "return": made.reward, "frames": frames, "cut": made.cut})
+    else:
+        print(
+            f"Episode {number:,}{', a probe,' * made.probe} returned {made.reward:,.6g} in "
+            f"{made.steps:,} step{'s' * (made.steps != 1)}. "
+            f"Its {'first ' * made.cut}{frames:,} frames are in {out}."
+        )
+
+
+def _episode_index(typed: str) -> int | None:
+    """Counted from 0; None for the last."""
+    word = typed.strip().lower()
+    if word == "last":
+        return None
+    if not (word.isdecimal() and len(word) < 20 and int(word) > 0):
+        raise InputError(f"--episode takes a number from 1, or last, not {typed!r:.40}.")
+    return int(word) - 1

@@ -1,0 +1,76 @@
+"""`blindtrial check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from blindtrial._cli.wrapping import print_wrapped
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.terminal.commands import Json, print_json, warn
+
+if TYPE_CHECKING:
+    from blindtrial_envs.domain import Domain
+
+
+def check(
+    file: Annotated[Path, typer.Argument(help="A competition file.")],
+    samples: Annotated[int, typer.Option(min=0, max=100, help="Lanes to show thetas of.")] = 3,
+    round_trip: Annotated[
+        float, typer.Option(metavar="MS", help="Milliseconds to the server and back.")
+    ] = 30,
+    as_json: Json = False,
+) -> None:
+    """Validate a competition file with no server; show sample thetas and a run's length."""
+    from blindtrial._local.check import check_competition
+    from blindtrial_eval.spec.reading import read_competition
+
+    if not 0 < round_trip <= 60_000:
+        raise InputError(f"--round-trip must be above 0 and at most 60000, not {round_trip:g}.")
+    competition = read_competition(file)
+    report = check_competition(competition, samples, round_trip / 1000)
+    if as_json:
+        print_json(report)
+        return
+    lanes = report["lanes"]
+    purpose = (
+        "a tuning set, for local play only"
+        if report["tuning_set"]
+        else f"{report['methodology']}, with {lanes['validation']:,} validation and "
+        f"{lanes['test']:,} test lanes for each task"
+    )
+    print(f"{report['title']} is valid: {purpose}.")
+    for task, spec in zip(report["tasks"], competition.tasks, strict=True):
+        _print_task(task, spec.dynamics)
+    print(f"\nA remote run takes {report['duration']}, plus the agent's own time.")
+    for warning in report["warnings"]:
+        warn(warning)
+
+
+def _print_task(task: dict[str, Any], domain: "Domain") -> None:
+    from blindtrial._local.catalogue import describe_spaces, spell
+
+    [budget] = (f"{task[unit]:,} {unit}" for unit in ("episodes", "steps", "seconds") if task[unit])
+    trials = f"{task['trials']:,} trials of " if task["trials"] > 1 else ""
+    print(f"\nTask {task['name']}: {task['domain']}, version {task['version']}")
+    print_wrapped(
+        f"{describe_spaces(domain)} A lane plays {trials}{budget}, with at most "
+        f"{task['max_episode_steps']:,} steps in an episode. Its score is {task['score']}.",
+        "  ",
+    )
+    if task["sample_thetas"]:
+        print("  Sample thetas, without what keeps its default:")
+    defaults = domain.defaults
+    for lane, thetas in enumerate(task["sample_thetas"]):
+        for trial, theta in enumerate(thetas):
+            changed = ", ".join(
+                f"{name}={spell(value).replace(', ', ',')}"
+                for name, value in theta.items()
+                if name not in defaults or not _is_default(value, defaults[name])
+            )
+            label = f"lane {lane}, trial {trial}" if trials else f"lane {lane}"
+            print_wrapped(f"{label}: {changed or 'the defaults'}", "    ", "      ")
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return all(item == default for item in (value if isinstance(value, list) else [value]))

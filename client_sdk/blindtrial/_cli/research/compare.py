@@ -1,0 +1,167 @@
+"""`blindtrial compare`."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.terminal.commands import Json, print_json
+
+
+class By(StrEnum):
+    copeland = "copeland"
+    mean = "mean"
+
+
+class Format(StrEnum):
+    terminal = "terminal"
+    markdown = "markdown"
+    latex = "latex"
+    csv = "csv"
+
+
+class FigureFormat(StrEnum):
+    png = "png"
+    svg = "svg"
+    pdf = "pdf"
+
+
+def _column(help: str) -> Any:
+    return Option(metavar="COLUMN", help=help)
+
+
+def compare(
+    tables: Annotated[list[Path], Argument(metavar="TABLE...", help="Wide or long tables.")],
+    by: Annotated[By, Option(help="What decides the places.")] = By.copeland,
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="The scores are costs or errors.")
+    ] = False,
+    unmatched: Annotated[
+        bool, Option("--unmatched", help="The runs are independent: rows pair nothing.")
+    ] = False,
+    baseline: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An agent that does not vote. Repeatable.")
+    ] = None,
+    failure_score: Annotated[
+        list[str] | None,
+        Option(metavar="[TASK=]SCORE", help="What a failed lane counts as in a mean."),
+    ] = None,
+    scale: Annotated[
+        list[str] | None,
+        Option(metavar="TASK=LOW:HIGH", help="Maps a task to 0..1 in a mean over tasks."),
+    ] = None,
+    group: Annotated[str | None, _column("Trials that share this column make one lane.")] = None,
+    pool: Annotated[
+        bool, Option("--pool", help="Count each seed of a game as a lane, not each game.")
+    ] = False,
+    trial: Annotated[list[str] | None, _column("Names the trials. Repeatable.")] = None,
+    agent_column: Annotated[str | None, _column("Names the agents of a long table.")] = None,
+    score_column: Annotated[str | None, _column("Holds the scores of a long table.")] = None,
+    checkpoint: Annotated[str | None, _column("Compare learning curves along this column.")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="SCORE", help="Also compare the time to reach this score.")
+    ] = None,
+    task: Annotated[
+        str | None, Option(metavar="NAME", help="The task whose curves are compared.")
+    ] = None,
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="'.' or ',', where 1,250 is ambiguous.")
+    ] = None,
+    blanks_fail: Annotated[
+        bool, Option("--blanks-fail", help="Count blank and absent scores as failed lanes.")
+    ] = False,
+    output: Annotated[Format, Option("--format", help="How to print it.")] = Format.terminal,
+    figures: Annotated[Path | None, Option(metavar="DIR", help="Save figures here.")] = None,
+    figure_format: Annotated[FigureFormat, Option(help="Their file type.")] = FigureFormat.png,
+    as_json: Json = False,
+) -> None:
+    """Rank the agents in tables of scores, and say which differences are real."""
+    from blindtrial._local import compare as _compare
+
+    if as_json and output != Format.terminal:
+        raise InputError("Choose one of --json and --format.")
+    failure = _failure_score(failure_score or [])
+    options: dict[str, Any] = {
+        "lower_is_better": lower_is_better,
+        "unmatched": unmatched,
+        "failure_score": failure,
+        "group": group,
+        "pool": pool,
+        "trial": trial or (),
+        "agent_column": agent_column,
+        "score_column": score_column,
+        "decimal": decimal,
+        "blanks_fail": blanks_fail,
+        "figures": figures,
+        "figure_format": figure_format.value,
+    }
+    result: Mapping[str, Any]
+    if checkpoint:
+        if baseline or scale or by != By.copeland or isinstance(failure, dict):
+            raise InputError(
+                "Learning curves take no --baseline, --scale or --by, and one --failure-score."
+            )
+        result = _compare.compare_curves(
+            *tables, checkpoint=checkpoint, threshold=threshold, task=task, **options
+        )
+    elif threshold is not None or task:
+        raise InputError("--threshold and --task are for learning curves: pass --checkpoint too.")
+    else:
+        result = _compare.compare(
+            *tables,
+            by="mean" if by == By.mean else "copeland",
+            baselines=baseline or (),
+            scales=dict(map(_scale, scale or [])),
+            **options,
+        )
+    if as_json:
+        print_json(result)
+    else:
+        _show(result, output, title=", ".join(table.name for table in tables))
+    if figures:
+        typer.echo(f"Figures are in {figures}.", err=True)
+
+
+def _show(result: Mapping[str, Any], output: Format, title: str) -> None:
+    from blindtrial_eval.reports import documents
+    from blindtrial_eval.reports.grids import printable
+    from blindtrial_eval.terminal.rankings import print_curves, print_ranking
+
+    curves = "checkpoints" in result
+    if output == Format.terminal:
+        (print_curves if curves else print_ranking)(result, title)
+    elif output == Format.csv:
+        print((documents.curves_csv if curves else documents.standings_csv)(result), end="")
+        # CSV has no place for them, and they may say that a blank was counted as a failure.
+        for note in result["notes"]:
+            typer.echo(printable(note), err=True)
+    else:
+        report = (documents.curves_report if curves else documents.ranking_report)(result)
+        print((documents.latex if output == Format.latex else documents.markdown)(report), end="")
+
+
+def _failure_score(given: list[str]) -> float | dict[str, float] | None:
+    try:
+        scores = {task: float(score) for task, _, score in (text.rpartition("=") for text in given)}
+        if "" in scores and len(given) > 1:
+            raise ValueError
+    except ValueError:
+        raise InputError(
+            "--failure-score takes one number, or TASK=NUMBER for each task, such as car=-5000."
+        ) from None
+    return scores.get("", scores or None)
+
+
+def _scale(given: str) -> tuple[str, tuple[float, float]]:
+    task, _, bounds = given.rpartition("=")
+    try:
+        low, high = map(float, bounds.split(":"))
+    except ValueError:
+        raise InputError(
+            f"--scale takes TASK=LOW:HIGH, such as car=-5000:0, not {given!r}."
+        ) from None
+    return task, (low, high)

@@ -1,0 +1,91 @@
+"""A connection to a Blindtrial server, for competitors and organizers."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from blindtrial._client.api import PATIENCE_SECONDS, Api, route
+from blindtrial._client.runner import Runner
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.play.result import Result
+from blindtrial_eval.spec.arguments import check_stage, whole_number
+
+
+class Client:
+    """`url` and `token` default to BLINDTRIAL_URL and BLINDTRIAL_TOKEN.
+
+    A server that goes away is waited for, for up to `patience` seconds at a time. Steps travel
+    over a WebSocket unless that is refused or `websocket` is false; the scores are the same.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        websocket: bool = True,
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self._api = Api(url, token, patience)
+        self._websocket = websocket
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections."""
+        self._api.close()
+
+    def run(
+        self,
+        slug: str,
+        agent: Any,
+        *,
+        stage: str = "practice",
+        seed: int = 0,
+        params: Mapping[str, Any] | None = None,
+        lanes: int | None = None,
+        resume: bool = False,
+        progress: bool | None = None,
+    ) -> Result:
+        """Play an agent, which stays on this machine, through every lane of a stage.
+
+        A scored run is rehearsed before it is charged, and checkpointed as it goes: `resume`
+        carries on with one whose process died. `lanes` is for practice only.
+        """
+        check_stage(stage)
+        found, seed = find_agent(agent, params), whole_number("seed", seed, 0)
+        runner = Runner(self._api, slug, found, seed, self._websocket, progress)
+        if stage == "practice":
+            if resume:
+                raise InputError("Only a scored run can be resumed; name its stage.")
+            return runner.practise(None if lanes is None else whole_number("lanes", lanes, 1))
+        if lanes is not None:
+            raise InputError("Only a practice run chooses its number of lanes.")
+        return runner.compete(stage, resume=resume)
+
+    def competition(self, slug: str) -> dict[str, Any]:
+        """What this token may see of a competition: its tasks, deadlines and quotas."""
+        return dict(self._api.get(route("competitions", slug)))
+
+    def leaderboard(self, slug: str, stage: str | None = None) -> dict[str, Any]:
+        """A stage's ranking; by default the test's once it is unsealed, until then validation's."""
+        return dict(self._api.get(route("competitions", slug, "leaderboard"), stage=stage))
+
+    def create(self, competition: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
+        """Create a competition from its file, or from the same structure. For organizers."""
+        from blindtrial._client.competition_body import competition_body
+
+        return dict(self._api.post("/competitions", competition_body(competition)))
+
+    def add_team(self, slug: str, name: str) -> str:
+        """Add a team and return its token. For organizers."""
+        return str(self._api.post(route("competitions", slug, "teams"), {"name": name})["token"])
+
+    def close_competition(self, slug: str) -> dict[str, Any]:
+        """Admit no more runs, and unseal the test board once those under way have ended."""
+        return dict(self._api.post(route("competitions", slug, "close"), repeatable=True))

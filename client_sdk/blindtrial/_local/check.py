@@ -1,0 +1,82 @@
+"""What `blindtrial check` finds out about a competition."""
+
+from typing import Any
+
+from blindtrial_envs.errors import SpecError
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.tryout import stale_attributes
+from blindtrial_eval.protocol.duration import describe_duration, most_steps
+from blindtrial_eval.protocol.task import task_to_json
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.draws import Draw, local_secret
+from blindtrial_eval.spec.limits import (
+    DEFAULT_MAX_LOG_BYTES,
+    check_environments,
+    check_logs,
+    check_playable,
+    check_size,
+)
+from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.stats.power import small_stage_warning
+
+_TRIALS_SHOWN = 3
+
+
+def check_competition(
+    competition: Competition, samples: int, round_trip_seconds: float
+) -> dict[str, Any]:
+    """Raise `SpecError` if creation would, except that a tuning set need only be playable here."""
+    if competition.tuning_set:
+        rows = max(len(task.table or ()) for task in competition.tasks)
+        check_size(competition, max(rows, 1), scored=False)
+        check_environments(competition)
+    else:
+        check_playable(competition)
+    public = [competition.public_task(task) for task in competition.tasks]
+    steps = max(map(most_steps, public))
+    return {
+        "slug": competition.slug,
+        "title": competition.title,
+        "methodology": competition.methodology,
+        "tuning_set": competition.tuning_set,
+        "lanes": {"validation": competition.validation.lanes, "test": competition.test.lanes},
+        "tasks": [
+            task_to_json(shown)
+            | {
+                "version": task.version,
+                "most_steps": most_steps(shown),
+                "sample_thetas": _samples(competition, task, samples),
+            }
+            for task, shown in zip(competition.tasks, public, strict=True)
+        ],
+        "most_steps": steps,
+        "seconds": steps * round_trip_seconds,
+        "duration": describe_duration(public, round_trip_seconds),
+        "warnings": _warnings(competition),
+    }
+
+
+def _samples(competition: Competition, task: TaskSpec, count: int) -> list[list[Any]]:
+    """For each of a few lanes, its first thetas. They are not those that a server will draw."""
+    lanes = range(min(count, len(task.table or range(count))))
+    drawn = Draw(competition, local_secret(0), "local").thetas(task, lanes)
+    return [list(trials[:_TRIALS_SHOWN]) for trials in drawn]
+
+
+def _warnings(competition: Competition) -> list[str]:
+    warnings = []
+    if not competition.tuning_set:
+        warnings.append(small_stage_warning(competition.test.lanes * len(competition.tasks)))
+        try:
+            check_logs(competition, DEFAULT_MAX_LOG_BYTES)
+        except SpecError as error:  # only the server knows its own limit
+            warnings.append(f"A server with the default settings will refuse this. {error}.")
+    for task in competition.tasks:
+        if isinstance(task.dynamics, GymDomain):
+            warnings += stale_attributes(task.dynamics, task.generalized)
+        if task.domain == "mountain-car" and task.steps and task.score == "total":
+            warnings.append(
+                f"Every agent will score −{task.steps:,} on {task.name}, since each step pays −1. "
+                'Give it a budget of episodes, or score = "per_episode".'
+            )
+    return [warning for warning in warnings if warning]

@@ -1,0 +1,237 @@
+"""Rankings and comparisons of curves for anyone's scores; docs/researchers.md is the guide."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blindtrial._local import compare_sources as sources_of
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.stats import curves
+from blindtrial_eval.stats.ranking import rank_tasks
+from blindtrial_eval.stats.result import By, Ranking
+from blindtrial_eval.stats.scores import Floats, gather
+from blindtrial_eval.stats.unmatched import rank_unmatched
+from blindtrial_eval.tables import pairing as joining
+from blindtrial_eval.tables.scores import Reading
+
+
+def compare(
+    *sources: Any,
+    by: By = "copeland",
+    lower_is_better: bool = False,
+    unmatched: bool = False,
+    baselines: Collection[str] = (),
+    failure_score: float | Mapping[str, float] | None = None,
+    scales: Mapping[str, Sequence[float]] | None = None,
+    group: str | None = None,
+    pool: bool = False,
+    trial: str | Sequence[str] = (),
+    agent_column: str | None = None,
+    score_column: str | None = None,
+    decimal: str | None = None,
+    blanks_fail: bool = False,
+    figures: str | Path | None = None,
+    figure_format: str = "png",
+) -> Ranking:
+    """Rank agents as a test board does, and return what `blindtrial compare --json` prints.
+
+    The sources are tables (paths or DataFrames), or else results of `evaluate` and mappings from
+    an agent's name to its scores: an array in which NaN is a failed lane, a mapping from tasks
+    to arrays, or a result. The keywords are the command's options.
+
+    Where a table's seeds, runs or folds repeat inside a game, dataset or environment, each of
+    those counts as one lane, and the result's `notes` say so. With `pool`, every row does.
+
+    >>> compare({"new": [7, 9, 8, 9, 6, 8], "old": [5, 6, 7, 4, 5, 7]})["summary"]
+    'new beats old.'
+    """
+    reading = Reading(
+        agent_column,
+        score_column,
+        _several(trial),
+        group,
+        None,
+        decimal,
+        blanks_fail,
+        unmatched,
+        pool,
+        names_tasks=bool(scales) or isinstance(failure_score, Mapping),
+    )
+    found = sources_of.collect(sources, reading)
+    names, baselines = found.names(), _several(baselines)
+    _check_known("baseline", baselines, names)
+    if by not in ("copeland", "mean"):
+        raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
+    lanes: dict[str, dict[str, Floats]]
+    if unmatched:
+        task, runs = _independent_runs(found)
+        _check_known("task", scales or {}, [task])
+        ranking = rank_unmatched(
+            runs,
+            baselines=baselines,
+            by=by,
+            failure_score=_per_task(failure_score, [task])[task],
+            lower_is_better=lower_is_better,
+        )
+        lanes = {name: {task: own} for name, own in runs.items()}
+    else:
+        tasks = joining.matched(found.tables, reading) if found.tables else gather(found.scores())
+        _check_known("task", scales or {}, tasks)
+        ranking = rank_tasks(
+            names,
+            tasks,
+            baselines=baselines,
+            by=by,
+            failure_scores=_per_task(failure_score, tasks),
+            scales=scales,
+            lower_is_better=lower_is_better,
+        )
+        by_task = {task: own.lane_scores() for task, own in tasks.items()}
+        lanes = {name: {t: own[i] for t, own in by_task.items()} for i, name in enumerate(names)}
+    for entry in ranking["entries"]:
+        if by == "mean" and entry["failed"] and entry["mean"] is None:
+            raise InputError(
+                f"{entry['name']!r} has failed lanes, so ranking by mean needs a failure score "
+                "(--failure-score): one that is no better than any real score."
+            )
+    ranking["notes"] += found.notes() + _generous_failures(lanes, failure_score, lower_is_better)
+    if figures:
+        _draw_ranking(ranking, lanes, Path(figures), figure_format)
+    return ranking
+
+
+def compare_curves(
+    *sources: Any,
+    checkpoint: str | None = None,
+    threshold: float | None = None,
+    task: str | None = None,
+    probes: bool = False,
+    lower_is_better: bool = False,
+    unmatched: bool = False,
+    failure_score: float | None = None,
+    group: str | None = None,
+    pool: bool = False,
+    trial: str | Sequence[str] = (),
+    agent_column: str | None = None,
+    score_column: str | None = None,
+    decimal: str | None = None,
+    blanks_fail: bool = False,
+    figures: str | Path | None = None,
+    figure_format: str = "png",
+) -> curves.CurveComparison:
+    """Compare learning curves: at each checkpoint, in time to a `threshold`, and at the end.
+
+    The sources are tables with a `checkpoint` column, results of `evaluate` (their training
+    curves on a `task`, or their `probes`), or a mapping from names to results or to arrays of
+    (lanes, checkpoints). It returns what `blindtrial compare --checkpoint --json` prints.
+    """
+    reading = Reading(
+        agent_column,
+        score_column,
+        _several(trial),
+        group,
+        checkpoint,
+        decimal,
+        blanks_fail,
+        unmatched,
+        pool,
+    )
+    found = sources_of.collect(sources, reading)
+    if found.tables and not checkpoint:
+        raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
+    learned = (
+        joining.curves(found.tables, reading, task) if found.tables else found.curves(task, probes)
+    )
+    result = curves.compare_curves(
+        learned,
+        threshold=threshold,
+        unmatched=unmatched,
+        failure_score=failure_score,
+        lower_is_better=lower_is_better,
+    )
+    result["notes"] += found.notes()
+    if figures:
+        from blindtrial_eval.reports.figures import learning_curves
+
+        figure = learning_curves(
+            {name: {task or "": own} for name, own in learned.items()},
+            x_label=checkpoint or "Checkpoint",
+            y_label=score_column or "Score",
+            threshold=threshold,
+        )
+        _save({"curves": figure}, Path(figures), figure_format)
+    return result
+
+
+def _several(names: str | Collection[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _check_known(kind: str, given: Collection[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"There is no {kind} {name!r}: {suggest(name, filter(None, known))}")
+
+
+def _per_task(
+    failure_score: float | Mapping[str, float] | None, tasks: Collection[str]
+) -> dict[str, float | None]:
+    if not isinstance(failure_score, Mapping):
+        return dict.fromkeys(tasks, failure_score)
+    _check_known("task", failure_score, tasks)
+    return {task: failure_score.get(task) for task in tasks}
+
+
+def _generous_failures(
+    lanes: Mapping[str, Mapping[str, Floats]],
+    failure_score: float | Mapping[str, float] | None,
+    lower_is_better: bool,
+) -> list[str]:
+    """Notes on failure scores that reward failing, as 0 does where scores are negative."""
+    sign, notes = -1 if lower_is_better else 1, []
+    for task, floor in _per_task(failure_score, next(iter(lanes.values()))).items():
+        scores = np.concatenate([own[task] for own in lanes.values()])
+        if floor is not None and np.isnan(scores).any() and (sign * scores < sign * floor).any():
+            of_task = f" of {task}" if task else ""
+            notes.append(
+                f"The failure score{of_task}, {floor:g}, is better than some real scores, "
+                "so failing can improve a mean."
+            )
+    return notes
+
+
+def _independent_runs(found: sources_of.Sources) -> tuple[str, dict[str, Floats]]:
+    if found.tables:
+        return "", joining.independent(found.tables)
+    scores = found.scores()
+    tasks = {task for own in scores.values() for task in own}
+    if len(tasks) != 1 or not all(scores.values()):
+        raise InputError("Unmatched runs are compared on one task at a time.")
+    task = tasks.pop()
+    alone = {name: gather({name: own})[task] for name, own in scores.items()}
+    return task, {name: np.ravel(own.lane_scores()) for name, own in alone.items()}
+
+
+def _draw_ranking(
+    ranking: Ranking, lanes: Mapping[str, Mapping[str, Floats]], folder: Path, file_format: str
+) -> None:
+    from blindtrial_eval.reports.figures import pairwise_wins, place_intervals, score_distributions
+
+    in_order = [own["name"] for own in [*ranking["entries"], *ranking["baselines"]]]
+    drawn = {
+        "wins": pairwise_wins(ranking),
+        "places": place_intervals(ranking),
+        "scores": score_distributions({name: lanes[name] for name in in_order}),
+    }
+    _save(drawn, folder, file_format)
+
+
+def _save(drawn: Mapping[str, Any], folder: Path, file_format: str) -> None:
+    from blindtrial_eval.reports.figures import render
+
+    files = {name: render(figure, file_format) for name, figure in drawn.items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / f"{name}.{file_format}").write_bytes(content)

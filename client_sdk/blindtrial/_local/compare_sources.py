@@ -1,0 +1,155 @@
+"""Sorts out what `compare` was given: tables, DataFrames, arrays or results of `evaluate`.
+
+Results and pandas objects are known by their attributes, so that neither Numba nor pandas is
+imported for a table.
+"""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.files.sheets import Row, Sheet
+from blindtrial_eval.stats.curves import Curves
+from blindtrial_eval.stats.scores import as_scores
+from blindtrial_eval.tables.scores import NamedScores, Reading, open_table, read_scores
+
+
+@dataclass
+class Sources:
+    """Either `tables`, or `agents`: each name's array, mapping of tasks, or result."""
+
+    tables: NamedScores | None = None
+    agents: dict[str, Any] = field(default_factory=dict)
+
+    def names(self) -> list[str]:
+        return list(self.tables.agents if self.tables else self.agents)
+
+    def notes(self) -> list[str]:
+        return self.tables.notes if self.tables else []
+
+    def scores(self) -> dict[str, Mapping[str, Any]]:
+        tasks = {
+            name: own.trial_scores if _is_result(own) else own for name, own in self.agents.items()
+        }
+        return {name: own if isinstance(own, Mapping) else {"": own} for name, own in tasks.items()}
+
+    def curves(self, task: str | None, probes: bool) -> dict[str, Curves]:
+        return {name: _curves(name, own, task, probes) for name, own in self.agents.items()}
+
+
+def collect(sources: Iterable[Any], reading: Reading) -> Sources:
+    sheets, agents = [], {}
+    for source in _flatten(sources):
+        if isinstance(source, str | os.PathLike):
+            sheets.append(open_table(os.fspath(source), reading))
+        elif hasattr(source, "to_csv") and hasattr(source, "columns"):
+            sheets.append(_frame_sheet(source))
+        else:
+            for name, own in _named(source):
+                if name in agents:
+                    raise InputError(
+                        f"Two agents are called {name!r}. Pass a mapping that names each one."
+                    )
+                agents[name] = own
+    if sheets and agents:
+        raise InputError("Compare tables with tables: arrays and results do not name their trials.")
+    if sheets:
+        return Sources(tables=read_scores(sheets, reading))
+    if not agents:
+        raise InputError("There is nothing to compare.")
+    if not reading.checkpoint and all(map(_has_named_levels, agents.values())):
+        return _series_as_tables(agents, reading)
+    columns = reading.group, reading.trial_columns, reading.agent_column, reading.score_column
+    if reading.pool or any(columns):
+        raise InputError("Only tables have columns. Give nested trials as (lanes, trials) arrays.")
+    return Sources(agents=agents if reading.unmatched else _paired(agents))
+
+
+def _has_named_levels(source: Any) -> bool:
+    return hasattr(source, "to_frame") and source.index.nlevels > 1 and all(source.index.names)
+
+
+def _series_as_tables(agents: Mapping[str, Any], reading: Reading) -> Sources:
+    """Series indexed by, say, game and seed nest as those columns do. NaN is still a failure."""
+    sheets = [
+        _frame_sheet(
+            own.astype(object).where(own.notna(), "failed").to_frame("score").assign(agent=name)
+        )
+        for name, own in agents.items()
+    ]
+    levels = [str(name) for name in next(iter(agents.values())).index.names]
+    named = replace(reading, agent_column="agent", score_column="score", trial_columns=levels)
+    return Sources(tables=read_scores(sheets, named))
+
+
+def _flatten(sources: Iterable[Any]) -> Iterator[Any]:
+    for source in sources:
+        yield from source if isinstance(source, list | tuple) else [source]
+
+
+def _is_result(source: Any) -> bool:
+    return hasattr(source, "lanes_id")
+
+
+def _named(source: Any) -> list[tuple[str, Any]]:
+    if _is_result(source):
+        return [(source.agent, source)]
+    if isinstance(source, Mapping):
+        return [(str(name), own) for name, own in source.items()]
+    raise InputError(
+        f"Cannot compare {type(source).__name__}: pass a table's path, a DataFrame, results of "
+        "evaluate, or a mapping from names to scores."
+    )
+
+
+def _paired(agents: dict[str, Any]) -> dict[str, Any]:
+    """Check that results met the same lanes, and line pandas objects up by their labels."""
+    results = {own.lanes_id: name for name, own in agents.items() if _is_result(own)}
+    if len(results) > 1:
+        a, b, *_ = results.values()
+        raise InputError(
+            f"{a!r} and {b!r} did not play the same lanes. Evaluate both with the same file, "
+            "lanes and seed, or pass unmatched=True."
+        )
+    labelled = {name: own for name, own in agents.items() if hasattr(own, "reindex")}
+    for name, own in labelled.items():
+        model, first = next(iter(labelled.items()))
+        if not own.index.is_unique or set(own.index) != set(first.index):
+            raise InputError(f"{name!r} and {model!r} must label the same trials, each once.")
+        agents[name] = own.reindex(first.index)
+    return agents
+
+
+def _frame_sheet(frame: Any) -> Sheet:
+    if frame.columns.nlevels > 1 or not frame.columns.is_unique:
+        raise InputError("Each of the DataFrame's columns needs one name of its own.")
+    numbered = frame.index.name is None and frame.index.dtype.kind in "iu"
+    text = frame.to_csv(index=not numbered, lineterminator="\n")
+    header, *rows = list(csv.reader(io.StringIO(text)))
+    if not header:
+        raise InputError("The DataFrame is empty.")
+    index = [str(label) for label in frame.index] if numbered else None
+    body = [Row(position, cells) for position, cells in enumerate(rows)]
+    return Sheet("The DataFrame", header, body, index=index, row_word="row")
+
+
+def _curves(name: str, source: Any, task: str | None, probes: bool) -> Curves:
+    if _is_result(source):
+        by_task = source.probes if probes else source.curves
+        if not by_task:
+            raise InputError(f"{name!r} has no {'probes' if probes else 'curves'}.")
+        if task is None and len(by_task) > 1:
+            raise InputError(f"Pass task=: {name!r} has curves for {', '.join(by_task)}.")
+        if task is not None and task not in by_task:
+            raise InputError(f"{name!r} has no curves for {task!r}: {suggest(task, by_task)}")
+        source = by_task[task or next(iter(by_task))]
+    if hasattr(source, "x") and hasattr(source, "y"):
+        return Curves(np.asarray(source.x, dtype=np.float64), as_scores(source.y, repr(name)))
+    lanes = as_scores(source, repr(name))
+    return Curves(np.arange(1.0, lanes.shape[-1] + 1), lanes)

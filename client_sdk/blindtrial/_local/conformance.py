@@ -1,0 +1,186 @@
+"""Plays a domain at random and looks for whatever would make a competition on it unfair."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from numpy.typing import NDArray
+
+from blindtrial_envs.actions import cast_actions
+from blindtrial_envs.domain import COMMON_NAMES, Domain
+from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.engine.rules import Rules
+from blindtrial_envs.errors import InputError
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.spaces import MAX_LABELS
+from blindtrial_envs.registry import find_domain
+from blindtrial_envs.step import FIRST, RESTING, Step, batch_shape
+from blindtrial_envs.thetas.generalized import Generalized
+from blindtrial_envs.thetas.notation import Reader
+from blindtrial_envs.thetas.parameters import Parameter, Theta
+
+SECTIONS = ("Observation", "Actions", "Reward", "Start", "End", "Versions")
+_LANES, _STEPS, _EPISODE = 16, 600, 250
+
+
+def check_domain(domain: Domain | str, theta: Mapping[str, Any] | None = None) -> None:
+    """Raise `AssertionError`, naming each fault, unless the domain keeps the engine's contract.
+
+    A name is looked up as a competition file's would be, which also tests its entry point. `theta`
+    is a `[tasks.theta]` to draw from; by default the domain's defaults are played.
+    """
+    if isinstance(domain, str):
+        try:
+            domain = find_domain(domain)
+        except InputError as error:
+            raise AssertionError(str(error)) from error
+    if isinstance(domain, GymDomain):
+        raise InputError("Check a Gymnasium environment with `blindtrial check FILE`.")
+    # A domain that is wrongly declared may not be safe to compile.
+    faults = list(_declaration_faults(domain)) or list(_play_faults(domain, theta or {}))
+    if faults:
+        raise AssertionError("\n- ".join([f"{domain.name} does not conform:", *faults]))
+
+
+def _declaration_faults(domain: Domain) -> Iterator[str]:
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", domain.name):
+        yield "its name must be lower-case letters and digits, joined by hyphens"
+    if domain.version < 1 or domain.max_episode_steps < 1:
+        yield "its version and max_episode_steps must be at least 1"
+    if missing := [s for s in SECTIONS if not re.search(rf"^\s*{s}:", domain.doc or "", re.M)]:
+        yield f"its doc needs paragraphs that begin {', '.join(f'{s}:' for s in missing)}"
+    if not getattr(domain.state, "names", None) or domain.state.hasobject:
+        yield "its state must be a structured np.dtype of numbers"
+    for kind, space in (("observation", domain.observation_space), ("action", domain.action_space)):
+        labels = isinstance(space, Discrete) and space.start == 0 and space.n <= MAX_LABELS
+        if not (labels or (isinstance(space, Box) and space.dtype == np.float32)):
+            yield f"its {kind} space must be a float32 Box or a Discrete that starts at 0"
+    taken = [*COMMON_NAMES, "choice", "weights", *(p.name for p in domain.parameters)]
+    for name, uses in Counter(taken).items():
+        if uses > 1:
+            yield f"the parameter name {name!r} is already taken"
+    for parameter in domain.parameters:
+        if fault := _parameter_fault(parameter):
+            yield f"the parameter {parameter.name!r} {fault}"
+
+
+def _parameter_fault(parameter: Parameter) -> str | None:
+    if not (parameter.name.isidentifier() and parameter.doc):
+        return "needs a doc, and a name that Python can spell"
+    if type(parameter.default) not in (bool, int, float, str):
+        return "needs a default that is a bool, an int, a float or a str"
+    if isinstance(parameter.default, str) != bool(parameter.words):
+        return "must list `words` if, and only if, its default is text"
+    if parameter.words and parameter.dimensions:
+        return "cannot have both `words` and `dimensions`"
+    fault = parameter.objection(parameter.default)
+    return fault and f"refuses its own default: {fault}"
+
+
+def _play_faults(domain: Domain, written: Mapping[str, Any]) -> Iterator[str]:
+    generalized = Generalized.read(domain, written, Reader("theta", meta=False))
+    keys = [hashlib.sha256(bytes([lane])).digest()[:16] for lane in range(_LANES)]
+    undistorted = {name: x for name, x in domain.defaults.items() if name in COMMON_NAMES}
+    drawn = [{**generalized.draw(key, 1)[0], **undistorted} for key in keys]
+    faults: dict[str, None] = {}
+    for start in ("random", "fixed"):
+        thetas = [{**theta, "start": start} for theta in drawn]
+        try:
+            faults |= dict.fromkeys(_Bench(domain, keys, thetas).faults())
+        except Exception as error:
+            raise AssertionError(f"{domain.name} does not compile or run: {error}") from error
+    yield from faults
+
+
+class _Bench:
+    """Plays the same actions in several ways that must all give the same steps."""
+
+    def __init__(self, domain: Domain, keys: Sequence[bytes], thetas: Sequence[Theta]) -> None:
+        self.domain, self.keys, self.thetas = domain, keys, thetas
+        limit = min(domain.max_episode_steps, _EPISODE)
+        self.rules = Rules(budget=_STEPS, unit="steps", max_episode_steps=limit)
+        space, generator = domain.action_space, np.random.default_rng(0)
+        shape = (_STEPS, *batch_shape(space, _LANES))
+        if isinstance(space, Discrete):
+            self.actions = cast_actions(space, generator.integers(space.n, size=shape))
+        else:
+            low, high = (np.nan_to_num(x, posinf=1, neginf=-1) for x in (space.low, space.high))
+            self.actions = cast_actions(space, low + generator.random(shape) * (high - low))
+
+    def open(self, chosen: slice = slice(None)) -> Lanes:
+        thetas = [[theta] for theta in self.thetas[chosen]]
+        return Lanes(self.domain, self.rules, self.keys[chosen], thetas)
+
+    def play(self, lanes: Lanes, first: int = 0, chosen: slice = slice(None)) -> NDArray[Any]:
+        return np.array([_numbers(lanes.step(actions[chosen])) for actions in self.actions[first:]])
+
+    def faults(self) -> Iterator[str]:
+        lanes = self.open()
+        packed_thetas = lanes.arrays[1].copy()
+        steps = self.play(lanes)
+        if lanes.failures:
+            yield "an observation or a reward became NaN or infinite"
+            return
+        if not self._within_space(steps[..., 2:]):
+            yield "an observation lies outside observation_space"
+        if not np.array_equal(packed_thetas, lanes.arrays[1]):
+            yield "a kernel changes theta; keep what changes in the state"
+            return
+        if not np.array_equal(steps, self.play(self.open())):
+            yield "the same keys and actions gave other steps; draw only from the stream"
+            return
+        if not np.array_equal(steps[:, 3:5], self.play(self.open(slice(3, 5)), 0, slice(3, 5))):
+            yield "a lane depends on the others in its batch; keep nothing outside the state"
+        if not np.array_equal(steps[_STEPS // 2 :], self._resumed()):
+            yield "a lane plays otherwise after a snapshot; keep nothing outside the state"
+        if not np.array_equal(steps, self._with_litter("state", RESTING)):
+            yield "an episode depends on the one before it; reset must set the whole state"
+        if not np.array_equal(steps, self._with_litter("sensed", None)):
+            yield "observe must fill in the whole observation"
+        if self.thetas[0]["start"] == "fixed" and self._ignores_start(steps):
+            yield 'episodes start at random even with start = "fixed"'
+
+    def _within_space(self, observations: NDArray[Any]) -> bool:
+        space = self.domain.observation_space
+        if isinstance(space, Discrete):
+            return bool(((observations >= 0) & (observations < space.n)).all())
+        low, high = space.low.ravel(), space.high.ravel()
+        return bool(((observations >= low) & (observations <= high)).all())
+
+    def _resumed(self) -> NDArray[Any]:
+        before, after = self.open(), self.open()
+        for actions in self.actions[: _STEPS // 2]:
+            before.step(actions)
+        after.restore(before.snapshot())
+        return self.play(after, _STEPS // 2)
+
+    def _with_litter(self, field: str, after_flags: int | None) -> NDArray[Any]:
+        """Play with junk left in a field of the lane, at every step or between episodes only."""
+        lanes, steps = self.open(), []
+        records = lanes.arrays[0]
+        junk = np.ones_like(records[field])
+        chosen = np.ones(_LANES, bool)
+        for actions in self.actions:
+            records[field][chosen] = junk[chosen]
+            step = lanes.step(actions)
+            steps.append(_numbers(step))
+            if after_flags:
+                chosen = step.flags & after_flags != 0
+        return np.array(steps)
+
+    def _ignores_start(self, steps: NDArray[Any]) -> bool:
+        """A fixed start may be seen through noise, so ask only that it is not the random one."""
+        starts = steps[steps[:, 0, 1].astype(int) & FIRST != 0, 0, 2:]
+        at_random = _Bench(self.domain, self.keys, [{**x, "start": "random"} for x in self.thetas])
+        varied = len(np.unique(starts, axis=0)) > 1
+        return varied and np.array_equal(steps, at_random.play(at_random.open()))
+
+
+def _numbers(step: Step) -> NDArray[Any]:
+    """For each lane its reward, its flags and its observation."""
+    observations = step.observations.reshape(len(step.flags), -1)
+    return np.column_stack([step.rewards, step.flags, observations])

@@ -1,0 +1,154 @@
+"""Plays an agent on this machine, with the engine that the server uses."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from blindtrial._local.held_out import TuningSource, held_out_rows
+from blindtrial._local.repeated_rows import once_per_theta
+from blindtrial._progress import progress_bars
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.batch.batches import Sharing, play_shared
+from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.play.result import Result, make_result
+from blindtrial_eval.spec.arguments import STAGES, whole_number
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.draws import SECRET_BYTES, Draw, local_secret
+from blindtrial_eval.spec.limits import check_playable, check_size
+from blindtrial_eval.spec.reading import Source, read_competition
+from blindtrial_eval.spec.stages import MAX_LANES, Stage
+
+if TYPE_CHECKING:
+    from blindtrial_eval.stats.result import By, Ranking
+
+
+def evaluate(
+    competition: Source,
+    agent: Any,
+    *,
+    lanes: int | None = None,
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+    held_out: TuningSource | Sequence[TuningSource] | None = None,
+    stage: Stage | None = None,
+    secret: str | None = None,
+    workers: int = 1,
+    journal: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Score an agent on a competition file, or on the same structure as a mapping.
+
+    `lanes` is for each task: by default the validation stage's number, or a table's rows. `seed`
+    picks the lanes and seeds the agent, so agents given one seed meet the same lanes. `params`
+    reach the agent as keywords. With a competition's `secret` (in hex) and a `stage`, the lanes
+    are the ones that its server plays.
+
+    A table gives one score for each row: more `lanes` than rows replay them, and are averaged.
+    `held_out` is what `tune` returned, or the file that it wrote, or a list of those: then just
+    the rows that they set aside are played.
+
+    Several `workers` share out the lanes, each in a process of its own. A `journal` is a folder
+    that keeps finished lanes, so that the same call plays only those that are missing.
+    """
+    if held_out is not None and stage is not None:
+        raise InputError("A stage has rows of its own, so give held_out or a stage, not both.")
+    spec = read_competition(competition)
+    return play_agent(
+        spec,
+        find_agent(agent, params),
+        Sharing(agent, params or {}, workers, journal),
+        lanes=lanes,
+        seed=seed,
+        rows=None if held_out is None else held_out_rows(spec, held_out),
+        stage=stage,
+        secret=secret,
+        progress=progress,
+    )
+
+
+def play_agent(
+    competition: Competition,
+    agent: Agent,
+    sharing: Sharing,
+    *,
+    lanes: int | None,
+    seed: int,
+    rows: Mapping[str, Sequence[int]] | None = None,
+    stage: Stage | None = None,
+    secret: str | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """`rows` are those to play of each table, if not all."""
+    seed = whole_number("seed", seed, 0)
+    draw = _draw(competition, seed, stage, secret)
+    rows = rows or {}
+    counts = _lane_counts(draw, lanes, rows)
+    ranges: dict[str, Sequence[int]] = {task: range(count) for task, count in counts.items()}
+    for task, own in rows.items():
+        # Lane `row + n * size` is that row's nth replay.
+        size, places = len(competition.task(task).table or ()), ranges[task]
+        ranges[task] = [own[i % len(own)] + i // len(own) * size for i in places]
+    with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:
+        outcomes = play_shared(draw, agent, ranges, seed, show, sharing)
+    if draw.stage == "local":
+        outcomes = once_per_theta(competition, ranges, outcomes)
+    return make_result(agent.name, outcomes, _lanes_id(draw, counts, rows))
+
+
+def rank_as_declared(
+    competition: Competition, scores: Mapping[str, Any], by: "By", *, claims: bool
+) -> "Ranking":
+    """Rank local scores with the file's failure scores and scales."""
+    from blindtrial_eval.stats.ranking import rank
+
+    return rank(
+        scores,
+        by=by,
+        claims=claims,
+        failure_scores={task.name: task.failure_score for task in competition.tasks},
+        scales={task.name: task.scale for task in competition.tasks},
+    )
+
+
+def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str | None) -> Draw:
+    if stage is None and secret is None:
+        return Draw(competition, local_secret(seed), "local")
+    if stage not in STAGES or secret is None:
+        raise InputError(
+            "Give both a secret and a stage (practice, validation or test), or neither."
+        )
+    try:
+        key = bytes.fromhex(secret)
+    except (TypeError, ValueError):
+        key = b""
+    if len(key) != SECRET_BYTES:
+        raise InputError(f"A secret is {2 * SECRET_BYTES} hexadecimal digits.")
+    check_playable(competition)
+    return Draw(competition, key, stage, seed)
+
+
+def _lane_counts(
+    draw: Draw, lanes: int | None, rows: Mapping[str, Sequence[int]]
+) -> dict[str, int]:
+    competition = draw.competition
+    if lanes is not None:
+        counts = [whole_number("lanes", lanes, 1, MAX_LANES)] * len(competition.tasks)
+    elif draw.stage == "local":
+        counts = [
+            len(rows.get(task.name) or task.table or ()) or competition.validation.lanes
+            for task in competition.tasks
+        ]
+    else:
+        counts = [competition.lanes(draw.stage)] * len(competition.tasks)
+    check_size(competition, max(counts), scored=draw.scored)
+    return {task.name: count for task, count in zip(competition.tasks, counts, strict=True)}
+
+
+def _lanes_id(draw: Draw, counts: Mapping[str, int], rows: Mapping[str, Sequence[int]]) -> str:
+    tasks = draw.competition.stored()["tasks"]
+    identity = [tasks, counts, draw.secret.hex(), draw.stage, 0 if draw.scored else draw.seed]
+    identity += [rows] if rows else []
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,1 +1,0 @@
-"""Plays agents in other processes, for `evaluate` and `tune`."""

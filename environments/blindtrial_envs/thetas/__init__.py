@@ -1,0 +1,1 @@
+"""Parameters, distortions, and the distributions that thetas are drawn from."""

@@ -1,0 +1,58 @@
+"""Random actions: the floor that any agent should beat."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from blindtrial_envs.step import Step, width
+from blindtrial_eval.baselines.parameters import ends
+from blindtrial_eval.protocol.task import Task
+
+# SplitMix64: Steele, Lea and Flood (2014), "Fast splittable pseudorandom number generators".
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _mix(words: Any) -> Any:
+    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> 31
+
+
+class Random:
+    """Uniform within bounds, exponential from a single bound, and logistic where there is none.
+
+    An action is a hash of the lane's seed and its count of steps, so all lanes draw in one go.
+    """
+
+    def __init__(self, task: Task, seeds: Sequence[int]) -> None:
+        self._space = task.action_space
+        dimensions = np.arange(1, width(self._space) + 1, dtype=np.uint64)
+        self._training = _mix(_mix(np.array(seeds, np.uint64))[:, None] + dimensions * _STRIDE)
+        self._probing = self._training
+
+    def act(self, step: Step) -> Any:
+        frozen = step.frozen[:, None]
+        if frozen.any():
+            # A probe branches off from training, and leaves it where it was.
+            self._training = np.where(frozen, self._training, self._training + _STRIDE)
+            self._probing = np.where(frozen, _mix(self._probing + _STRIDE), self._training)
+        else:
+            self._probing = self._training = self._training + _STRIDE
+        return self._spread(((_mix(self._probing) >> 12) + 0.5) * 2.0**-52)
+
+    def _spread(self, shares: NDArray[Any]) -> Any:
+        """Turn numbers strictly between 0 and 1 into actions."""
+        if isinstance(self._space, Discrete):
+            return (shares[:, 0] * self._space.n).astype(np.int32)
+        low, high = ends(self._space)
+        below, above = np.isfinite(low), np.isfinite(high)
+        low, high = np.where(below, low, 0.0), np.where(above, high, 0.0)
+        actions = low + shares * (high - low)
+        if not (bounded := below & above).all():
+            up, down = -np.log(1.0 - shares), np.log(shares)
+            tails = np.where(below, low + up, np.where(above, high + down, up + down))
+            actions = np.where(bounded, actions, tails)
+        return actions.astype(np.float32).reshape(-1, *self._space.shape)

@@ -1,0 +1,1 @@
+"""Playing many lanes in batches: pools, clusters and the journal."""

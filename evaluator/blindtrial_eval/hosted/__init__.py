@@ -1,0 +1,1 @@
+"""Hosted play: a submission's lanes, each in a sandbox."""

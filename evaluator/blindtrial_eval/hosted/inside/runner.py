@@ -1,0 +1,131 @@
+"""Plays a Python agent on one lane, with the players that every other route uses."""
+
+import errno
+import json
+import os
+import random
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from numpy.typing import NDArray
+
+from blindtrial_envs.actions import blank_actions, cast_actions
+from blindtrial_envs.errors import ActionError, AgentError, InputError
+from blindtrial_envs.step import DONE, RESTING, Step, batch_shape, width
+from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.hosted import channel
+from blindtrial_eval.isolation.errors import Failure
+from blindtrial_eval.play.lane_env import one_action
+from blindtrial_eval.play.players import LanePlayer, Player, make_player
+from blindtrial_eval.play.timing import Timing, blank_timing
+from blindtrial_eval.protocol.task import task_from_json
+
+# Takes a batch of one observation, its reward and flags; returns the action as it travels.
+Answer = Callable[[NDArray[Any], float, int], bytes]
+
+_WHOLE = int, np.integer
+_NO_THREAD = "can't start new thread"
+
+
+def run() -> None:
+    # The channel moves out of the way: even a C library's prints go to the output.
+    with os.fdopen(os.dup(0), "rb") as steps, os.fdopen(os.dup(1), "wb") as answers:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        runner = os.getpid()
+        try:
+            _play(steps, answers)
+        except BaseException as error:
+            if os.getpid() == runner:  # a fork that calls sys.exit comes this way too
+                answers.write(channel.encode_failure(_failure(error), _describe(error)))
+
+
+def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
+    opening = json.loads(steps.readline())
+    task, seed = task_from_json(opening["task"]), opening["seed"]
+    # A lane that is played again scores the same, even if its agent forgets its seed.
+    random.seed(seed)
+    np.random.seed(seed)
+    sys.argv[1:] = []
+    sys.path.append(str(Path.cwd()))
+    player = make_player(find_agent(opening["agent"], opening["params"]), task, [seed])
+    timing = player.timing if isinstance(player, LanePlayer) else blank_timing(task)
+    answer = (
+        _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player, timing)
+    )
+    space = task.observation_space
+    dtype = np.dtype(np.int64 if isinstance(space, Discrete) else np.float32)
+    shape, start = batch_shape(space, 1), channel.REWARD.size
+    end = start + dtype.itemsize * width(space) + 1
+    size = end + (channel.TIMING.size if timing else 0)
+    while step := bytearray(steps.read(size)):
+        (reward,), flags = channel.REWARD.unpack_from(step), step[end - 1]
+        if timing:
+            timing["decider"], timing["elapsed"] = channel.TIMING.unpack_from(step, end)
+        action = answer(np.ndarray(shape, dtype, step, start), reward, flags)
+        if flags & DONE:
+            break
+        answers.write(channel.ACTION + action)
+        answers.flush()
+    player.close()
+
+
+def _batch_answers(player: Player, timing: Timing) -> Answer:
+    def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
+        step = Step(observations, np.array([reward]), np.array([flags], np.uint8))
+        if timing:
+            step.decider = np.array([timing["decider"]], np.int32)
+            step.elapsed = np.array([timing["elapsed"]])
+        actions, _ = player.act(step)
+        if player.faults:
+            raise player.faults[0].error
+        return actions.tobytes()
+
+    return answer
+
+
+def _lane_answers(player: LanePlayer) -> Answer:
+    """As `player.act`, whose work on whole arrays would take most of a single lane's time."""
+    turn, space = player.turns[0], player.task.action_space
+    labels = isinstance(player.task.observation_space, Discrete)
+    whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
+    blank = blank_actions(space, 1).tobytes()
+
+    def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
+        action = turn(observations.item() if labels else observations[0], reward, flags)
+        if flags & RESTING:
+            return blank
+        if isinstance(action, _WHOLE) and int(action) in whole_actions:
+            return channel.WHOLE_ACTION.pack(action)
+        return cast_actions(space, one_action(space, action).astype(np.float64)).tobytes()
+
+    return answer
+
+
+def _failure(error: BaseException) -> Failure:
+    if isinstance(error, ActionError):
+        return "invalid_action"
+    cause = error.__cause__ or error if isinstance(error, AgentError) else error
+    number = cause.errno if isinstance(cause, OSError) else None
+    if isinstance(cause, MemoryError) or number == errno.ENOMEM:
+        return "memory_limit"
+    if number == errno.EAGAIN or (type(cause) is RuntimeError and cause.args == (_NO_THREAD,)):
+        return "process_limit"
+    return "error"
+
+
+def _describe(error: BaseException) -> str:
+    """The traceback, from where the agent's own code begins."""
+    if isinstance(error, AgentError | InputError):
+        if isinstance(error, ActionError) or not error.__cause__:
+            return str(error)
+        error = error.__cause__
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(("/blindtrial/", "<frozen")):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames)).rstrip()

@@ -1,0 +1,112 @@
+"""The sandbox's first process: it starts the agent under its limits, and says how it ended.
+
+The agent cannot kill it, and when it ends the kernel ends everything else in the sandbox.
+Over the control socket it sends one byte when ready, gets a line of orders, and later sends a
+line for each ending: "ended STATUS" for the agent's own, or "killed STATUS" for one from outside.
+"""
+
+import json
+import math
+import os
+import resource
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from blindtrial_eval.hosted.inside.tracer import Tracer, show_calls_to_tracer
+from blindtrial_eval.isolation.mounts import AGENT_FOLDER
+
+_OWN_THREADS = 2
+_OPEN_FILES = 256
+
+
+def main(control: int, kind: str) -> NoReturn:
+    # Signals from inside reach a first process only if it handles them.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    start: Callable[[dict[str, Any]], None] = _run_command
+    if kind == "python":
+        # Before "ready", so that a broken installation is not taken for the agent's fault.
+        from blindtrial_eval.hosted.inside.runner import run
+
+        start = lambda orders: run()  # noqa: E731
+    go, ready = os.pipe()
+    if not (agent := os.fork()):
+        os.close(control)
+        os.close(ready)
+        with os.fdopen(go, "rb") as lines:
+            orders = lines.read()
+        _become_agent(orders, start)
+    os.close(0)
+    os.close(1)
+    os.close(go)
+    try:
+        tracer = Tracer(agent)
+    except OSError as error:
+        sys.exit(
+            f"A process may not trace its own child here (ptrace: {error.strerror}). "
+            "Set the sysctl kernel.yama.ptrace_scope to 0 or 1."
+        )
+    os.write(control, b"!")
+    with open(control, "rb", closefd=False) as lines:
+        orders = lines.readline() or sys.exit()
+    # The agent waits, since it could leave no room for this thread.
+    threading.Thread(target=_end_with_worker, args=(control,), daemon=True).start()
+    with os.fdopen(ready, "wb") as passed_on:
+        passed_on.write(orders)
+    for status, from_outside in tracer.endings():
+        os.write(control, b"%s %d\n" % (b"killed" if from_outside else b"ended", status))
+    while True:
+        signal.pause()
+
+
+def _end_with_worker(control: int) -> NoReturn:
+    with suppress(OSError):
+        os.read(control, 1)
+    os._exit(0)
+
+
+def _become_agent(line: bytes, start: Callable[[dict[str, Any]], None]) -> NoReturn:
+    status = 1
+    try:
+        orders = json.loads(line or os._exit(0))
+        for limit, most in (
+            # The watch outside stops the agent first, unless the worker is paused.
+            (resource.RLIMIT_CPU, math.ceil(orders["cpu_seconds"]) + 1),
+            (resource.RLIMIT_DATA, orders["memory"]),
+            (resource.RLIMIT_NPROC, orders["processes"] + _OWN_THREADS),
+            (resource.RLIMIT_NOFILE, _OPEN_FILES),
+            (resource.RLIMIT_CORE, 0),
+        ):
+            if (ceiling := resource.getrlimit(limit)[1]) != resource.RLIM_INFINITY:
+                most = min(most, ceiling)
+            resource.setrlimit(limit, (most, most))
+        os.setsid()
+        os.chdir(AGENT_FOLDER)
+        show_calls_to_tracer()
+        start(orders)
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _run_command(orders: dict[str, Any]) -> None:
+    command = orders["command"]
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except (OSError, ValueError) as error:
+        print(f"Cannot run {command[0]!r} in the sandbox: {error}", file=sys.stderr)
+        if isinstance(error, FileNotFoundError) and os.access(command[0], os.F_OK):
+            print("Its interpreter is missing, or it has Windows line endings.", file=sys.stderr)
+        os._exit(127)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2])

@@ -1,0 +1,112 @@
+"""Plays one lane of a hosted run. The engine stays out here; only observations go in."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from numpy.typing import NDArray
+
+from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_eval.hosted.players import CommandPlayer, PythonPlayer
+from blindtrial_eval.hosted.submission.manifest import read_manifest
+from blindtrial_eval.isolation.bubblewrap import Sandbox
+from blindtrial_eval.isolation.errors import LaneCancelled
+from blindtrial_eval.isolation.process import AgentProcess
+from blindtrial_eval.play.agents import lane_seeds
+from blindtrial_eval.play.loop import LocalStepper, Seat, play
+from blindtrial_eval.play.result import Outcome
+from blindtrial_eval.protocol.action_log import pack_frames
+from blindtrial_eval.protocol.frames import Request, encode_request
+from blindtrial_eval.spec.draws import Draw
+
+__all__ = ["LaneCancelled", "LaneResult", "play_lane"]
+
+_LOG_BATCH_BYTES = 2**18
+_FRAME_BYTES = 16
+
+
+@dataclass(frozen=True)
+class LaneResult:
+    """`outcome` has one lane, numbered 0, and no word of the agent's own.
+
+    `output` and `error` are the agent's: on a scored stage they may tell what it saw.
+    `steps` counts numbered steps, as the action log does.
+    """
+
+    outcome: Outcome
+    output: str
+    error: str | None
+    cpu_seconds: float
+    steps: int
+
+    @property
+    def failure(self) -> str | None:
+        return self.outcome.failures.get(0)
+
+
+def play_lane(
+    sandbox: Sandbox,
+    folder: str | os.PathLike[str],
+    draw: Draw,
+    task_name: str,
+    lane: int,
+    *,
+    log: IO[bytes] | None = None,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> LaneResult:
+    """Play the submission that `unpack` put in `folder`, in a fresh sandbox.
+
+    Whatever the agent does gives a result. The platform's faults are raised: `SandboxUnavailable`
+    if the sandbox does not start, and `SandboxKilled` if it is killed from outside. `cancelled` is
+    asked up to ten times a second, and its yes raises `LaneCancelled`.
+    """
+    folder, competition = Path(folder), draw.competition
+    manifest, task = read_manifest(folder), competition.task(task_name)
+    [seed] = lane_seeds(manifest.seed, [lane])
+    kind = CommandPlayer if manifest.command else PythonPlayer
+    if cancelled():
+        raise LaneCancelled("The lane was cancelled.")
+    with closing(draw.open(task, [lane])) as engine:
+        stepper = _RecordingStepper(engine, log)
+        process = AgentProcess(sandbox, folder, competition.hosted, manifest.command, cancelled)
+        with closing(process):
+            player = kind(process, competition.public_task(task), manifest, seed)
+            play([Seat(player, stepper)])
+        stepper.flush()
+        outcome = Outcome.of(engine)
+    if player.failed:
+        if cancelled():  # whatever is stopping the worker may have stopped the agent first
+            raise LaneCancelled("The lane was cancelled.")
+        outcome = outcome._replace(failures={0: player.failed.failure})
+    return LaneResult(
+        outcome=outcome,
+        output=process.output.decode(errors="replace"),
+        error=player.failed.text if player.failed else None,
+        cpu_seconds=process.watch.usage.cpu_seconds,
+        steps=stepper.seq,
+    )
+
+
+class _RecordingStepper(LocalStepper):
+    def __init__(self, lanes: Lanes, log: IO[bytes] | None) -> None:
+        super().__init__(lanes)
+        self.seq = 0
+        self._log = log
+        self._played: list[tuple[int, NDArray[Any], Sequence[int]]] = []
+
+    def send(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
+        self.seq += 1
+        if self._log is not None:
+            # Encoded later, together: right after a switch of process, everything is slow.
+            self._played.append((self.seq, actions, forfeits))
+            if len(self._played) * (actions.nbytes + _FRAME_BYTES) >= _LOG_BATCH_BYTES:
+                self.flush()
+        super().send(actions, forfeits)
+
+    def flush(self) -> None:
+        if self._log is not None and self._played:
+            self._log.write(pack_frames(map(encode_request, map(Request._make, self._played))))
+            self._played.clear()

@@ -1,0 +1,1 @@
+"""What a team uploads: packing it, and reading it without trust."""

@@ -1,0 +1,276 @@
+"""One running sandbox: bytes go in and come out, for as long as the agent keeps to its limits."""
+
+import json
+import os
+import platform
+import select
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from blindtrial_eval.isolation.errors import (
+    AgentFailed,
+    LaneCancelled,
+    SandboxKilled,
+    SandboxUnavailable,
+)
+from blindtrial_eval.isolation.process_handles import open_handle, send_kill
+from blindtrial_eval.isolation.syscalls import sandbox_filter
+from blindtrial_eval.isolation.watchdog import WATCH_SECONDS, Watch
+from blindtrial_eval.spec.hosted import KIB, MIB, HostedSpec
+
+if TYPE_CHECKING:
+    from blindtrial_eval.isolation.bubblewrap import Sandbox
+
+_FIRST_PROCESS = "blindtrial_eval.hosted.inside.supervisor"
+_START_SECONDS = 120
+_CHUNK = 64 * KIB
+
+
+class AgentProcess:
+    """Runs `command`, or with None the runner of Python agents.
+
+    The constructor raises `SandboxUnavailable`, and returns before any of the agent's code can
+    run. From `begin` on, whatever goes wrong is `AgentFailed`, to be passed through `explain`.
+    """
+
+    def __init__(
+        self,
+        sandbox: "Sandbox",
+        folder: Path,
+        limits: HostedSpec,
+        command: list[str] | None,
+        cancelled: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.output = bytearray()
+        self._limits = limits
+        self._command = command
+        self._cancelled = cancelled
+        self._unread = bytearray()
+        self._ended: str | None = None
+        self._killed: str | None = None
+        self._closing = ExitStack()
+        try:
+            self.watch = Watch(self._start(sandbox, folder), limits)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                said = self.output.decode(errors="replace").strip()[-2000:]
+                raise SandboxUnavailable(f"The sandbox did not start: {said or error}") from error
+            raise
+        self._closing.callback(self.watch.close)
+        self.output.clear()
+        self._poll = select.poll()
+        for fd in (self._answers, self._prints, self._control.fileno()):
+            self._poll.register(fd, select.POLLIN)
+
+    def _start(self, sandbox: "Sandbox", folder: Path) -> int:
+        """Return the id of the sandbox's first process, once that is ready."""
+        with ExitStack() as theirs:
+            stdin, self._steps = _pipe(theirs, self._closing)
+            self._answers, stdout = _pipe(self._closing, theirs)
+            self._prints, stderr = _pipe(self._closing, theirs)
+            info, info_end = _pipe(self._closing, theirs)
+            rules, rules_end = _pipe(theirs, rules_written := theirs.enter_context(ExitStack()))
+            os.write(rules_end, sandbox_filter(platform.machine()))
+            rules_written.close()
+            for fd in (self._steps, self._answers, self._prints):
+                os.set_blocking(fd, False)
+                os.fchmod(fd, 0o666)  # or an agent of another user could not open /dev/stderr
+            # The first process ends when this closes, and so when we do.
+            self._control, control = socket.socketpair()
+            self._closing.enter_context(self._control)
+            theirs.enter_context(control)
+            self._bubblewrap = subprocess.Popen(
+                [
+                    *sandbox.command(folder, self._limits),
+                    *("--seccomp", str(rules), "--info-fd", str(info_end)),
+                    *(sandbox.python, "-P", "-m", _FIRST_PROCESS, str(control.fileno())),
+                    "command" if self._command else "python",
+                ],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=(rules, info_end, control.fileno()),
+                env={},
+                cwd="/",
+                start_new_session=True,  # Ctrl-C at the server must not look like the agent's crash
+            )
+            self._closing.callback(self._reap)
+        self._control.settimeout(_START_SECONDS)
+        if not self._control.recv(1):
+            raise OSError("it ended without a word")
+        first = int(json.loads(os.read(info, _CHUNK))["child-pid"])
+        handle = open_handle(first)
+        self._closing.callback(_kill, handle)
+        with suppress(OSError):  # if the host runs out of memory, agents go first
+            for pid in (first, *Path(f"/proc/{first}/task/{first}/children").read_text().split()):
+                Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+        return first
+
+    def _reap(self) -> None:
+        self._control.close()
+        try:
+            self._bubblewrap.wait(5)
+        except subprocess.TimeoutExpired:
+            self._bubblewrap.kill()
+            self._bubblewrap.wait()
+        self._read_output()
+
+    def close(self) -> None:
+        """When this returns, none of the agent's processes is left."""
+        self._closing.close()
+
+    def begin(self) -> None:
+        """Let the agent start."""
+        limits = self._limits
+        orders = {
+            "command": self._command,
+            "cpu_seconds": limits.cpu_seconds,
+            "memory": limits.memory_mb * MIB,
+            "processes": limits.processes,
+        }
+        try:
+            self._control.sendall(json.dumps(orders).encode() + b"\n")
+        except OSError as error:
+            raise SandboxUnavailable(
+                f"The sandbox ended before its agent began: {error}"
+            ) from error
+
+    def write(self, data: bytes) -> None:
+        if self._unread:  # an agent that answers ahead is never waited for, but is still watched
+            self._wait(self._poll, 0)
+        while True:
+            try:
+                if (sent := os.write(self._steps, data)) == len(data):
+                    return
+                data = data[sent:]
+            except BlockingIOError:
+                room = select.poll()
+                for fd, event in ((self._steps, select.POLLOUT), (self._prints, select.POLLIN)):
+                    room.register(fd, event)
+                self._wait(room)
+            except BrokenPipeError:
+                return  # it has ended or is about to, and reading will say how
+
+    def read(self, size: int) -> bytearray:
+        while len(self._unread) < size:
+            self._read_more()
+        data = self._unread[:size]
+        del self._unread[:size]
+        return data
+
+    def read_line(self, longest: int) -> bytearray:
+        searched = 0
+        while (end := self._unread.find(b"\n", searched, longest)) < 0:
+            if (searched := len(self._unread)) >= longest:
+                raise AgentFailed("invalid_action", f"An answer was longer than {longest:,} bytes.")
+            self._read_more()
+        return self.read(end + 1)
+
+    def finish(self, last: bytes, seconds: float) -> None:
+        """Send the last bytes, and give the agent a moment to print its last words and end."""
+        self.watch.allow_only(seconds)
+        self.write(last)
+        with Path(os.devnull).open("wb") as nothing:
+            os.dup2(
+                nothing.fileno(), self._steps, inheritable=False
+            )  # closes, but keeps the number
+        while not self._ended:
+            self._read_more()
+            self._unread.clear()
+
+    def explain(self, failed: AgentFailed) -> AgentFailed:
+        """Return the failure under its real cause, or raise if that is not the agent."""
+        self._read_endings()
+        explained = self.watch.explain(failed)
+        if self._killed and explained.failure not in ("cpu_limit", "memory_limit"):
+            if self._cancelled():  # whatever is stopping the worker may have got here first
+                raise LaneCancelled("The lane was cancelled.")
+            raise SandboxKilled(
+                f"{self._killed} from outside while the agent was within its limits: by an "
+                "operator, or because the host ran out of memory."
+            )
+        return explained
+
+    def _read_more(self) -> None:
+        if self._ended:
+            raise AgentFailed("error", self._ended)
+        ready = self._wait(self._poll)
+        if self._answers in ready:
+            try:
+                data = os.read(self._answers, _CHUNK)
+            except BlockingIOError:  # the agent took its own answer back out of the pipe
+                return
+            self._unread += data
+            if not data:
+                self._poll.unregister(self._answers)
+        elif self._control.fileno() in ready:
+            self._read_endings()
+
+    def _wait(self, poll: select.poll, seconds: float = WATCH_SECONDS) -> dict[int, int]:
+        began = time.monotonic()
+        ready = dict(poll.poll(seconds * 1000))
+        # Before the answer, so that whether a limit is met does not depend on a race.
+        if self._prints in ready and not self._read_output():
+            limit = self._limits.output_kb
+            raise AgentFailed("output_limit", f"The agent printed more than {limit:,} KiB.")
+        if self.watch.is_due(began, time.monotonic()):
+            if self._cancelled():
+                raise LaneCancelled("The lane was cancelled.")
+            self.watch.check()
+            self._read_endings()
+            if self._killed:  # the agent may be left unable to read, or go on without a child
+                raise AgentFailed("error", self._killed)
+        return ready
+
+    def _read_output(self) -> bool:
+        """Take what has been printed. Return whether all of it fitted."""
+        limit = self._limits.output_kb * KIB
+        with suppress(BlockingIOError):
+            while len(self.output) <= limit and (data := os.read(self._prints, _CHUNK)):
+                self.output += data.replace(b"\0", b"?")  # PostgreSQL refuses NUL in text
+        fitted = len(self.output) <= limit
+        del self.output[limit:]
+        return fitted
+
+    def _read_endings(self) -> None:
+        """Take what the first process has reported. The first ending is the one that counts."""
+        waiting = select.poll()
+        waiting.register(self._control, select.POLLIN)
+        spoke = waiting.poll(0)
+        if self._ended or not (spoke or self._bubblewrap.poll() is not None):
+            return
+        try:
+            kind, number, *_ = (self._control.recv(_CHUNK) if spoke else b"").split()
+        except (OSError, ValueError):  # no agent can end the first process, or bubblewrap
+            self._ended = self._killed = "The sandbox was killed"
+            return
+        status = int(number)
+        how = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"status {status}"
+        if kind == b"killed":
+            self._ended = self._killed = f"A process in the sandbox was killed ({how})"
+        else:
+            self._ended = f"The agent ended ({how}) before its lane was over."
+
+
+def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
+    ends = os.pipe()
+    reader.callback(os.close, ends[0])
+    writer.callback(os.close, ends[1])
+    return ends
+
+
+def _kill(handle: int) -> None:
+    """The kernel ends every process of a sandbox before it lets the first one go."""
+    with suppress(ProcessLookupError):
+        send_kill(handle)
+    gone = select.poll()
+    gone.register(handle, select.POLLIN)
+    gone.poll(_START_SECONDS * 1000)
+    os.close(handle)

@@ -1,0 +1,1 @@
+"""Rankings in words, grids, documents and figures."""

@@ -1,0 +1,129 @@
+"""Results as Markdown, LaTeX or CSV, to paste into a report, a paper or a spreadsheet."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from blindtrial_eval.files.sheets import csv_text
+from blindtrial_eval.reports.grids import (
+    Board,
+    Grid,
+    baseline_grid,
+    curve_grids,
+    curve_legend,
+    entry_grid,
+    legend,
+    pair_grid,
+    printable,
+    task_grid,
+)
+
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "±": r"$\pm$"}
+)
+
+
+class Report(NamedTuple):
+    summary: str
+    grids: list[Grid]
+    remarks: list[str]
+    details: list[Grid]  # too long for a paper
+
+
+def ranking_report(ranking: Board) -> Report:
+    pairs = [*ranking["pairs"], *ranking["baseline_pairs"]]
+    details = [pair_grid(pairs, ranking["claims"])] if pairs else []
+    remarks = [*ranking["notes"], *legend(ranking)]
+    return Report(ranking["summary"], list(_grids(ranking)), remarks, details)
+
+
+def curves_report(comparison: Board) -> Report:
+    remarks = [*comparison["notes"], *curve_legend(comparison)]
+    return Report(comparison["summary"], curve_grids(comparison), remarks, [])
+
+
+def markdown(report: Report) -> str:
+    tables = map(_markdown_table, [*report.grids, *report.details])
+    remarks = "\n".join(f"- {_markdown_text(remark)}" for remark in report.remarks)
+    return "\n\n".join(filter(None, [_markdown_text(report.summary), *tables, remarks])) + "\n"
+
+
+def latex(report: Report) -> str:
+    """A table for the booktabs package, with the summary as its caption."""
+    caption = _latex_text(" ".join([report.summary, *report.remarks]))
+    tables = "\n\\par\\medskip\n".join(map(_latex_table, report.grids))
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", tables, r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def curves_csv(comparison: Board) -> str:
+    """A row for each pair at each checkpoint."""
+    means = {own["name"]: own["means"] for own in comparison["agents"]}
+    rows = [
+        [
+            *(x, pair["a"], pair["b"], means[pair["a"]][i], means[pair["b"]][i]),
+            *(pair["p"][i], pair["p_holm"][i], pair["better"][i]),
+        ]
+        for pair in comparison["pairs"]
+        for i, x in enumerate(comparison["checkpoints"])
+    ]
+    return csv_text(["checkpoint", "a", "b", "mean_a", "mean_b", "p", "p_holm", "better"], rows)
+
+
+def standings_csv(ranking: Board) -> str:
+    """A row for each entry, then each baseline, with numbers at full precision."""
+    header = ["place", "name", "baseline", "place_low", "place_high", "copeland", "win_share"]
+    header += ["mean", "mean_low", "mean_high", "lanes", "failed"]
+    # Only a server's board says how its entries were played.
+    routed = "void_lanes" in ranking
+    header += ["play", "own_lanes"] * routed
+    rows = [
+        [
+            *(own.get("place"), own["name"], kind == "baselines"),
+            *(own.get("place_interval") or (None, None)),
+            *(own.get("copeland"), own.get("win_share"), own["mean"]),
+            *(own["mean_interval"] or (None, None)),
+            *(own["lanes"], own["failed"]),
+            *(own.get("play", "baseline"), own.get("own_lanes", False)) * routed,
+        ]
+        for kind in ("entries", "baselines")
+        for own in ranking[kind]
+    ]
+    return csv_text(header, rows)
+
+
+def _grids(ranking: Board) -> Iterator[Grid]:
+    if ranking["entries"]:
+        yield entry_grid(ranking)
+    if ranking["baselines"]:
+        yield baseline_grid(ranking)
+    if ranking["tasks"] and ranking["entries"]:
+        yield task_grid(ranking)
+
+
+def _markdown_text(text: str) -> str:
+    escaped = re.sub(r"[\\`*_\[\]<>|~&$#]", r"\\\g<0>", printable(text))
+    # At the start of a paragraph, "1. " and "- " would begin a list.
+    return re.sub(r"^(\d*)([.)+-] )", r"\1\\\2", escaped)
+
+
+def _markdown_table(grid: Grid) -> str:
+    rule = [":--" if i in grid.text_columns else "--:" for i in range(len(grid.header))]
+    header, *rows = ([_markdown_text(cell) for cell in row] for row in [grid.header, *grid.rows])
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+
+
+def _latex_text(text: str) -> str:
+    return printable(text).translate(_LATEX)
+
+
+def _latex_table(grid: Grid) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(_latex_text, cells)) + r" \\"
+
+    align = "".join("l" if i in grid.text_columns else "r" for i in range(len(grid.header)))
+    head = [rf"\begin{{tabular}}{{{align}}}", r"\toprule", line(grid.header), r"\midrule"]
+    return "\n".join([*head, *map(line, grid.rows), r"\bottomrule", r"\end{tabular}"])

@@ -1,0 +1,1 @@
+"""From people's tables to scores and rosters."""

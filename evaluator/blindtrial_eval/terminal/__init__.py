@@ -1,0 +1,1 @@
+"""What both commands print with: options, errors, help and rankings."""

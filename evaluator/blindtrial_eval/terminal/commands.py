@@ -1,0 +1,79 @@
+"""What all commands share: options, and the way results and errors are printed."""
+
+import gc
+import json
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from blindtrial_envs.errors import AgentError, BlindtrialError
+from blindtrial_eval.terminal.sections import Sections
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def new_app(help: str) -> typer.Typer:
+    # Plain help loads faster than Rich's, and leaves square brackets alone.
+    return typer.Typer(
+        cls=Sections,
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"Blindtrial {version('blindtrial')}")
+        raise typer.Exit
+
+
+def with_version(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Keep the collector off what is imported here: walking it is a tenth of a start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
+
+
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
+
+
+def run_app(app: typer.Typer) -> None:
+    """Run a command; an error of ours becomes one message and exit status 1."""
+    try:
+        app()
+    except BlindtrialError as error:
+        if isinstance(error, AgentError) and error.__cause__:
+            traceback.print_exception(error.__cause__)
+        if error.code == "token_missing":
+            sys.exit(f"Error: {error}\nSet BLINDTRIAL_TOKEN, or pass --token.")
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"Error: {error.strerror}: {error.filename}" if error.filename else f"Error: {error}"
+        )

@@ -1,0 +1,97 @@
+"""Prints a ranking, as computed here or as received from a server, to the terminal."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from blindtrial_eval.reports.grids import (
+    Grid,
+    baseline_grid,
+    curve_grids,
+    curve_legend,
+    entry_grid,
+    legend,
+    pair_grid,
+    printable,
+    task_grid,
+)
+
+# Beyond this many pairs, only neighbours on the board are shown.
+_MOST_PAIRS = 28
+
+
+def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
+    console = _begin(title, ranking["summary"])
+    if ranking["entries"]:
+        print_grid(console, entry_grid(ranking))
+    if ranking["baselines"]:
+        print_grid(console, baseline_grid(ranking), "Baselines, which do not vote")
+    if ranking.get("tasks") and ranking["entries"]:
+        print_grid(console, task_grid(ranking), "Place on each task, and mean")
+    _print_pairs(console, ranking)
+    _end(console, [*ranking["notes"], *legend(ranking)])
+
+
+def print_curves(comparison: Mapping[str, Any], title: str) -> None:
+    console = _begin(title, comparison["summary"])
+    for grid in curve_grids(comparison):
+        print_grid(console, grid)
+    _end(console, [*comparison["notes"], *curve_legend(comparison)])
+
+
+def print_grid(console: Console, grid: Grid, heading: str | None = None) -> None:
+    console.print()
+    if heading:
+        console.print(Text(printable(heading), style="bold"))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column, name in enumerate(grid.header):
+        # Long names fold; a number is never cut.
+        is_text = column in grid.text_columns
+        table.add_column(
+            Text(printable(name)),
+            justify="left" if is_text else "right",
+            overflow="fold",
+            min_width=None if is_text else max((len(row[column]) for row in grid.rows), default=0),
+            no_wrap=not is_text and len(name) <= 14,
+        )
+    for row in grid.rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console.print(table)
+
+
+def _begin(title: str, summary: str) -> Console:
+    console = Console(highlight=False)
+    console.print(Text(printable(title), style="bold"))
+    console.print(Text(printable(summary)))
+    return console
+
+
+def _end(console: Console, remarks: Sequence[str]) -> None:
+    if remarks:
+        console.print()
+    for remark in remarks:
+        console.print(Text(printable(remark)))
+
+
+def _print_pairs(console: Console, ranking: Mapping[str, Any]) -> None:
+    tests = "Sign tests" if ranking["test"] == "sign" else "Mann-Whitney tests"
+    heading = tests if ranking["claims"] else "Lanes won, tied and lost"
+    names = [entry["name"] for entry in ranking["entries"]]
+    pairs: Sequence[Any] = ranking["pairs"]
+    if len(pairs) > _MOST_PAIRS:
+        neighbours = set(pairwise(names[:11]))
+        pairs = [pair for pair in pairs if (pair["a"], pair["b"]) in neighbours]
+        heading += f": neighbours at the top (--json has all {len(ranking['pairs']):,} pairs)"
+    if pairs:
+        print_grid(console, pair_grid(pairs, ranking["claims"]), heading)
+    pairs, heading = ranking["baseline_pairs"], "Against the baselines"
+    if len(pairs) > _MOST_PAIRS:
+        pairs = pairs[:10]
+        heading += f": the first 10 (--json has all {len(ranking['baseline_pairs']):,} pairs)"
+    if pairs:
+        print_grid(console, pair_grid(pairs, ranking["claims"]), heading)

@@ -1,1 +1,0 @@
-"""Who is calling: tokens, organizers and teams."""

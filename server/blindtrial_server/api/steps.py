@@ -1,0 +1,49 @@
+from functools import partial
+
+from fastapi import APIRouter, Request, Response, WebSocket
+
+from blindtrial_eval.protocol.frames import MEDIA_TYPE, encode_reply
+from blindtrial_server.api.callers import BEARER
+from blindtrial_server.contest.tokens import bearer_hash
+from blindtrial_server.remote.live_tasks import Address
+from blindtrial_server.remote.messages import (
+    StepReply,
+    StepRequest,
+    read_frame,
+    read_json,
+    write_json,
+)
+from blindtrial_server.usecases.context import context_of
+
+router = APIRouter(prefix="/runs/{id}/tasks/{task}", tags=["steps"])
+
+_FRAME = {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
+_BODY = {"application/json": {"schema": StepRequest.model_json_schema()}, **_FRAME}
+
+
+@router.post(
+    "/steps",
+    response_model=StepReply,
+    responses={200: {"content": _FRAME}},
+    openapi_extra={"requestBody": {"required": True, "content": _BODY}},
+    dependencies=[BEARER],
+)
+async def step(id: str, task: str, request: Request) -> Response:
+    """Play one numbered step for every lane. Repeating the latest returns its stored reply.
+
+    A binary frame is answered with a binary frame. The same frames can be sent over a WebSocket
+    at `/runs/{id}/tasks/{task}/stream`.
+    """
+    binary = request.headers.get("content-type", "").lower().startswith(MEDIA_TYPE)
+    read = partial(read_frame if binary else read_json, await request.body())
+    token_hash = bearer_hash(request.headers.get("authorization"))
+    reply = await context_of(request).holder.step(token_hash, Address(id, task), read)
+    if binary:
+        return Response(encode_reply(reply), media_type=MEDIA_TYPE)
+    return Response(write_json(reply), media_type="application/json")
+
+
+@router.websocket("/stream")
+async def stream(id: str, task: str, socket: WebSocket) -> None:
+    token_hash = bearer_hash(socket.headers.get("authorization"))
+    await context_of(socket).streams.serve(socket, token_hash, Address(id, task))

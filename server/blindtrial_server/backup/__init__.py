@@ -1,1 +1,0 @@
-"""Saving a whole server as one file, and bringing it back."""

@@ -1,1 +1,0 @@
-"""The `[[baselines]]` of a competition, which the server plays."""

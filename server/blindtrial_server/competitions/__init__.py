@@ -1,1 +1,0 @@
-"""Competitions: creating, showing and closing them, and when their stages are open."""

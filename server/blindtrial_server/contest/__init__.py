@@ -1,0 +1,1 @@
+"""The rules of a competition: schedule, quotas, seal, entries and faults."""

@@ -1,0 +1,185 @@
+"""Chooses each team's entry and ranks them."""
+
+import gzip
+import threading
+import time
+from collections import OrderedDict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pydantic_core
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, selectinload
+
+from blindtrial_eval.reports.board import BoardEntry, rank_board
+from blindtrial_eval.reports.wording import count
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_server.contest.faults import UNRULED, open_faults
+from blindtrial_server.contest.quota import CHARGED
+from blindtrial_server.contest.results import trial_scores_of, void_lanes
+from blindtrial_server.contest.seal import is_sealed, waiting_for
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
+
+_BOARDS_KEPT = 16
+# Ranking costs the square of the entries, and every run that ends calls for it again.
+_LARGE_BOARD = 100
+_REST_SECONDS = 1.0
+_MOST_LAG_SECONDS = 5.0
+
+
+def entry_runs(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
+    """Each team's latest charged run that has ended and awaits no ruling. Ignores the seal."""
+    order = RunRow.charged_at.desc(), RunRow.id
+    recency = func.row_number().over(partition_by=RunRow.team_id, order_by=order).label("recency")
+    candidates = (
+        select(RunRow.id, recency)
+        .where(RunRow.stage == stage, CHARGED, RunRow.ended_at.is_not(None), ~UNRULED)
+        .join(TeamRow)
+        .filter_by(competition_id=competition.id, disqualified=False)
+        .subquery()
+    )
+    latest = select(RunRow).join(candidates, RunRow.id == candidates.c.id)
+    tasks = selectinload(RunRow.tasks).undefer(RunTaskRow.trial_scores)
+    query = latest.where(candidates.c.recency == 1).options(tasks, selectinload(RunRow.team))
+    return sorted(session.scalars(query), key=lambda run: run.team.folded_name)
+
+
+@dataclass(frozen=True)
+class Board:
+    """What `rank_board` gives, with `competition`, `stage`, `sealed` and `waiting_for` added."""
+
+    ranking: dict[str, Any]
+
+    @cached_property
+    def json(self) -> bytes:
+        return pydantic_core.to_json(self.ranking)
+
+    @cached_property
+    def gzipped_json(self) -> bytes:
+        return gzip.compress(self.json, compresslevel=4, mtime=0)
+
+
+class _Key(NamedTuple):
+    """What a board depends on, besides its competition's revision."""
+
+    competition_id: int
+    stage: Stage
+    sealed: bool
+    waiting_for: tuple[str, ...]
+
+
+def _compute(session: Session, competition: CompetitionRow, key: _Key) -> Board:
+    runs = [] if key.sealed else entry_runs(session, competition, key.stage)
+    entries = {
+        run.team.name: BoardEntry(
+            {task.name: trial_scores_of(task) for task in run.tasks}, run.play, bool(run.own_lanes)
+        )
+        for run in runs
+    }
+    # Validation lanes are reused, which voids any test of significance.
+    claims = key.stage == "test"
+    board = rank_board(
+        competition.spec, entries, void_lanes(runs), competition.public_key, claims=claims
+    )
+    waits = " and ".join(key.waiting_for)
+    if key.sealed:
+        board["summary"] = f"The test board is sealed. It waits for {waits}."
+    elif waits:
+        board["notes"].insert(0, f"This board is not final. It waits for {waits}.")
+    elif held := session.scalars(open_faults(competition).where(RunRow.stage == key.stage)).all():
+        board["notes"].append(
+            f"Not shown: {count(len(held), 'run')} with a fault that no organizer has ruled on."
+        )
+    about = {"competition": competition.slug, "stage": key.stage, "sealed": key.sealed}
+    return Board({**about, "waiting_for": list(key.waiting_for), **board})
+
+
+@dataclass
+class _Kept:
+    """`current_at` is the last moment at which the board is known to have been up to date."""
+
+    revision: int
+    board: Board
+    current_at: float
+
+
+class BoardCache:
+    """Keeps recent boards until their competition's revision moves on."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._boards: OrderedDict[_Key, _Kept] = OrderedDict()
+        # One thread computes; the others that poll wait for it instead of repeating it.
+        self._computing = threading.Lock()
+        self._refreshing = threading.Lock()
+        self.readers = ThreadPoolExecutor(8, "board readers")
+        self._background = ThreadPoolExecutor(1, "boards")
+
+    def board(self, session: Session, competition: CompetitionRow, stage: Stage | None) -> Board:
+        """With no stage, the current board: the test's once unsealed, until then validation's."""
+        return self._current(session, competition, _key(session, competition, stage))
+
+    def polled(self, session: Session, competition: CompetitionRow, stage: Stage | None) -> Board:
+        """As `board`, but a large validation board may lag while the next is being ranked."""
+        key = _key(session, competition, stage)
+        kept = self._boards.get(key)
+        if (
+            kept
+            and key.stage == "validation"
+            and kept.revision != competition.revision
+            and len(kept.board.ranking["entries"]) >= _LARGE_BOARD
+            and (lag := time.monotonic() - kept.current_at) < _MOST_LAG_SECONDS
+        ):
+            if lag > _REST_SECONDS and self._refreshing.acquire(blocking=False):
+                self._background.submit(self._refresh, key)
+            return kept.board
+        return self._current(session, competition, key)
+
+    def close(self) -> None:
+        self.readers.shutdown()
+        self._background.shutdown()
+
+    def _refresh(self, key: _Key) -> None:
+        """If this fails, the request that finds the board too old meets the error."""
+        try:
+            with self._database.read() as session:
+                competition = session.get_one(CompetitionRow, key.competition_id)
+                self._current(session, competition, key, pack=True)
+        finally:
+            self._refreshing.release()
+
+    def _current(
+        self, session: Session, competition: CompetitionRow, key: _Key, *, pack: bool = False
+    ) -> Board:
+        began = time.monotonic()
+        if board := self._fresh(key, competition):
+            return board
+        with self._computing:
+            if board := self._fresh(key, competition):
+                return board
+            board = _compute(session, competition, key)
+            if pack:
+                _ = board.gzipped_json
+            self._boards[key] = _Kept(competition.revision, board, began)
+            self._boards.move_to_end(key)
+            if len(self._boards) > _BOARDS_KEPT:
+                self._boards.popitem(last=False)
+        return board
+
+    def _fresh(self, key: _Key, competition: CompetitionRow) -> Board | None:
+        kept = self._boards.get(key)
+        if kept is None or kept.revision != competition.revision:
+            return None
+        kept.current_at = time.monotonic()
+        return kept.board
+
+
+def _key(session: Session, competition: CompetitionRow, stage: Stage | None) -> _Key:
+    sealed = stage != "validation" and is_sealed(session, competition)
+    stage = stage or ("validation" if sealed else "test")
+    if stage != "test":
+        return _Key(competition.id, stage, False, ())
+    return _Key(competition.id, stage, sealed, tuple(waiting_for(session, competition)))

@@ -1,0 +1,123 @@
+"""Ends remote runs that are idle or out of grace. Time in which no server was up does not count."""
+
+import time
+from datetime import datetime, timedelta
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session, selectinload
+
+from blindtrial_eval.spec.stages import SCORED_STAGES
+from blindtrial_server import clock
+from blindtrial_server.contest.run_endings import Reason, end_run
+from blindtrial_server.contest.schedule import window
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
+
+# During a run's grace, the server notes this often that it is up.
+_STAMP_INTERVAL = timedelta(seconds=2)
+# A longer pause between two sweeps means that the process, its machine or its database was away.
+_OUTAGE_SECONDS = 10
+
+
+class Sweeper:
+    """Ends overdue runs each time that it is called."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # The wall clock, because the monotonic one stops while a machine sleeps.
+        self._swept_at = time.time()
+
+    def sweep(self) -> None:
+        with self._database.read() as session:
+            due = [row.id for row in _busy_competitions(session) if _needs_sweep(session, row)]
+        if time.time() - self._swept_at > _OUTAGE_SECONDS:
+            with self._database.write() as session:
+                forgive_downtime(session)
+        self._swept_at = time.time()
+        for competition_id in due:
+            with self._database.write() as session:
+                competition = session.get_one(CompetitionRow, competition_id, with_for_update=True)
+                if time.time() - self._swept_at > _OUTAGE_SECONDS:
+                    return  # the next sweep forgives this wait first
+                for run in _open_remote_runs(session, competition):
+                    if _grace_counted_to(run):
+                        run.served_at = clock.now()
+                end_overdue_runs(session, competition)
+
+
+def end_overdue_runs(session: Session, competition: CompetitionRow) -> None:
+    """The caller holds the competition's lock."""
+    for run in _open_remote_runs(session, competition):
+        if reason := _overdue(run):
+            end_run(session, run, reason)
+
+
+def forgive_downtime(session: Session) -> None:
+    """Restart the idle clocks, and give back the grace that has passed unserved."""
+    now = clock.now()
+    for competition in _busy_competitions(session):
+        session.refresh(competition, with_for_update=True)
+        for run in _open_remote_runs(session, competition):
+            if since := _grace_counted_to(run):
+                run.downtime_seconds += max(0.0, (now - since).total_seconds())
+                run.served_at = now
+    unended = select(RunRow.id).filter_by(ended_at=None)
+    session.execute(update(RunTaskRow).where(RunTaskRow.run_id.in_(unended)).values(active_at=now))
+
+
+def _grace_counted_to(run: RunRow) -> datetime | None:
+    """The last moment of the run's grace at which a server was up; None before its grace."""
+    times = window(run.team.competition, run.stage, run.team)
+    if run.status == "running" and times.closes and times.has_closed:
+        return max(times.closes, run.served_at or times.closes)
+    return None
+
+
+def _overdue(run: RunRow) -> Reason | None:
+    competition, now = run.team.competition, clock.now()
+    times = window(competition, run.stage, run.team)
+    # A run that has not begun is not under way, and gets no grace.
+    deadline = times.closes if run.status == "open" else times.grace_ends
+    if deadline and deadline + timedelta(seconds=run.downtime_seconds) <= now:
+        return "closed"
+    if run.stage == "test" and run.status == "running":
+        return None  # it is the team's only one, so it can be resumed for as long as possible
+    idle = now - max(task.active_at for task in run.tasks)
+    return "idle" if idle > timedelta(minutes=competition.spec.idle_minutes) else None
+
+
+def _busy_competitions(session: Session) -> list[CompetitionRow]:
+    busy = select(TeamRow.competition_id).join(RunRow).filter_by(ended_at=None)
+    query = select(CompetitionRow).where(CompetitionRow.id.in_(busy)).order_by(CompetitionRow.id)
+    return [competition for competition in session.scalars(query) if competition.is_readable]
+
+
+def _open_remote_runs(session: Session, competition: CompetitionRow) -> list[RunRow]:
+    query = (
+        select(RunRow)
+        .filter_by(ended_at=None, play="remote")
+        .join(TeamRow)
+        .filter_by(competition_id=competition.id)
+        .options(selectinload(RunRow.tasks))
+        .options(selectinload(RunRow.team).selectinload(TeamRow.extensions))
+    )
+    return list(session.scalars(query))
+
+
+def _needs_sweep(session: Session, competition: CompetitionRow) -> bool:
+    if not _may_have_overdue(session, competition):
+        return False
+    runs, stale = _open_remote_runs(session, competition), clock.now() - _STAMP_INTERVAL
+    stamps = filter(None, map(_grace_counted_to, runs))
+    return any(map(_overdue, runs)) or any(stamp < stale for stamp in stamps)
+
+
+def _may_have_overdue(session: Session, competition: CompetitionRow) -> bool:
+    """Spares the sweep, which comes twice a second, from loading a crowd of runs at play."""
+    if any(window(competition, stage).has_closed for stage in ("practice", *SCORED_STAGES)):
+        return True
+    since = clock.now() - timedelta(minutes=competition.spec.idle_minutes)
+    unended = select(RunRow.id).filter_by(ended_at=None, play="remote")
+    unended = unended.where((RunRow.stage != "test") | (RunRow.status == "open"))
+    idle = select(RunTaskRow.id).where(RunTaskRow.run_id.in_(unended), RunTaskRow.active_at < since)
+    return session.scalar(idle.limit(1)) is not None

@@ -1,0 +1,122 @@
+"""Queues jobs, and ends them. Callers that write hold the competition's lock."""
+
+import secrets
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Select, delete, func, select, update
+from sqlalchemy.orm import Session
+
+from blindtrial_server import clock
+from blindtrial_server.contest.audit import record
+from blindtrial_server.contest.job_plan import Plan
+from blindtrial_server.contest.run_endings import end_run
+from blindtrial_server.contest.runs import lock_run
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.database import Database
+from blindtrial_server.store.tables import JobRow, PartRow, RunRow, SubmissionRow
+
+NEVER_SERVED = datetime(2000, 1, 1, tzinfo=UTC)
+
+# Whoever ends a run has stopped its job, without knowing of it.
+_LIVE = JobRow.ended_at.is_(None) & (JobRow.replay | RunRow.ended_at.is_(None))
+
+
+def live_jobs(*columns: Any) -> Select[Any]:
+    return select(*columns).select_from(JobRow).join(RunRow).where(_LIVE)
+
+
+def is_live(job: JobRow) -> bool:
+    return job.ended_at is None and (job.replay or job.run.ended_at is None)
+
+
+def add_job(
+    session: Session,
+    run: RunRow,
+    *,
+    submission: SubmissionRow | None = None,
+    baseline: dict[str, Any] | None = None,
+    replay: bool = False,
+) -> JobRow:
+    plan = Plan.of(run)
+    first = 0 if plan.rehearses else 1
+    # One more job does not earn a team an earlier turn.
+    turn = session.scalar(select(func.max(JobRow.turn)).filter_by(team_id=run.team_id))
+    job = JobRow(
+        id=secrets.token_hex(12),
+        run=run,
+        team_id=run.team_id,
+        submission=submission,
+        baseline=baseline,
+        replay=replay,
+        turn=turn or NEVER_SERVED,
+        ready=plan.ready(first),
+        issued=first,
+        done=first,
+    )
+    session.add(job)
+    session.flush()
+    return job
+
+
+def job_of(session: Session, run: RunRow) -> JobRow | None:
+    return session.scalar(select(JobRow).filter_by(run_id=run.id, replay=False))
+
+
+def locked_job(session: Session, job_id: str) -> JobRow | None:
+    """Take the lock of the job's competition. The job may be discarded while that is awaited."""
+    if run := session.scalar(select(RunRow).join(JobRow).where(JobRow.id == job_id)):
+        lock_run(session, run)
+    return session.scalar(select(JobRow).filter_by(id=job_id))
+
+
+def cancel_job(session: Session, organizer: str, job_id: str) -> JobRow:
+    """Stop a job, in the queue or under way. Its run is not charged."""
+    job = locked_job(session, job_id) if job_id.isalnum() else None
+    if job is None:
+        raise refusal(404, "job_not_found", f"There is no job {job_id!r:.80}.")
+    run = job.run
+    if not is_live(job):
+        if job.status == "cancelled":
+            return job
+        raise refusal(409, "job_ended", f"The job has ended. Its run, {run.id}, can be refunded.")
+    if not job.replay:
+        end_run(session, run, "cancelled")
+        run.refunded_at = run.charged_at and clock.now()
+    end_job(session, job, "cancelled")
+    record(session, organizer, "cancel_job", run.team.competition, team=run.team.name, run=run.id)
+    return job
+
+
+def end_job(session: Session, job: JobRow, status: str) -> None:
+    """Of its parts, only what they printed is kept; a finished replay keeps all, to be accepted."""
+    job.status, job.ended_at = status, job.ended_at or clock.now()
+    if not awaits_acceptance(job):
+        session.execute(delete(PartRow).filter_by(job_id=job.id, output=None))
+        emptied = update(PartRow).filter_by(job_id=job.id)
+        session.execute(emptied.values(numbers=None, logs=[]))
+
+
+def awaits_acceptance(job: JobRow) -> bool:
+    return job.replay and job.status == "finished"
+
+
+def tidy_jobs(database: Database, folders: Path) -> None:
+    """End the jobs whose runs were ended for them, and remove the folders that no job needs."""
+    # Listed first: a folder is made only after its job is committed.
+    found = {folder.name for folder in folders.iterdir()} if folders.exists() else set()
+    with database.read() as session:
+        unended = select(JobRow.id).filter_by(ended_at=None).join(RunRow)
+        stopped = session.scalars(unended.where(~_LIVE)).all()
+        found -= set(session.scalars(live_jobs(JobRow.id)))
+        if found:
+            kept = select(JobRow.id).filter_by(replay=True, status="finished")
+            found -= set(session.scalars(kept))
+    for job_id in stopped:
+        with database.write(durable=False) as session:
+            if (job := locked_job(session, job_id)) and job.ended_at is None:
+                end_job(session, job, "cancelled")
+    for name in found:
+        shutil.rmtree(folders / name, ignore_errors=True)

@@ -1,0 +1,139 @@
+"""Admits, finds and charges runs. Callers that write hold the competition's lock."""
+
+import secrets
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_envs.numerics import fingerprint
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.limits import check_size
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
+from blindtrial_server import clock
+from blindtrial_server.contest.callers import VISITOR, Caller
+from blindtrial_server.contest.new_run import NewRun
+from blindtrial_server.contest.own_lanes import own_lanes_for
+from blindtrial_server.contest.quota import require_quota
+from blindtrial_server.contest.schedule import window
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
+
+MAX_PRACTICE_LANES = 8192
+
+
+def open_runs(session: Session, team: TeamRow, stage: Stage) -> list[RunRow]:
+    query = select(RunRow).filter_by(team_id=team.id, stage=stage, ended_at=None)
+    return list(session.scalars(query))
+
+
+def start_run(
+    session: Session, team: TeamRow, wanted: NewRun, max_practice_runs: int
+) -> tuple[RunRow, bool]:
+    """Return the run and whether it is new: a scored stage has one open run for each team."""
+    spec, stage = team.competition.spec, wanted.stage
+    if stage != "practice" and (wanted.lanes or wanted.tasks or wanted.seed):
+        raise InputError("Only a practice run chooses its lanes, seed or tasks.")
+    if spec.stage(stage).play == "hosted":
+        raise refusal(409, "hosted_only", f"The {stage} stage takes hosted runs only.")
+    already = open_runs(session, team, stage)
+    if already and stage != "practice":
+        return already[0], False
+    admit(session, team, stage)
+    require_few_open(team, already, max_practice_runs)
+    lanes = wanted.lanes or spec.lanes(stage)
+    check_size(spec, lanes, scored=stage != "practice")
+    if stage == "practice":
+        _require_room(spec, lanes, already)
+    chosen = {spec.task(name).name for name in wanted.tasks or ()}
+    names = [task.name for task in spec.tasks if not chosen or task.name in chosen]
+    return add_run(session, team, stage, lanes, names, wanted.seed), True
+
+
+def _require_room(spec: Competition, lanes: int, already: list[RunRow]) -> None:
+    """Practice is free, so it is bounded; but a run as large as any stage's always fits."""
+    most = max(MAX_PRACTICE_LANES, *map(spec.lanes, ("practice", *SCORED_STAGES)))
+    if lanes > most:
+        raise InputError(f"A practice run has at most {most:,} lanes, not {lanes:,}.")
+    if lanes + sum(run.lanes for run in already) > most:
+        message = f"A team's open practice runs have at most {most:,} lanes. Finish or abandon one."
+        raise refusal(429, "too_many_open_runs", message, retry_after=60)
+
+
+def add_run(
+    session: Session, team: TeamRow, stage: Stage, lanes: int, tasks: list[str], seed: int = 0
+) -> RunRow:
+    own = own_lanes_for(session, team) if stage == "test" and not team.baseline else 0
+    run = RunRow(
+        id=secrets.token_hex(12), team=team, stage=stage, lanes=lanes, seed=seed, own_lanes=own
+    )
+    run.tasks = [RunTaskRow(name=name) for name in tasks]
+    session.add(run)
+    session.flush()
+    return run
+
+
+def admit(session: Session, team: TeamRow, stage: Stage) -> None:
+    """Refuse unless the team may begin a run of this stage now."""
+    require_qualified(team)
+    require_not_closed(team, stage)
+    times = window(team.competition, stage, team)
+    if times.opens and not times.has_opened:
+        message = f"The {stage} stage opens at {clock.show(times.opens)}."
+        raise refusal(409, "stage_not_open", message)
+    if stage != "practice":
+        require_quota(session, team, stage)
+
+
+def require_qualified(team: TeamRow) -> None:
+    if team.disqualified:
+        raise refusal(403, "disqualified", f"{team.name} is disqualified. Ask an organizer.")
+
+
+def require_not_closed(team: TeamRow, stage: Stage) -> None:
+    times = window(team.competition, stage, team)
+    if times.closes and times.has_closed:
+        message = f"The {stage} stage closed at {clock.show(times.closes)}."
+        raise refusal(409, "stage_closed", message)
+
+
+def require_few_open(team: TeamRow, already: list[RunRow], most: int) -> None:
+    if len(already) >= most:
+        message = f"{team.name} has {len(already)} open practice runs. Let one end, or abandon it."
+        raise refusal(429, "too_many_open_runs", message, retry_after=60)
+
+
+def begin_run(session: Session, run: RunRow) -> None:
+    """Charge the run, in the transaction that lets its first observation out."""
+    if run.status == "open":
+        admit(session, run.team, run.stage)
+        run.status, run.numerics = "running", fingerprint()
+        if run.stage != "practice":
+            run.charged_at = clock.now()
+
+
+def find_run(session: Session, run_id: str, caller: Caller, *, lock: bool = False) -> RunRow:
+    """Another team's run is answered as if it did not exist."""
+    if caller == VISITOR:
+        raise caller.lacks("the token of the run's team")
+    run = session.get(RunRow, run_id) if run_id.isalnum() else None
+    if run is None or not (caller.organizer or run.team_id == caller.team_id):
+        raise refusal(404, "run_not_found", f"You have no run {run_id!r:.80}.")
+    if lock:
+        lock_run(session, run)
+    return run
+
+
+def lock_run(session: Session, run: RunRow) -> None:
+    """Take the lock of the run's competition, and forget what was read before it."""
+    query = select(CompetitionRow.id).filter_by(id=run.team.competition_id)
+    session.execute(query.with_for_update())
+    session.expire_all()
+
+
+def find_task(run: RunRow, name: str) -> RunTaskRow:
+    for task in run.tasks:
+        if task.name == name:
+            return task
+    hint = suggest(name, (task.name for task in run.tasks))
+    raise refusal(404, "task_not_found", f"The run has no task {name!r:.80}; {hint}")

@@ -1,0 +1,55 @@
+"""When a stage admits runs."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
+from blindtrial_server import clock
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.tables import CompetitionRow, TeamRow
+
+
+class Window(NamedTuple):
+    """Runs start between `opens` and `closes`; remote ones under way play until `grace_ends`."""
+
+    opens: datetime | None
+    closes: datetime | None
+    grace_ends: datetime | None
+
+    @property
+    def has_opened(self) -> bool:
+        return self.opens is None or self.opens <= clock.now()
+
+    @property
+    def has_closed(self) -> bool:
+        return self.closes is not None and self.closes <= clock.now()
+
+
+def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = None) -> Window:
+    """A stage without a close of its own closes with the test stage. Closing by hand ends all.
+
+    A team's extension outlasts both. Nothing scored outlasts the reveal.
+    """
+    times = _planned_window(competition, stage, team)
+    if (revealed := competition.revealed_at) and stage in SCORED_STAGES:
+        # Not later than now, even if this machine's clock is behind or is set back.
+        end = min(revealed, clock.now())
+        return Window(times.opens, min(times.closes or end, end), min(times.grace_ends or end, end))
+    return times
+
+
+def _planned_window(competition: CompetitionRow, stage: Stage, team: TeamRow | None) -> Window:
+    spec = competition.spec.stage(stage)
+    ends = spec.closes or competition.spec.test.closes, competition.closed_at
+    closes = min(filter(None, ends), default=None)
+    if closes is None:
+        return Window(spec.opens, None, None)
+    extensions = team.extensions if team else []
+    closes = max([closes, *(e.closes for e in extensions if e.stage == stage)])
+    return Window(spec.opens, closes, closes + timedelta(minutes=spec.grace_minutes))
+
+
+def refuse_once_revealed(competition: CompetitionRow, consequence: str) -> None:
+    if competition.revealed_at:
+        message = f"The secret of {competition.slug} has been revealed, so {consequence}."
+        raise refusal(409, "revealed", message)

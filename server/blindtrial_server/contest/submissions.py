@@ -1,0 +1,122 @@
+"""Keeps a team's submissions and starts their runs. Callers hold the competition's lock."""
+
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_server import clock
+from blindtrial_server.contest.callers import VISITOR, Caller
+from blindtrial_server.contest.jobs import add_job, job_of
+from blindtrial_server.contest.runs import add_run, admit, open_runs, require_few_open
+from blindtrial_server.errors import refusal
+from blindtrial_server.settings import Settings
+from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow, TeamRow
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A zip that has been inspected, in the file system of the `submissions` folder."""
+
+    path: Path
+    name: str
+    sha256: str
+    seed: int
+
+
+def keep_upload(session: Session, team: TeamRow, upload: Upload) -> SubmissionRow:
+    """Record an upload. The same bytes again are the same submission."""
+    same = select(SubmissionRow).filter_by(team_id=team.id, sha256=upload.sha256)
+    submission = session.scalar(same) or SubmissionRow(
+        id=secrets.token_hex(12), team=team, sha256=upload.sha256, seed=upload.seed
+    )
+    submission.name, submission.size = upload.name, upload.path.stat().st_size
+    submission.uploaded_at = clock.now()
+    session.add(submission)
+    session.flush()
+    return submission
+
+
+def make_room(session: Session, settings: Settings, newest: SubmissionRow) -> list[Path]:
+    """Forget a team's oldest submissions past its share of the disk, and return their files.
+
+    One that was scored, is being played or is nominated is always kept.
+    """
+    needed = (
+        select(JobRow.submission_id)
+        .filter_by(team_id=newest.team_id)
+        .join(RunRow)
+        .where(RunRow.charged_at.is_not(None) | RunRow.ended_at.is_(None))
+    )
+    kept = {newest.id, *session.scalars(needed)}
+    own = select(SubmissionRow).filter_by(team_id=newest.team_id)
+    spare, files = 0, []
+    for submission in session.scalars(own.order_by(SubmissionRow.uploaded_at.desc())).all():
+        if submission.id not in kept and submission.nomination is None:
+            spare += submission.size
+            if spare > settings.max_spare_upload_bytes:
+                session.delete(submission)
+                files.append(settings.upload(submission.id))
+    return files
+
+
+def require_hosted_play(competition: CompetitionRow, stage: Stage) -> None:
+    if competition.spec.stage(stage).play == "remote":
+        message = f"The {stage} stage takes remote runs only; play it with `blindtrial run`."
+        raise refusal(409, "remote_only", message)
+
+
+def start_hosted_run(
+    session: Session, settings: Settings, submission: SubmissionRow, stage: Stage
+) -> tuple[RunRow, bool]:
+    """Return the run and whether it is new: asking again for one that is open returns it."""
+    team = submission.team
+    require_hosted_play(team.competition, stage)
+    already = open_runs(session, team, stage)
+    for run in already:
+        if (job := job_of(session, run)) and job.submission_id == submission.id:
+            return run, False
+    if already and stage != "practice":
+        run = already[0]
+        lost = "lanes" if run.play == "hosted" else "unfinished lanes"
+        advice = f"Wait for it to end, or give it up, which fails all its {lost}"
+        if run.status == "open":
+            advice = "It has not begun, so giving it up costs nothing"
+        message = (
+            f"{team.name} already has an open {stage} run. {advice}: blindtrial abandon {run.id}"
+        )
+        raise refusal(409, "run_under_way", message, run_id=run.id)
+    admit(session, team, stage)
+    require_few_open(team, already, settings.max_open_practice_runs)
+    return queue_run(session, submission, stage), True
+
+
+def queue_run(session: Session, submission: SubmissionRow, stage: Stage) -> RunRow:
+    """The run is charged when its first lane starts, so it is free for as long as it waits."""
+    spec = submission.team.competition.spec
+    # As with a remote run, the agent's seed also picks its practice lanes.
+    seed = submission.seed if stage == "practice" else 0
+    tasks = [task.name for task in spec.tasks]
+    run = add_run(session, submission.team, stage, spec.lanes(stage), tasks, seed)
+    run.play = "hosted"
+    add_job(session, run, submission=submission)
+    return run
+
+
+def find_submission(
+    session: Session, competition: CompetitionRow, submission_id: str, caller: Caller
+) -> SubmissionRow:
+    """Another team's submission is answered as if it did not exist."""
+    if caller == VISITOR:
+        raise caller.lacks("the token of the submission's team")
+    found = session.get(SubmissionRow, submission_id) if submission_id.isalnum() else None
+    if (
+        found is None
+        or found.team.competition_id != competition.id
+        or not (caller.organizer or found.team_id == caller.team_id)
+    ):
+        raise refusal(404, "submission_not_found", f"You have no submission {submission_id!r:.80}.")
+    return found

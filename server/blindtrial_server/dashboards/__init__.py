@@ -1,1 +1,0 @@
-"""Paged lists for dashboards: runs, and the scores and curves behind a board."""

@@ -1,1 +1,0 @@
-"""Results as files: tables for a spreadsheet, and the bundle that anyone can check."""

@@ -1,1 +1,0 @@
-"""Jobs: the runs that the server plays itself, and the workers that play them."""

@@ -1,0 +1,26 @@
+"""What every request passes through."""
+
+from fastapi import FastAPI
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.types import Receive, Scope, Send
+
+from blindtrial_server.middleware.limits import Limits
+from blindtrial_server.middleware.metrics import Observe, new_registry
+from blindtrial_server.usecases.context import Context
+
+
+class _Compress(GZipMiddleware):
+    """Steps are spared: compressing one takes longer than sending it."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["method"] == "GET":
+            return await super().__call__(scope, receive, send)
+        await self.app(scope, receive, send)
+
+
+def add_middleware(app: FastAPI, context: Context) -> None:
+    """From the innermost to the outermost."""
+    app.state.metrics = new_registry(context)
+    app.add_middleware(_Compress, minimum_size=4096, compresslevel=1)
+    app.add_middleware(Limits, context)
+    app.add_middleware(Observe, app.state.metrics)

@@ -1,1 +1,0 @@
-"""For the operator: limits on requests, logs, metrics and health."""

@@ -1,0 +1,1 @@
+"""Remote play: numbered steps, streams, leases on tasks, and saving."""

@@ -1,0 +1,223 @@
+"""One task of a run, while this process holds its lanes in memory."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from blindtrial_envs.step import Step
+from blindtrial_eval.play.result import Outcome
+from blindtrial_eval.protocol.frames import (
+    Reply,
+    Request,
+    decode_reply,
+    encode_reply,
+    encode_request,
+)
+from blindtrial_eval.spec.limits import keeps_log
+from blindtrial_server import clock
+from blindtrial_server.contest.results import curve_columns, score_columns
+from blindtrial_server.remote import numbering
+from blindtrial_server.remote.leases import FencedError, Lease, Saved, Store
+from blindtrial_server.remote.recovery import rebuild
+from blindtrial_server.remote.writer import Writer
+from blindtrial_server.settings import Settings
+from blindtrial_server.store.action_logs import LogWriter
+
+T = TypeVar("T")
+
+SAVE_SECONDS = 1.0
+_PROGRESS_SECONDS = 0.2
+# A step that takes longer than this leaves the event loop.
+_BRIEF_SECONDS = 0.004
+_MOST_UNWRITTEN_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Services:
+    """What all held tasks share. Storage has its own threads, so slow lanes cannot delay a save."""
+
+    settings: Settings
+    store: Store
+    writer: Writer
+    storage: Executor
+    engines: Executor
+
+
+async def off_loop(executor: Executor, function: Callable[..., T], *arguments: Any) -> T:
+    return await asyncio.get_running_loop().run_in_executor(executor, function, *arguments)
+
+
+class HeldTask:
+    """Make it off the event loop. Once `released`, the task must be taken anew."""
+
+    def __init__(self, services: Services, lease: Lease, saved: Saved) -> None:
+        began = time.monotonic()
+        self.lease = lease
+        self.released = False
+        self._services = services
+        self._lock = asyncio.Lock()
+        self._finished = saved.finished
+        self._answered = saved.digests
+        self._seq = self._saved_seq = -1 if saved.seq is None else saved.seq
+        self._digest = saved.digest
+        self._progress = saved.progress
+        self._saved_at = self._measured_at = began
+        self._log: LogWriter | None = None
+        self._brief = False
+        self._lanes = None
+        if not saved.finished:
+            settings = services.settings
+            self._lanes, first = rebuild(lease, saved, settings.action_logs)
+            self._reply = Reply(0, 0, 0.0, first)
+            # A log that an earlier version cut short cannot be continued after the gap.
+            if keeps_log(lease.task, lease.draw.stage) and not saved.log_capped:
+                where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
+                self._log = LogWriter(*where, saved.log_parts, services.storage)
+        if saved.reply is not None:
+            self._reply = decode_reply(saved.reply, lease.task.dynamics.observation_space)
+        self.used_at = time.monotonic()
+        # How long the lanes would take to rebuild, by replay where they have no snapshot.
+        self.rebuild_seconds = self.used_at - began
+
+    @property
+    def size(self) -> int:
+        """The bytes that its lanes take."""
+        return sum(array.nbytes for array in self._lanes.arrays) if self._lanes else 0
+
+    @property
+    def unsaved(self) -> bool:
+        return self._seq > self._saved_seq
+
+    @property
+    def _played_out(self) -> bool:
+        """Every lane may fail at its first observation, but even then the task must begin."""
+        return self._lanes is not None and not self._lanes.playing and self._seq >= 0
+
+    async def step(self, request: Request) -> Reply:
+        """Play a canonical request, or repeat the latest. If this raises, no step was shown."""
+        frame = encode_request(request)
+        digest = numbering.digest_of(frame)
+        async with self._lock:
+            if self.released:
+                raise FencedError
+            self.used_at = time.monotonic()
+            # This also renews the lease, and so finds out if it was lost during a pause.
+            if self._save_is_due():
+                await self._save()
+            if request.seq == self._seq:
+                if digest != self._digest:
+                    raise numbering.changed(request.seq, self._seq)
+            elif self._finished:
+                raise numbering.finished(request.seq, self._seq)
+            elif request.seq != self._seq + 1:
+                raise numbering.out_of_turn(request.seq, self._seq)
+            elif request.seq == 0:
+                await self._begin(digest)
+            else:
+                await self._commit(request.seq, digest)
+                await self._play(request, frame, digest)
+            if self._played_out:
+                await self._save()
+            return self._reply
+
+    async def save(self, *, release: bool = False) -> None:
+        """Save a task that has gone quiet, learning curves included."""
+        async with self._lock:
+            if not self.released and (self.unsaved or release):
+                await self._save(quiet=True, release=release)
+            if release:
+                self.drop()
+
+    def drop(self) -> None:
+        self.released = True
+        if self._lanes:
+            self._lanes.close()
+
+    def _save_is_due(self) -> bool:
+        crowded = self._log is not None and self._log.unwritten_bytes > _MOST_UNWRITTEN_BYTES
+        # Tasks drift to the start of each second, where they share a few waits for the disk.
+        new_second = int(self.used_at) > int(self._saved_at)
+        patience = SAVE_SECONDS / 2 if new_second else SAVE_SECONDS
+        return crowded or self.used_at - self._saved_at > patience
+
+    async def _begin(self, digest: bytes) -> None:
+        columns = {"saved_seq": 0, "saved_digest": digest, "active_at": clock.now()}
+        await off_loop(self._services.storage, self._services.store.begin, self.lease, columns)
+        self._seq, self._saved_seq, self._digest = 0, 0, digest
+
+    async def _commit(self, seq: int, digest: bytes) -> None:
+        if seq in self._answered:
+            if self._answered[seq] != digest:
+                raise numbering.changed(seq, self._seq)
+            del self._answered[seq]
+        elif self.lease.draw.scored:
+            await self._services.writer.commit_digest(self.lease, seq, digest)
+
+    async def _play(self, request: Request, frame: bytes, digest: bytes) -> None:
+        lanes = self._lanes
+        assert lanes
+        if self._brief:
+            step = self._step_timed(request)
+        else:
+            step = await off_loop(self._services.engines, self._step_timed, request)
+        if self.used_at - self._measured_at > _PROGRESS_SECONDS or not lanes.playing:
+            self._progress, self._measured_at = lanes.progress, self.used_at
+        self._seq, self._digest = request.seq, digest
+        # The last reply leaves only once it is saved.
+        saved_seq = self._saved_seq if lanes.playing else request.seq
+        self._reply = Reply(request.seq, saved_seq, self._progress, step)
+        if self._log:
+            self._log.add(frame)
+
+    def _step_timed(self, request: Request) -> Step:
+        lanes, began = self._lanes, time.perf_counter()
+        assert lanes
+        step = lanes.step(request.actions, request.forfeits)
+        took = time.perf_counter() - began
+        self._brief = lanes.compiled and took < _BRIEF_SECONDS
+        if not lanes.compiled:
+            self.rebuild_seconds += took
+        return step
+
+    async def _save(self, *, quiet: bool = False, release: bool = False) -> None:
+        if self._lanes is None:
+            return
+        services = self._services
+        columns = await off_loop(services.storage, self._prepare_save, quiet, release)
+        if self._played_out:
+            await off_loop(services.storage, services.store.finish, self.lease, columns)
+            self._lanes.close()
+            self._lanes, self._finished = None, True
+        else:
+            await services.writer.save(self.lease, columns)
+        self._saved_seq, self._saved_at = self._seq, time.monotonic()
+
+    def _prepare_save(self, quiet: bool, release: bool) -> dict[str, Any]:
+        """Write the action log, and return the columns to save."""
+        lanes = self._lanes
+        assert lanes
+        columns: dict[str, Any] = {}
+        outcome = Outcome.of(lanes)
+        # Even a refused step shows that the team is there; a resuming client relies on that.
+        if self.unsaved or not quiet:
+            columns["active_at"] = clock.now()
+        if self.unsaved or self._played_out:
+            columns |= score_columns(outcome) | {
+                "saved_seq": self._seq,
+                "saved_digest": self._digest,
+                "saved_reply": encode_reply(self._reply._replace(saved_seq=self._seq)),
+                "snapshot": lanes.snapshot() if lanes.compiled and lanes.playing else None,
+                "progress": lanes.progress,
+                "finished": not lanes.playing,
+            }
+            if self._log:
+                self._log.write()
+                columns["log_parts"] = self._log.parts
+        if quiet or not lanes.playing:
+            columns |= curve_columns(outcome)
+        if not lanes.playing or release:
+            columns["holder"] = None
+        return columns

@@ -1,0 +1,140 @@
+"""Steps over a WebSocket: a binary frame for each request and reply, JSON text for a refusal."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from blindtrial_eval.protocol.frames import FrameError, Reply, Request, encode_reply
+from blindtrial_server.errors import as_refusal, error_json, refusal
+from blindtrial_server.remote.leases import Lease
+from blindtrial_server.remote.live_tasks import Address, Holder
+from blindtrial_server.remote.messages import read_frame
+
+Stepping = Callable[[Callable[[Lease], Request]], Awaitable[Reply]]
+
+_POLICY_VIOLATION = 1008
+_PARTING_SECONDS = 2
+# uvicorn raises RuntimeError at a send once it has itself closed the socket, as for a bad frame.
+_SOCKET_ENDS = (TimeoutError, WebSocketDisconnect, RuntimeError)
+# So many streams go on to their next step in one pass of the event loop.
+_STREAMS_A_PASS = 8
+# Giving way takes a pass of the event loop, so a quick stream does not at every step.
+_TURN_SECONDS = 0.001
+
+
+class Streams:
+    """A task has one stream. A new one takes over with its first accepted step.
+
+    So a frozen client blocks nobody, and a second client started by mistake harms nobody.
+    """
+
+    def __init__(self, holder: Holder) -> None:
+        self._holder = holder
+        self.open: dict[Address, _Stream] = {}
+        self._waiting: dict[Address, _Stream] = {}
+        self._turns = asyncio.Semaphore(_STREAMS_A_PASS)
+
+    async def serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
+        # Accepted even if it will be refused, so a client can tell our refusal from a proxy's.
+        try:
+            await socket.accept()
+        except OSError:  # the client has gone; further out this would pass for a storage fault
+            return
+        try:
+            await self._holder.hold(token_hash, address)
+        except Exception as error:
+            return await _part(socket, error)
+        stream = _Stream(socket)
+        _replace(self._waiting, address, stream)
+        if address not in self.open:
+            self.open[address] = self._waiting.pop(address)
+
+        async def step(read: Callable[[Lease], Request]) -> Reply:
+            reply = await self._holder.step(token_hash, address, read)
+            if self._waiting.get(address) is stream:
+                _replace(self.open, address, self._waiting.pop(address))
+            return reply
+
+        try:
+            await stream.answer(step, self._turns)
+        finally:
+            for streams in (self.open, self._waiting):
+                if streams.get(address) is stream:
+                    del streams[address]
+        if stream.superseded:
+            await _part(socket, refusal(409, "superseded", "Another connection took this task."))
+        await self._holder.save(address)
+
+    async def tidy(self) -> None:
+        """Close the streams of tasks that have left memory. A client that wakes connects again."""
+        for address, stream in (*self.open.items(), *self._waiting.items()):
+            if address not in self._holder.held:
+                stream.stop()
+
+
+def _replace(streams: dict[Address, "_Stream"], address: Address, newer: "_Stream") -> None:
+    if older := streams.get(address):
+        older.superseded = True
+        older.stop()
+    streams[address] = newer
+
+
+class _Stream:
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+        self.superseded = False
+        self._stepping = False
+        self._deadline = asyncio.timeout(None)
+
+    def stop(self) -> None:
+        """Stop waiting on the socket. A step that is under way runs to its end."""
+        if not self._stepping and self._deadline.when() is None:
+            self._deadline.reschedule(0)
+
+    async def answer(self, step: Stepping, turns: asyncio.Semaphore) -> None:
+        turn_ends = 0.0
+        with suppress(*_SOCKET_ENDS):
+            async with self._deadline:
+                while await self._answer_one(step):
+                    # Frames that are already waiting would otherwise starve everyone else, and
+                    # a request would wait for a step of every stream at each of its own stages.
+                    if time.monotonic() > turn_ends:
+                        async with turns:
+                            await asyncio.sleep(0)
+                        turn_ends = time.monotonic() + _TURN_SECONDS
+
+    async def _answer_one(self, step: Stepping) -> bool:
+        message = await self._socket.receive()
+        if message["type"] == "websocket.disconnect" or self.superseded:
+            return False
+        self._stepping = True
+        self._deadline.reschedule(None)
+        answer: dict[str, bytes | str]
+        try:
+            if (frame := message.get("bytes")) is None:
+                raise FrameError("A stream takes binary frames; send JSON to the steps route.")
+            answer = {"bytes": encode_reply(await step(partial(read_frame, frame)))}
+        except Exception as error:
+            answer = {"text": _refusal_text(error)}
+        self._stepping = False
+        if self.superseded:
+            return False
+        await self._socket.send({"type": "websocket.send", **answer})
+        return True
+
+
+def _refusal_text(error: Exception) -> str:
+    refused = as_refusal(error)
+    return error_json(refused, status=refused.status)
+
+
+async def _part(socket: WebSocket, why: Exception) -> None:
+    # The peer may be gone, or may have stopped reading.
+    with suppress(*_SOCKET_ENDS):
+        async with asyncio.timeout(_PARTING_SECONDS):
+            await socket.send_text(_refusal_text(why))
+            await socket.close(_POLICY_VIOLATION)

@@ -1,1 +1,0 @@
-"""Runs: admitting, charging and ending them, and their results."""

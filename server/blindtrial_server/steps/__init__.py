@@ -1,1 +1,0 @@
-"""Numbered steps: the lanes that this process holds, and how they survive it."""

@@ -1,1 +1,0 @@
-"""Submissions: uploaded agents, their hosted runs, and nominating one for the test."""

@@ -1,0 +1,153 @@
+"""Changes a competition after its creation. Callers hold the competition's lock."""
+
+import json
+from collections.abc import Collection, Mapping
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from blindtrial_envs.errors import SpecError
+from blindtrial_eval.spec.commitment import commitment, scoring_part
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.limits import check_logs, check_playable
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.stages import SCORED_STAGES
+from blindtrial_server import clock
+from blindtrial_server.contest.audit import record
+from blindtrial_server.contest.baselines import align_baselines, check_baselines
+from blindtrial_server.contest.deadlines import end_overdue_runs
+from blindtrial_server.contest.published_rows import published_rows
+from blindtrial_server.contest.refunds import take_back
+from blindtrial_server.contest.run_endings import end_run
+from blindtrial_server.contest.schedule import refuse_once_revealed
+from blindtrial_server.errors import refusal
+from blindtrial_server.settings import Settings
+from blindtrial_server.store.tables import CompetitionRow, EditionRow, RunRow, TeamRow
+
+_QUOTAS = "runs_per_day", "runs_per_week"
+# Too long for the audit log, which names them without their values.
+_LONG = "description", "tasks"
+_MOST_NAMED_ROWS = 20
+
+
+def patched(
+    spec: Competition, changes: Mapping[str, Any], allowed_modules: Collection[str]
+) -> Competition:
+    """The competition with some keys changed. A section is merged, and None removes a key."""
+    written = spec.stored()
+    if isinstance(validation := changes.get("validation"), dict) and any(
+        map(validation.get, _QUOTAS)
+    ):
+        # A new quota replaces the old one, whichever period that had.
+        written["validation"] |= dict.fromkeys(_QUOTAS)
+    for key, value in changes.items():
+        merges = isinstance(value, dict) and isinstance(written.get(key), dict)
+        written[key] = _without_nulls(written[key] | value) if merges else value
+    return parse_competition(_without_nulls(written), allowed_modules)
+
+
+def check_amendment(old: Competition, new: Competition, settings: Settings) -> None:
+    """This may build `gym:` environments, so call it before taking the lock."""
+    if new.slug != old.slug:
+        raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
+    if new.tuning_set or _scoring_changes(old, new):
+        check_playable(new)
+        check_logs(new, settings.max_action_log_bytes)
+    if new.baselines != old.baselines or _scoring_changes(old, new):
+        check_baselines(new, settings.allowed_modules)
+
+
+def amend(
+    session: Session, organizer: str, competition: CompetitionRow, new: Competition
+) -> list[str]:
+    """Put `new`, which `check_amendment` has passed, in force. Return the keys that changed."""
+    old = competition.spec
+    changes = _changes(old.stored(), new.stored())
+    if not changes:
+        return []
+    if any(key.partition(".")[0] not in ("title", "description", "practice") for key in changes):
+        refuse_once_revealed(competition, "only its title, description and practice can change")
+    if scoring := _scoring_changes(old, new):
+        refuse_once_revealed(competition, "nothing that decides a score can change")
+        _require_no_scored_run(session, competition, scoring)
+        _retire_edition(session, competition)
+        competition.commitment = commitment(new, competition.secret, competition.public_key)
+    # Closing by hand stands until the organizer names a new close for the test stage.
+    if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
+        competition.closed_at = None
+    competition.spec_json = json.dumps(new.stored())
+    competition.revision += 1
+    if scoring:
+        require_unseen_rows(competition)
+    if scoring or "baselines" in changes:
+        align_baselines(session, competition)
+    end_overdue_runs(session, competition)
+    shown = {key: "changed" if key in _LONG else change for key, change in changes.items()}
+    published = competition.commitment if scoring else None
+    record(session, organizer, "amend", competition, changes=shown, commitment=published)
+    return list(changes)
+
+
+def require_unseen_rows(competition: CompetitionRow) -> None:
+    """Refuse rules that score a row which teams could have fetched, now or before."""
+    spec = competition.spec
+    draws = [Draw(spec, competition.secret, stage) for stage in SCORED_STAGES]
+    for i, task in enumerate(spec.tasks):
+        found = published_rows(competition, draws, task)
+        if rows := sorted(set(islice(found, _MOST_NAMED_ROWS))):
+            fault = (
+                "would score rows that were published to teams, or edited copies of them, such as "
+                f"{', '.join(str(row + 1) for row in rows)} below the header. Remove the published "
+                "rows, or leave them exactly as they were and add rows or score fewer lanes. "
+                "Tasks need either the very same table or no row in common"
+            )
+            raise SpecError({f"tasks[{i}].table": fault})
+
+
+def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if value is not None}
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """For each key that differs, such as `test.closes`, its value `from` and `to`."""
+    changes: dict[str, dict[str, Any]] = {}
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            changes |= {f"{key}.{inner}": x for inner, x in _changes(before, after).items()}
+        # As text, since the commitment tells 1 from 1.0.
+        elif json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True):
+            changes[key] = {"from": before, "to": after}
+    return changes
+
+
+def _scoring_changes(old: Competition, new: Competition) -> list[str]:
+    return list(_changes(scoring_part(old), scoring_part(new)))
+
+
+def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: list[str]) -> None:
+    # A refunded run counts too: its scores have been seen.
+    begun = select(RunRow.id).where(RunRow.charged_at.is_not(None)).join(TeamRow)
+    if session.scalar(begun.filter_by(competition_id=competition.id, baseline=False).limit(1)):
+        message = (
+            f"A team has played a scored run, so what decides scores can no longer change: "
+            f"{', '.join(keys)}. Undo that change, or create a new competition."
+        )
+        raise refusal(409, "scores_exist", message, keys=keys)
+
+
+def _retire_edition(session: Session, competition: CompetitionRow) -> None:
+    """Keep the old rules, by which the runs so far are still read, and let none of them go on."""
+    runs = select(RunRow).join(TeamRow).filter_by(competition_id=competition.id)
+    for run in session.scalars(runs.where(RunRow.ended_at.is_(None) | TeamRow.baseline)).all():
+        end_run(session, run, "amended")
+        take_back(session, run)
+    edition = EditionRow(commitment=competition.commitment, spec_json=competition.spec_json)
+    competition.editions.append(edition)
+    session.flush()
+    teams = select(TeamRow.id).filter_by(competition_id=competition.id)
+    current = update(RunRow).where(RunRow.team_id.in_(teams)).filter_by(edition_id=None)
+    session.execute(current.values(edition_id=edition.id))

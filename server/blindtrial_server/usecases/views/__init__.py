@@ -1,0 +1,1 @@
+"""What use cases return: stored rows as their callers may see them."""

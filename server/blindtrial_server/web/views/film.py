@@ -1,0 +1,105 @@
+"""A recorded test episode, as frames for the page's script to play."""
+
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from blindtrial_envs.drawing.film import Film, film_episode
+from blindtrial_envs.drawing.shapes import Circle, Line, Shape
+from blindtrial_envs.errors import InputError
+from blindtrial_envs.step import Space
+from blindtrial_eval.play.result import lane_scores, nulls_for_nan
+from blindtrial_eval.protocol.frames import decode_request
+from blindtrial_server.contest.results import trial_scores_of
+from blindtrial_server.contest.runs import find_task
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.action_logs import logged_frames
+from blindtrial_server.store.tables import RunTaskRow
+from blindtrial_server.web.views.board_page import Showing
+from blindtrial_server.web.views.thetas import flatten, word
+
+# The width of the picture, in whole units of which its shapes are given.
+_WIDTH = 2000
+# Anyone may ask for a replay, and one can take seconds: they take turns, on one core.
+_filming = threading.Lock()
+_WAIT_SECONDS = 5
+
+
+def view(showing: Showing) -> dict[str, Any]:
+    showing.require_revealed()
+    if showing.stage != "test":
+        raise InputError("Only test runs are replayed.")
+    task, place, lane = showing.tasks[0], showing.place, showing.place.lane or 0
+    row = find_task(showing.run_of(place.entry), task.name)
+    if lane >= row.run.lanes:
+        raise InputError(f"The lanes are numbered from 0 to {row.run.lanes - 1}.")
+    if not row.log_parts:
+        raise refusal(404, "not_recorded", "No actions were recorded for this run.")
+    draw = row.run.draw
+    if not _filming.acquire(timeout=_WAIT_SECONDS):
+        raise refusal(503, "busy", "Other replays are being made. Try again in a moment.")
+    try:
+        lanes = draw.open(task, [lane])
+        try:
+            actions = _recorded_actions(showing, row, lane, task.dynamics.action_space)
+            film = film_episode(lanes, actions, place.episode and place.episode - 1)
+        finally:
+            lanes.close()
+    finally:
+        _filming.release()
+    defaults = task.dynamics.defaults
+    # A distortion that is switched off would still take a row for each dimension.
+    theta = {
+        name: value
+        for name, value in draw.thetas(task, [lane])[0][film.trial].items()
+        if not (isinstance(value, list) and all(x == defaults.get(name) for x in value))
+    }
+    return {
+        "name": place.entry,
+        "task": task,
+        "lane": lane,
+        "lanes": row.run.lanes,
+        "score": nulls_for_nan(lane_scores(trial_scores_of(row)[[lane]]))[0],
+        "film": film,
+        "theta": [(name, word(value)) for name, value in flatten(theta)],
+        **_picture(film),
+    }
+
+
+def _recorded_actions(
+    showing: Showing, row: RunTaskRow, lane: int, space: Space
+) -> Iterator[NDArray[Any]]:
+    folder, lanes = showing.server.settings.action_logs, row.run.lanes
+    for frame in logged_frames(folder, row.run_id, row.id, row.log_parts):
+        _, actions, forfeits = decode_request(frame, space, lanes)
+        if lane in forfeits:
+            return
+        yield actions[lane : lane + 1]
+
+
+def _picture(film: Film) -> dict[str, Any]:
+    left, bottom, right, top = film.scenery.window
+    scale = _WIDTH / (right - left)
+
+    def path(shape: Shape) -> tuple[str, str, int]:
+        """Its classes, its SVG path and its stroke's width. A disc is a stroke of no length."""
+        points = [shape.centre] * 2 if isinstance(shape, Circle) else shape.points
+        data = "M" + " ".join(
+            f"{(x - left) * scale:.0f},{(top - y) * scale:.0f}" for x, y in points
+        )
+        if isinstance(shape, Circle):
+            return f"stroke {shape.role}", data, round(2 * shape.radius * scale)
+        if isinstance(shape, Line):
+            return f"stroke {shape.role}", data, round(shape.width * scale) or 4
+        return f"fill {shape.role}", f"{data}z", 0
+
+    frames = [[f.step, round(f.reward, 2), [path(s) for s in f.shapes]] for f in film.frames]
+    return {
+        "width": _WIDTH,
+        "height": round((top - bottom) * scale),
+        "scenery": [path(shape) for shape in film.scenery.shapes],
+        "still": frames[0][2],
+        "frames": frames,
+    }

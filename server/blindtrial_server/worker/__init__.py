@@ -1,0 +1,1 @@
+"""The job queue, which plays hosted runs and baselines."""

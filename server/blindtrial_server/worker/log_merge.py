@@ -1,0 +1,68 @@
+"""Turns the action logs of single lanes into the log that stepping them together would give."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from blindtrial_envs.actions import action_dtype
+from blindtrial_envs.step import Space, width
+from blindtrial_eval.protocol.action_log import pack_frames, read_frames
+from blindtrial_eval.protocol.frames import Request, decode_request, encode_request
+
+_BLOCK_BYTES = 16 * 2**20
+_BLOCK_STEPS = 20_000
+
+
+class _Lane(NamedTuple):
+    """Where a lane's actions lie in the scratch file, and whether its last step forfeits it."""
+
+    start: int
+    steps: int
+    forfeits: bool
+
+
+def merge_logs(logs: Sequence[Path], space: Space, scratch: Path) -> Iterator[bytes]:
+    """The pieces of the merged log. A lane that has ended plays zeros, which are ignored.
+
+    There may be more lanes than files can be open, so their actions are first unpacked to disk.
+    """
+    with tempfile.TemporaryFile(dir=scratch) as actions:
+        lanes = [_unpack(log, space, actions) for log in logs]
+        forfeits: dict[int, list[int]] = {}
+        for index, lane in enumerate(lanes):
+            if lane.forfeits:
+                forfeits.setdefault(lane.steps, []).append(index)
+        size, longest = 4 * width(space), max(lane.steps for lane in lanes)
+        block = max(1, min(_BLOCK_STEPS, _BLOCK_BYTES // (size * len(lanes))))
+        for first in range(0, longest, block):
+            steps = min(block, longest - first)
+            table = np.zeros((steps, len(lanes), width(space)), action_dtype(space))
+            for index, lane in enumerate(lanes):
+                if (count := min(steps, lane.steps - first)) > 0:
+                    actions.seek(lane.start + first * size)
+                    own = np.frombuffer(actions.read(count * size), table.dtype)
+                    table[:count, index] = own.reshape(count, -1)
+            yield pack_frames(
+                encode_request(Request(seq, row, forfeits.get(seq, ())))
+                for seq, row in enumerate(table, first + 1)
+            )
+
+
+def _unpack(log: Path, space: Space, actions: IO[bytes]) -> _Lane:
+    start, size, last = actions.tell(), 4 * width(space), b""
+    with log.open("rb") as file:
+        for frames in _batches(read_frames(file)):
+            actions.write(b"".join([frame[-size:] for frame in frames]))
+            last = frames[-1]
+    forfeits = bool(last and decode_request(last, space, 1).forfeits)
+    return _Lane(start, (actions.tell() - start) // size, forfeits)
+
+
+def _batches(frames: Iterable[bytes]) -> Iterator[list[bytes]]:
+    remaining = iter(frames)
+    while batch := list(islice(remaining, 1024)):
+        yield batch

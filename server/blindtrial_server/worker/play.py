@@ -1,0 +1,176 @@
+"""Carries out an order, in a process of the pool or of a cluster. It uses no database."""
+
+import json
+import secrets
+import shutil
+import traceback
+from collections.abc import Iterable
+from contextlib import nullcontext
+from functools import lru_cache
+from pathlib import Path
+
+from blindtrial_envs.numerics import fingerprint
+from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.hosted.submission.archive import unpack
+from blindtrial_eval.isolation.bubblewrap import Sandbox, SandboxUnavailable, find_sandbox
+from blindtrial_eval.isolation.errors import LaneCancelled
+from blindtrial_eval.isolation.private_code import installation_stamp
+from blindtrial_eval.play.local import play_locally
+from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_server.contest.allowed_baselines import forbidden_baseline
+from blindtrial_server.store.disk import flush
+from blindtrial_server.worker.hidden_modules import recorded_modules
+from blindtrial_server.worker.log_merge import merge_logs
+from blindtrial_server.worker.orders import Order, Played
+
+# Of one lane's output, the start and the end are kept.
+_OUTPUT_END_CHARACTERS = 16_000
+
+
+class PlatformFault(Exception):
+    """Only text, because not every exception survives pickling."""
+
+
+def carry_out(order: Order) -> Played:
+    """Whatever an agent does gives a result; what is raised is the platform's fault."""
+    try:
+        if not order.ticket.exists():
+            raise FileNotFoundError(f"this machine must share the server's home: {order.folder}")
+        spec = _parse(order.spec_json, order.allowed_modules)
+        draw = Draw(spec, order.secret, order.stage, order.seed, order.own_lanes)
+        kinds = {"rehearsal": _rehearse, "lane": _lane, "merge": _merge, "baseline": _baseline}
+        return kinds[order.kind](order, draw)
+    except Exception as error:
+        raise PlatformFault("".join(traceback.format_exception_only(error)).strip()) from None
+
+
+def sandbox_for(
+    python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...] = ()
+) -> Sandbox:
+    """Found anew after any installation, which may have brought code that must be hidden."""
+    return _sandbox(python, hidden, modules, installation_stamp())
+
+
+# A failure is not remembered, so a machine that is mended hosts without a restart.
+@lru_cache(maxsize=8)
+def _sandbox(
+    python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...], stamp: object
+) -> Sandbox:
+    return find_sandbox(python, hidden, modules)
+
+
+def _sandbox_of(order: Order) -> Sandbox:
+    """Modules are looked up here, since a cluster's machine may keep them anywhere."""
+    modules = {*order.allowed_modules, *recorded_modules(order.home)}
+    return sandbox_for(order.agent_python, order.hidden, tuple(sorted(modules)))
+
+
+def sandbox_problem(python: Path | None, hidden: tuple[Path, ...]) -> str | None:
+    try:
+        sandbox_for(python, hidden)
+    except SandboxUnavailable as error:
+        return str(error)
+    return None
+
+
+@lru_cache(maxsize=8)
+def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition:
+    return parse_competition(json.loads(spec_json), allowed_modules)
+
+
+def _baseline(order: Order, draw: Draw) -> Played:
+    def stop_if_cancelled(shares: object) -> None:
+        if order.cancelled():
+            raise LaneCancelled("The baseline was cancelled.")
+
+    assert order.baseline
+    if forbidden := forbidden_baseline(order.baseline["agent"], order.allowed_modules):
+        raise PermissionError(forbidden)
+    agent = find_agent(order.baseline["agent"], order.baseline["params"])
+    seed = order.baseline["seed"]
+    outcomes = play_locally(draw, agent, {order.task: order.lanes}, seed, stop_if_cancelled)
+    return Played(outcomes[order.task], numerics=fingerprint())
+
+
+def _rehearse(order: Order, draw: Draw) -> Played:
+    from blindtrial_eval.hosted.rehearsal import rehearse_submission  # Linux only
+
+    spec, sandbox = draw.competition, _sandbox_of(order)
+    folder = _unpacked(order, spec)
+    for task in map(spec.public_task, spec.tasks):
+        if flop := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
+            return Played(output=_printed(flop.output, flop.error), failure=flop.failure)
+    return Played()
+
+
+def _lane(order: Order, draw: Draw) -> Played:
+    from blindtrial_eval.hosted.lane import play_lane  # Linux only
+
+    sandbox = _sandbox_of(order)
+    folder = _unpacked(order, draw.competition)
+    path, logged = _new_log(order), order.stage == "test"
+    with path.open("wb") if logged else nullcontext() as log:
+        result = play_lane(
+            sandbox, folder, draw, order.task, order.lanes[0], log=log, cancelled=order.cancelled
+        )
+    logs: list[str | None] = [_settled(path)] if logged else []
+    return Played(result.outcome, _printed(result.output, result.error), logs, None, fingerprint())
+
+
+def _merge(order: Order, draw: Draw) -> Played:
+    merged: list[str | None] = []
+    for task, names in order.lane_logs.items():
+        if None in names:  # version 0.1.0 kept no log that passed its cap
+            merged.append(None)
+            continue
+        space = draw.competition.task(task).dynamics.action_space
+        pieces = merge_logs([order.folder / str(name) for name in names], space, order.folder)
+        merged.append(_write_log(order, pieces))
+    return Played(logs=merged)
+
+
+def _write_log(order: Order, pieces: Iterable[bytes]) -> str:
+    path = _new_log(order)
+    with path.open("wb") as log:
+        log.writelines(pieces)
+    return _settled(path)
+
+
+def _new_log(order: Order) -> Path:
+    """Not named by the lease: a cluster may carry out one order twice."""
+    return order.folder / f"{secrets.token_hex(12)}.gz"
+
+
+def _settled(log: Path) -> str:
+    """The name of a log, once it is safely on disk."""
+    flush(log, top=log.parents[2])  # the home
+    return log.name
+
+
+def _unpacked(order: Order, spec: Competition) -> Path:
+    """All lanes share one read-only copy, which appears whole or not at all."""
+    assert order.submission
+    folder = order.folder / "agent"
+    if not folder.exists():
+        draft = order.folder / secrets.token_hex(12)
+        # It was accepted, so limits that have been lowered since do not apply.
+        sizes = {"upload_mb": MAX_UPLOAD_MB, "unpacked_mb": MAX_UNPACKED_MB}
+        try:
+            unpack(order.submission, draft, spec.hosted.model_copy(update=sizes))
+            draft.rename(folder)
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not folder.exists():  # else another lane was quicker
+                raise
+    return folder
+
+
+def _printed(output: str, error: str | None) -> str:
+    text = "\n".join(filter(None, (output.rstrip("\n"), error)))
+    if (left_out := len(text) - 2 * _OUTPUT_END_CHARACTERS) > 0:
+        start, end = text[:_OUTPUT_END_CHARACTERS], text[-_OUTPUT_END_CHARACTERS:]
+        return f"{start}\n[{left_out:,} characters left out]\n{end}"
+    return text

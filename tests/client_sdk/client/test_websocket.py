@@ -1,0 +1,77 @@
+"""The SDK's WebSocket, against the `websockets` library's own server."""
+
+import threading
+from contextlib import closing, contextmanager, suppress
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import serve
+
+from blindtrial._client.api import DroppedError
+from blindtrial._client.websocket import WebSocket
+from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
+
+
+@contextmanager
+def talking_to(handler, **options):
+    def handle(peer):
+        with suppress(ConnectionClosed):
+            handler(peer)
+
+    with serve(handle, "127.0.0.1", 0, close_timeout=0.1, max_size=None, **options) as server:
+        threading.Thread(target=server.serve_forever).start()
+        with closing(WebSocket(f"http://127.0.0.1:{server.socket.getsockname()[1]}", {})) as socket:
+            yield socket
+
+
+def test_a_message_in_fragments_arrives_whole_and_pings_are_answered():
+    def answer(peer):
+        question = peer.recv()
+        pong = peer.ping()
+        peer.send([question[:100_000], question[100_000:]])
+        peer.recv()
+        peer.send(["answered ", str(pong.wait(5))])
+
+    question = bytes(range(256)) * 1000
+    with talking_to(answer) as socket:
+        socket.send(question)
+        assert socket.receive() == question
+        socket.send(b"")
+        assert socket.receive() == "answered True"
+
+
+def test_parting_words_are_read_before_the_close():
+    with talking_to(lambda peer: peer.send("superseded")) as socket:
+        assert socket.receive() == "superseded"
+        with pytest.raises(DroppedError):
+            socket.receive()
+
+
+def test_pings_do_not_keep_a_client_waiting_for_a_reply(monkeypatch):
+    monkeypatch.setattr("blindtrial._client.websocket.REPLY_SECONDS", 0.2)
+
+    def only_ping(peer):
+        for _ in range(100):
+            peer.ping().wait(0.02)
+        peer.send(b"too late")
+
+    with talking_to(only_ping) as socket, pytest.raises(DroppedError):
+        socket.receive()
+
+
+def test_sending_to_a_server_that_has_stopped_reading_gives_up(monkeypatch):
+    monkeypatch.setattr("blindtrial._client.websocket.REPLY_SECONDS", 0.2)
+    released = threading.Event()
+    with talking_to(lambda peer: released.wait(30), max_queue=0) as socket:
+        with pytest.raises(DroppedError, match="timed out"):
+            for _ in range(100):
+                socket.send(bytes(2**20))
+        released.set()
+
+
+def test_a_reply_past_the_limit_is_not_read():
+    with (
+        talking_to(lambda peer: peer.send(bytes(MAX_FRAME_BYTES + 1))) as socket,
+        pytest.raises(DroppedError, match="exceeds limit"),
+    ):
+        socket.receive()

@@ -1,0 +1,100 @@
+"""`blindtrial film`, and the frames of a keepaway episode."""
+
+import json
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import tomli_w
+from PIL import Image
+from typer.testing import CliRunner
+
+import blindtrial
+from blindtrial._cli import app
+from blindtrial._local.film import film_agent
+from blindtrial_envs.drawing.artists import ARTISTS
+from blindtrial_envs.drawing.shapes import Circle
+from blindtrial_envs.errors import AgentError, InputError
+from blindtrial_eval.baselines.lookup import find_agent
+from tests.support.lanes import competition, structure
+
+
+def film(folder, source, *arguments):
+    (folder / "file.toml").write_text(tomli_w.dumps(source))
+    words = ["film", folder / "file.toml", "--out", folder / "out.gif", "--json", *arguments]
+    return json.loads(CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False).stdout)
+
+
+def discs(frame, role):
+    found = [x.centre for x in frame.shapes if isinstance(x, Circle) and x.role == role]
+    return np.array([complex(*centre) for centre in found])
+
+
+def keepaway_film(domain="keepaway", lane=0, episode=0, **task):
+    made, agent = competition(domain, **task), find_agent("keepaway-hand-coded")
+    return film_agent(made, agent, None, lane=lane, episode=episode, seed=0)
+
+
+@pytest.mark.parametrize("domain", ARTISTS)
+def test_every_domain_with_an_artist_gives_a_gif_that_moves(domain, tmp_path):
+    told = film(tmp_path, structure(domain, max_episode_steps=4), "random")
+    with Image.open(tmp_path / "out.gif") as gif:
+        first = np.array(gif.convert("L"))[:-24]
+        gif.seek(gif.n_frames - 1)
+        assert (first != np.array(gif.convert("L"))[:-24]).any()
+        assert gif.n_frames == told["frames"]
+
+
+def test_the_episode_is_the_one_that_evaluate_scores(tmp_path):
+    source = structure("keepaway", episodes=3, score="final", probes={"episodes": 1})
+    told = film(tmp_path, source, "keepaway-hold", "--episode", "Last", "--lane=2", "--seed=5")
+    scores = blindtrial.evaluate(source, "keepaway-hold", lanes=3, seed=5).scores["task"]
+    assert (told["episode"], told["probe"], told["return"]) == (4, True, scores[2])
+
+
+@pytest.mark.parametrize("episode", [0, 1, 2])
+def test_every_cycle_is_a_frame_and_nothing_jumps_between_them(episode):
+    made = keepaway_film(episode=episode, probes={"episodes": 1}, theta={"action_noise": 0.2})
+    assert len(made.frames) == round(10 * made.reward) + 1 > made.steps + 1
+    for before, after in pairwise(made.frames):
+        assert abs(discs(after, "detail") - discs(before, "detail")).max() < 2.7 * 1.1
+        for role in ("agent", "rival"):
+            assert abs(discs(after, role) - discs(before, role)).max() < 1.5
+
+
+def test_the_first_frame_is_the_line_up():
+    for lane in range(10):
+        start = keepaway_film("keepaway-5v4", lane, max_episode_steps=1).frames[0]
+        assert discs(start, "detail") == [-11 - 11j]
+        for middle, reach, role, count in [
+            (-13.5 - 13.5j, 1.5, "agent", 1),
+            (13.5 - 13.5j, 1.5, "agent", 1),
+            (13.5 + 13.5j, 1.5, "agent", 1),
+            (0, 1, "agent", 2),
+            (-13.5 + 13.5j, 1.5, "rival", 4),
+        ]:
+            offsets = discs(start, role) - middle
+            assert sum(np.maximum(abs(offsets.real), abs(offsets.imag)) <= reach) == count
+
+
+@pytest.mark.parametrize(
+    ("domain", "arguments", "complaint"),
+    [
+        ("gym:CartPole-v1", [], "has no drawing"),
+        ("mountain-car", ["--episode=0"], "a number from 1, or last"),
+        ("mountain-car", ["--episode=3"], "first 2 episodes"),
+        ("mountain-car", ["--lane=-1"], "lane must be"),
+        ("mountain-car", ["--task=tusk"], "did you mean 'task'"),
+        ("mountain-car", ["--out=film.png"], "such as episode.gif"),
+        ("mountain-car", ["--out=no/such/film.gif"], "no folder"),
+    ],
+)
+def test_what_cannot_be_filmed_is_refused(domain, arguments, complaint, tmp_path):
+    with pytest.raises(InputError, match=complaint):
+        film(tmp_path, structure(domain, max_episode_steps=3), "random", *arguments)
+    assert not (tmp_path / "out.gif").exists()
+
+
+def test_an_agent_that_fails_is_named_with_its_fault():
+    with pytest.raises(AgentError, match=r"step 0.*unknown action 7"):
+        film_agent(competition(), find_agent(lambda _: 7), None, lane=0, episode=0, seed=0)
