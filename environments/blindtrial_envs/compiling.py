@@ -1,13 +1,12 @@
 """How kernels are declared, and how the loops around them are compiled and cached."""
 
-import hashlib
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.extending import register_jitable
+
+from blindtrial_envs.cache_key import cache_key
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,28 +32,15 @@ def inlined(function: F) -> F:
 
 
 def compile_loop(loop: F, *kernels: Callable[..., Any], nogil: bool = False, layout: str = "") -> F:
-    """Compile, on first use, a loop that closes over `kernels`, and cache it on disk."""
-    name_after_sources(loop, *kernels, layout=layout)
+    """Compile a loop on first use, and cache it on disk."""
+    name_for_cache(loop, layout)
     return cast(F, njit(cache=True, error_model="numpy", nogil=nogil)(loop))
 
 
-def name_after_sources(
-    loop: Callable[..., Any], *kernels: Callable[..., Any], layout: str = ""
-) -> None:
-    """Make the loop safe to cache.
+def name_for_cache(loop: Callable[..., Any], layout: str = "") -> None:
+    """Rename the loop after all that it reaches, since Numba watches only the loop's own file.
 
-    The disk cache notices a change in the loop's own file only, so the loop is renamed after
-    every source that it may reach. Loops that differ only in the `layout` of their records get
-    names of their own too, because two processes that add to one cache entry can corrupt it.
+    Loops that differ only in the `layout` of their records get names of their own too, because
+    two processes that add to one cache entry can corrupt it.
     """
-    here = Path(__file__).parent
-    sources = {*here.glob("*.py"), *here.glob("engine/*.py")}
-    digest = hashlib.sha256(layout.encode())
-    for function in kernels:
-        digest.update(f"{function.__module__}.{function.__qualname__}".encode())
-        module = sys.modules[function.__module__]
-        file = Path(module.__file__ or "")
-        sources |= set(file.parent.glob("*.py")) if module.__package__ else {file}
-    for source in sorted(sources):
-        digest.update(source.read_bytes())
-    loop.__qualname__ = f"{loop.__name__}_{digest.hexdigest()[:16]}"
+    loop.__qualname__ = f"{loop.__name__}_{cache_key(loop, layout)}"

@@ -11,7 +11,7 @@ import llvmlite.binding
 from numba import cfunc, types
 from numba.core.compiler_lock import global_compiler_lock
 
-from blindtrial_envs.compiling import name_after_sources
+from blindtrial_envs.compiling import name_for_cache
 
 
 class Linked:
@@ -26,7 +26,7 @@ class Linked:
     def load(self) -> None:
         with global_compiler_lock:
             if self._compiled is None:
-                name_after_sources(self._function, self._function)
+                name_for_cache(self._function)
                 compiled = cfunc(self._signature, cache=True, error_model="numpy")(self._function)
                 llvmlite.binding.add_symbol(self._symbol, compiled.address)
                 self._compiled = compiled
