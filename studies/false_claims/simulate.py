@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindtrial_eval.stats.ranking import rank
+from blindtrial_eval.reports.ranking import rank
 
 
 class Setting(NamedTuple):

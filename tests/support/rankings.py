@@ -1,6 +1,6 @@
 """Short ways to make and read rankings."""
 
-from blindtrial_eval.stats.ranking import rank
+from blindtrial_eval.reports.ranking import rank
 
 
 def rank_one(scores, **options):

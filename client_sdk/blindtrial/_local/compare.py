@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial._local import compare_sources as sources_of
+from blindtrial._local.compare_sources import Sources, collect
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.stats import curves
+from blindtrial_eval.reports.curves import describe_curves
+from blindtrial_eval.reports.ranking import describe_ranking
+from blindtrial_eval.stats.curves import CurveComparison
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import By, Ranking
 from blindtrial_eval.stats.scores import Floats, gather
 from blindtrial_eval.stats.unmatched import rank_unmatched
-from blindtrial_eval.tables import pairing as joining
+from blindtrial_eval.tables import pairing
 from blindtrial_eval.tables.scores import Reading
 
 
@@ -59,7 +61,7 @@ def compare(
         pool,
         names_tasks=bool(scales) or isinstance(failure_score, Mapping),
     )
-    found = sources_of.collect(sources, reading)
+    found = collect(sources, reading)
     names, baselines = found.names(), _several(baselines)
     _check_known("baseline", baselines, names)
     if by not in ("copeland", "mean"):
@@ -77,7 +79,7 @@ def compare(
         )
         lanes = {name: {task: own} for name, own in runs.items()}
     else:
-        tasks = joining.matched(found.tables, reading) if found.tables else gather(found.scores())
+        tasks = pairing.matched(found.tables, reading) if found.tables else gather(found.scores())
         _check_known("task", scales or {}, tasks)
         ranking = rank_tasks(
             names,
@@ -96,6 +98,7 @@ def compare(
                 f"{entry['name']!r} has failed lanes, so ranking by mean needs a failure score "
                 "(--failure-score): one that is no better than any real score."
             )
+    describe_ranking(ranking, scales)
     ranking["notes"] += found.notes() + _generous_failures(lanes, failure_score, lower_is_better)
     if figures:
         _draw_ranking(ranking, lanes, Path(figures), figure_format)
@@ -120,7 +123,7 @@ def compare_curves(
     blanks_fail: bool = False,
     figures: str | Path | None = None,
     figure_format: str = "png",
-) -> curves.CurveComparison:
+) -> CurveComparison:
     """Compare learning curves: at each checkpoint, in time to a `threshold`, and at the end.
 
     The sources are tables with a `checkpoint` column, results of `evaluate` (their training
@@ -138,13 +141,13 @@ def compare_curves(
         unmatched,
         pool,
     )
-    found = sources_of.collect(sources, reading)
+    found = collect(sources, reading)
     if found.tables and not checkpoint:
         raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
     learned = (
-        joining.curves(found.tables, reading, task) if found.tables else found.curves(task, probes)
+        pairing.curves(found.tables, reading, task) if found.tables else found.curves(task, probes)
     )
-    result = curves.compare_curves(
+    result = describe_curves(
         learned,
         threshold=threshold,
         unmatched=unmatched,
@@ -202,9 +205,9 @@ def _generous_failures(
     return notes
 
 
-def _independent_runs(found: sources_of.Sources) -> tuple[str, dict[str, Floats]]:
+def _independent_runs(found: Sources) -> tuple[str, dict[str, Floats]]:
     if found.tables:
-        return "", joining.independent(found.tables)
+        return "", pairing.independent(found.tables)
     scores = found.scores()
     tasks = {task for own in scores.values() for task in own}
     if len(tasks) != 1 or not all(scores.values()):

@@ -102,15 +102,9 @@ def rank_as_declared(
     competition: Competition, scores: Mapping[str, Any], by: "By", *, claims: bool
 ) -> "Ranking":
     """Rank local scores with the file's failure scores and scales."""
-    from blindtrial_eval.stats.ranking import rank
+    from blindtrial_eval.reports.board import rank_competition
 
-    return rank(
-        scores,
-        by=by,
-        claims=claims,
-        failure_scores={task.name: task.failure_score for task in competition.tasks},
-        scales={task.name: task.scale for task in competition.tasks},
-    )
+    return rank_competition(competition.model_copy(update={"ranking": by}), scores, claims=claims)
 
 
 def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str | None) -> Draw:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blindtrial_eval.reports.wording import count
+from blindtrial_eval.files.phrases import count
+from blindtrial_eval.reports.ranking import describe_ranking
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import Ranking
@@ -39,16 +40,18 @@ def rank_competition(
     tasks = {
         name: _without(task, (void or {}).get(name, ())) for name, task in gather(scores).items()
     }
-    return rank_tasks(
+    scales = {task.name: task.scale for task in competition.tasks}
+    ranking = rank_tasks(
         list(scores),
         {name: task for name, task in tasks.items() if task.lanes},
         baselines=baselines,
         by=competition.ranking,
         claims=claims,
         failure_scores={task.name: task.failure_score for task in competition.tasks},
-        scales={t.name: (t.scale[0], t.scale[1]) for t in competition.tasks if t.scale},
+        scales=scales,
         caps_failures=caps_failures,
     )
+    return describe_ranking(ranking, scales)
 
 
 def rank_board(
@@ -73,10 +76,8 @@ def rank_board(
     )
     for standings in (board, *board["tasks"].values()):
         for row in standings["entries"]:
-            row["play"], row["own_lanes"] = (
-                entries[row["name"]].play,
-                entries[row["name"]].own_lanes,
-            )
+            entry = entries[row["name"]]
+            row |= {"play": entry.play, "own_lanes": entry.own_lanes}
     board["void_lanes"] = {task: list(lanes) for task, lanes in void.items()}
     for task, lanes in void.items():
         voided = f"{count(len(lanes), 'lane')} of {task}"

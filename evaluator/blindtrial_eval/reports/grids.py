@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from blindtrial_eval.reports.wording import count, number, p_value, span
+from blindtrial_eval.files.phrases import count
+from blindtrial_eval.reports.wording import number, p_value, span
 
 # A ranking that has been through JSON, perhaps with more fields.
 Board = Mapping[str, Any]

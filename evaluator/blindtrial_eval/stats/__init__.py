@@ -1,4 +1,4 @@
-"""Rankings, the tests behind them, and their tables and figures.
+"""Rankings and the tests behind them: numbers only.
 
-`ranking.rank` computes the one result that every board shows; `result` describes it.
+A result's `summary` and `notes` are left empty here. `reports` puts the words in.
 """

@@ -5,8 +5,8 @@ are many chances to be fooled, so here Holm's correction spans all the tests of 
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import combinations, groupby
+from collections.abc import Mapping
+from itertools import combinations
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -14,7 +14,6 @@ from scipy.special import stdtr
 from typing_extensions import TypedDict
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.reports.wording import listing, number
 from blindtrial_eval.stats import means, signs
 from blindtrial_eval.stats.result import ALPHA
 from blindtrial_eval.stats.scores import Floats, fill_failures, finite_or_none
@@ -119,13 +118,11 @@ def compare_curves(
                 "sooner": sooner,
             }
         )
-    failing = [name for name in scores if np.isnan(scores[name]).any()]
-    unknown = "With no failure score, those checkpoints have no mean and no test."
     return {
         "test": "Welch t" if unmatched else "paired t",
         "threshold": threshold,
-        "summary": _summary(pairs, x, threshold),
-        "notes": [f"Lanes of {listing(failing)} have gaps. {unknown}"] if failing else [],
+        "summary": "",
+        "notes": [],
         "checkpoints": x.tolist(),
         "agents": [
             _learner(name, own, None if threshold is None else times[name])
@@ -201,32 +198,3 @@ def _learner(name: str, scores: Floats, times: Floats | None) -> Learner:
         "median_to_threshold": median,
         "mean_to_threshold": mean,
     }
-
-
-def _summary(pairs: Sequence[CurvePair], x: Floats, threshold: float | None) -> str:
-    sentences = []
-    for pair in pairs[:6]:
-        said = []
-        for name, rival in ((pair["a"], pair["b"]), (pair["b"], pair["a"])):
-            if stretches := _stretches(pair["better"], x, name):
-                said.append(f"{name} is ahead of {rival} {listing(stretches)}.")
-            if pair["sooner"] == name:
-                said.append(f"{name} reaches {number(threshold)} sooner than {rival}.")
-        if not pair["better"][-1]:
-            when = "at the end" if any(pair["better"]) else "at any checkpoint"
-            said.append(f"{pair['a']} and {pair['b']} are not separated {when}.")
-        sentences += said
-    if len(pairs) > 6:
-        sentences.append(f"That is 6 of the {len(pairs):,} pairs.")
-    return " ".join(sentences)
-
-
-def _stretches(better: Sequence[str | None], x: Floats, name: str) -> list[str]:
-    found = []
-    for winner, run in groupby(range(len(x)), key=lambda i: better[i]):
-        if winner == name:
-            first, *later = run
-            start, last = number(x[first]), [first, *later][-1]
-            end = "the end" if last == len(x) - 1 else number(x[last])
-            found.append(f"from {start} to {end}" if later else f"at {end}")
-    return found

@@ -13,15 +13,11 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.reports.wording import count
 from blindtrial_eval.stats.result import ALPHA
 from blindtrial_eval.stats.scores import Floats, check_field_size
 from blindtrial_eval.stats.signs import chance_of_at_least
 
 MAX_LANES = 1_000_000
-
-# Assumed when a competition is created, before anyone has entered.
-_USUAL_FIELD = 10
 
 
 def fewest_lanes(entries: int) -> int:
@@ -30,21 +26,9 @@ def fewest_lanes(entries: int) -> int:
 
 
 def small_stage_warning(lanes: int, entries: int | None = None) -> str | None:
-    """Say so if `lanes`, counted over all tasks, can separate nobody in a field of `entries`."""
-    needed = math.ceil(-math.log2(ALPHA / _tests(max(entries or _USUAL_FIELD, 2))))
-    if lanes >= needed:
-        return None
-    if entries is not None:
-        return (
-            f"With {count(lanes, 'lane')}, none of {max(entries, 2):,} entries can be separated "
-            f"from another, even by winning every lane: that takes at least {needed}."
-        )
-    field = next(size for size in range(2, _USUAL_FIELD + 1) if fewest_lanes(size) > lanes)
-    return (
-        f"A test stage of {count(lanes, 'lane')} can separate nobody in a field of {field} or "
-        f"more, even if one entry wins every lane. {_USUAL_FIELD} entries take at least "
-        f"{needed} lanes; `blindtrial power` says how many are enough."
-    )
+    from blindtrial_eval.reports.ranking import small_stage_warning
+
+    return small_stage_warning(lanes, entries)
 
 
 def chance_to_separate(lanes: int, entries: int, win_chance: float, ties: float = 0.0) -> float:
@@ -86,15 +70,11 @@ def _power(untied: ArrayLike, level: float, win_chance: float) -> Floats:
     return np.where(wins <= lanes, reached, 0.0)
 
 
-def _tests(entries: int) -> int:
-    return entries * (entries - 1)
-
-
 def _level(entries: int) -> float:
     if entries < 2:
         raise InputError(f"A comparison takes at least 2 entries, not {entries}.")
     check_field_size(entries)
-    return ALPHA / _tests(entries)
+    return ALPHA / (entries * (entries - 1))
 
 
 def _check(win_chance: float, ties: float) -> None:

@@ -1,58 +1,25 @@
-"""Ranks competitors who met the same lanes. docs/statistics.md says what a ranking claims.
-
->>> board = rank({"fast": {"car": [3, 5, 4, 6, 9, 7]}, "slow": {"car": [1, 2, 3, 4, 5, None]}})
->>> board["summary"]
-'fast beats slow.'
-"""
+"""Ranks competitors who met the same lanes. docs/statistics.md says what a ranking claims."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.reports import wording
 from blindtrial_eval.stats import means, signs
-from blindtrial_eval.stats.power import small_stage_warning
 from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
-from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures, gather
-from blindtrial_eval.stats.standings import Evidence, standings
+from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures
+from blindtrial_eval.stats.standings import Evidence, find_disagreement, standings
 
 FailureScores = Mapping[str, float | None]
 Scales = Mapping[str, Sequence[float] | None]
 
-# Pairs are nearly all of a ranking's size, so a large union lists them for the whole only.
-MAX_ENTRIES_WITH_TASK_PAIRS = 50
 
+def rank(scores: Mapping[str, Mapping[str, Any]], **options: Any) -> Ranking:
+    from blindtrial_eval.reports.ranking import rank
 
-def rank(
-    scores: Mapping[str, Mapping[str, ArrayLike]],
-    *,
-    baselines: Collection[str] = (),
-    by: By = "copeland",
-    claims: bool = True,
-    failure_scores: FailureScores | None = None,
-    scales: Scales | None = None,
-    lower_is_better: bool = False,
-) -> Ranking:
-    """Rank competitor → task → scores, each (lanes,) or (lanes, trials); NaN or None is a failure.
-
-    `baselines` names those who are compared with but do not vote. Without `claims` the ranking
-    holds counts only. A mean counts a task's failed lane as its `failure_scores`, or as the worst
-    score that an entry earned on that lane if that is worse. Over several tasks it maps each
-    task's `scales`, (low, high), to 0..1.
-    """
-    return rank_tasks(
-        list(scores),
-        gather(scores),
-        baselines=baselines,
-        by=by,
-        claims=claims,
-        failure_scores=failure_scores,
-        scales=scales,
-        lower_is_better=lower_is_better,
-    )
+    return rank(scores, **options)
 
 
 def rank_tasks(
@@ -67,9 +34,12 @@ def rank_tasks(
     lower_is_better: bool = False,
     caps_failures: bool = True,
 ) -> Ranking:
-    """`rank`, for scores that already lie side by side in the order of `names`.
+    """Rank the scores of each task, whose rows are in the order of `names`.
 
-    Without `caps_failures`, a failed lane counts as the failure score whatever others earned.
+    `baselines` names those who are compared with but do not vote. Without `claims` the ranking
+    holds counts only. A mean counts a task's failed lane as its `failure_scores` or, with
+    `caps_failures`, as the worst score that an entry earned on that lane if that is worse. Over
+    several tasks it maps each task's `scales`, (low, high), to 0..1.
     """
     if by not in ("copeland", "mean"):
         raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
@@ -87,28 +57,13 @@ def rank_tasks(
         won = np.sum([wins[name] for name in chosen], axis=0)
         evidence = _evidence(names, chosen, won, list(averaged.values()), lower_is_better)
         result = standings(evidence, baselines, by, claims)
-        if found := _disagreement(result, names, chosen, averaged):
-            result["disagreement"] = found
-            result["notes"].insert(0, wording.disagreement_note(found))
-        lanes, entries = int(evidence.lanes[0]), len(result["entries"])
-        if claims and entries > 1 and (warning := small_stage_warning(lanes, entries)):
-            result["notes"].append(warning)
+        result["disagreement"] = _disagreement(result, names, chosen, averaged)
         return result
 
     if len(tasks) == 1:
         return {**board(filled), "tasks": {}}
-    scaled = _scale(filled, scales or {}, by)
-    whole = board(scaled or filled)
-    whole["notes"].append(
-        "The mean is over tasks, each mapped to 0..1 by its declared scale."
-        if scaled
-        else "The mean adds up tasks in their own units, so the widest scale counts most."
-    )
-    parts = {name: board({name: filled[name]}) for name in tasks}
-    if len(whole["entries"]) > MAX_ENTRIES_WITH_TASK_PAIRS:
-        for part in parts.values():
-            part["pairs"], part["baseline_pairs"] = [], []
-    return {**whole, "tasks": parts}
+    whole = board(_scale(filled, scales or {}, by) or filled)
+    return {**whole, "tasks": {name: board({name: filled[name]}) for name in tasks}}
 
 
 def _fill(
@@ -177,9 +132,9 @@ def _disagreement(
     averaged: Mapping[str, Floats],
 ) -> Disagreement | None:
     sign = -1 if board["lower_is_better"] else 1
-    if (pair := wording.opposed(board)) is None:
+    if (found := find_disagreement(board)) is None:
         return None
-    winner, averager = (names.index(name) for name in pair)
+    winner, averager = names.index(found["copeland_favours"]), names.index(found["mean_favours"])
     with np.errstate(all="ignore"):
         leads = [sign * (task[averager] - task[winner]) for task in averaged.values()]
         if len(tasks) > 1:
@@ -189,8 +144,7 @@ def _disagreement(
             labels = next(iter(tasks.values())).lane_names
             drivers = means.drivers(leads[0])
     return {
-        "copeland_favours": pair[0],
-        "mean_favours": pair[1],
+        **found,
         "driven_by": "tasks" if len(tasks) > 1 else "lanes",
         "drivers": [labels[i] for i in drivers[:6]],
         "driver_count": len(drivers),

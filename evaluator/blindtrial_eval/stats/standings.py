@@ -1,4 +1,4 @@
-"""From head-to-head evidence to a board: places, claims and their description."""
+"""From head-to-head evidence to a board: places and claims."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -8,9 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from blindtrial_eval.reports import wording
 from blindtrial_eval.stats import majority, signs
-from blindtrial_eval.stats.result import ALPHA, By, Competitor, Entry, Pair, Standings
+from blindtrial_eval.stats.result import ALPHA, By, Competitor, Disagreement, Entry, Pair, Standings
 from blindtrial_eval.stats.scores import Counts, Floats, finite_or_none
 
 
@@ -61,7 +60,7 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
     apart = is_baseline[b]
     wins = evidence.wins[np.ix_(placed, placed)]
     winner = majority.condorcet_winner(wins)
-    board: Standings = {
+    return {
         "by": by,
         "test": evidence.test,
         "claims": claims,
@@ -76,9 +75,31 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
         "cycles": [[entries[i]["name"] for i in cycle] for cycle in majority.cycles(wins)],
         "disagreement": None,
     }
-    board["summary"] = wording.summary(board)
-    board["notes"] = wording.notes(board)
-    return board
+
+
+def find_disagreement(board: Standings) -> Disagreement | None:
+    """The highest entry that Copeland puts above a rival with a better mean, and that rival."""
+    sign = -1 if board["lower_is_better"] else 1
+    known = [
+        (entry["name"], (entry["copeland"], entry["win_share"] or 0), sign * entry["mean"])
+        for entry in board["entries"]
+        if entry["mean"] is not None
+    ]
+    pairs = (
+        (winner, averager)
+        for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True)
+        for averager, other_votes, other_mean in known
+        if votes > other_votes and mean < other_mean
+    )
+    if (pair := next(pairs, None)) is None:
+        return None
+    return {
+        "copeland_favours": pair[0],
+        "mean_favours": pair[1],
+        "driven_by": "lanes",
+        "drivers": [],
+        "driver_count": 0,
+    }
 
 
 def _correct(p_better: Floats, is_baseline: np.ndarray) -> Floats:

@@ -11,11 +11,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
-from blindtrial_eval.reports import wording
 from blindtrial_eval.stats import means
-from blindtrial_eval.stats.result import By, Disagreement, Ranking
+from blindtrial_eval.stats.result import By, Ranking
 from blindtrial_eval.stats.scores import Floats, check_field_size, exact_mean, fill_failures
-from blindtrial_eval.stats.standings import Evidence, standings
+from blindtrial_eval.stats.standings import Evidence, find_disagreement, standings
 
 # Up to this many runs of two agents together, p is exact, with ties too.
 EXACT_UP_TO = 50
@@ -59,16 +58,7 @@ def rank_unmatched(
         ),
     )
     board = standings(evidence, baselines, by, claims=True)
-    if pair := wording.opposed(board):
-        found: Disagreement = {
-            "copeland_favours": pair[0],
-            "mean_favours": pair[1],
-            "driven_by": "lanes",
-            "drivers": [],
-            "driver_count": 0,
-        }
-        board["disagreement"] = found
-        board["notes"].insert(0, wording.disagreement_note(found))
+    board["disagreement"] = find_disagreement(board)
     return {**board, "tasks": {}}
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import is_number
+from blindtrial_eval.files.phrases import listing
 from blindtrial_eval.files.sheets import Sheet, plain_name
-from blindtrial_eval.reports.wording import listing
 from blindtrial_eval.tables import labels
 from blindtrial_eval.tables.labels import AGENT_COLUMNS, ENTRY_COLUMNS, NO_SCORE, SCORE_COLUMNS
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.reports.wording import count, listing
+from blindtrial_eval.files.phrases import count, listing
 from blindtrial_eval.stats.curves import Curves
 from blindtrial_eval.stats.scores import Floats, TaskScores, check_field_size, exact_mean
 from blindtrial_eval.tables.scores import NamedScores, Reading, Trial

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import NumeralError, is_number, read_numbers, without_spread
+from blindtrial_eval.files.phrases import count
 from blindtrial_eval.files.sheets import Sheet, plain_name, read_sheet
-from blindtrial_eval.reports.wording import count
 from blindtrial_eval.tables.columns import Reading, roles_of
 from blindtrial_eval.tables.labels import (
     AGENT_COLUMNS,

@@ -5,8 +5,8 @@ import pytest
 import blindtrial
 from blindtrial import InputError, compare, compare_curves
 from blindtrial_eval.files.sheets import csv_text
+from blindtrial_eval.reports.ranking import rank
 from blindtrial_eval.stats.curves import Curves
-from blindtrial_eval.stats.ranking import rank
 from tests.support.rankings import column, counts, find_pair
 from tests.support.shared import shared
 

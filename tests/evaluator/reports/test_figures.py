@@ -6,8 +6,8 @@ import pytest
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.reports import figures
+from blindtrial_eval.reports.ranking import rank
 from blindtrial_eval.stats.curves import Curves
-from blindtrial_eval.stats.ranking import rank
 
 AWKWARD = ["<script>alert(1)</script>", r"$\nosuch{$", "_hidden", "强化学习"]
 
