@@ -11,7 +11,8 @@ from blindtrial._local.repeated_rows import once_per_theta
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.baselines.lookup import find_agent
-from blindtrial_eval.batch.batches import Sharing, play_shared
+from blindtrial_eval.batch.batches import Sharing
+from blindtrial_eval.batch.evaluation import play_shared
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.result import Result, make_result
 from blindtrial_eval.spec.arguments import STAGES, whole_number
@@ -46,7 +47,7 @@ def evaluate(
     reach the agent as keywords. With a competition's `secret` (in hex) and a `stage`, the lanes
     are the ones that its server plays.
 
-    A table gives one score for each row: more `lanes` than rows replay them, and are averaged.
+    A table gives one score for each row: more `lanes` than rows repeat them, and are averaged.
     `held_out` is what `tune` returned, or the file that it wrote, or a list of those: then just
     the rows that they set aside are played.
 
@@ -88,7 +89,7 @@ def play_agent(
     counts = _lane_counts(draw, lanes, rows)
     ranges: dict[str, Sequence[int]] = {task: range(count) for task, count in counts.items()}
     for task, own in rows.items():
-        # Lane `row + n * size` is that row's nth replay.
+        # Lane `row + n * size` plays that row for the nth time.
         size, places = len(competition.task(task).table or ()), ranges[task]
         ranges[task] = [own[i % len(own)] + i // len(own) * size for i in places]
     with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:

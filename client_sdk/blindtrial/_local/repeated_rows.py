@@ -1,6 +1,6 @@
-"""Counts each theta of a table once, however many lanes replayed it.
+"""Counts each theta of a table once, however many lanes repeated it.
 
-Replays of one theta are not independent draws from G. Counted as lanes, they would let a sign
+Repeats of one theta are not independent draws from G. Counted as lanes, they would let a sign
 test claim far more than the table can show.
 """
 
@@ -17,15 +17,15 @@ from blindtrial_eval.spec.competition import Competition
 def once_per_theta(
     competition: Competition, lanes: Mapping[str, Sequence[int]], outcomes: Mapping[str, Outcome]
 ) -> dict[str, Outcome]:
-    """Average the local `lanes` that played the same row. A failed replay fails its theta."""
+    """Average the local `lanes` that played the same row. A failed repeat fails its theta."""
     folded = dict(outcomes)
     for name, indexes in lanes.items():
         if rows := len(competition.task(name).table or ()):
-            replays: dict[int, list[int]] = {}
+            repeats: dict[int, list[int]] = {}
             for position, lane in enumerate(indexes):
-                replays.setdefault(lane % rows, []).append(position)
-            if len(replays) < len(indexes):
-                folded[name] = _fold(outcomes[name], list(replays.values()))
+                repeats.setdefault(lane % rows, []).append(position)
+            if len(repeats) < len(indexes):
+                folded[name] = _fold(outcomes[name], list(repeats.values()))
     return folded
 
 
@@ -45,8 +45,8 @@ def _fold(outcome: Outcome, groups: Sequence[list[int]]) -> Outcome:
     return Outcome(scores, failures, average(outcome.curve), average(outcome.probes))
 
 
-def _mean(replays: NDArray[Any], failed: bool) -> NDArray[Any]:
-    """A stretch in which one replay ended no episode still has the others' mean."""
-    counted = ~np.isnan(replays) | failed
+def _mean(repeats: NDArray[Any], failed: bool) -> NDArray[Any]:
+    """A stretch in which one repeat ended no episode still has the others' mean."""
+    counted = ~np.isnan(repeats) | failed
     with np.errstate(invalid="ignore"):
-        return np.asarray(replays.sum(axis=0, where=counted, dtype=float) / counted.sum(axis=0))
+        return np.asarray(repeats.sum(axis=0, where=counted, dtype=float) / counted.sum(axis=0))

@@ -1,1 +1,1 @@
-"""Playing many lanes in batches: pools, clusters and the journal."""
+"""Batches of lanes for `evaluate`, `tune` and the server's jobs: pools, clusters, the journal."""

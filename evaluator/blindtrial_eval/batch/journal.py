@@ -1,83 +1,102 @@
-"""Keeps the finished lanes of evaluations in a folder, a file for each batch of them.
+"""Keeps finished batches in files, so that work which was interrupted resumes.
 
-A file's name starts with a digest of all that its scores depend on. So any number of evaluations
-can share a folder, and none is ever given another's lanes.
+A file has a line for each batch: a checksum, then JSON. A line is used only if its key is the
+batch's, so results are never mixed and never need throwing away.
 """
 
 import json
-import logging
-import os
-import tempfile
-import zipfile
-from collections.abc import Sequence
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.batch.fingerprint import digest_of
-from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_eval.batch.batches import Batch, BatchResult, LaneSet
+from blindtrial_eval.batch.context import BatchContext
+from blindtrial_eval.batch.fingerprint import digest_of, fingerprint
+from blindtrial_eval.play.result import EncodedOutcome
 from blindtrial_eval.spec.draws import Draw
 
-log = logging.getLogger("blindtrial")
+
+class Key(NamedTuple):
+    """Digests of all that a lane's scores depend on."""
+
+    competition: str
+    agent: str
+    seeds: str
+    params: str
 
 
-class Batch(NamedTuple):
-    """Some lanes of a task. The failures of `outcome` are by position in `lanes`."""
-
-    lanes: Sequence[int]
-    outcome: Outcome
+class Entry(NamedTuple):
+    lanes: LaneSet
+    result: BatchResult
 
 
-class LaneJournal:
-    def __init__(self, folder: str | os.PathLike[str], draw: Draw, agent: Any) -> None:
-        """`agent` is whatever tells one agent from another, as JSON can hold it."""
-        self._folder = Path(folder)
+class Journal:
+    def __init__(self, draw: Draw, context: BatchContext, file_of: Callable[[Key], Path]) -> None:
+        self.damaged: list[Path] = []
+        self._file_of = file_of
+        self._files: dict[Path, dict[Key, list[Entry]]] = {}
         stored = draw.competition.stored()
-        # A table's rows are shared out by the sizes of the stages.
-        sizes = [draw.competition.lanes(stage) for stage in ("practice", "validation", "test")]
-        lanes = [stored["methodology"], sizes, draw.secret.hex(), draw.stage]
-        self._names = {
-            task["name"]: digest_of([task, lanes, agent, version("blindtrial")])
-            for task in stored["tasks"]
-        }
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
-        except OSError as error:
-            raise InputError(
-                f"Cannot keep a journal in the folder {folder}: {error.strerror}."
-            ) from error
+        # A table's rows are shared out among the stages by their sizes.
+        stages = () if draw.stage == "local" else ("practice", "validation", "test")
+        rules = [stored["methodology"], [draw.competition.lanes(stage) for stage in stages]]
+        self._tasks = {task["name"]: digest_of([task, rules]) for task in stored["tasks"]}
+        self._agent = digest_of([context.code.digest, version("blindtrial")])
+        self._seeds = digest_of([draw.secret.hex(), draw.stage, draw.seed, context.agent_seed])
 
-    def read(self, task: str) -> list[Batch]:
-        batches = []
-        for path in sorted(self._folder.glob(f"{self._names[task]}-*.npz")):
+    def key(self, batch: Batch) -> Key:
+        tasks = digest_of([self._tasks[task] for task in batch.lanes])
+        params = fingerprint(dict(sorted(batch.params.items()))).digest
+        return Key(tasks, self._agent, self._seeds, params)
+
+    def find(self, batch: Batch) -> list[Entry]:
+        """What earlier calls kept of this batch's tasks and parameters, on any lanes."""
+        key = self.key(batch)
+        return self.read(self._file_of(key)).get(key, [])
+
+    def read(self, path: Path) -> dict[Key, list[Entry]]:
+        """A file that cannot be written is refused now, before anything is played."""
+        if path not in self._files:
             try:
-                with path.open("rb") as file, np.load(file) as saved:
-                    failures = dict(json.loads(str(saved["failures"])))
-                    curve = Curve(saved["curve_x"], saved["curve_y"])
-                    probes = Curve(saved["probes_x"], saved["probes_y"])
-                    outcome = Outcome(saved["trial_scores"], failures, curve, probes)
-                    batches.append(Batch(saved["lanes"].tolist(), outcome))
-            except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
-                log.warning("%s is damaged, so its lanes are played again.", path)
-        return batches
+                with path.open("a+b") as file:
+                    file.seek(0)
+                    content = file.read()
+                    if content and not content.endswith(b"\n"):
+                        file.write(b"\n")  # the last line was cut short
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+            entries = self._files[path] = {}
+            for line in content.splitlines():
+                checksum, _, text = line.partition(b" ")
+                if checksum == _checksum(text):
+                    key, entry = _parse(text)
+                    entries.setdefault(key, []).append(entry)
+                elif line and checksum != b"#" and path not in self.damaged:
+                    self.damaged.append(path)
+        return self._files[path]
 
-    def add(self, task: str, batch: Batch) -> None:
-        outcome = batch.outcome
-        path = self._folder / f"{self._names[task]}-{batch.lanes[0]}.npz"
-        unfinished = path.with_suffix(f".{os.getpid()}.part")
-        with unfinished.open("wb") as file:
-            np.savez_compressed(
-                file,
-                lanes=np.array(batch.lanes),
-                trial_scores=outcome.trial_scores,
-                failures=json.dumps(list(outcome.failures.items())),
-                curve_x=outcome.curve.x,
-                curve_y=outcome.curve.y,
-                probes_x=outcome.probes.x,
-                probes_y=outcome.probes.y,
-            )
-        unfinished.replace(path)
+    def add(self, batch: Batch, result: BatchResult) -> None:
+        """A batch that failed outright is not kept: the machine may be to blame."""
+        if result.outcomes is not None:
+            key = self.key(batch)
+            fields = [key, batch.lanes, result.outcomes, result.error]
+            text = json.dumps(fields, default=lambda data: b64encode(data).decode()).encode()
+            # In one write, since several processes may share the file.
+            with self._file_of(key).open("ab") as file:
+                file.write(b"%s %s\n" % (_checksum(text), text))
+
+
+def _checksum(text: bytes) -> bytes:
+    return b"%08x" % zlib.crc32(text)
+
+
+def _parse(text: bytes) -> tuple[Key, Entry]:
+    key, lanes, outcomes, error = json.loads(text)
+    encoded = {
+        task: EncodedOutcome(b64decode(scores), failures, curves and b64decode(curves))
+        for task, (scores, failures, curves) in outcomes.items()
+    }
+    return Key(*key), Entry(lanes, BatchResult(encoded, error))

@@ -32,19 +32,25 @@ def available_cores() -> int:
 
 
 class ProcessPool(Executor):
-    """The workers start at once, and import the module `preload` while they wait."""
+    """The workers all start with the first call, and import the module `preload` meanwhile."""
 
     def __init__(self, workers: int, preload: str) -> None:
+        self._workers = workers
         self._preload = preload
         self._threads = ThreadPoolExecutor(workers)
         self._started: list[subprocess.Popen[bytes]] = []
         self._starting = threading.Lock()
         self._stopped = False
         self._idle: queue.SimpleQueue[subprocess.Popen[bytes]] = queue.SimpleQueue()
-        for _ in range(workers):
-            self._start_worker()
+
+    def slots(self) -> int:
+        """How many calls can run at once."""
+        return self._workers
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if not self._started:
+            for _ in range(self._workers):
+                self._start_worker()
         return self._threads.submit(self._call, (fn, args, kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -94,7 +100,7 @@ class ProcessPool(Executor):
 
 
 def serve(preload: str) -> None:
-    """A worker's life. What a call prints goes to standard error, and it has nothing to read."""
+    """A worker's main loop. What a call prints goes to standard error; its input is empty."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -1,7 +1,8 @@
-"""What an agent scored, by any route."""
+"""What an agent scored, by any route, and the one form in which that is stored."""
 
 import math
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from blindtrial_envs.engine.lanes import Lanes
+    from blindtrial_envs.engine.rules import Rules
 
 
 class Curve(NamedTuple):
@@ -20,7 +22,7 @@ class Curve(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What came of one task's lanes."""
+    """What came of one task's lanes. `failures` are by position among those lanes."""
 
     trial_scores: NDArray[np.float64]
     failures: dict[int, str]
@@ -32,6 +34,69 @@ class Outcome(NamedTuple):
         curve = Curve(lanes.rules.curve_marks(), lanes.curves)
         probes = Curve(lanes.rules.probe_marks(), lanes.probes)
         return cls(lanes.trial_scores, lanes.failures, curve, probes)
+
+    def encode(self, *, curves: bool = True) -> "EncodedOutcome":
+        packed = None
+        if curves:
+            numbers = self.probes.y.astype("<f8").tobytes() + self.curve.y.astype("<f4").tobytes()
+            packed = zlib.compress(numbers, 1)
+        failures = {str(lane): why for lane, why in self.failures.items()}
+        return EncodedOutcome(self.trial_scores.astype("<f8").tobytes(), failures, packed)
+
+
+class EncodedOutcome(NamedTuple):
+    """An outcome as a run, a part of a job and a journal store it. Released versions wrote this.
+
+    trial_scores  `(lanes, trials)` float64, apart from the rest so that a board loads no curves
+    failures      ready for JSON
+    curves        the probes as float64, then the curve as float32, compressed; None if not kept
+    """
+
+    trial_scores: bytes
+    failures: dict[str, str]
+    curves: bytes | None
+
+    def decode(self, rules: "Rules") -> Outcome:
+        """Curves that were not kept are NaN."""
+        lanes = len(self.trial_scores) // (8 * rules.trials)
+        return Outcome(
+            decode_scores(self.trial_scores, lanes),
+            decode_failures(self.failures),
+            *decode_curves(self.curves, lanes, rules),
+        )
+
+
+def decode_scores(trial_scores: bytes, lanes: int) -> NDArray[np.float64]:
+    return np.frombuffer(trial_scores, "<f8").reshape(lanes, -1)
+
+
+def decode_failures(failures: Mapping[str, str]) -> dict[int, str]:
+    return {int(lane): why for lane, why in failures.items()}
+
+
+def decode_curves(curves: bytes | None, lanes: int, rules: "Rules") -> tuple[Curve, Curve]:
+    """The training curve and the probes."""
+    curve_marks, probe_marks = rules.curve_marks(), rules.probe_marks()
+    curve = np.full((lanes, len(curve_marks)), np.nan, np.float32)
+    probes = np.full((lanes, len(probe_marks)), np.nan)
+    if curves is not None:
+        numbers = zlib.decompress(curves)
+        probes.flat[:] = np.frombuffer(numbers[: probes.nbytes], "<f8")
+        curve.flat[:] = np.frombuffer(numbers[probes.nbytes :], "<f4")
+    return Curve(curve_marks, curve), Curve(probe_marks, probes)
+
+
+def join_outcomes(parts: Sequence[Outcome], rows: Sequence[int] | None = None) -> Outcome:
+    """The lanes of all these parts in turn, or just those in `rows` of that list."""
+    chosen = slice(None) if rows is None else list(rows)
+    causes = [part.failures.get(i) for part in parts for i in range(len(part.trial_scores))]
+    causes = causes if rows is None else [causes[row] for row in rows]
+    return Outcome(
+        np.concatenate([part.trial_scores for part in parts])[chosen],
+        {lane: why for lane, why in enumerate(causes) if why is not None},
+        Curve(parts[0].curve.x, np.concatenate([part.curve.y for part in parts])[chosen]),
+        Curve(parts[0].probes.x, np.concatenate([part.probes.y for part in parts])[chosen]),
+    )
 
 
 def lane_scores(trial_scores: NDArray[np.float64]) -> NDArray[np.float64]:

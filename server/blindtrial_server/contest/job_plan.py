@@ -6,9 +6,14 @@ ends with a part that merges its lanes' action logs.
 """
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
-from blindtrial_server.store.tables import RunRow
-from blindtrial_server.worker.orders import Kind
+from blindtrial_eval.batch.batches import batch_starts
+
+if TYPE_CHECKING:  # the processes that play parts load no SQL
+    from blindtrial_server.store.tables import RunRow
+
+Kind = Literal["rehearsal", "lane", "merge", "baseline"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Plan:
     merges: bool
 
     @classmethod
-    def of(cls, run: RunRow) -> "Plan":
+    def of(cls, run: "RunRow") -> "Plan":
         hosted = run.play == "hosted"
         return cls(
             tasks=[task.name for task in run.tasks],
@@ -56,7 +61,7 @@ class Plan:
         """A part's kind, task and lanes."""
         if number in (0, self.after_lanes):
             return "merge" if number else "rehearsal", "", range(self.lanes)
-        task, lane = divmod(number - 1, self.parts_per_task)
-        if self.hosted:
-            return "lane", self.tasks[task], range(lane, lane + 1)
-        return "baseline", self.tasks[task], range(self.lanes)
+        task, batch = divmod(number - 1, self.parts_per_task)
+        starts = batch_starts(self.lanes, self.parts_per_task)
+        lanes = range(self.lanes)[starts[batch] :][: starts.step]
+        return "lane" if self.hosted else "baseline", self.tasks[task], lanes

@@ -1,6 +1,5 @@
-"""How a task's scores and curves are stored, and what they mean once its run has ended."""
+"""A task's stored scores and curves, and what they mean once its run has ended."""
 
-import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import object_session
 
 from blindtrial_envs.engine.rules import Rules
-from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_eval.play.result import Outcome, decode_curves, decode_failures, decode_scores
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.tables import RunRow, RunTaskRow
@@ -18,33 +17,29 @@ _FAULTS = "environment_error", "non_finite", "platform_fault"
 
 
 def score_columns(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "trial_scores": outcome.trial_scores.astype("<f8").tobytes(),
-        "failures": {str(lane): why for lane, why in outcome.failures.items()},
-    }
+    encoded = outcome.encode(curves=False)
+    return {"trial_scores": encoded.trial_scores, "failures": encoded.failures}
 
 
 def curve_columns(outcome: Outcome) -> dict[str, Any]:
-    numbers = outcome.probes.y.astype("<f8").tobytes() + outcome.curve.y.astype("<f4").tobytes()
-    return {"curves": zlib.compress(numbers, 1)}
+    return {"curves": outcome.encode().curves}
 
 
-def _rules(task: RunTaskRow) -> Rules:
-    run = task.run
-    return run.spec.task(task.name).rules(scored=run.stage != "practice")
+def rules_of(run: RunRow, task: str) -> Rules:
+    return run.spec.task(task).rules(scored=run.stage != "practice")
 
 
 def trial_scores_of(task: RunTaskRow) -> NDArray[np.float64]:
     """`(lanes, trials)`, NaN throughout each lane that has not finished all its trials."""
     if task.trial_scores is None:
-        return np.full((task.run.lanes, _rules(task).trials), np.nan)
-    scores = np.frombuffer(task.trial_scores, "<f8").reshape(task.run.lanes, -1)
+        return np.full((task.run.lanes, rules_of(task.run, task.name).trials), np.nan)
+    scores = decode_scores(task.trial_scores, task.run.lanes)
     return np.where(np.isnan(scores).any(axis=1, keepdims=True), np.nan, scores)
 
 
 def failures_of(task: RunTaskRow) -> dict[int, str]:
     """Why each lane failed. One that was cut off takes the reason that its run ended for."""
-    failures = {int(lane): why for lane, why in task.failures.items()}
+    failures = decode_failures(task.failures)
     if reason := task.run.reason:
         unscored = np.flatnonzero(np.isnan(trial_scores_of(task)[:, 0])).tolist()
         return {lane: failures.get(lane, reason) for lane in unscored}
@@ -84,17 +79,7 @@ def output_is_sealed(run: RunRow) -> bool:
 
 
 def outcome_of(task: RunTaskRow) -> Outcome:
-    rules, lanes = _rules(task), task.run.lanes
-    curve_marks, probe_marks = rules.curve_marks(), rules.probe_marks()
-    curve = np.full((lanes, len(curve_marks)), np.nan, np.float32)
-    probes = np.full((lanes, len(probe_marks)), np.nan)
-    if task.curves is not None and not output_is_sealed(task.run):
-        numbers = zlib.decompress(task.curves)
-        probes.flat[:] = np.frombuffer(numbers[: probes.nbytes], "<f8")
-        curve.flat[:] = np.frombuffer(numbers[probes.nbytes :], "<f4")
-    return Outcome(
-        trial_scores_of(task),
-        failures_of(task),
-        Curve(curve_marks, curve),
-        Curve(probe_marks, probes),
-    )
+    run = task.run
+    stored = None if task.curves is None or output_is_sealed(run) else task.curves
+    curves = decode_curves(stored, run.lanes, rules_of(run, task.name))
+    return Outcome(trial_scores_of(task), failures_of(task), *curves)

@@ -20,14 +20,14 @@ from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import JobRow, PartRow, RunRow, TeamRow
 from blindtrial_server.worker.orders import Order, Played, ticket_of
-from blindtrial_server.worker.results import lane_logs, pack_numbers, publish, reopen_lost_lanes
+from blindtrial_server.worker.results import keep_outcome, lane_logs, publish, reopen_lost_lanes
 
 # How often the platform may fail at one part before its run is given up, free of charge.
-MOST_FAULTS = 5
+MAX_FAULTS = 5
 # The pause after a platform fault; it triples with each further one.
 RETRY_SECONDS = 1.0
 # What is kept of all that a job's lanes print.
-MOST_OUTPUT_BYTES = 4 * 2**20
+MAX_OUTPUT_BYTES = 4 * 2**20
 
 
 def in_turn(*columns: Any) -> Select[Any]:
@@ -98,7 +98,7 @@ class Leases:
     def give_back(self, order: Order, fault: str | None = None) -> None:
         """Let the part be played again. A `fault` of the platform counts against its tries."""
         with self._database.write(durable=False) as session:
-            if part := self._held(session, order):
+            if part := self._leased_part(session, order):
                 part.lease, part.worker, part.lease_ends = None, None, clock.now()
                 if fault:
                     # A passing fault should not use up the part's tries within a second.
@@ -108,10 +108,10 @@ class Leases:
 
     def hand_in(self, order: Order, played: Played) -> None:
         with self._database.write() as session:
-            if (part := self._held(session, order)) is None:
+            if (part := self._leased_part(session, order)) is None:
                 return
             job, plan = part.job, Plan.of(part.job.run)
-            _keep(part, order, played)
+            _keep(part, played)
             if played.failure:
                 return _give_up(session, job, "rehearsal")
             job.done += 1
@@ -185,21 +185,20 @@ class Leases:
             lane_logs=lane_logs(session, job, plan) if kind == "merge" else {},
         )
 
-    def _held(self, session: Session, order: Order) -> PartRow | None:
+    def _leased_part(self, session: Session, order: Order) -> PartRow | None:
         job = locked_job(session, order.job_id)
         part = session.get(PartRow, (order.job_id, order.number), with_for_update=True)
         return part if job and is_live(job) and part and part.lease == order.lease else None
 
 
-def _keep(part: PartRow, order: Order, played: Played) -> None:
+def _keep(part: PartRow, played: Played) -> None:
     part.lease = part.lease_ends = None
     part.logs = played.logs
     if played.failure:
         part.failures = {"0": played.failure}
-    if outcome := played.outcome:
-        part.numbers = pack_numbers(outcome)
-        part.failures = {str(order.lanes[i]): why for i, why in outcome.failures.items()}
-    output = played.output.encode(errors="replace")[: MOST_OUTPUT_BYTES - part.job.output_bytes]
+    if played.outcome:
+        keep_outcome(part, played.outcome)
+    output = played.output.encode(errors="replace")[: MAX_OUTPUT_BYTES - part.job.output_bytes]
     part.output = output or None
     part.job.output_bytes += len(output)
 
@@ -217,7 +216,7 @@ def _count_fault(session: Session, part: PartRow, fault: str) -> None:
     part.faults += 1
     job.faults += 1
     job.fault = repr(fault[:2000])[1:-1]  # PostgreSQL stores no NUL
-    if part.faults >= MOST_FAULTS:
+    if part.faults >= MAX_FAULTS:
         _give_up(session, job, "platform_fault")
 
 

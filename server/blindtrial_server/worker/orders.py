@@ -8,12 +8,11 @@ Each job has a folder, which that process must see too:
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.spec.stages import Stage
-
-Kind = Literal["rehearsal", "lane", "merge", "baseline"]
+from blindtrial_server.contest.job_plan import Kind
 
 
 @dataclass(frozen=True)

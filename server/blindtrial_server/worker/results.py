@@ -1,16 +1,14 @@
 """Keeps what each part scored, and puts the parts together as the run's result."""
 
-import zlib
 from pathlib import Path
 
-import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_eval.play.result import EncodedOutcome, Outcome, join_outcomes
 from blindtrial_server import clock
 from blindtrial_server.contest.job_plan import Plan
-from blindtrial_server.contest.results import curve_columns, score_columns
+from blindtrial_server.contest.results import rules_of
 from blindtrial_server.contest.run_endings import finish_if_played
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.action_logs import log_files
@@ -18,28 +16,29 @@ from blindtrial_server.store.disk import flush
 from blindtrial_server.store.tables import JobRow, PartRow, RunRow, RunTaskRow
 
 
-def pack_numbers(outcome: Outcome) -> bytes:
-    """A row for each lane: its trials' scores, its curve, then its probes."""
-    rows = np.hstack([outcome.trial_scores, outcome.curve.y, outcome.probes.y])
-    return zlib.compress(rows.astype("<f8").tobytes(), 1)
+def keep_outcome(part: PartRow, outcome: Outcome) -> None:
+    """`numbers` holds the encoded scores, and then the curves."""
+    scores, part.failures, curves = outcome.encode()
+    part.numbers = scores + (curves or b"")
 
 
 def gather(session: Session, job: JobRow, task: str) -> Outcome:
-    run, numbers = job.run, Plan.of(job.run).parts_of(task)
+    plan, rules = Plan.of(job.run), rules_of(job.run, task)
+    numbers = plan.parts_of(task)
     parts = session.execute(
-        select(PartRow.numbers, PartRow.failures)
+        select(PartRow.number, PartRow.numbers, PartRow.failures)
         .where(PartRow.job_id == job.id, PartRow.number.between(numbers[0], numbers[-1]))
         .order_by(PartRow.number)
-    ).all()
-    data = b"".join(zlib.decompress(part.numbers) for part in parts)
-    rules = run.spec.task(task).rules(scored=run.stage != "practice")
-    curve_marks = rules.curve_marks()
-    scores, curve, probes = np.hsplit(
-        np.frombuffer(data, "<f8").reshape(run.lanes, -1),
-        [rules.trials, rules.trials + len(curve_marks)],
     )
-    failures = {int(lane): why for part in parts for lane, why in part.failures.items()}
-    return Outcome(scores, failures, Curve(curve_marks, curve), Curve(rules.probe_marks(), probes))
+    outcomes = []
+    for part in parts:
+        _, _, lanes = plan.part(part.number)
+        end = 8 * len(lanes) * rules.trials
+        encoded = EncodedOutcome(part.numbers[:end], part.failures, part.numbers[end:])
+        outcomes.append(encoded.decode(rules))
+    # A part that is missing would shift every later lane.
+    assert len(outcomes) == len(numbers)
+    return join_outcomes(outcomes)
 
 
 def lane_logs(session: Session, job: JobRow, plan: Plan) -> dict[str, list[str | None]]:
@@ -68,9 +67,7 @@ def publish(session: Session, job: JobRow, run: RunRow, settings: Settings) -> N
     plan = Plan.of(run)
     merged = session.get_one(PartRow, (job.id, plan.after_lanes)).logs if plan.merges else []
     for i, task in enumerate(run.tasks):
-        outcome = gather(session, job, task.name)
-        for column, value in (score_columns(outcome) | curve_columns(outcome)).items():
-            setattr(task, column, value)
+        task.trial_scores, task.failures, task.curves = gather(session, job, task.name).encode()
         task.finished, task.progress = True, 1.0
         if merged:
             name = merged[i]

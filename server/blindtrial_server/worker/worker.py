@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
+from blindtrial_eval.batch.cluster import Cluster
+from blindtrial_eval.batch.pool import ProcessPool, available_cores
 from blindtrial_server.errors import STORAGE_FAULTS, log
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
-from blindtrial_server.worker import play as playing
-from blindtrial_server.worker import worker_registry as roll
-from blindtrial_server.worker.executors import executors_for
+from blindtrial_server.worker import play, worker_registry
 from blindtrial_server.worker.leases import Leases
 from blindtrial_server.worker.orders import Order, Played
 
@@ -22,6 +22,8 @@ _POLL_SECONDS = 0.5
 # Renewing is also how a worker learns that a run has ended.
 _RENEW_SECONDS = 1.0
 _RETRY_SECONDS = 30.0
+# A local pool's processes end once it has been given nothing for this long.
+_IDLE_SECONDS = 120.0
 
 
 class Worker:
@@ -31,10 +33,11 @@ class Worker:
         self._settings = settings
         self._database = database
         self._leases = Leases(settings, database, self.id)
-        self._executors = executors_for(settings)
+        self._executor = _executor_for(settings)
+        self._used_at = float("inf")
         self._playing: dict[Future[Played], Order] = {}
         self._woken = threading.Event()
-        self._trying = threading.Lock()
+        self._sandbox_lock = threading.Lock()
         self._stopping = False
         self._problem: str | None = None
         self._renewed_at = self._reported_at = self._tried_at = float("-inf")
@@ -42,14 +45,14 @@ class Worker:
     def hosting_problem(self) -> str | None:
         """Why this worker has no sandbox. The first call tries one, which takes a moment."""
         settings = self._settings
-        with self._trying:
+        with self._sandbox_lock:
             # A cluster's sandboxes are on its own machines.
             if not settings.scheduler and time.monotonic() - self._tried_at > _RETRY_SECONDS:
                 python, hidden = settings.agent_python, settings.hidden_from_agents
                 untried = self._problem is not None or self._tried_at < 0
-                self._problem = playing.sandbox_problem(python, hidden)
+                self._problem = play.sandbox_problem(python, hidden)
                 if untried and self._problem is None:
-                    log.info("%s", playing.sandbox_for(python, hidden))
+                    log.info("%s", play.sandbox_for(python, hidden))
                 self._tried_at = time.monotonic()
             return self._problem
 
@@ -108,31 +111,34 @@ class Worker:
                 if isinstance(unstored, STORAGE_FAULTS) and not isinstance(unstored, OSError):
                     raise
                 error = unstored
-        known = isinstance(error, playing.PlatformFault)
+        known = isinstance(error, play.PlatformFault)
         self._leases.give_back(order, str(error) if known else f"{type(error).__name__}: {error}")
 
     def _report(self) -> None:
-        if time.monotonic() - self._reported_at > roll.REPORT_SECONDS:
-            self._reported_at, slots = time.monotonic(), self._executors.slots()
+        if time.monotonic() - self._reported_at > worker_registry.REPORT_SECONDS:
+            self._reported_at, slots = time.monotonic(), self._executor.slots()
             with self._database.write(durable=False) as session:
-                roll.report(session, self.id, self.name, slots, self._problem)
+                worker_registry.report(session, self.id, self.name, slots, self._problem)
 
     def _fill(self) -> None:
-        free = self._executors.slots() - len(self._playing)
+        free = self._executor.slots() - len(self._playing)
         if free > 0 and (waiting := self._leases.waiting()):
             hosts = "hosted" in waiting and self.hosting_problem() is None
             while free and not self._stopping and (order := self._leases.take(hosts=hosts)):
                 self._start(order)
                 free -= 1
-        if not self._playing:
-            self._executors.rest()
+        idle = not self._playing and time.monotonic() - self._used_at > _IDLE_SECONDS
+        if idle and isinstance(self._executor, ProcessPool):
+            self._executor.shutdown()
+            self._executor, self._used_at = _executor_for(self._settings), float("inf")
 
     def _start(self, order: Order) -> None:
+        self._used_at = time.monotonic()
         future: Future[Played] = Future()
         try:
             order.folder.mkdir(parents=True, exist_ok=True)
             order.ticket.touch()
-            future = self._executors.submit(playing.carry_out, order)
+            future = self._executor.submit(play.carry_out, order)
         except Exception as error:
             future.set_exception(error)
         self._playing[future] = order
@@ -145,5 +151,11 @@ class Worker:
                 order.ticket.unlink(missing_ok=True)
                 self._leases.give_back(order)
             with self._database.write(durable=False) as session:
-                roll.strike_off(session, self.id)
-        self._executors.close()
+                worker_registry.remove(session, self.id)
+        self._executor.shutdown(cancel_futures=True)
+
+
+def _executor_for(settings: Settings) -> ProcessPool | Cluster:
+    if settings.scheduler:
+        return Cluster(settings.scheduler, log)
+    return ProcessPool(settings.workers or available_cores(), play.__name__)

@@ -21,7 +21,7 @@ def report(session: Session, worker_id: str, name: str, slots: int, problem: str
     session.merge(worker)
 
 
-def strike_off(session: Session, worker_id: str) -> None:
+def remove(session: Session, worker_id: str) -> None:
     """Remove this worker, and those that were killed long ago."""
     forgotten = WorkerRow.seen_at < clock.now() - timedelta(days=1)
     session.execute(delete(WorkerRow).where((WorkerRow.id == worker_id) | forgotten))

@@ -88,12 +88,16 @@ def test_a_journal_never_gives_one_evaluation_the_lanes_of_another(tmp_path):
         assert_same(kept, blindtrial.evaluate(source, agent, lanes=5, **options))
 
 
-def test_a_damaged_file_is_played_again(tmp_path, caplog):
+def test_a_damaged_batch_is_played_again(tmp_path, caplog):
     whole = blindtrial.evaluate(NOISY, "sarsa", lanes=4, journal=tmp_path)
-    for file, kept in zip(sorted(tmp_path.iterdir()), (0, 1, 500), strict=False):
-        file.write_bytes(file.read_bytes()[:kept])
-    assert_same(blindtrial.evaluate(NOISY, "sarsa", lanes=4, journal=tmp_path), whole)
-    assert caplog.text.count("is damaged") == 3
+    [file] = tmp_path.iterdir()
+    sound, short, altered, last = file.read_bytes().splitlines()
+    altered = altered.replace(b"[2]", b"[3]")
+    file.write_bytes(b"\n".join([sound, short[:1], altered, last[:-20]]))
+    for _ in ("played", "recalled"):
+        assert_same(blindtrial.evaluate(NOISY, "sarsa", lanes=4, journal=tmp_path), whole)
+        assert len(file.read_bytes().splitlines()) == 4 + 3
+    assert caplog.text.count("is damaged") == 1
 
 
 def test_the_command_resumes_until_the_agent_is_edited(tmp_path):

@@ -69,8 +69,9 @@ def test_evaluate_meets_no_start_or_seed_of_a_tuning(task):
 def test_a_journal_of_scores_on_the_lanes_of_evaluate_is_not_resumed(tmp_path):
     out, journal = tmp_path / "p.toml", tmp_path / "p.toml.journal"
     tune(car(), pump, {"push": [2]}, holdout=0, out=out)
-    as_in_0_1_0 = {"lanes": digest_of([{"car": list(range(6))}, 0])}
-    journal.write_text(json.dumps(json.loads(journal.read_text()) | as_in_0_1_0) + "\n")
+    line = {"competition": "c", "agent": "a", "lanes": digest_of([{"car": list(range(6))}, 0])}
+    as_in_0_1_0 = line | {"params": {"push": 2}, "scores": {"car": [[0.0]] * 6}, "error": None}
+    journal.write_text(json.dumps(as_in_0_1_0) + "\n")
     assert tune(car(), pump, {"push": [2]}, holdout=0, out=out)["resumed"] == 0
 
 

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 import blindtrial
-from blindtrial._local.tuning import jobs
+from blindtrial._local.tuning.candidate_play import play_candidate
 from blindtrial._local.tuning.candidates import list_candidates
 from blindtrial._local.tuning.search import USUAL_GRIDS
 from blindtrial._local.tuning.split import tuning_secret
@@ -32,7 +32,7 @@ class Recorder(ThreadPoolExecutor):
         self.futures, self.played = [], 0
 
     def submit(self, function, *arguments):
-        if function is jobs.play_candidate:
+        if function is play_candidate:
             self.played += 1
             assert self.futures[0].done(), "the first worker must finish compiling alone"
         self.futures.append(super().submit(function, *arguments))

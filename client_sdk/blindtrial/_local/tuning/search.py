@@ -9,20 +9,22 @@ from pathlib import Path
 from typing import Any
 
 from blindtrial._local.evaluate import rank_as_declared
+from blindtrial._local.tuning.candidate_play import play_candidate, play_or_recall, result_of_crash
 from blindtrial._local.tuning.candidates import list_candidates, plain
-from blindtrial._local.tuning.jobs import Report
-from blindtrial._local.tuning.journal import Journal
-from blindtrial._local.tuning.running import Runner
-from blindtrial._local.tuning.split import LaneSet, split_lanes, tuned_rows
-from blindtrial._local.tuning.verdict import Tuning, measure_drop, rank_candidates
+from blindtrial._local.tuning.params_file import open_journal, write_winner
+from blindtrial._local.tuning.results import Tuning, measure_drop, rank_candidates, scores_of
+from blindtrial._local.tuning.split import agent_seed, split_lanes, tuned_rows, tuning_secret
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.batch.batches import Batch, BatchResult, LaneSet
+from blindtrial_eval.batch.context import BatchContext
 from blindtrial_eval.batch.pool import MAX_WORKERS, available_cores
-from blindtrial_eval.batch.setting import Setting
+from blindtrial_eval.batch.runner import BatchRunner
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.spec.arguments import whole_number
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import Source, read_competition
 from blindtrial_eval.stats.result import By
 
@@ -77,33 +79,31 @@ def tune(
     as_agent(found.make, tried[0], found.name)
     split = split_lanes(spec, lanes, holdout, seed)
     tuned = tuned_rows(spec, split)
-    setting = Setting.of(spec, agent, found, seed)
-    journal = None if out is None else Journal(Path(out), setting)
-    if journal:
-        journal.open(tried, split.choosing)
+    draw = Draw(spec, tuning_secret(seed), "local")
+    context = BatchContext.of(draw, agent, found, agent_seed(seed))
+    batches = [Batch(candidate, split.choosing) for candidate in tried]
+    journal = None if out is None else open_journal(Path(out), draw, context, batches)
+    runner = BatchRunner(context, play_candidate, result_of_crash, journal, workers, executor)
 
     labels = [f"{len(tried)} candidates of {found.name}", "The winner, held out"]
-    with (
-        closing(Runner(setting, journal, executor, workers)) as runner,
-        progress_bars(labels, progress) as show,
-    ):
-        resumed = sum(runner.recall(params, split.choosing) is not None for params in tried)
-        reports = runner.play(tried, split.choosing, lambda share: show([share, 0]))
-        if not any(report.scores for report in reports):
+    with closing(runner), progress_bars(labels, progress) as show:
+        results, resumed = play_or_recall(runner, batches, lambda share: show([share, 0]))
+        if not any(result.outcomes for result in results):
             raise AgentError(
-                f"No candidate finished a lane. The first, {drawn[0]}: {reports[0].error}\n"
-                f"{reports[0].traceback}".strip()
+                f"No candidate finished a lane. The first, {drawn[0]}: {results[0].error}\n"
+                f"{results[0].traceback}".strip()
             )
-        ranked = rank_candidates(spec, tried, reports, by)
+        ranked = rank_candidates(spec, tried, results, by)
         best = ranked[0][0]
-        if journal:
-            journal.write_winner(tried[best], tuned)
-        held_out = Report({})
+        if out is not None:
+            write_winner(Path(out), tried[best], tuned)
+        held_out = BatchResult({})
         if split.held_out:
-            [held_out] = runner.play([tried[best]], split.held_out, lambda share: show([1, share]))
+            last = Batch(tried[best], split.held_out)
+            [held_out], _ = play_or_recall(runner, [last], lambda share: show([1, share]))
 
-    chosen_on = reports[best].scores or {}
-    scored_on = held_out.scores or _all_failed(spec, split.held_out)
+    chosen_on = scores_of(spec, results[best])
+    scored_on = scores_of(spec, held_out) or _all_failed(spec, split.held_out)
     return {
         "agent": found.name,
         "by": by,

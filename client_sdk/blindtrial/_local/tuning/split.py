@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 from blindtrial._local.held_out import TunedRows, row_digests
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.batch.batches import LaneSet
 from blindtrial_eval.spec.arguments import whole_number
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.stages import MAX_LANES
 
 HELD_OUT_SHARE = 0.3
-
-# For each task, the indexes of local lanes.
-LaneSet = dict[str, list[int]]
 
 
 class Split(NamedTuple):
@@ -29,7 +27,7 @@ def tuning_secret(seed: int) -> bytes:
 
 
 def agent_seed(seed: int) -> int:
-    """Negative, which no user's seed is: a winner's own lucky dice must not come back either."""
+    """Negative, unlike any user's seed, so that `evaluate` never repeats a lucky agent's seed."""
     return -1 - seed
 
 
@@ -79,9 +77,9 @@ def _split_table(
     random.Random(seed).shuffle(rows)  # a table may be sorted
     kept, held = rows[holdout:], rows[:holdout]
     lanes = lanes or len(kept)
-    replays = math.ceil(lanes / len(kept))
+    repeats = math.ceil(lanes / len(kept))
 
-    def replayed(rows: list[int]) -> list[int]:
-        return [row + replay * size for replay in range(replays) for row in rows]
+    def repeated(rows: list[int]) -> list[int]:
+        return [row + repeat * size for repeat in range(repeats) for row in rows]
 
-    return sorted(replayed(kept)[:lanes]), sorted(replayed(held))
+    return sorted(repeated(kept)[:lanes]), sorted(repeated(held))

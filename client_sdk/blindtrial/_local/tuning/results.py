@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 import numpy as np
 
 from blindtrial._local.evaluate import rank_as_declared
-from blindtrial._local.tuning.jobs import Report
+from blindtrial_eval.batch.batches import BatchResult
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.stats import means
@@ -57,15 +57,26 @@ class Tuning(TypedDict):
     tuned_rows: dict[str, list[str]]
 
 
+def scores_of(competition: Competition, result: BatchResult) -> dict[str, Any]:
+    """Each task's scores by lane and trial; empty if no lane finished."""
+    return {
+        task: encoded.decode(competition.task(task).rules(scored=False)).trial_scores
+        for task, encoded in (result.outcomes or {}).items()
+    }
+
+
 def rank_candidates(
-    competition: Competition, tried: Sequence[dict[str, Any]], reports: Sequence[Report], by: By
+    competition: Competition,
+    tried: Sequence[dict[str, Any]],
+    results: Sequence[BatchResult],
+    by: By,
 ) -> list[tuple[int, Candidate]]:
     """Each candidate with its index, best first. Among equals, the one listed first leads."""
-    scores = {str(i): report.scores for i, report in enumerate(reports) if report.scores}
+    scores = {str(i): scores_of(competition, own) for i, own in enumerate(results) if own.outcomes}
     ranking = rank_as_declared(competition, scores, by, claims=False)
     entries: dict[int, Mapping[str, Any]] = {int(e["name"]): e for e in ranking["entries"]}
     ranked = []
-    for i, (params, report) in enumerate(zip(tried, reports, strict=True)):
+    for i, (params, result) in enumerate(zip(tried, results, strict=True)):
         entry = entries.get(i, {})
         candidate = Candidate(
             params=params,
@@ -73,7 +84,7 @@ def rank_candidates(
             copeland=entry.get("copeland"),
             mean=entry.get("mean"),
             failed=entry.get("failed"),
-            error=report.error,
+            error=result.error,
         )
         ranked.append((i, candidate))
     return sorted(ranked, key=lambda item: item[1]["place"] or len(tried) + 1)

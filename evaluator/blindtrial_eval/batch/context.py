@@ -4,7 +4,7 @@ import json
 import logging
 import pickle
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,23 +17,23 @@ from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.batch.fingerprint import Fingerprint, fingerprint
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.play.local import play_locally
-from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import parse_competition
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What all jobs share. `agent` is its name as given, or else its pickled code."""
+class BatchContext:
+    """What all batches share. `agent` is its name as given, or else its pickled code."""
 
     competition: str
+    draw: tuple[Any, ...]  # a `Draw`'s secret, stage and seed
     agent: str | bytes
     name: str
     code: Fingerprint
-    seed: int
+    agent_seed: int
 
     @classmethod
-    def of(cls, competition: Competition, given: Any, agent: Agent, seed: int) -> "Setting":
+    def of(cls, draw: Draw, given: Any, agent: Agent, agent_seed: int) -> "BatchContext":
         try:
             code = fingerprint(given)
             sent = given if isinstance(given, str) else cloudpickle.dumps(given)
@@ -42,40 +42,56 @@ class Setting:
                 f"{agent.name} cannot be sent to worker processes: {error}. "
                 "Put it in a file, and name it as file.py:Name."
             ) from error
-        return cls(json.dumps(competition.stored()), sent, agent.name, code, seed)
+        competition, drawn = (
+            json.dumps(draw.competition.stored()),
+            (draw.secret, draw.stage, draw.seed),
+        )
+        return cls(competition, drawn, sent, agent.name, code, agent_seed)
+
+    def load(self, params: bytes) -> tuple[Draw, Agent]:
+        """In a worker: the lanes, and the agent with these pickled parameters."""
+        draw, agent = _load(self)
+        return draw, as_agent(agent.make, pickle.loads(params), agent.name)
 
 
-def warm_up(setting: Setting, params: bytes) -> None:
+def pickle_params(params: Mapping[str, Any]) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(params))
+    except (pickle.PickleError, TypeError) as error:
+        raise InputError(f"The parameters cannot be sent to a worker or kept: {error}.") from error
+
+
+def warm_up(context: BatchContext, params: bytes) -> None:
     """Play two steps, so that one worker compiles the loops and the rest find them on disk."""
-    competition, agent = load(setting)
+    competition = _load(context)[0].competition
     budget = {"episodes": 1, "steps": None, "seconds": None, "max_episode_steps": 2}
     brief = {**budget, "probes": None, "score": "total"}
     tasks = [task.model_copy(update=brief) for task in competition.tasks]
     draw = Draw(competition.model_copy(update={"tasks": tasks}), local_secret(0), "local")
     with kept_warnings():
-        candidate = as_agent(agent.make, pickle.loads(params), agent.name)
-        play_locally(draw, candidate, {task.name: [0] for task in tasks}, 0)
+        _, agent = context.load(params)
+        play_locally(draw, agent, {task.name: [0] for task in tasks}, 0)
 
 
 @lru_cache(maxsize=2)
-def load(setting: Setting) -> tuple[Competition, Agent]:
-    """Once for each worker, so that editing the agent's file later does not reach its jobs."""
-    if edited := setting.code.edited():
-        raise InputError(f"{edited[0]} changed while {setting.name} was being played.")
-    competition = parse_competition(json.loads(setting.competition))
-    if isinstance(setting.agent, bytes):
+def _load(context: BatchContext) -> tuple[Draw, Agent]:
+    """Once for each worker, so that editing the agent's file later does not reach its batches."""
+    if edited := context.code.edited():
+        raise InputError(f"{edited[0]} changed while {context.name} was being played.")
+    draw = Draw(parse_competition(json.loads(context.competition)), *context.draw)
+    if isinstance(context.agent, bytes):
         try:
-            return competition, as_agent(pickle.loads(setting.agent), name=setting.name)
+            return draw, as_agent(pickle.loads(context.agent), name=context.name)
         except (ImportError, AttributeError) as error:
             raise InputError(
-                f"A worker cannot load {setting.name}: {error}. Name it as file.py:Name."
+                f"A worker cannot load {context.name}: {error}. Name it as file.py:Name."
             ) from None
-    return competition, find_agent(setting.agent)
+    return draw, find_agent(context.agent)
 
 
 @contextmanager
 def kept_warnings() -> Iterator[list[logging.LogRecord]]:
-    """Hold back this thread's warnings: those of hundreds of jobs would bury the result."""
+    """Hold back this thread's warnings: those of hundreds of batches would bury the result."""
     kept: list[logging.LogRecord] = []
     thread, logger = threading.get_ident(), logging.getLogger("blindtrial")
 
