@@ -42,7 +42,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that the command starts fast and remote play never loads Numba.
-_HOMES = {
+_MODULE_OF = {
     "Client": "blindtrial._client.client",
     "BudgetSpent": "blindtrial_eval.play.lane_env",
     "Result": "blindtrial_eval.play.result",
@@ -58,9 +58,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'blindtrial' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:

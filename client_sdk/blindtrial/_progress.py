@@ -12,17 +12,17 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _SECONDS_BETWEEN_LINES = 0.25
 
 
-def shows_progress(wish: bool | None) -> bool:
+def shows_progress(show: bool | None) -> bool:
     """By default, progress is shown in terminals and notebooks."""
     console = Console(stderr=True)
-    return console.is_terminal or console.is_jupyter if wish is None else wish
+    return console.is_terminal or console.is_jupyter if show is None else show
 
 
 @contextmanager
 def progress_bars(
     labels: Sequence[str], show: bool | None
 ) -> Iterator[Callable[[Sequence[float]], None]]:
-    """Yield a function that takes each bar's share."""
+    """Yield a function that takes how full each bar is, from 0 to 1."""
     if not shows_progress(show):
         yield lambda shares: None
         return

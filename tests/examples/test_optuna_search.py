@@ -3,7 +3,7 @@ import re
 import pytest
 
 import blindtrial
-from blindtrial._cli.params import read_params_file
+from blindtrial._cli.compete.agent_options import read_params_file
 from tests.support.cars import car, save
 from tests.support.commands import command
 from tests.support.shared import ROOT

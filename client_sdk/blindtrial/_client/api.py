@@ -5,7 +5,8 @@ import os
 import random
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -20,7 +21,9 @@ log = logging.getLogger("blindtrial")
 REPLY_SECONDS = 60.0
 # How long a server that has gone away is waited for.
 PATIENCE_SECONDS = 600.0
+# A shorter wait is not worth a warning.
 _QUIET_SECONDS = 3.0
+_PAGE_SIZE = 1000
 
 
 class DroppedError(Exception):
@@ -37,6 +40,10 @@ def route(*segments: object) -> str:
     return "".join(
         f"/{part.replace('.', '%2E') if not part.strip('.') else part}" for part in parts
     )
+
+
+def without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def read_refusal(status: int, body: Mapping[str, Any]) -> RefusedError:
@@ -78,6 +85,8 @@ class Patience:
 
 
 class Api:
+    """Sends requests to one server, with one token. `reached` says whether it has ever answered."""
+
     def __init__(
         self, url: str | None, token: str | None, patience: float = PATIENCE_SECONDS
     ) -> None:
@@ -104,11 +113,40 @@ class Api:
         return Patience(self.url, self._patience)
 
     def get(self, path: str, **query: Any) -> Any:
-        given = {name: value for name, value in query.items() if value is not None}
-        return self._json(self.request("GET", path, repeatable=True, params=given))
+        return self.call("GET", path, repeatable=True, params=without_none(query))
 
     def post(self, path: str, body: Any = None, *, repeatable: bool = False) -> Any:
-        return self._json(self.request("POST", path, repeatable=repeatable, json=body))
+        return self.call("POST", path, repeatable=repeatable, json=body)
+
+    def get_pages(self, path: str, limit: int | None = None, **query: Any) -> Any:
+        """The last page of a list, with the `items` of every page: all, or the first `limit`."""
+        items: list[Any] = []
+        while True:
+            size = _PAGE_SIZE if limit is None else min(_PAGE_SIZE, limit - len(items))
+            page = self.get(path, offset=len(items), limit=size, **query)
+            items += page["items"]
+            if not page["items"] or len(items) >= min(page["total"], limit or page["total"]):
+                return page | {"items": items}
+
+    def get_items(self, path: str, limit: int | None = None, **query: Any) -> list[Any]:
+        return list(self.get_pages(path, limit, **query)["items"])
+
+    def download(self, path: str, place: Path, **query: Any) -> None:
+        """Write the reply to a file as it arrives."""
+        response = self.request("GET", path, repeatable=True, stream=True, params=query)
+        try:
+            with closing(response), place.open("wb") as file:
+                file.writelines(response.iter_bytes())
+        except httpx.RequestError as error:
+            raise UnreachableError(f"The download from {self.url} broke off: {error}") from None
+
+    def call(self, method: str, path: str, *, repeatable: bool, **options: Any) -> Any:
+        """A request whose reply is JSON."""
+        response = self.request(method, path, repeatable=repeatable, **options)
+        try:
+            return response.json()
+        except ValueError:
+            raise self._foreign(response) from None
 
     def request(
         self, method: str, path: str, *, repeatable: bool, **options: Any
@@ -127,10 +165,15 @@ class Api:
                     raise self._unreachable(f"Cannot reach {self.url}: {error}") from None
                 patience.wait(error)
 
-    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """One try."""
+    def send(
+        self, method: str, path: str, *, stream: bool = False, **options: Any
+    ) -> httpx.Response:
+        """One try. With `stream`, the caller reads a successful reply and closes it."""
         try:
-            response = self._http.request(method, path, **options)
+            request = self._http.build_request(method, path, **options)
+            response = self._http.send(request, stream=stream)
+            if not response.is_success:
+                response.read()
         except httpx.RequestError as error:
             raise DroppedError(str(error) or type(error).__name__) from error
         if response.is_success:
@@ -144,7 +187,7 @@ class Api:
         raise refused
 
     def drop_practice(self, run_id: str) -> None:
-        """A team may have only so many practice runs open. Failing this, it ends when idle."""
+        """Abandon it, as a team may have only so many open. If this fails, it ends when idle."""
         with suppress(BlindtrialError, DroppedError):
             self.send("POST", route("runs", run_id, "abandon"), timeout=2)
 
@@ -152,12 +195,6 @@ class Api:
         """The best of three, since one may meet a new connection or a busy moment."""
         replies = (self.request("GET", "/health", repeatable=True) for _ in range(3))
         return min(reply.elapsed.total_seconds() for reply in replies)
-
-    def _json(self, response: httpx.Response) -> Any:
-        try:
-            return response.json()
-        except ValueError:
-            raise self._foreign(response) from None
 
     def _foreign(self, response: httpx.Response) -> Exception:
         """An answer from something else, such as a proxy whose server is restarting."""

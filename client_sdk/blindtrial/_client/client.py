@@ -2,18 +2,29 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from blindtrial._client.api import PATIENCE_SECONDS, Api, route
-from blindtrial._client.runner import Runner
+from blindtrial._client.bodies import competition_body
+from blindtrial._client.methods.competitions import CompetitionMethods
+from blindtrial._client.methods.jobs import JobMethods
+from blindtrial._client.methods.runs import RunMethods
+from blindtrial._client.methods.server import ServerMethods
+from blindtrial._client.methods.submissions import SubmissionMethods
+from blindtrial._client.methods.teams import TeamMethods
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.baselines.lookup import find_agent
-from blindtrial_eval.play.result import Result
 from blindtrial_eval.spec.arguments import check_stage, whole_number
 
+if TYPE_CHECKING:
+    from blindtrial_eval.play.result import Result
 
-class Client:
+
+class Client(
+    CompetitionMethods, TeamMethods, RunMethods, SubmissionMethods, JobMethods, ServerMethods
+):
     """`url` and `token` default to BLINDTRIAL_URL and BLINDTRIAL_TOKEN.
+
+    There is a method for every route. Replies are plain dicts, and lists hold all their pages.
 
     A server that goes away is waited for, for up to `patience` seconds at a time. Steps travel
     over a WebSocket unless that is refused or `websocket` is false; the scores are the same.
@@ -36,6 +47,11 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def url(self) -> str:
+        """The server's address."""
+        return self._api.url
+
     def close(self) -> None:
         """Close the connections."""
         self._api.close()
@@ -51,12 +67,15 @@ class Client:
         lanes: int | None = None,
         resume: bool = False,
         progress: bool | None = None,
-    ) -> Result:
+    ) -> "Result":
         """Play an agent, which stays on this machine, through every lane of a stage.
 
         A scored run is rehearsed before it is charged, and checkpointed as it goes: `resume`
         carries on with one whose process died. `lanes` is for practice only.
         """
+        from blindtrial._client.runner import Runner
+        from blindtrial_eval.baselines.lookup import find_agent
+
         check_stage(stage)
         found, seed = find_agent(agent, params), whole_number("seed", seed, 0)
         runner = Runner(self._api, slug, found, seed, self._websocket, progress)
@@ -78,13 +97,11 @@ class Client:
 
     def create(self, competition: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
         """Create a competition from its file, or from the same structure. For organizers."""
-        from blindtrial._client.competition_body import competition_body
-
         return dict(self._api.post("/competitions", competition_body(competition)))
 
     def add_team(self, slug: str, name: str) -> str:
         """Add a team and return its token. For organizers."""
-        return str(self._api.post(route("competitions", slug, "teams"), {"name": name})["token"])
+        return self.create_team(slug, name)["token"]
 
     def close_competition(self, slug: str) -> dict[str, Any]:
         """Admit no more runs, and unseal the test board once those under way have ended."""

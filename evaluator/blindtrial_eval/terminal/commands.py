@@ -6,20 +6,36 @@ import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from blindtrial_envs.errors import AgentError, BlindtrialError
-from blindtrial_eval.terminal.sections import Sections
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+class _HelpWithHeadings(TyperGroup):
+    """Lists commands under their `rich_help_panel`, which plain help ignores, and cuts no text."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        width = max(map(len, self.commands), default=0)
+        for name, command in self.commands.items():
+            heading = getattr(command, "rich_help_panel", None)
+            rows = sections.setdefault(heading if isinstance(heading, str) else "Commands", [])
+            rows.append((name.ljust(width), command.get_short_help_str(sys.maxsize)))
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
 
 
 def new_app(help: str) -> typer.Typer:
     # Plain help loads faster than Rich's, and leaves square brackets alone.
     return typer.Typer(
-        cls=Sections,
+        cls=_HelpWithHeadings,
         help=help,
         no_args_is_help=True,
         add_completion=False,
@@ -41,12 +57,12 @@ def with_version(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    pass
+    pass  # an app's callback, there only to add the option
 
 
 @contextmanager
 def loading_libraries() -> Iterator[None]:
-    """Keep the collector off what is imported here: walking it is a tenth of a start."""
+    """Hide what is imported here from the garbage collector, which saves a tenth of start-up."""
     gc.disable()
     try:
         yield
@@ -57,6 +73,10 @@ def loading_libraries() -> Iterator[None]:
 
 def print_json(result: Any) -> None:
     print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
+
+
+def show_time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M %Z}"
 
 
 def warn(message: str) -> None:

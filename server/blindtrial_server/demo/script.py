@@ -2,13 +2,12 @@
 
 import sys
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from blindtrial import Client, RefusedError
-from blindtrial._client.api import Api, route
 from blindtrial_eval.spec.reading import read_structure
 from blindtrial_eval.terminal.commands import print_json
 from blindtrial_eval.terminal.rankings import print_ranking
@@ -25,7 +24,7 @@ TEAMS: dict[str, tuple[Any, dict[str, Any]]] = {
     "sarsa": ("sarsa", {"alpha": 1.0, "epsilon": 0.0, "lambda_": 0.9, "tiles": 3}),
 }
 _HERE = Path(__file__).parent
-_PATIENCE_SECONDS = 120
+_BASELINE_SECONDS = 120
 
 
 def play_demo(server: WebServer, *, as_json: bool, stays: bool) -> None:
@@ -37,7 +36,7 @@ def play_demo(server: WebServer, *, as_json: bool, stays: bool) -> None:
             with Client(server.url, organizer.add_team(slug, name)) as team:
                 team.run(slug, agent, stage="validation", params=params, progress=False)
                 team.run(slug, agent, stage="test", params=params, progress=True)
-        _close_and_reveal(server, slug)
+        _close_and_reveal(server, organizer, slug)
         ranking = organizer.leaderboard(slug, "test")
         _say("")
         if as_json:
@@ -62,17 +61,16 @@ def _create(organizer: Client, competition: dict[str, Any]) -> str:
     raise AssertionError
 
 
-def _close_and_reveal(server: WebServer, slug: str) -> None:
-    with closing(Api(server.url, server.admin_token, _PATIENCE_SECONDS)) as api:
-        # The server has been playing the baseline meanwhile.
-        deadline = time.monotonic() + _PATIENCE_SECONDS * server.settings.plays_jobs
-        while api.get("/jobs", competition=slug)["total"] and time.monotonic() < deadline:
-            time.sleep(0.2)
-        # Without workers it is never played, and would hold the seal.
-        for fault in api.get(route("competitions", slug, "faults"))["items"]:
-            api.post(route("runs", fault["run"], "ruling"), {"ruling": "void"})
-        for action in ("close", "reveal"):
-            api.post(route("competitions", slug, action))
+def _close_and_reveal(server: WebServer, organizer: Client, slug: str) -> None:
+    # The server has been playing the baseline meanwhile.
+    deadline = time.monotonic() + _BASELINE_SECONDS * server.settings.plays_jobs
+    while organizer.jobs(slug) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    # Without workers it is never played, and would keep the board sealed.
+    for fault in organizer.faults(slug):
+        organizer.rule_on_fault(fault["run"], "void")
+    organizer.close_competition(slug)
+    organizer.reveal(slug)
 
 
 def _invite(server: WebServer, organizer: Client, finished: str) -> None:
@@ -88,15 +86,9 @@ def _invite(server: WebServer, organizer: Client, finished: str) -> None:
     token = organizer.add_team(slug, "your team")
     with Client(server.url, token) as team:
         team.run(slug, Doubter, stage="validation", progress=False)
-    # A machine without a sandbox refuses uploads, and its dashboard says why.
-    with closing(Api(server.url, token, _PATIENCE_SECONDS)) as api, suppress(RefusedError):
-        api.request(
-            "POST",
-            route("competitions", slug, "submissions"),
-            repeatable=True,
-            params={"stage": "practice", "name": "talker.py"},
-            content=(_HERE / "upload.py").read_bytes(),
-        )
+        # A machine without a sandbox refuses uploads, and its dashboard says why.
+        with suppress(RefusedError):
+            team.submit(slug, _HERE / "talker.py")
     with server.app.state.context.database.write() as session:
         links = [server.url + new_link(session, own) for own in (server.admin_token, token)]
     _say("\nStill serving; Ctrl-C stops it. Each sign-in link works once, within the hour.")

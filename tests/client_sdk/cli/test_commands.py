@@ -116,6 +116,8 @@ def test_remote_play_does_not_import_numba(server):
 import sys, blindtrial, blindtrial._cli
 assert not {{"numpy", "numba", "scipy", "httpx"}} & set(sys.modules)
 with blindtrial.Client({server.url!r}, {team.token!r}) as client:
+    client.runs({team.slug!r})
+    assert not {{"numpy", "pydantic"}} & set(sys.modules)
     client.run({team.slug!r}, lambda observation: 1, stage="validation")
 assert not {{"numba", "scipy", "matplotlib"}} & set(sys.modules)
 """

@@ -87,10 +87,10 @@ def test_tokens_are_printed_if_the_disk_fills_at_the_last_moment(
 ):
     from blindtrial._cli.organize.enrolment import import_roster
 
-    def fill(self):
+    def fill(self, text):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr("blindtrial._cli.organize.token_file.TokenFile.save", fill)
+    monkeypatch.setattr("blindtrial._client.token_file.TokenFile._write", fill)
     (roster := tmp_path / "roster.csv").write_text("student_id,team\n1,Owls\n")
     with pytest.raises(InputError, match="Keep the tokens above"):
         import_roster(slug, roster, tokens, url=server.url, token=server.admin_token)

@@ -1,15 +1,19 @@
-"""What the commands that play an agent share: its options, and its result as JSON."""
+"""What the commands that play an agent share: its options, its parameters and its result."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blindtrial._cli.params import read_params_file, read_value
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.files.text import read_text
+from blindtrial_eval.files.toml import load_toml
 
 if TYPE_CHECKING:
     from blindtrial_eval.play.result import Result
+
+_MAX_PARAMS_BYTES = 2**20
 
 AGENT_HELP = "file.py:Name, module:Name, or a reference agent such as random or sarsa."
 Params = Annotated[
@@ -35,6 +39,45 @@ def read_params(pairs: list[str] | None, file: Path | None = None) -> dict[str, 
     typed = (split_pair(pair, "--param", "alpha=0.1") for pair in pairs or ())
     saved = read_params_file(file) if file else {}
     return saved | {key: read_value(value) for key, value in typed}
+
+
+def read_value(text: str) -> Any:
+    """Read a value as Python or TOML would spell it; anything else is text.
+
+    >>> [read_value(text) for text in (".5", "3", "True", "[1, 2]", "rbf")]
+    [0.5, 3, True, [1, 2], 'rbf']
+    """
+    text = text.strip()
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    for read in (int, float, lambda text: load_toml(f"value = {text}")["value"]):
+        try:
+            return read(text)
+        except (ValueError, RecursionError):
+            continue
+    return text
+
+
+def read_params_file(path: Path) -> dict[str, Any]:
+    """Read TOML, or JSON from a `.json` file. A `params` table, as in `agent.toml`, is enough."""
+    text = read_text(path, _MAX_PARAMS_BYTES)
+    if not text.strip():
+        raise InputError(f"{path} is empty. To play the agent's defaults, leave out --params.")
+    is_json = path.suffix.lower() == ".json"
+    try:
+        params = json.loads(text) if is_json else load_toml(text)
+    except (ValueError, RecursionError) as error:
+        form = 'JSON, such as {"alpha": 0.1}' if is_json else "TOML, with lines such as alpha = 0.1"
+        raise InputError(f"{path} must be {form}: {error}") from None
+    if isinstance(params, dict) and isinstance(params.get("params"), dict):
+        params = params["params"]
+    if not isinstance(params, dict):
+        raise InputError(f'{path} must name each parameter, such as {{"alpha": 0.1}}.')
+    return params
+
+
+def all_failed(result: "Result") -> bool:
+    return all(len(result.failures[task]) == len(own) for task, own in result.scores.items())
 
 
 def result_to_json(result: "Result") -> dict[str, Any]:

@@ -14,6 +14,7 @@ from blindtrial._cli.compete.agent_options import (
     Params,
     ParamsFile,
     Seed,
+    all_failed,
     read_params,
     result_to_json,
 )
@@ -52,7 +53,7 @@ def evaluate(
 ) -> None:
     """Score an agent on this machine, or rank several on the same lanes."""
     with loading_libraries():
-        from blindtrial._local import evaluate as _evaluate
+        from blindtrial._local.evaluate import play_agent
         from blindtrial_eval.batch.batches import Sharing
         from blindtrial_eval.spec.reading import read_competition
 
@@ -68,7 +69,7 @@ def evaluate(
         results = {}
         for reference, (agent, own) in zip(agents, found, strict=True):
             sharing = Sharing(reference, own, workers, journal)
-            results[agent.name] = _evaluate.play_agent(
+            results[agent.name] = play_agent(
                 competition, agent, sharing, lanes=lanes, seed=seed, rows=rows
             )
     if len(results) > 1:
@@ -80,12 +81,8 @@ def evaluate(
     if plot:
         plot_curves(competition, results, plot)
         print(f"The learning curves are in {plot}.", file=sys.stderr)
-    if failed := [name for name, result in results.items() if _all_failed(result)]:
+    if failed := [name for name, result in results.items() if all_failed(result)]:
         raise AgentError(f"Every lane of {' and of '.join(failed)} failed.")
-
-
-def _all_failed(result: "Result") -> bool:
-    return all(len(result.failures[task]) == len(own) for task, own in result.scores.items())
 
 
 def _choose_rows(

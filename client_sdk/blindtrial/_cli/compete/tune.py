@@ -16,10 +16,10 @@ from blindtrial._cli.compete.agent_options import (
     ParamsFile,
     Seed,
     read_params,
+    read_value,
     split_pair,
 )
-from blindtrial._cli.params import read_value
-from blindtrial._cli.research.compare import By
+from blindtrial._cli.options import By
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.terminal.commands import Json, print_json
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from blindtrial._cli.wrapping import print_wrapped
+from blindtrial._cli.printing import print_wrapped
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.terminal.commands import Json, print_json, warn
 

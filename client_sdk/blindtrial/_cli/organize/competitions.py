@@ -1,4 +1,4 @@
-"""A competition's life: `blindtrial create`, `amend`, `close` and `reveal`."""
+"""A competition's life: `blindtrial create`, `amend`, `close`, `export` and `reveal`."""
 
 import sys
 from pathlib import Path
@@ -6,21 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from blindtrial._cli.server import Slug, Token, Url, connect, show_time
+from blindtrial._cli.options import BoardStage, Slug, Token, Url, connect, time_or_none
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.terminal.commands import Json, print_json, warn
+from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
 
 # A typical round trip between two cities.
 _DISTANT_SECONDS = 0.03
 
-Reason = Annotated[str | None, typer.Option(help="Kept in the audit log.")]
 Time = Annotated[
     str | None, typer.Option(metavar="TIME", help="Such as 2027-03-08T12:00Z; none removes it.")
 ]
-
-
-def moment_or_none(typed: str) -> str | None:
-    return None if typed.strip().lower() == "none" else typed
 
 
 def create(
@@ -30,13 +25,12 @@ def create(
     as_json: Json = False,
 ) -> None:
     """Create a competition on a server."""
-    from blindtrial._client.competition_body import competition_body
     from blindtrial_eval.protocol.duration import describe_duration
     from blindtrial_eval.protocol.task import task_from_json
     from blindtrial_eval.stats.power import small_stage_warning
 
-    with connect(url, token) as api:
-        competition = api.post("/competitions", competition_body(file))
+    with connect(url, token) as client:
+        competition = client.create(file)
     if warning := small_stage_warning(
         competition["stages"]["test"]["lanes"] * len(competition["tasks"])
     ):
@@ -46,7 +40,7 @@ def create(
     if as_json:
         return print_json(competition)
     tasks = map(task_from_json, competition["tasks"])
-    print(f"Created {competition['slug']} ({competition['methodology']}) on {api.url}.")
+    print(f"Created {competition['slug']} ({competition['methodology']}) on {client.url}.")
     print(f"A remote run takes {describe_duration(tasks, _DISTANT_SECONDS)}.")
     print(f"Commitment: {competition['commitment']}")
     print(f"Next: blindtrial teams add {competition['slug']} NAME")
@@ -65,21 +59,17 @@ def amend(
     as_json: Json = False,
 ) -> None:
     """Change a competition: to an edited file, or only its title, description or times."""
-    from blindtrial._client.api import route
-    from blindtrial._client.competition_body import competition_body
 
     words = {"title": title, "description": description}
     changes: dict[str, Any] = {key: text for key, text in words.items() if text is not None}
     times = {"opens": opens, "closes": closes}
-    if given := {key: moment_or_none(typed) for key, typed in times.items() if typed is not None}:
+    if given := {key: time_or_none(typed) for key, typed in times.items() if typed is not None}:
         changes[stage.lower()] = given
     if bool(file) == bool(changes):
         raise InputError("Give either the edited file, or options such as --title or --closes.")
-    method, body = ("PUT", competition_body(file)) if file else ("PATCH", changes)
-    with connect(url, token) as api:
-        path = route("competitions", slug)
-        before = api.get(path)["commitment"]
-        competition = api.request(method, path, repeatable=True, json=body).json()
+    with connect(url, token) as client:
+        before = client.competition(slug)["commitment"]
+        competition = client.amend_from_file(slug, file) if file else client.amend(slug, changes)
     if as_json:
         return print_json(competition)
     print(f"Changed {', '.join(competition['changed']) or 'nothing'}.")
@@ -94,10 +84,9 @@ def amend(
 
 def close(slug: Slug, url: Url = None, token: Token = None, as_json: Json = False) -> None:
     """Admit no more runs, and unseal the test board."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        competition = api.post(route("competitions", slug, "close"), repeatable=True)
+    with connect(url, token) as client:
+        competition = client.close_competition(slug)
     if as_json:
         print_json(competition)
     elif waits := " and ".join(competition["waiting_for"]):
@@ -105,6 +94,42 @@ def close(slug: Slug, url: Url = None, token: Token = None, as_json: Json = Fals
         print(f"To follow them: blindtrial runs {slug} --stage test, blindtrial faults {slug}")
     else:
         print(f"Closed {slug}. See the result: blindtrial board {slug} --stage test")
+
+
+def export(
+    slug: Slug,
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A folder; or a .zip, for the bundle alone.")
+    ],
+    stage: BoardStage = None,
+    bundle: Annotated[
+        bool, typer.Option("--bundle", help="Add what `verify` checks. Needs `reveal` first.")
+    ] = False,
+    site: Annotated[
+        bool, typer.Option("--site", help="Write the final board as static pages, not as tables.")
+    ] = False,
+    url: Url = None,
+    token: Token = None,
+    as_json: Json = False,
+) -> None:
+    """Write a board's standings, its scores lane by lane, and a gradebook."""
+    stage = stage and stage.lower()
+    if site and (bundle or (stage or "test") != "test"):
+        raise InputError("A site is exported by itself; leave out --bundle and --stage.")
+    with connect(url, token) as client:
+        if site:
+            exported = client.export_site(slug, out)
+        else:
+            exported = client.export(slug, out, stage=stage, bundle=bundle)
+    if not stage and exported["stage"] == "validation":
+        warn("The test board is still sealed, so these are validation scores.")
+    files = exported["files"]
+    if as_json:
+        print_json(exported)
+    elif site:
+        print(f"Wrote the final board of {slug} as static pages. Open {files['site']}")
+    else:
+        print(f"Wrote the {exported['stage']} stage of {slug}:", *files.values(), sep="\n  ")
 
 
 def reveal(
@@ -115,13 +140,12 @@ def reveal(
     as_json: Json = False,
 ) -> None:
     """Publish the secret and the hidden distribution, so that anyone can check the result."""
-    from blindtrial._client.api import route
 
     if not yes and sys.stdin.isatty():
         question = f"After this no scored run of {slug} can ever start, or be refunded. Reveal?"
         typer.confirm(question, abort=True, err=True)
-    with connect(url, token) as api:
-        revelation = api.post(route("competitions", slug, "reveal"), repeatable=True)
+    with connect(url, token) as client:
+        revelation = client.reveal(slug)
     if as_json:
         return print_json(revelation)
     print(f"Revealed {slug}. Its secret: {revelation['secret']}")

@@ -1,14 +1,14 @@
-"""How teams come to be: `blindtrial teams import`, `invite`, `invites`, `revoke` and `join`."""
+"""Enrolling many teams: `blindtrial teams import`, `invite`, `invites`, `revoke` and `join`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from blindtrial._cli.listing import fetch_items, print_rows
-from blindtrial._cli.server import Slug, Token, Url, connect, show_time
+from blindtrial._cli.options import Slug, Token, Url, connect
+from blindtrial._cli.printing import print_rows
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.terminal.commands import Json, print_json, warn
+from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
 
 
 def import_roster(
@@ -25,42 +25,27 @@ def import_roster(
     as_json: Json = False,
 ) -> None:
     """Enrol a class and write each student's token to a file. Safe to repeat."""
-    from blindtrial._cli.organize.token_file import token_file
-    from blindtrial._client.api import route
-    from blindtrial_eval.files.sheets import read_sheet
-    from blindtrial_eval.tables.roster import ROSTER_COLUMNS, roster_of
+    from blindtrial._client.token_file import UnsavedTokensError
 
-    students = [dict(student) for student in roster_of(read_sheet(roster, expect=ROSTER_COLUMNS))]
     out = out or Path(Path(f"{slug}-tokens.csv").name)
-    with token_file(out) as tokens, connect(url, token) as api:
-        enrolment = api.post(route("competitions", slug, "roster"), {"students": students})
-        teams = enrolment["teams"]
-        new_teams = sum(team["token"] is not None for team in teams)
-        try:
-            missing = tokens.add(teams)
-            if reset_missing:
-                for team in (team for team in teams if team["name"] in missing):
-                    reset = api.post(route("competitions", slug, "teams", team["name"], "token"))
-                    tokens.add([team | reset])
-                missing = []
-        finally:
-            try:
-                tokens.save()
-            except OSError as error:
-                print(tokens.text(), end="")
-                raise InputError(f"Cannot write {out}: {error}. Keep the tokens above.") from None
+    try:
+        with connect(url, token) as client:
+            enrolment = client.import_roster(slug, roster, out=out, reset_missing=reset_missing)
+    except UnsavedTokensError as error:
+        print(error.text, end="")
+        raise InputError(f"{error} Keep the tokens above.") from None
     for move in enrolment["moved"]:
         warn(
             f"{move['student_id']} moved from {move['left']} to {move['joined']}, "
             "and still knows the old team's token until you reset it."
         )
-    if missing:
+    if missing := enrolment["missing_tokens"]:
         warn(
             f"{out} has no current token for: {', '.join(missing)}. Name the file that has them "
             "with --out, or give those teams new tokens with --reset-missing."
         )
-    counts = {"students": len(students), "new_students": enrolment["new_students"]}
-    counts |= {"teams": len(teams), "new_teams": new_teams}
+    counts = {"students": enrolment["students"], "new_students": enrolment["new_students"]}
+    counts |= {"teams": len(enrolment["teams"]), "new_teams": enrolment["new_teams"]}
     if as_json:
         more = {"moved": enrolment["moved"], "missing_tokens": missing}
         return print_json({"path": str(out), **counts, **more})
@@ -80,22 +65,20 @@ def invite(
     as_json: Json = False,
 ) -> None:
     """Make a code with which teams add themselves."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        made = api.post(route("competitions", slug, "invites"), {"max_teams": max_teams})
+    with connect(url, token) as client:
+        made = client.invite(slug, max_teams=max_teams)
     if as_json:
         return print_json(made)
     print(f"Invite {made['id']}. Its code cannot be shown again. A team joins with:")
-    print(f"blindtrial teams join {slug} NAME --code {made['code']} --url {api.url}")
+    print(f"blindtrial teams join {slug} NAME --code {made['code']} --url {client.url}")
 
 
 def invites(slug: Slug, url: Url = None, token: Token = None, as_json: Json = False) -> None:
     """List the invites, without their codes."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        found = fetch_items(api, route("competitions", slug, "invites"))
+    with connect(url, token) as client:
+        found = client.invites(slug)
     if as_json:
         return print_json(found)
     rows = (
@@ -116,10 +99,9 @@ def revoke(
     as_json: Json = False,
 ) -> None:
     """Let nobody else join with an invite's code."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        ended = api.post(route("competitions", slug, "invites", number, "revoke"), repeatable=True)
+    with connect(url, token) as client:
+        ended = client.revoke_invite(slug, number)
     if as_json:
         return print_json(ended)
     print(f"Revoked invite {number}. Teams that joined with it stay ({ended['teams']}).")
@@ -133,10 +115,9 @@ def join(
     as_json: Json = False,
 ) -> None:
     """Add your own team with an invite code, and print its token."""
-    from blindtrial._client.api import route
 
-    with connect(url, None) as api:
-        team = api.post(route("competitions", slug, "join"), {"name": name, "code": code})
+    with connect(url, None) as client:
+        team = client.join(slug, name, code)
     if as_json:
         return print_json(team)
     print(f"{team['name']} has joined. Keep its token, which cannot be shown again:")

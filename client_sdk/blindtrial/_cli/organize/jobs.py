@@ -1,15 +1,13 @@
-"""`blindtrial jobs`: the queue, its workers, and replaying a stage. For organizers."""
+"""`blindtrial jobs`: the queue, its workers, and rerunning a stage. For organizers."""
 
-import time
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
-from blindtrial._cli.listing import fetch_items
-from blindtrial._cli.server import Slug, Token, Url, connect, show_time
+from blindtrial._cli.options import Slug, Token, Url, connect
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.terminal.commands import Json, new_app, print_json
+from blindtrial_eval.terminal.commands import Json, new_app, print_json, show_time
 
 app = new_app("Watch and control the hosted runs and baselines that the server plays.")
 
@@ -29,8 +27,8 @@ def list_jobs(
     """List the queue, the next turn first."""
     from blindtrial_eval.reports.grids import printable
 
-    with connect(url, token) as api:
-        jobs = fetch_items(api, "/jobs", competition=slug, show=show.lower())
+    with connect(url, token) as client:
+        jobs = client.jobs(slug, show=show.lower())
     if as_json:
         return print_json(jobs)
     for job in jobs:
@@ -51,10 +49,9 @@ def cancel(
     as_json: Json = False,
 ) -> None:
     """Stop a job, in the queue or under way. Its team is not charged."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        job = api.post(route("jobs", job_id, "cancel"), repeatable=True)
+    with connect(url, token) as client:
+        job = client.cancel_job(job_id)
     if as_json:
         print_json(job)
     else:
@@ -64,8 +61,8 @@ def cancel(
 @app.command()
 def workers(url: Url = None, token: Token = None, as_json: Json = False) -> None:
     """List the workers that are alive."""
-    with connect(url, token) as api:
-        alive = api.get("/workers")
+    with connect(url, token) as client:
+        alive = client.workers()
     if as_json:
         return print_json(alive)
     for worker in alive:
@@ -77,8 +74,8 @@ def workers(url: Url = None, token: Token = None, as_json: Json = False) -> None
         print("No worker is running, so jobs wait. Start one: blindtrial-server worker")
 
 
-@app.command()
-def replay(
+@app.command("replay")
+def rerun(
     slug: Slug,
     stage: Annotated[str, typer.Option(help="validation or test.")],
     accept: Annotated[
@@ -90,33 +87,26 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Play a stage's hosted runs again and show what differs. No board changes until --accept."""
-    from blindtrial._client.api import route
-    from blindtrial._progress import progress_bars
 
     if accept and discard:
         raise InputError("Give --accept or --discard, not both.")
-    path = route("competitions", slug, "replays", stage.lower())
-    with connect(url, token) as api:
+    stage = stage.lower()
+    with connect(url, token) as client:
         if discard:
-            api.request("DELETE", path, repeatable=False)
+            client.discard_rerun(slug, stage)
             return print_json(None) if as_json else print("Discarded the replay.")
-        view = api.post(f"{path}/accept") if accept else api.post(path, repeatable=True)
-        with progress_bars([f"Replaying {stage}"], None) as show:
-            while not view["ended"]:
-                show([sum(run["job"]["progress"] for run in view["runs"]) / len(view["runs"])])
-                time.sleep(1)
-                view = api.get(path)
+        view = client.accept_rerun(slug, stage) if accept else client.rerun(slug, stage)
     if as_json:
         return print_json(view)
     for run in view["runs"]:
-        _print_replayed(run)
+        _print_rerun(run)
     if accept:
         print(f"Runs replaced: {len(view['runs'])}. The old ones are kept, as refunded.")
     else:
         print("No board has changed. Run this again with --accept or --discard.")
 
 
-def _print_replayed(run: Mapping[str, Any]) -> None:
+def _print_rerun(run: Mapping[str, Any]) -> None:
     from blindtrial_eval.reports.grids import printable
 
     job = run["job"]

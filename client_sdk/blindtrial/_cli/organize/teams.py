@@ -1,14 +1,14 @@
 """`blindtrial teams`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 import typer
 
-from blindtrial._cli.listing import fetch_items, print_rows
-from blindtrial._cli.organize import enrolment as enrol
-from blindtrial._cli.organize.competitions import Reason, moment_or_none
-from blindtrial._cli.server import Slug, Token, Url, connect, show_time
-from blindtrial_eval.terminal.commands import Json, new_app, print_json
+from blindtrial._cli.options import Reason, Slug, Token, Url, connect, time_or_none
+from blindtrial._cli.organize import enrolment
+from blindtrial._cli.printing import print_rows
+from blindtrial_eval.terminal.commands import Json, new_app, print_json, show_time
 
 app = new_app("Manage a competition's teams.")
 
@@ -24,30 +24,28 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a team and print its token, which cannot be shown again."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        team = api.post(route("competitions", slug, "teams"), {"name": name})
+    with connect(url, token) as client:
+        team = client.create_team(slug, name)
     if as_json:
         print_json(team)
     else:
         print(f"Added {team['name']}. Its token, which cannot be shown again:\n{team['token']}")
 
 
-app.command("import")(enrol.import_roster)
-app.command()(enrol.invite)
-app.command()(enrol.invites)
-app.command()(enrol.revoke)
-app.command()(enrol.join)
+app.command("import")(enrolment.import_roster)
+app.command()(enrolment.invite)
+app.command()(enrolment.invites)
+app.command()(enrolment.revoke)
+app.command()(enrolment.join)
 
 
 @app.command("list")
 def list_teams(slug: Slug, url: Url = None, token: Token = None, as_json: Json = False) -> None:
     """List the teams, with their students and the runs that they have left."""
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        teams = fetch_items(api, route("competitions", slug, "teams"))
+    with connect(url, token) as client:
+        teams = client.teams(slug)
     if as_json:
         return print_json(teams)
     rows = (
@@ -68,7 +66,8 @@ def reset(
     slug: Slug, name: Team, url: Url = None, token: Token = None, as_json: Json = False
 ) -> None:
     """Give a team a new token. The old one stops working at once."""
-    team = _post(url, token, slug, name, "token")
+    with connect(url, token) as client:
+        team = client.reset_token(slug, name)
     if as_json:
         return print_json(team)
     print(f"The new token of {team['name']}, which cannot be shown again:\n{team['token']}")
@@ -88,8 +87,8 @@ def extend(
     as_json: Json = False,
 ) -> None:
     """Give one team a later close of a stage."""
-    body = {"stage": stage.lower(), "closes": moment_or_none(closes)}
-    team = _post(url, token, slug, name, "extension", body)
+    with connect(url, token) as client:
+        team = client.extend(slug, name, time_or_none(closes), stage=stage.lower())
     if as_json:
         return print_json(team)
     print(f"{team['name']}: {'; '.join(_extensions(team)) or 'no extension'}.")
@@ -105,7 +104,8 @@ def disqualify(
     as_json: Json = False,
 ) -> None:
     """Take a team off the boards, end its open runs and admit no more."""
-    team = _post(url, token, slug, name, "disqualify", {"reason": reason})
+    with connect(url, token) as client:
+        team = client.disqualify(slug, name, reason=reason)
     if as_json:
         return print_json(team)
     print(f"Disqualified {team['name']}. `blindtrial teams restore` brings it back.")
@@ -116,20 +116,12 @@ def restore(
     slug: Slug, name: Team, url: Url = None, token: Token = None, as_json: Json = False
 ) -> None:
     """Undo a disqualification."""
-    team = _post(url, token, slug, name, "restore")
+    with connect(url, token) as client:
+        team = client.restore(slug, name)
     if as_json:
         return print_json(team)
     print(f"Restored {team['name']}. A run that was cut short stays charged until you refund it.")
 
 
-def _post(
-    url: str | None, token: str | None, slug: str, name: str, action: str, body: Any = None
-) -> Any:
-    from blindtrial._client.api import route
-
-    with connect(url, token) as api:
-        return api.post(route("competitions", slug, "teams", name, action), body, repeatable=True)
-
-
-def _extensions(team: dict[str, Any]) -> list[str]:
+def _extensions(team: Mapping[str, Any]) -> list[str]:
     return [f"{stage} until {show_time(closes)}" for stage, closes in team["extensions"].items()]

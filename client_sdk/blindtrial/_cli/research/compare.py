@@ -8,13 +8,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from blindtrial._cli.options import By
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.terminal.commands import Json, print_json
-
-
-class By(StrEnum):
-    copeland = "copeland"
-    mean = "mean"
 
 
 class Format(StrEnum):
@@ -80,7 +76,7 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Rank the agents in tables of scores, and say which differences are real."""
-    from blindtrial._local import compare as _compare
+    import blindtrial
 
     if as_json and output != Format.terminal:
         raise InputError("Choose one of --json and --format.")
@@ -105,13 +101,13 @@ def compare(
             raise InputError(
                 "Learning curves take no --baseline, --scale or --by, and one --failure-score."
             )
-        result = _compare.compare_curves(
+        result = blindtrial.compare_curves(
             *tables, checkpoint=checkpoint, threshold=threshold, task=task, **options
         )
     elif threshold is not None or task:
         raise InputError("--threshold and --task are for learning curves: pass --checkpoint too.")
     else:
-        result = _compare.compare(
+        result = blindtrial.compare(
             *tables,
             by="mean" if by == By.mean else "copeland",
             baselines=baseline or (),

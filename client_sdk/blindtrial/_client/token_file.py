@@ -1,4 +1,4 @@
-"""The file of tokens that `teams import` keeps: a row for each student, ready for a mail merge."""
+"""The file of tokens that a roster import keeps: a row for each student, for a mail merge."""
 
 import hashlib
 import os
@@ -12,6 +12,12 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.sheets import csv_text, read_sheet
 
 _HEADER = "student_id", "team", "token"
+
+
+class UnsavedTokensError(InputError):
+    """The file could not be written after its tokens were made. `text` is what it should hold."""
+
+    text = ""
 
 
 class TokenFile:
@@ -45,11 +51,17 @@ class TokenFile:
                     self.rows.append([placed.get(i, "") for i in range(len(self.header))])
         return unknown
 
-    def text(self) -> str:
-        return csv_text(self.header, self.rows)
-
     def save(self) -> None:
-        self._draft.write(self.text())
+        text = csv_text(self.header, self.rows)
+        try:
+            self._write(text)
+        except OSError as error:
+            unsaved = UnsavedTokensError(f"Cannot write {self._path}: {error}.")
+            unsaved.text = text
+            raise unsaved from None
+
+    def _write(self, text: str) -> None:
+        self._draft.write(text)
         self._draft.flush()
         os.fsync(self._draft.fileno())
         self._draft.close()

@@ -1,4 +1,4 @@
-"""`blindtrial run`, `abandon` and `board`."""
+"""A team's runs: `blindtrial run`, `abandon`, `runs` and `receipt`."""
 
 import os
 import re
@@ -6,7 +6,8 @@ import shlex
 import subprocess
 import sys
 import traceback
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,13 +16,18 @@ from blindtrial._cli.compete.agent_options import (
     Params,
     ParamsFile,
     Seed,
+    all_failed,
     read_params,
     result_to_json,
 )
-from blindtrial._cli.compete.receipt import keep_receipt
-from blindtrial._cli.server import Slug, Token, Url, connect
+from blindtrial._cli.options import Limit, RunId, Slug, Token, Url, connect
+from blindtrial._cli.printing import print_rows, say_if_cut
 from blindtrial_envs.errors import AgentError, BlindtrialError
-from blindtrial_eval.terminal.commands import Json, print_json, warn
+from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
+
+if TYPE_CHECKING:
+    from blindtrial import Client
+    from blindtrial._client.methods.replies import RunSummary
 
 
 def run(
@@ -73,12 +79,12 @@ def run(
     else:
         print(result)
     if stage == "test":
-        with connect(url, token) as api:
-            keep_receipt(api, str(result.run_id))
+        with connect(url, token) as client:
+            keep_receipt(client, slug, str(result.run_id))
     causes = {why for own in result.failures.values() for why in own.values()}
     if stage != "practice" and causes & {"environment_error", "non_finite"}:
         warn("the environment failed in some lanes, so this run waits for an organizer's ruling.")
-    if all(len(result.failures[task]) == len(own) for task, own in result.scores.items()):
+    if all_failed(result):
         raise AgentError(f"Every lane of {result.agent} failed.")
 
 
@@ -99,20 +105,14 @@ def _explain_resume(error: BaseException, stage: str, words: list[str], token: s
     )
 
 
-def abandon(
-    run_id: Annotated[str, typer.Argument(metavar="RUN_ID")],
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
-) -> None:
+def abandon(run_id: RunId, url: Url = None, token: Token = None, as_json: Json = False) -> None:
     """End your open run now.
 
     Its unfinished lanes fail, or all of them if it is hosted. A run that has begun stays charged.
     """
-    from blindtrial._client.api import route
 
-    with connect(url, token) as api:
-        ended = api.post(route("runs", run_id, "abandon"), repeatable=True)
+    with connect(url, token) as client:
+        ended = client.abandon(run_id)
     if as_json:
         return print_json(ended)
     failed = sum(map(len, ended["failures"].values()))
@@ -120,22 +120,63 @@ def abandon(
     print(f"The {ended['stage']} run has ended, with {failed} failed lanes. {charge}.")
 
 
-def board(
+def runs(
     slug: Slug,
-    stage: Annotated[
-        str | None, typer.Option(help="validation or test. [default: test, once it is unsealed]")
+    stage: Annotated[str | None, typer.Option(help="practice, validation or test.")] = None,
+    status: Annotated[str | None, typer.Option(help="open, running, finished or failed.")] = None,
+    team: Annotated[str | None, typer.Option(help="For organizers: one team's.")] = None,
+    limit: Limit = 100,
+    url: Url = None,
+    token: Token = None,
+    as_json: Json = False,
+) -> None:
+    """List runs with their progress: your team's, or for an organizer everyone's."""
+    stage, status = stage and stage.lower(), status and status.lower()
+    with connect(url, token) as client:
+        found = client.runs(slug, stage=stage, status=status, team=team, limit=limit)
+    if as_json:
+        return print_json(found)
+    header = ["Run", "Team", "Stage", "Status", "Done", "Charged", "Created"]
+    print_rows(header, map(_run_row, found), empty="No runs.")
+    say_if_cut(found, limit)
+
+
+def _run_row(run: "RunSummary") -> list[str]:
+    status = f"{run['status']} ({run['reason']})" if run["reason"] else run["status"]
+    status += ", own lanes" * run["own_lanes"]
+    if run["fault"] == "environment":
+        status += f", fault ruled {run['ruling']}" if run["ruling"] else ", fault"
+    return [
+        *(run["id"], run["team"], run["stage"], status, f"{run['progress']:.0%}"),
+        *("yes" if run["charged"] else "no", show_time(run["created_at"])),
+    ]
+
+
+def receipt(
+    slug: Slug,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="[default: SLUG-receipt-RUN.json]")
     ] = None,
     url: Url = None,
     token: Token = None,
     as_json: Json = False,
 ) -> None:
-    """Show a leaderboard."""
-    from blindtrial._client.api import route
-    from blindtrial_eval.terminal.rankings import print_ranking
-
-    with connect(url, token) as api:
-        ranking = api.get(route("competitions", slug, "leaderboard"), stage=stage and stage.lower())
+    """Save the signed receipt for your test run, which `verify` holds against a bundle."""
+    with connect(url, token) as client:
+        saved = client.save_receipt(slug, out)
     if as_json:
-        print_json(ranking)
-    else:
-        print_ranking(ranking, f"{ranking['competition']}: {ranking['stage']} board")
+        return print_json(saved)
+    print(_saved(saved["file"]))
+
+
+def keep_receipt(client: "Client", slug: str, run_id: str) -> None:
+    """Save a test run's receipt at once: later, the organizer might no longer give it."""
+    try:
+        print(_saved(client.save_receipt(slug, run_id=run_id)["file"]), file=sys.stderr)
+    except (BlindtrialError, OSError) as error:
+        if getattr(error, "code", None) != "no_receipt":
+            warn(f"The run's receipt was not saved ({error}). Try again with: blindtrial receipt")
+
+
+def _saved(path: str) -> str:
+    return f"Saved the receipt as {path}. Keep it for: blindtrial verify BUNDLE --receipt FILE"

@@ -1,0 +1,100 @@
+"""Finding, amending and revealing competitions, and taking their results away."""
+# mypy: warn-return-any=False
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from zipfile import ZipFile
+
+from blindtrial._client import saved_files
+from blindtrial._client.api import Api, route
+from blindtrial._client.bodies import FilePath, competition_body
+from blindtrial._client.methods import replies
+from blindtrial_envs.errors import InputError
+
+
+class CompetitionMethods:
+    _api: Api
+
+    def competitions(self) -> list[replies.CompetitionSummary]:
+        """The server's competitions, newest first."""
+        return self._api.get("/competitions")
+
+    def fetch(
+        self, slug: str, out: FilePath | None = None, *, force: bool = False
+    ) -> replies.Fetched:
+        """Write what a competitor may know of a competition, as a file for `evaluate` and `tune`.
+
+        `out` is a file or a folder; by default SLUG.toml. Only `force` replaces an edited file.
+        """
+        file = self._api.get(route("competitions", slug))["file"]
+        name = saved_files.default_file(f"{slug}.toml")
+        path = Path(out or name)
+        path = path / name if path.is_dir() else path
+        saved_files.write_fetched(path, file, force=force)
+        return {"path": str(path), "file": file}
+
+    def amend(self, slug: str, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Change some keys of a competition, as in `{"test": {"closes": time}}`. For organizers.
+
+        Sections are merged, and None removes a key. Returns the competition, with what `changed`.
+        """
+        body = competition_body(changes)
+        return self._api.call("PATCH", route("competitions", slug), repeatable=True, json=body)
+
+    def amend_from_file(self, slug: str, file: FilePath | Mapping[str, Any]) -> dict[str, Any]:
+        """Like `amend`, but from the whole edited file, or the same structure. For organizers."""
+        body = competition_body(file)
+        return self._api.call("PUT", route("competitions", slug), repeatable=True, json=body)
+
+    def reveal(self, slug: str) -> replies.Revelation:
+        """Publish the secret and the hidden distribution. It cannot be undone. For organizers."""
+        return self._api.post(route("competitions", slug, "reveal"), repeatable=True)
+
+    def revelation(self, slug: str) -> replies.Revelation:
+        """The secret and the whole competition file, once they have been revealed."""
+        return self._api.get(route("competitions", slug, "reveal"))
+
+    def scores(self, slug: str, stage: str) -> list[replies.EntryScores]:
+        """Each lane's score, for each entry of a board that is not sealed."""
+        return self._api.get_items(route("competitions", slug, "scores"), stage=stage)
+
+    def curves(self, slug: str, stage: str) -> list[replies.EntryCurves]:
+        """The mean learning curves of each entry of a board that is not sealed."""
+        return self._api.get_items(route("competitions", slug, "curves"), stage=stage)
+
+    def export(
+        self, slug: str, out: FilePath, *, stage: str | None = None, bundle: bool = False
+    ) -> replies.Export:
+        """Write a board's standings, scores, baselines and gradebook into the folder `out`.
+
+        `stage` is by default the test once it is unsealed, until then validation. `bundle` adds
+        what `blindtrial verify` checks, after the reveal. An `out` that ends in .zip gets the
+        bundle alone, which a team may export too; the tables are for organizers.
+        """
+        files = saved_files.export_places(Path(out), bundle)
+        competition = self._api.get(route("competitions", slug))
+        if competition["team"] and len(files) > 1:
+            raise InputError(
+                "Only an organizer can export tables. "
+                f"A team can export the bundle: --bundle --out {slug}.zip"
+            )
+        stage = stage or ("validation" if competition["sealed"] and not bundle else "test")
+        if bundle and stage != "test":
+            raise InputError("A bundle holds the test stage; leave out --stage.")
+        places = {route("competitions", slug, "exports", name): files[name] for name in files}
+        saved_files.download_all(self._api, places, stage=stage)
+        written = {Path(name).stem: str(place) for name, place in files.items()}
+        return {"competition": slug, "stage": stage, "files": written}
+
+    def export_site(self, slug: str, out: FilePath) -> replies.Export:
+        """Write the final board into a folder as static pages, fit to publish. For organizers."""
+        saved_files.check_folder(Path(out))
+        with TemporaryDirectory() as scratch:
+            archive = Path(scratch, "site.zip")
+            self._api.download(route("competitions", slug, "exports", archive.name), archive)
+            with ZipFile(archive) as pages:
+                pages.extractall(out)
+        files = {"site": str(Path(out, "index.html"))}
+        return {"competition": slug, "stage": "test", "files": files}

@@ -1,0 +1,35 @@
+"""The server as a whole: its organizers, its audit log and its health."""
+# mypy: warn-return-any=False
+
+from blindtrial._client.api import Api, route
+from blindtrial._client.methods import replies
+
+
+class ServerMethods:
+    _api: Api
+
+    def organizers(self) -> list[replies.Organizer]:
+        """The organizers, oldest first. For organizers."""
+        return self._api.get_items("/organizers")
+
+    def add_organizer(self, name: str) -> replies.NewToken:
+        """Add an organizer of every competition. Their token is shown only now. For the admin."""
+        return self._api.post("/organizers", {"name": name})
+
+    def remove_organizer(self, name: str) -> replies.Organizer:
+        """Remove an organizer, whose token stops working. For the admin."""
+        return self._api.call("DELETE", route("organizers", name), repeatable=False)
+
+    def audit(
+        self, slug: str | None = None, *, limit: int | None = None
+    ) -> list[replies.AuditEntry]:
+        """What organizers have done to one competition or to all, newest first. For organizers."""
+        return self._api.get_items("/audit", limit, competition=slug)
+
+    def health(self) -> dict[str, str]:
+        """`{"status": "ok"}` once the server can serve."""
+        return self._api.get("/health")
+
+    def metrics(self) -> str:
+        """The server's metrics, in Prometheus's text format. For organizers."""
+        return self._api.request("GET", "/metrics", repeatable=True).text
