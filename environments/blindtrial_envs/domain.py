@@ -12,12 +12,12 @@ The engine adds the loop over lanes, distortions, time limits, budgets and score
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.spaces import Box
 
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Layout, Space, action_layout, observation_layout
+from blindtrial_envs.spaces import box as box
 from blindtrial_envs.thetas.distortions import action_parameters, observation_parameters
 from blindtrial_envs.thetas.parameters import Parameter, Value
 
@@ -33,11 +33,6 @@ COMMON_NAMES = (
     "observation_scale",
     "observation_shift",
 )
-
-
-def box(low: list[float], high: list[float]) -> Box:
-    """A float32 Box with these bounds."""
-    return Box(np.array(low, np.float32), np.array(high, np.float32))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +71,16 @@ class Domain:
     grows_with: tuple[str, Callable[[float], Space]] | None = None
     # Loads machine code that the kernels call by its symbol.
     load: Callable[[], None] = lambda: None
+    # Whether the kernels are the dynamics, and not stand-ins for a Python environment.
+    compiled: ClassVar[bool] = True
+
+    @cached_property
+    def observation_layout(self) -> Layout:
+        return observation_layout(self.observation_space)
+
+    @cached_property
+    def action_layout(self) -> Layout:
+        return action_layout(self.action_space)
 
     @cached_property
     def all_parameters(self) -> dict[str, Parameter]:
@@ -83,8 +88,8 @@ class Domain:
         every = (
             *self.parameters,
             Parameter("start", self.start, "Where episodes start.", words=("random", "fixed")),
-            *action_parameters(self.action_space),
-            *observation_parameters(self.observation_space),
+            *action_parameters(self.action_layout),
+            *observation_parameters(self.observation_layout),
         )
         return {parameter.name: parameter for parameter in every}
 

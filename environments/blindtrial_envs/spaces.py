@@ -10,6 +10,8 @@ agent sees. Make a layout once and keep it: its methods run at every step.
     Box          float32                   float32
 
 A new kind of space is a subclass of `Layout`, and a line in `_layout` and in `space_from_json`.
+One with several leaves needs a structured dtype, with a field for each, so that its buffer is still
+one array.
 """
 
 import math
@@ -33,6 +35,7 @@ MAX_WIDTH = 2**18
 
 _FLOAT32 = np.dtype("<f4")
 _LARGEST = float(np.finfo(np.float32).max)
+_WHOLE = int, np.integer
 _UNSIGNED = {np.dtype(np.int64): np.dtype(np.uint64), np.dtype(np.int32): np.dtype(np.uint32)}
 
 
@@ -65,17 +68,21 @@ class Layout(ABC):
         self.width = math.prod(self.shape)
         self.nbytes = self.width * dtype.itemsize
         self.wire_bytes = self.width * wire_dtype.itemsize
+        self._is_vector = len(self.shape) == 1 and dtype == _FLOAT32
 
     def blank(self, lanes: int) -> Buffer:
         """A buffer of zeros. As actions they are valid, for lanes that ignore theirs."""
         return np.zeros((lanes, *self.shape), self.dtype)
 
-    def from_numbers(self, numbers: NDArray[Any]) -> Buffer:
-        """The buffer that holds these numbers, `width` of them for each lane."""
-        return numbers.reshape(-1, *self.shape).astype(self.dtype, copy=False)
+    def to_rows(self, buffer: Buffer) -> NDArray[Any]:
+        """`(lanes, width)`, as kernels take it."""
+        return buffer if self._is_vector else buffer.reshape(-1, self.width)
 
-    def to_wire(self, buffer: Buffer) -> NDArray[Any]:
-        return np.ascontiguousarray(buffer, self.wire_dtype)
+    def from_rows(self, rows: NDArray[np.float32]) -> Buffer:
+        """The buffer for a kernel's `(lanes, width)`."""
+        if self._is_vector:
+            return rows
+        return rows.reshape(-1, *self.shape).astype(self.dtype, copy=False)
 
     def from_wire(self, data: bytes | bytearray, start: int, lanes: int) -> Buffer:
         """Read `lanes * wire_bytes` bytes. The buffer may be a view of `data`."""
@@ -92,11 +99,21 @@ class Layout(ABC):
     def for_lanes(self, buffer: Buffer) -> Any:
         """A sequence with each lane's member."""
 
+    def members_to_json(self, buffer: Buffer) -> Any:
+        """A list with each lane's member."""
+        return buffer.tolist()
+
     def member_to_json(self, buffer: Buffer) -> Any:
-        """The member in a buffer of one lane."""
         return buffer[0].tolist()
 
+    def from_numbers(self, numbers: NDArray[Any]) -> Buffer:
+        return numbers.reshape(-1, *self.shape).astype(self.dtype, copy=False)
+
     # What an agent returns. Kernels check no bounds, so every action passes through here.
+
+    def blank_numbers(self, lanes: int) -> NDArray[Any]:
+        """Room in which to gather what `read_action` returns for each lane."""
+        return np.zeros((lanes, *self.shape))
 
     def read_action(self, action: Any) -> NDArray[Any]:
         """One lane's action as numbers of the right shape, which may yet be invalid."""
@@ -194,6 +211,11 @@ class _Labels(Layout):
         last = self.labels - 1
         return f"unknown action {action.tolist()}; actions are whole numbers from 0 to {last}"
 
+    def check_action(self, action: Any) -> Buffer:
+        if isinstance(action, _WHOLE) and 0 <= int(action) < self.labels:
+            return np.array([action], self.dtype)
+        return super().check_action(action)
+
     def sample(self, generator: np.random.Generator, lanes: int) -> Buffer:
         return self.cast(generator.integers(self.labels, size=lanes))
 
@@ -231,7 +253,8 @@ class _Reals(Layout):
 
     def sample(self, generator: np.random.Generator, lanes: int) -> Buffer:
         low, high = (np.nan_to_num(x, posinf=1, neginf=-1) for x in (self.low, self.high))
-        return self.from_numbers(low + generator.random((lanes, self.width)) * (high - low))
+        rows = low + generator.random((lanes, self.width)) * (high - low)
+        return self.from_rows(rows.astype(np.float32))
 
     def with_bounds(self, low: Any, high: Any) -> Space:
         return box(np.reshape(low, self.shape), np.reshape(high, self.shape))
@@ -267,6 +290,11 @@ def action_layout(space: Space) -> Layout:
 
 def _layout(space: Space, observed: bool) -> Layout:
     return _Labels(space, observed) if isinstance(space, Discrete) else _Reals(space)
+
+
+def to_wire(observations: Buffer) -> NDArray[Any]:
+    """What a frame holds of these observations, for `Layout.from_wire` to read."""
+    return np.ascontiguousarray(observations, _FLOAT32)
 
 
 def space_from_json(written: Mapping[str, Any]) -> Space:

@@ -15,10 +15,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-Space = Box | Discrete
+from blindtrial_envs.spaces import Space as Space
 
 FIRST, TERMINATED, TRUNCATED, NEW_TRIAL, FROZEN, DONE = 1, 2, 4, 8, 16, 32
 FLAGS = {

@@ -1,4 +1,4 @@
-"""Lanes that never finish and can be reset, made out of lanes that do and cannot.
+"""Lanes that never finish and can be reset, as Gymnasium expects. The engine's do neither.
 
 Whenever a lane runs out, reaches a probe or is reset, it begins another *lap*: a new lane with the
 same theta. Lanes that begin a lap together are stepped together.
@@ -6,37 +6,30 @@ same theta. Lanes that begin a lap together are stepped together.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import blank_actions
-from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import (
-    DONE,
-    FROZEN,
-    NEW_TRIAL,
-    Space,
-    Step,
-    as_observations,
-    timing_of,
-    width,
-)
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_envs.spaces import Buffer, Space, action_layout, observation_layout
+from blindtrial_envs.step import DONE, FROZEN, NEW_TRIAL, Step, timing_of
 from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_eval.play.timing import blank_timing
 from blindtrial_eval.protocol.task import Task
 
 
 class Lap(Protocol):
+    """Lanes that were opened together: local `Lanes`, or a practice run."""
+
     def start(self) -> Step: ...
 
-    def step(self, actions: NDArray[Any]) -> Step: ...
+    def step(self, actions: Buffer) -> Step: ...
 
     def close(self) -> None: ...
 
 
-class Supply(Protocol):
+class LaneSource(Protocol):
     """A file's or a server's lanes. `fixed_noise` says that every lap is like the first."""
 
     task: Task
@@ -46,6 +39,16 @@ class Supply(Protocol):
     def open(self, lanes: list[int], noise: int) -> Lap: ...
 
     def close(self) -> None: ...
+
+
+def choose_task(names: Sequence[str], wanted: str | None) -> str:
+    if wanted is None and len(names) > 1:
+        raise InputError(
+            f"The competition has several tasks; pass task=, one of {', '.join(names)}."
+        )
+    if wanted is not None and wanted not in names:
+        raise InputError(f"There is no task {wanted!r}; {suggest(wanted, names)}")
+    return wanted or names[0]
 
 
 @dataclass
@@ -59,18 +62,19 @@ class _Group:
 
 
 class EndlessLanes:
-    def __init__(self, supply: Supply, lanes: Sequence[int]) -> None:
-        self.supply = supply
+    def __init__(self, source: LaneSource, lanes: Sequence[int]) -> None:
+        self.source = source
         self._lanes = list(lanes)
         self._seeds = [0] * len(lanes)
         self._laps = [0] * len(lanes)
         self._groups: list[_Group] = []
-        space = supply.observation_space
-        self.observations = as_observations(space, np.zeros((len(lanes), width(space)), "f4"))
+        self.action_layout = action_layout(source.task.action_space)
+        self.observation_layout = observation_layout(source.observation_space)
+        self.observations = self.observation_layout.blank(len(lanes))
         self.rewards = np.zeros(len(lanes))
         self.flags = np.zeros(len(lanes), np.uint8)
         self.timing = {
-            name: np.full(len(lanes), blank) for name, blank in blank_timing(supply.task).items()
+            name: np.full(len(lanes), blank) for name, blank in blank_timing(source.task).items()
         }
 
     @property
@@ -89,23 +93,23 @@ class EndlessLanes:
             together.setdefault((self._seeds[position], self._laps[position]), []).append(position)
             self._laps[position] += 1
         for (seed, count), members in together.items():
-            lap = self.supply.open([self._lanes[i] for i in members], lane_seeds(seed, [count])[0])
+            lap = self.source.open([self._lanes[i] for i in members], lane_seeds(seed, [count])[0])
             group = _Group(lap, len(members), np.array(members), np.arange(len(members)))
-            self._note(group, lap.start())
+            self._keep_step(group, lap.start())
             self._groups.append(group)
             if (self.flags[members] & DONE).any():
-                raise InputError(f"Task {self.supply.task.name} starts from a non-finite state.")
+                raise InputError(f"Task {self.source.task.name} starts from a non-finite state.")
 
-    def step(self, actions: NDArray[Any]) -> None:
+    def step(self, actions: Buffer) -> None:
         """Play valid actions. A lane whose episode has ended begins its next."""
         finished = self.flags >= DONE
         if finished.any():
             self._leave(np.flatnonzero(finished).tolist())
         try:
             for group in self._groups:
-                own = blank_actions(self.supply.task.action_space, group.size)
+                own = self.action_layout.blank(group.size)
                 own[group.slots] = actions[group.members]
-                self._note(group, group.lap.step(own))
+                self._keep_step(group, group.lap.step(own))
         except BaseException:
             # A run has expired, or Ctrl-C cut a step in half. A reset will start anew.
             self._leave(range(len(self._lanes)))
@@ -118,9 +122,9 @@ class EndlessLanes:
         try:
             self._leave(range(len(self._lanes)))
         finally:
-            self.supply.close()
+            self.source.close()
 
-    def _note(self, group: _Group, step: Step) -> None:
+    def _keep_step(self, group: _Group, step: Step) -> None:
         self.observations[group.members] = step.observations[group.slots]
         self.rewards[group.members] = step.rewards[group.slots]
         self.flags[group.members] = step.flags[group.slots]

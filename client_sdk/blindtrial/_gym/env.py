@@ -5,13 +5,10 @@ from typing import Any
 
 import gymnasium
 from gymnasium.error import ResetNeeded
-from gymnasium.spaces import Discrete
 
 from blindtrial._gym.endless_lanes import EndlessLanes
-from blindtrial_envs.actions import blank_actions, cast_actions
 from blindtrial_envs.errors import RefusedError
 from blindtrial_envs.step import RESTING, TERMINATED, TRUNCATED
-from blindtrial_eval.play.lane_env import one_action
 
 
 class TaskEnv(gymnasium.Env[Any, Any]):
@@ -19,8 +16,8 @@ class TaskEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, lanes: EndlessLanes) -> None:
         self._lanes = lanes
-        self.task = lanes.supply.task
-        self.observation_space = copy.deepcopy(lanes.supply.observation_space)
+        self.task = lanes.source.task
+        self.observation_space = copy.deepcopy(lanes.source.observation_space)
         self.action_space = copy.deepcopy(self.task.action_space)
 
     def reset(
@@ -31,7 +28,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         if seed is not None or not lanes.started:
             lanes.seed(0, int(self.np_random.integers(2**31)) if seed is None else seed)
             lanes.restart([0])
-        elif self._ended or lanes.supply.fixed_noise:
+        elif self._ended or lanes.source.fixed_noise:
             # Where a new lap would repeat the first episode, the only way on is through this one.
             self._play_to_next_episode()
         else:
@@ -39,10 +36,10 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        lanes, space = self._lanes, self.task.action_space
+        lanes = self._lanes
         if not lanes.started or self._ended:
             raise ResetNeeded("Call env.reset() before the first step, and after an episode ends.")
-        lanes.step(cast_actions(space, one_action(space, action)))
+        lanes.step(lanes.action_layout.check_action(action))
         flags = int(lanes.flags[0])
         terminated, truncated = bool(flags & TERMINATED), bool(flags & TRUNCATED)
         return self._observation(), float(lanes.rewards[0]), terminated, truncated, self._info()
@@ -51,7 +48,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         self._lanes.close()
 
     def _play_to_next_episode(self) -> None:
-        blank = blank_actions(self.task.action_space, 1)
+        blank = self._lanes.action_layout.blank(1)
         try:
             while not self._ended:
                 self._lanes.step(blank)
@@ -69,7 +66,4 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         return {name: values.item() for name, values in self._lanes.timing.items()}
 
     def _observation(self) -> Any:
-        observation = self._lanes.observations[0]
-        return (
-            int(observation) if isinstance(self.observation_space, Discrete) else observation.copy()
-        )
+        return self._lanes.observation_layout.for_lanes(self._lanes.observations.copy())[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from blindtrial._gym.task_choice import choose_task
+from blindtrial._gym.endless_lanes import choose_task
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.thetas.parameters import Theta
 from blindtrial_eval.spec.draws import Draw, local_secret
@@ -28,7 +28,7 @@ class _SameThetas(Draw):
         return Draw.thetas(replace(self, seed=0), task, lanes)
 
 
-class LocalSupply:
+class LocalSource:
     fixed_noise = False
 
     def __init__(self, source: Source, task: str | None, lanes: int) -> None:

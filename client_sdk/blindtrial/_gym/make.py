@@ -9,7 +9,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
-from blindtrial._gym.endless_lanes import EndlessLanes, Supply
+from blindtrial._gym.endless_lanes import EndlessLanes, LaneSource
 from blindtrial._gym.env import TaskEnv
 from blindtrial._gym.hidden_token import hiding_token, real_token
 from blindtrial._gym.vector_env import TaskVectorEnv
@@ -94,18 +94,18 @@ def _open(
     url: str | None,
     token: str | None,
 ) -> EndlessLanes:
-    supply: Supply
+    source: LaneSource
     if _is_slug(competition, url):
-        from blindtrial._gym.remote import RemoteSupply
+        from blindtrial._gym.remote import RemoteSource
 
-        supply = RemoteSupply(competition, task, url, real_token(token))
+        source = RemoteSource(competition, task, url, real_token(token))
     elif url:
         raise InputError("With a url, name the competition by its slug, not by a file.")
     else:
-        from blindtrial._gym.local import LocalSupply
+        from blindtrial._gym.local import LocalSource
 
-        supply = LocalSupply(competition, task, count)
-    return EndlessLanes(supply, range(lane, lane + count))
+        source = LocalSource(competition, task, count)
+    return EndlessLanes(source, range(lane, lane + count))
 
 
 def _is_slug(competition: Any, url: str | None) -> bool:

@@ -4,14 +4,12 @@ import weakref
 from contextlib import closing
 from typing import Any
 
-from numpy.typing import NDArray
-
 from blindtrial._client.api import Api, route
 from blindtrial._client.stepper import RemoteStepper
-from blindtrial._gym.task_choice import choose_task
-from blindtrial_envs.actions import blank_actions
+from blindtrial._gym.endless_lanes import choose_task
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import Space, Step, timing_of
+from blindtrial_envs.spaces import Buffer, Space, action_layout
+from blindtrial_envs.step import Step, timing_of
 from blindtrial_eval.protocol.task import Task, task_from_json
 
 
@@ -51,14 +49,14 @@ class _RemoteLap:
     def __init__(self, runs: _Runs, task: Task, lanes: list[int], seed: int) -> None:
         self._runs = runs
         self._lanes = lanes
-        self._actions = blank_actions(task.action_space, max(lanes) + 1)
+        self._actions = action_layout(task.action_space).blank(max(lanes) + 1)
         self._unwanted = sorted(set(range(max(lanes))) - set(lanes))
         self._stepper = runs.open(task, len(self._actions), seed)
 
     def start(self) -> Step:
         return self._receive()
 
-    def step(self, actions: NDArray[Any]) -> Step:
+    def step(self, actions: Buffer) -> Step:
         self._actions[self._lanes] = actions
         self._stepper.send(self._actions, self._unwanted)
         self._unwanted = []
@@ -73,7 +71,7 @@ class _RemoteLap:
         return Step(step.observations[own], step.rewards[own], step.flags[own], **timing)
 
 
-class RemoteSupply:
+class RemoteSource:
     def __init__(self, slug: str, task: str | None, url: str | None, token: str | None) -> None:
         with closing(Api(url, token)) as api:
             seen = api.get(route("competitions", slug))

@@ -10,7 +10,6 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from blindtrial._gym.endless_lanes import EndlessLanes
-from blindtrial_envs.actions import check_actions
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.step import TERMINATED, TRUNCATED
 from blindtrial_eval.spec.arguments import whole_number
@@ -21,10 +20,10 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any]):
 
     def __init__(self, lanes: EndlessLanes) -> None:
         self._lanes = lanes
-        self.task = lanes.supply.task
+        self.task = lanes.source.task
         self.num_envs = len(lanes.flags)
         self.metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP, "render_modes": []}
-        self.single_observation_space = copy.deepcopy(lanes.supply.observation_space)
+        self.single_observation_space = copy.deepcopy(lanes.source.observation_space)
         self.single_action_space = copy.deepcopy(self.task.action_space)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -50,15 +49,18 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any]):
             if (own := unseeded if seeds[position] is None else seeds[position]) is not None:
                 lanes.seed(position, own)
         lanes.restart(positions)
-        return lanes.observations.copy(), self._info()
+        return self._observations(), self._info()
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         lanes = self._lanes
         if not lanes.started:
             raise ResetNeeded("Call reset() before the first step.")
-        lanes.step(check_actions(self.task.action_space, self.num_envs, actions))
+        lanes.step(lanes.action_layout.check_actions(actions, self.num_envs))
         terminated, truncated = lanes.flags & TERMINATED != 0, lanes.flags & TRUNCATED != 0
-        return lanes.observations.copy(), lanes.rewards.copy(), terminated, truncated, self._info()
+        return self._observations(), lanes.rewards.copy(), terminated, truncated, self._info()
+
+    def _observations(self) -> Any:
+        return self._lanes.observation_layout.for_batch(self._lanes.observations.copy())
 
     def _info(self) -> dict[str, Any]:
         """Gymnasium pairs each key with a mask of the environments that have it."""

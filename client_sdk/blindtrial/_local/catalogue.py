@@ -4,11 +4,7 @@ import inspect
 import json
 from typing import Any
 
-from gymnasium.spaces import Discrete
-
 from blindtrial_envs.domain import COMMON_NAMES, Domain
-from blindtrial_envs.step import Space
-from blindtrial_eval.protocol.task import space_to_json
 
 
 def describe_domain(domain: Domain) -> dict[str, Any]:
@@ -18,8 +14,8 @@ def describe_domain(domain: Domain) -> dict[str, Any]:
         "version": domain.version,
         "summary": " ".join(doc.split("\n\n")[0].split()),
         "doc": doc,
-        "observation_space": space_to_json(domain.observation_space),
-        "action_space": space_to_json(domain.action_space),
+        "observation_space": domain.observation_layout.to_json(),
+        "action_space": domain.action_layout.to_json(),
         "max_episode_steps": domain.max_episode_steps,
         "parameters": [
             {
@@ -35,16 +31,10 @@ def describe_domain(domain: Domain) -> dict[str, Any]:
     }
 
 
-def describe_space(space: Space) -> str:
-    if isinstance(space, Discrete):
-        return f"one of {space.n}"
-    return f"{' × '.join(map(str, space.shape)) or 1} number{'s' * (space.low.size != 1)}"
-
-
 def describe_spaces(domain: Domain) -> str:
     return (
-        f"Observes {describe_space(domain.observation_space)}; "
-        f"an action is {describe_space(domain.action_space)}."
+        f"Observes {domain.observation_layout.describe()}; "
+        f"an action is {domain.action_layout.describe()}."
     )
 
 

@@ -7,18 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import cast_actions
 from blindtrial_envs.domain import COMMON_NAMES, Domain
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.spaces import MAX_LABELS
 from blindtrial_envs.registry import find_domain
-from blindtrial_envs.step import FIRST, RESTING, Step, batch_shape
+from blindtrial_envs.spaces import space_fault
+from blindtrial_envs.step import FIRST, RESTING, Step
 from blindtrial_envs.thetas.generalized import Generalized
 from blindtrial_envs.thetas.notation import Reader
 from blindtrial_envs.thetas.parameters import Parameter, Theta
@@ -38,7 +35,7 @@ def check_domain(domain: Domain | str, theta: Mapping[str, Any] | None = None) -
             domain = find_domain(domain)
         except InputError as error:
             raise AssertionError(str(error)) from error
-    if isinstance(domain, GymDomain):
+    if not domain.compiled:
         raise InputError("Check a Gymnasium environment with `blindtrial check FILE`.")
     # A domain that is wrongly declared may not be safe to compile.
     faults = list(_declaration_faults(domain)) or list(_play_faults(domain, theta or {}))
@@ -56,9 +53,8 @@ def _declaration_faults(domain: Domain) -> Iterator[str]:
     if not getattr(domain.state, "names", None) or domain.state.hasobject:
         yield "its state must be a structured np.dtype of numbers"
     for kind, space in (("observation", domain.observation_space), ("action", domain.action_space)):
-        labels = isinstance(space, Discrete) and space.start == 0 and space.n <= MAX_LABELS
-        if not (labels or (isinstance(space, Box) and space.dtype == np.float32)):
-            yield f"its {kind} space must be a float32 Box or a Discrete that starts at 0"
+        if fault := space_fault(space):
+            yield f"its {kind} space {fault}"
     taken = [*COMMON_NAMES, "choice", "weights", *(p.name for p in domain.parameters)]
     for name, uses in Counter(taken).items():
         if uses > 1:
@@ -90,26 +86,21 @@ def _play_faults(domain: Domain, written: Mapping[str, Any]) -> Iterator[str]:
     for start in ("random", "fixed"):
         thetas = [{**theta, "start": start} for theta in drawn]
         try:
-            faults |= dict.fromkeys(_Bench(domain, keys, thetas).faults())
+            faults |= dict.fromkeys(_RandomPlay(domain, keys, thetas).faults())
         except Exception as error:
             raise AssertionError(f"{domain.name} does not compile or run: {error}") from error
     yield from faults
 
 
-class _Bench:
+class _RandomPlay:
     """Plays the same actions in several ways that must all give the same steps."""
 
     def __init__(self, domain: Domain, keys: Sequence[bytes], thetas: Sequence[Theta]) -> None:
         self.domain, self.keys, self.thetas = domain, keys, thetas
         limit = min(domain.max_episode_steps, _EPISODE)
         self.rules = Rules(budget=_STEPS, unit="steps", max_episode_steps=limit)
-        space, generator = domain.action_space, np.random.default_rng(0)
-        shape = (_STEPS, *batch_shape(space, _LANES))
-        if isinstance(space, Discrete):
-            self.actions = cast_actions(space, generator.integers(space.n, size=shape))
-        else:
-            low, high = (np.nan_to_num(x, posinf=1, neginf=-1) for x in (space.low, space.high))
-            self.actions = cast_actions(space, low + generator.random(shape) * (high - low))
+        generator = np.random.default_rng(0)
+        self.actions = [domain.action_layout.sample(generator, _LANES) for _ in range(_STEPS)]
 
     def open(self, chosen: slice = slice(None)) -> Lanes:
         thetas = [[theta] for theta in self.thetas[chosen]]
@@ -120,14 +111,14 @@ class _Bench:
 
     def faults(self) -> Iterator[str]:
         lanes = self.open()
-        packed_thetas = lanes.arrays[1].copy()
+        packed_thetas = lanes.arrays.thetas.copy()
         steps = self.play(lanes)
         if lanes.failures:
             yield "an observation or a reward became NaN or infinite"
             return
         if not self._within_space(steps[..., 2:]):
             yield "an observation lies outside observation_space"
-        if not np.array_equal(packed_thetas, lanes.arrays[1]):
+        if not np.array_equal(packed_thetas, lanes.arrays.thetas):
             yield "a kernel changes theta; keep what changes in the state"
             return
         if not np.array_equal(steps, self.play(self.open())):
@@ -137,31 +128,28 @@ class _Bench:
             yield "a lane depends on the others in its batch; keep nothing outside the state"
         if not np.array_equal(steps[_STEPS // 2 :], self._resumed()):
             yield "a lane plays otherwise after a snapshot; keep nothing outside the state"
-        if not np.array_equal(steps, self._with_litter("state", RESTING)):
+        if not np.array_equal(steps, self._with_junk("state", RESTING)):
             yield "an episode depends on the one before it; reset must set the whole state"
-        if not np.array_equal(steps, self._with_litter("sensed", None)):
+        if not np.array_equal(steps, self._with_junk("sensed", None)):
             yield "observe must fill in the whole observation"
         if self.thetas[0]["start"] == "fixed" and self._ignores_start(steps):
             yield 'episodes start at random even with start = "fixed"'
 
     def _within_space(self, observations: NDArray[Any]) -> bool:
-        space = self.domain.observation_space
-        if isinstance(space, Discrete):
-            return bool(((observations >= 0) & (observations < space.n)).all())
-        low, high = space.low.ravel(), space.high.ravel()
-        return bool(((observations >= low) & (observations <= high)).all())
+        layout = self.domain.observation_layout
+        return bool(((observations >= layout.low) & (observations <= layout.high)).all())
 
     def _resumed(self) -> NDArray[Any]:
         before, after = self.open(), self.open()
         for actions in self.actions[: _STEPS // 2]:
             before.step(actions)
-        after.restore(before.snapshot())
+        after.restore(before.snapshot(), ())
         return self.play(after, _STEPS // 2)
 
-    def _with_litter(self, field: str, after_flags: int | None) -> NDArray[Any]:
+    def _with_junk(self, field: str, after_flags: int | None) -> NDArray[Any]:
         """Play with junk left in a field of the lane, at every step or between episodes only."""
         lanes, steps = self.open(), []
-        records = lanes.arrays[0]
+        records = lanes.arrays.lanes
         junk = np.ones_like(records[field])
         chosen = np.ones(_LANES, bool)
         for actions in self.actions:
@@ -175,7 +163,9 @@ class _Bench:
     def _ignores_start(self, steps: NDArray[Any]) -> bool:
         """A fixed start may be seen through noise, so ask only that it is not the random one."""
         starts = steps[steps[:, 0, 1].astype(int) & FIRST != 0, 0, 2:]
-        at_random = _Bench(self.domain, self.keys, [{**x, "start": "random"} for x in self.thetas])
+        at_random = _RandomPlay(
+            self.domain, self.keys, [{**x, "start": "random"} for x in self.thetas]
+        )
         varied = len(np.unique(starts, axis=0)) > 1
         return varied and np.array_equal(steps, at_random.play(at_random.open()))
 

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
 
-from numpy.typing import NDArray
-
-from blindtrial_envs.drawing.artists import ARTISTS
+from blindtrial_envs.drawing.artists import find_artist
 from blindtrial_envs.drawing.film import Film, film_episode
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import ActionError, AgentError, InputError
+from blindtrial_envs.spaces import Buffer
 from blindtrial_eval.play.agents import Agent, lane_seeds
 from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.players import Player, make_player
@@ -35,8 +33,7 @@ def film_agent(
         names = ", ".join(task.name for task in competition.tasks)
         raise InputError(f"The competition has several tasks; give --task, one of {names}.")
     task = competition.task(task_name or competition.tasks[0].name)
-    if task.domain not in ARTISTS:
-        raise InputError(f"{task.domain} has no drawing; {', '.join(ARTISTS)} do.")
+    find_artist(task.domain)  # refuse before the agent is built
     check_size(competition, 1, scored=False)
     chosen = [whole_number("lane", lane, 0, MAX_LANES - 1)]
     draw = Draw(competition, local_secret(whole_number("seed", seed, 0)), "local")
@@ -45,7 +42,7 @@ def film_agent(
         return film_episode(lanes, _actions(agent, player, lanes), episode, max_seconds=math.inf)
 
 
-def _actions(agent: Agent, player: Player, lanes: Lanes) -> Iterator[NDArray[Any]]:
+def _actions(agent: Agent, player: Player, lanes: Lanes) -> Iterator[Buffer]:
     while True:
         actions, _ = player.act(lanes.latest())
         if player.faults:

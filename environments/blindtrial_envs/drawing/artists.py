@@ -2,8 +2,9 @@
 
 from blindtrial_envs.drawing import acrobot, helicopter, keepaway, mountain_car, puddle_world
 from blindtrial_envs.drawing.shapes import Artist
+from blindtrial_envs.errors import InputError
 
-# By the domain's name. A domain that is not here has no replays.
+# By the domain's name. A domain that is not here has no films.
 ARTISTS: dict[str, Artist] = {
     "acrobot": acrobot.ARTIST,
     "helicopter": helicopter.ARTIST,
@@ -13,3 +14,9 @@ ARTISTS: dict[str, Artist] = {
     "mountain-car": mountain_car.ARTIST,
     "puddle-world": puddle_world.ARTIST,
 }
+
+
+def find_artist(domain: str) -> Artist:
+    if domain not in ARTISTS:
+        raise InputError(f"{domain} has no drawing; {', '.join(ARTISTS)} do.")
+    return ARTISTS[domain]

@@ -1,19 +1,17 @@
-"""Replays a lane's recorded actions, and draws one of its episodes."""
+"""Draws one episode of a lane, frame by frame, as the lane's actions are replayed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numpy.typing import NDArray
-
-from blindtrial_envs.actions import blank_actions
 from blindtrial_envs.compiling import Record
-from blindtrial_envs.drawing.artists import ARTISTS
+from blindtrial_envs.drawing.artists import find_artist
 from blindtrial_envs.drawing.shapes import Artist, Move, Scenery, Shape
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.spaces import Buffer
 from blindtrial_envs.step import DONE, FIRST, FROZEN, RESTING, TERMINATED
 
 MAX_FRAMES = 1500
@@ -60,7 +58,7 @@ class _Episode:
 
 def film_episode(
     lanes: Lanes,
-    actions: Iterable[NDArray[Any]],
+    actions: Iterable[Buffer],
     episode: int | None = None,
     *,
     max_frames: int = MAX_FRAMES,
@@ -70,9 +68,7 @@ def film_episode(
 
     Without `episode`, film the last that the actions reach within `max_seconds`.
     """
-    artist = ARTISTS.get(lanes.domain.name)
-    if artist is None:
-        raise InputError(f"{lanes.domain.name} has no drawing; {', '.join(ARTISTS)} do.")
+    artist = find_artist(lanes.domain.name)
     if lanes.count != 1:
         raise ValueError("a film is of one lane")
     found = None
@@ -82,7 +78,7 @@ def film_episode(
     if found is None or episode not in (None, found.number):
         reached = found.number + 1 if found else 0
         raise InputError(f"Only the first {reached:,} episodes of this lane can be replayed.")
-    theta, rules = lanes.arrays[1][0, found.trial], lanes.arrays[2][0]
+    theta, rules = lanes.arrays.thetas[0, found.trial], lanes.arrays.rules[0]
     frames = list(islice(_frames(artist, found.records, theta, rules), max_frames))
     flags, steps = int(found.end["flags"]), int(found.end["step"])
     return Film(
@@ -101,13 +97,12 @@ def film_episode(
 
 
 def _episodes(
-    lanes: Lanes, actions: Iterable[NDArray[Any]], kept: int, seconds: float
+    lanes: Lanes, actions: Iterable[Buffer], kept: int, seconds: float
 ) -> Iterator[_Episode]:
     """Each episode as it ends; then the one that the actions stop in, if there is one."""
-    records, current, number, deadline = lanes.arrays[0], None, 0, None
-    for action in chain([blank_actions(lanes.domain.action_space, 1)], actions):
-        flags = lanes.step(action).flags[0]
-        deadline = deadline or monotonic() + seconds  # step 0 may have compiled the loop
+    records, current, number, deadline = lanes.arrays.lanes, None, 0, monotonic() + seconds
+    for step in lanes.replay((action, ()) for action in actions):
+        flags = step.flags.item()
         if flags & FIRST:
             current, number = _Episode(number, int(records[0]["trial"]), records[0]), number + 1
         if current and len(current.records) < kept:

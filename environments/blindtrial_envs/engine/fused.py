@@ -13,14 +13,13 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from blindtrial_envs.compiling import compile_loop
+from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_envs.engine.records import REST, layout_of
+from blindtrial_envs.engine.records import REST, record_types
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.engine.stepping import advance, kernels_of
-from blindtrial_envs.engine.timekeeping import tell_nothing, tell_timing
-from blindtrial_envs.step import NEW_TRIAL, width
+from blindtrial_envs.step import NEW_TRIAL
 
 # Python gets control back this often, to show progress and to notice Ctrl-C.
 _SLICE_STEPS = 20_000
@@ -75,10 +74,10 @@ def lane_of(typing_context: Any, memory: Any, lane: Any) -> Any:
 
 
 def play_fused(lanes: Lanes, agent: Fusable, watch: Callable[[], None]) -> None:
-    """Play lanes that have not been started to their end, calling `watch` between slices."""
+    """Play a compiled domain's lanes from start to end, calling `watch` between slices."""
     loop = _fused_loop(lanes.domain, agent.turn)
-    observation = np.zeros(width(lanes.domain.observation_space), np.float32)
-    action = np.zeros(width(lanes.domain.action_space), np.float32)
+    observation = np.zeros(lanes.domain.observation_layout.width, np.float32)
+    action = np.zeros(lanes.domain.action_layout.width, np.float32)
     lanes.start()
     for lane in range(lanes.count):
         reason = _TRIAL_BEGINS
@@ -92,10 +91,20 @@ def play_fused(lanes: Lanes, agent: Fusable, watch: Callable[[], None]) -> None:
     lanes.recount()
 
 
+@inlined
+def _copy_timing(lane: Record, timing: Record) -> None:
+    timing.decider, timing.elapsed = lane.timing.decider, lane.timing.elapsed
+
+
+@inlined
+def _copy_nothing(lane: Record, timing: Record) -> None:
+    pass
+
+
 @cache
 def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]:
     reset, step, observe, perturb, distort, keep_time = kernels = kernels_of(domain)
-    tell = tell_timing if domain.clock else tell_nothing
+    copy_timing = _copy_timing if domain.clock else _copy_nothing
 
     def play_lane(
         lanes: Any,
@@ -117,7 +126,7 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
             # Copies, so that the agent holds no part of the lane.
             for j in range(len(observation)):
                 observation[j] = lane.observation[j]
-            tell(lane, timing[i])
+            copy_timing(lane, timing[i])
             if not turn(mind, observation, lane.reward, lane.flags, action):
                 return _AGENT_WAITS
             for j in range(len(action)):
@@ -129,4 +138,4 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
                 return _TRIAL_BEGINS
         return _SLICE_OVER
 
-    return compile_loop(play_lane, turn, *kernels, nogil=True, layout=layout_of(domain))
+    return compile_loop(play_lane, turn, *kernels, nogil=True, layout=record_types(domain))

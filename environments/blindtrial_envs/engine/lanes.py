@@ -1,91 +1,117 @@
-"""The lanes of one task, stepped together."""
+"""The lanes of one task, stepped together, and the contract that every kind of them keeps.
 
+tests/environments/engine/test_contract.py holds each subclass to it.
+"""
+
+import math
 import zlib
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from time import perf_counter
+from typing import Any
 
 import numpy as np
+from numba import typeof
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import action_dtype, blank_actions
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine import records
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import step_loop
 from blindtrial_envs.errors import ActionError
-from blindtrial_envs.step import DONE, Step, as_observations, batch_shape, width
+from blindtrial_envs.spaces import Buffer
+from blindtrial_envs.step import DONE, Step
 from blindtrial_envs.thetas.parameters import Theta
+
+# What was played at one step: the actions, and the lanes that were forfeited.
+Played = tuple[Any, Sequence[int]]
+
+_FLOAT32, _UINT8 = np.dtype(np.float32), np.dtype(np.uint8)
 
 
 class Lanes:
     """Each lane has a 16-byte key for its random streams and a theta for each of its trials.
 
-    A lane depends on nothing else but its own actions, so lanes may be batched in any way.
-    """
+    Begin with one of `start`, `replay` and `restore`. Then `step` while `playing`, and `close`.
+    `blindtrial_envs.step` has a table of the steps across an episode's end.
 
-    # If not, a step runs Python code that may be slow, and there are no snapshots.
-    compiled: ClassVar[bool] = True
+    - A lane depends on its key, thetas and own actions alone, so lanes may be batched in any way.
+    - A lane whose episode has just ended ignores its next action. One that has finished ignores
+      all, and repeats its last observation with no reward and only the flag `done`.
+    - A lane that is forfeited, leaves the finite numbers or whose environment raises fails alone.
+      It finishes at that step, shows nothing that is not finite, and its scores are NaN.
+    - A call that is refused changes nothing. Arrays that are passed in are not changed or kept,
+      and those of a `Step` are the caller's own.
+    - `restore(lanes.snapshot(), played)` brings new lanes to where `lanes` are.
+
+    playing          how many lanes have not finished
+    curves, probes   `(lanes, points)` of mean returns; NaN where none is known yet
+    step_seconds     how long the next step should take; infinite if that cannot be known
+    restore_seconds  about how long `restore` would spend on replaying
+    """
 
     def __init__(
         self, domain: Domain, rules: Rules, keys: Sequence[bytes], thetas: Sequence[Sequence[Theta]]
     ) -> None:
+        """This may compile, and so take seconds."""
         self.domain = domain
         self.rules = rules
-        self.count = count = len(keys)
-        self._lanes = np.zeros(count, records.lane_dtype(domain))
-        self._lanes["stream"]["key"] = np.frombuffer(b"".join(keys), "<u8").reshape(count, 2)
-        self._thetas = records.pack_thetas(domain, thetas)
-        if self._thetas.shape != (count, rules.trials):
-            raise ValueError("each lane needs one theta for each trial")
-        self._trial_scores = np.full((count, rules.trials), np.nan)
-        self.curves = np.full((count, rules.curve_points), np.nan, np.float32)
-        self.probes = np.full((count, rules.trials * rules.probes_per_trial), np.nan)
-        self._changing = (self._lanes, self._trial_scores, self.curves, self.probes)
-        # The first arguments of every compiled loop over these lanes.
-        self.arrays = (
-            self._lanes,
-            self._thetas,
-            records.pack_rules(domain, rules),
-            *self._changing[1:],
-        )
-        self._loop = step_loop(domain)
-        self._action_form = (
-            batch_shape(domain.action_space, count),
-            action_dtype(domain.action_space),
-        )
-        self._observed = count, width(domain.observation_space)
-        self._observes_vectors = batch_shape(domain.observation_space, count) == self._observed
-        self.playing = count
+        self.count = self.playing = len(keys)
+        self.step_seconds, self.restore_seconds = math.inf, 0.0
+        self.arrays = arrays = records.make_arrays(domain, rules, keys, thetas)
+        self.curves, self.probes = arrays.curves, arrays.probes
+        self._lanes = arrays.lanes
+        self._changing = (arrays.lanes, arrays.scores, arrays.curves, arrays.probes)
+        self._loop = partial(_compiled_step(domain), *arrays)
+        self._actions, self._observations = domain.action_layout, domain.observation_layout
+        self._action_form = (self.count, *self._actions.shape), self._actions.dtype
+        self._rows_shape = self.count, self._observations.width
+
+    @property
+    def compiled(self) -> bool:
+        return self.domain.compiled
 
     def start(self) -> Step:
         """Take step 0, which has no actions."""
-        return self.step(blank_actions(self.domain.action_space, self.count))
+        return self.step(self._actions.blank(self.count))
 
-    def step(self, actions: NDArray[Any], forfeits: Sequence[int] = ()) -> Step:
-        """Fail the lanes in `forfeits`, then play actions that `check_actions` has passed."""
+    def step(self, actions: Buffer, forfeits: Sequence[int] = ()) -> Step:
+        """Fail the lanes in `forfeits`, then play actions that the action layout has checked."""
         if (actions.shape, actions.dtype) != self._action_form:
             raise ActionError(f"Expected actions of shape and type {self._action_form}.")
         if len(forfeits):
             self.forfeit(forfeits)
         if not actions.flags.carray:
-            actions = actions.copy()  # a read-only or strided array would compile the loop again
-        return self._play(actions.reshape(self.count, -1))
+            actions = actions.copy()  # the loop is compiled for contiguous arrays only
+        return self._play(self._actions.to_rows(actions))
+
+    def replay(self, played: Iterable[Played]) -> Iterator[Step]:
+        """Take step 0, and then each recorded step as it is asked for. The record is checked."""
+        yield self.start()
+        for seq, (actions, forfeits) in enumerate(played, 1):
+            if not self.playing:
+                raise ActionError(f"Step {seq} comes after every lane has finished.")
+            try:
+                step = self.step(self._actions.check_actions(actions, self.count), forfeits)
+            except ActionError as error:
+                raise ActionError(f"Step {seq}: {error}") from None
+            yield step
 
     def _play(self, actions: NDArray[Any]) -> Step:
-        observations = np.empty(self._observed, np.float32)
-        rewards = np.empty(self.count)
-        flags = np.empty(self.count, np.uint8)
-        self.playing = self._loop(*self.arrays, actions, observations, rewards, flags)
-        return self._as_step(observations, rewards, flags)
+        began, count = perf_counter(), self.count
+        rows = np.empty(self._rows_shape, _FLOAT32)
+        rewards, flags = np.empty(count), np.empty(count, _UINT8)
+        self.playing = self._loop(actions, rows, rewards, flags)
+        self.step_seconds = perf_counter() - began
+        step = Step(self._observations.from_rows(rows), rewards, flags)
+        return self._with_timing(step) if self.domain.clock else step
 
-    def _as_step(self, numbers: NDArray[Any], rewards: NDArray[Any], flags: NDArray[Any]) -> Step:
-        space = self.domain.observation_space
-        observations = numbers if self._observes_vectors else as_observations(space, numbers)
-        if self.domain.clock is None:
-            return Step(observations, rewards, flags)
+    def _with_timing(self, step: Step) -> Step:
         timing = self._lanes["timing"]
-        elapsed = np.where(flags == DONE, 0.0, timing["elapsed"])
-        return Step(observations, rewards, flags, timing["decider"].copy(), elapsed)
+        step.decider = timing["decider"].copy()
+        step.elapsed = np.where(step.flags == DONE, 0.0, timing["elapsed"])
+        return step
 
     def forfeit(self, lanes: Sequence[int]) -> None:
         """Fail those of these lanes that have not finished."""
@@ -106,10 +132,11 @@ class Lanes:
 
     def latest(self) -> Step:
         """The most recent step, once more."""
-        observations, rewards, flags = (
+        rows, rewards, flags = (
             self._lanes[name].copy() for name in ("observation", "reward", "flags")
         )
-        return self._as_step(observations, rewards, flags)
+        step = Step(self._observations.from_rows(rows), rewards, flags)
+        return self._with_timing(step) if self.domain.clock else step
 
     @property
     def progress(self) -> float:
@@ -132,16 +159,26 @@ class Lanes:
     @property
     def trial_scores(self) -> NDArray[np.float64]:
         """`(lanes, trials)`; NaN throughout a lane that failed, and for trials yet to end."""
-        return np.where(self._lanes["failure"][:, None] != 0, np.nan, self._trial_scores)
+        return np.where(self._lanes["failure"][:, None] != 0, np.nan, self.arrays.scores)
 
-    def snapshot(self) -> bytes:
-        """All that has changed since the lanes were made. It holds their keys: keep it secret."""
+    def snapshot(self) -> bytes | None:
+        """All that has changed since the lanes were made, or None if that cannot be copied.
+
+        It holds their keys: keep it secret.
+        """
         return zlib.compress(
             b"".join(array.view(np.uint8).tobytes() for array in self._changing), 1
         )
 
-    def restore(self, snapshot: bytes) -> None:
-        """Continue from a snapshot of lanes that were made with the same arguments."""
+    def restore(self, snapshot: bytes | None, played: Iterable[Played]) -> None:
+        """Go on from where lanes that were made with the same arguments took this snapshot.
+
+        `played` has their steps up to then, and is read only if the snapshot is None. A snapshot
+        that is damaged or of other lanes raises `ValueError`.
+        """
+        if snapshot is None:
+            deque(self.replay(played), maxlen=0)
+            return
         try:
             data = np.frombuffer(zlib.decompress(snapshot), np.uint8)
         except zlib.error as error:
@@ -154,3 +191,14 @@ class Lanes:
         for array, part in zip(self._changing, np.split(data, np.cumsum(sizes[:-1])), strict=True):
             array.view(np.uint8).reshape(-1)[:] = part
         self.recount()
+
+
+@cache
+def _compiled_step(domain: Domain) -> Callable[..., int]:
+    """The loop's machine code, which skips Numba's look at ten arguments' types on every call."""
+    arrays = records.make_arrays(domain, Rules(budget=1, max_episode_steps=1), [bytes(16)], [[{}]])
+    actions = domain.action_layout.to_rows(domain.action_layout.blank(1))
+    outputs = np.empty((1, 1), _FLOAT32), np.empty(1), np.empty(1, _UINT8)
+    loop: Any = step_loop(domain)
+    code: Callable[..., int] = loop.compile(tuple(map(typeof, (*arrays, actions, *outputs))))
+    return code

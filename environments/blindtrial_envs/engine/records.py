@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules
-from blindtrial_envs.engine.timekeeping import TIMED_FIELDS
-from blindtrial_envs.step import width
 from blindtrial_envs.streams import STREAM
 from blindtrial_envs.thetas.distortions import warp_ranges
 from blindtrial_envs.thetas.parameters import Theta
@@ -24,11 +21,24 @@ FORFEITED, NON_FINITE, ENVIRONMENT_ERROR = 1, 2, 3
 SCORES = ("total", "per_episode", "final")
 TOTAL, PER_EPISODE, FINAL = range(3)
 
+TIMING = np.dtype([("decider", "i4"), ("elapsed", "f8")], align=True)
+
+
+class Arrays(NamedTuple):
+    """The first arguments of every compiled loop."""
+
+    lanes: NDArray[np.void]  # (lanes,) of `lane_dtype`
+    thetas: NDArray[np.void]  # (lanes, trials) of `theta_dtype`
+    rules: NDArray[np.void]  # (1,) of `rules_dtype`
+    scores: NDArray[np.float64]  # (lanes, trials)
+    curves: NDArray[np.float32]  # (lanes, curve points)
+    probes: NDArray[np.float64]  # (lanes, probes)
+
 
 @cache
 def lane_dtype(domain: Domain) -> np.dtype[Any]:
     """Everything about a lane that changes as it is played. Snapshots store this layout."""
-    size = width(domain.observation_space)
+    size = domain.observation_layout.width
     return np.dtype(
         [
             ("phase", "u1"),
@@ -45,7 +55,7 @@ def lane_dtype(domain: Domain) -> np.dtype[Any]:
             ("reward", "f8"),
             ("episode_return", "f8"),
             ("state", domain.state),
-            ("action", "f8", (width(domain.action_space),)),
+            ("action", "f8", (domain.action_layout.width,)),
             ("sensed", "f8", (size,)),  # the observation being made
             ("observation", "f4", (size,)),  # the last valid one
             ("stream", STREAM),
@@ -54,7 +64,8 @@ def lane_dtype(domain: Domain) -> np.dtype[Any]:
             ("curve_point", "i8"),
             ("curve_total", "f8"),
             ("curve_episodes", "i8"),
-            *(TIMED_FIELDS if domain.clock else ()),
+            # `ticks` is the domain's clock at the latest step.
+            *([("ticks", "i8"), ("timing", TIMING)] if domain.clock else ()),
         ],
         align=True,
     )
@@ -76,7 +87,7 @@ def theta_dtype(domain: Domain) -> np.dtype[Any]:
 @cache
 def rules_dtype(domain: Domain) -> np.dtype[Any]:
     counts = "budget trials max_episode_steps score probe_episodes probe_every probes_per_trial"
-    observed, acted = (width(domain.observation_space),), (width(domain.action_space),)
+    observed, acted = (domain.observation_layout.width,), (domain.action_layout.width,)
     return np.dtype(
         [
             *((name, "i8") for name in counts.split()),
@@ -93,9 +104,27 @@ def rules_dtype(domain: Domain) -> np.dtype[Any]:
     )
 
 
-def layout_of(domain: Domain) -> str:
+def record_types(domain: Domain) -> str:
     """Differs between domains whose records differ, even if they share their kernels."""
     return f"{lane_dtype(domain)} {theta_dtype(domain)} {rules_dtype(domain)}"
+
+
+def make_arrays(
+    domain: Domain, rules: Rules, keys: Sequence[bytes], thetas: Sequence[Sequence[Theta]]
+) -> Arrays:
+    count = len(keys)
+    if len(thetas) != count or any(len(trials) != rules.trials for trials in thetas):
+        raise ValueError("each lane needs one theta for each trial")
+    lanes = np.zeros(count, lane_dtype(domain))
+    lanes["stream"]["key"] = np.frombuffer(b"".join(keys), "<u8").reshape(count, 2)
+    return Arrays(
+        lanes,
+        pack_thetas(domain, thetas),
+        _pack_rules(domain, rules),
+        np.full((count, rules.trials), np.nan),
+        np.full((count, rules.curve_points), np.nan, np.float32),
+        np.full((count, rules.trials * rules.probes_per_trial), np.nan),
+    )
 
 
 def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np.void]:
@@ -110,7 +139,7 @@ def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np
     return packed
 
 
-def pack_rules(domain: Domain, rules: Rules) -> NDArray[np.void]:
+def _pack_rules(domain: Domain, rules: Rules) -> NDArray[np.void]:
     packed = np.zeros(1, rules_dtype(domain))
     for name in ("trials", "max_episode_steps", "probe_episodes", "probes_per_trial"):
         packed[name] = getattr(rules, name)
@@ -120,10 +149,8 @@ def pack_rules(domain: Domain, rules: Rules) -> NDArray[np.void]:
     packed["cuts_episodes"] = rules.unit != "episodes"
     packed["counts_time"] = rules.unit == "seconds"
     packed["ticks_per_second"] = domain.clock.ticks_per_second if domain.clock else 0
-    packed["middle"], packed["half_width"] = warp_ranges(domain.observation_space)
-    if isinstance(domain.action_space, Discrete):
-        packed["action_count"] = domain.action_space.n
-    else:
-        packed["action_low"] = domain.action_space.low.ravel()
-        packed["action_high"] = domain.action_space.high.ravel()
+    packed["middle"], packed["half_width"] = warp_ranges(domain.observation_layout)
+    actions = domain.action_layout
+    packed["action_count"] = actions.labels
+    packed["action_low"], packed["action_high"] = actions.low, actions.high
     return packed

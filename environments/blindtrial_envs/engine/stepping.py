@@ -5,13 +5,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from gymnasium.spaces import Discrete
-
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, layout_of
+from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, record_types
 from blindtrial_envs.engine.scoring import close_episode
-from blindtrial_envs.engine.timekeeping import count_steps, read_clock
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_envs.streams import seek
 from blindtrial_envs.thetas import distortions
@@ -31,6 +28,21 @@ _LARGEST_RETURN = 1e100
 def seek_for(lane: Record, purpose: int) -> None:
     episode = lane.probe << 32 | lane.probe_episode if lane.probe else lane.episode
     seek(lane.stream, lane.trial, episode, lane.step, purpose)
+
+
+@inlined
+def count_steps(lane: Record, rules: Record) -> None:
+    lane.cost = lane.step
+
+
+@inlined
+def read_clock(lane: Record, rules: Record) -> None:
+    """In a timed domain: what the episode has cost so far, who is to act, and after how long."""
+    before = lane.ticks if lane.step else 0
+    lane.ticks = lane.state.clock
+    lane.timing.decider = lane.state.decider
+    lane.timing.elapsed = (lane.ticks - before) / rules.ticks_per_second
+    lane.cost = lane.ticks if rules.counts_time else lane.step
 
 
 @inlined
@@ -101,14 +113,13 @@ def advance(
 def kernels_of(domain: Domain) -> tuple[Callable[..., Any], ...]:
     """The last six arguments of `advance`, ready to be compiled into a loop."""
     domain.load()
-    discrete_actions = isinstance(domain.action_space, Discrete)
-    discrete_observations = isinstance(domain.observation_space, Discrete)
+    actions, observations = domain.action_layout, domain.observation_layout
     return (
         domain.reset,
         domain.step,
         domain.observe,
-        distortions.perturb_discrete if discrete_actions else distortions.perturb_continuous,
-        distortions.leave_alone if discrete_observations else distortions.distort,
+        distortions.perturb_discrete if actions.labels else distortions.perturb_continuous,
+        distortions.leave_alone if observations.labels else distortions.distort,
         read_clock if domain.clock else count_steps,
     )
 
@@ -144,4 +155,4 @@ def step_loop(domain: Domain) -> Callable[..., int]:
             playing += lane.phase != REST
         return playing
 
-    return compile_loop(step_lanes, *kernels, layout=layout_of(domain))
+    return compile_loop(step_lanes, *kernels, layout=record_types(domain))

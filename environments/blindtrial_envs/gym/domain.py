@@ -6,20 +6,23 @@ distortions, probes and scores are the engine's own.
 
 import copy
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Discrete
 
 from blindtrial_envs.compiling import Record, inlined
 from blindtrial_envs.domain import COMMON_NAMES, Domain
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.gym import spaces
 from blindtrial_envs.gym.finding import Allowed, find_spec
 from blindtrial_envs.gym.settings import Setting, find_settings
-from blindtrial_envs.step import Space, width
+from blindtrial_envs.spaces import (
+    action_layout,
+    flat_action_space,
+    flat_observation_space,
+    observation_layout,
+)
 from blindtrial_envs.thetas.parameters import Theta
 
 DEFAULT_TIME_LIMIT = 1000
@@ -51,6 +54,7 @@ class GymDomain(Domain):
 
     spec: EnvSpec
     settings: dict[str, Setting]
+    compiled: ClassVar[bool] = False
 
     def make(self, theta: Theta) -> Env:
         """Build the environment for a theta. It has no time limit: the engine keeps that."""
@@ -67,23 +71,17 @@ class GymDomain(Domain):
         return env
 
     def _check_spaces(self, env: Env) -> None:
+        observations = observation_layout(flat_observation_space(env.observation_space))
+        actions = action_layout(flat_action_space(env.action_space))
         for kind, usual, found in (
-            (
-                "observation",
-                self.observation_space,
-                spaces.observation_space(env.observation_space),
-            ),
-            ("action", self.action_space, spaces.action_space(env.action_space)),
+            ("observation", self.observation_layout, observations),
+            ("action", self.action_layout, actions),
         ):
-            if _form(found) != _form(usual):
+            if (found.labels, found.leaves) != (usual.labels, usual.leaves):
                 raise InputError(
-                    f"it changes the {kind} space from {_form(usual)} to {_form(found)}, but all "
+                    f"it changes the {kind} space from {usual} to {found}, but all "
                     "lanes share one; name an id that is registered with this size"
                 )
-
-
-def _form(space: Space) -> str:
-    return f"Discrete({space.n})" if isinstance(space, Discrete) else f"Box{space.shape}"
 
 
 def _make(spec: EnvSpec, keywords: Theta) -> Env:
@@ -108,21 +106,18 @@ def gym_domain(name: str, allowed: Allowed = None) -> GymDomain:
 
 
 def _describe(name: str, spec: EnvSpec, env: Env, paths: bool) -> GymDomain:
-    observation_space = spaces.observation_space(env.observation_space)
+    observation_space = flat_observation_space(env.observation_space)
     settings = {n: x for n, x in find_settings(spec, env, paths).items() if n not in COMMON_NAMES}
-    mailbox = [
-        ("reward", "f8"),
-        ("ending", "i8"),
-        ("observation", "f8", (width(observation_space),)),
-    ]
+    size = observation_layout(observation_space).width
+    outcome = [("reward", "f8"), ("ending", "i8"), ("observation", "f8", (size,))]
     return GymDomain(
         name=name,
         version=1,
         doc=f"The Gymnasium environment {spec.id}.",
         parameters=tuple(settings.values()),
-        state=np.dtype([*mailbox, ("seeds", "i8", 3)]),
+        state=np.dtype([*outcome, ("seeds", "i8", 3)]),
         observation_space=observation_space,
-        action_space=spaces.action_space(env.action_space),
+        action_space=flat_action_space(env.action_space),
         max_episode_steps=int(min(spec.max_episode_steps or DEFAULT_TIME_LIMIT, _LONGEST_LIMIT)),
         reset=_reset,
         step=_step,

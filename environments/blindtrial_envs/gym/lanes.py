@@ -8,6 +8,7 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.compiling import compile_loop
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, PLAY, RESET, REST, layout_of
+from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, PLAY, RESET, REST, record_types
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import (
     ACTION_NOISE,
@@ -25,7 +26,7 @@ from blindtrial_envs.engine.stepping import (
     seek_for,
 )
 from blindtrial_envs.gym.domain import Env, GymDomain
-from blindtrial_envs.gym.spaces import to_action, to_numbers
+from blindtrial_envs.spaces import flatten_observation, unflatten_action
 from blindtrial_envs.step import Step
 from blindtrial_envs.streams import integer
 from blindtrial_envs.thetas.parameters import Theta
@@ -60,7 +61,7 @@ def _peek_loop(domain: GymDomain) -> Callable[..., None]:
                 lane.step -= 1
 
     # Naming a function of this module puts this module into the cache's key.
-    return compile_loop(peek, perturb, _peek_loop.__wrapped__, layout=layout_of(domain))
+    return compile_loop(peek, perturb, _peek_loop.__wrapped__, layout=record_types(domain))
 
 
 def begin_episode(env: Env, theta: Theta, seeds: Sequence[int]) -> Any:
@@ -77,7 +78,6 @@ def begin_episode(env: Env, theta: Theta, seeds: Sequence[int]) -> Any:
 class GymLanes(Lanes):
     """Each trial gets a new environment. One that raises fails its own lane and no other."""
 
-    compiled = False
     domain: GymDomain
 
     def __init__(
@@ -94,8 +94,8 @@ class GymLanes(Lanes):
         self._faults = 0
 
     def _play(self, actions: NDArray[Any]) -> Step:
-        lanes = self._lanes
-        self._peek(*self.arrays[:3], actions)
+        began, lanes = perf_counter(), self._lanes
+        self._peek(lanes, self.arrays.thetas, self.arrays.rules, actions)
         state, played = lanes["state"], lanes["action"]
         rewards, endings, observations = state["reward"], state["ending"], state["observation"]
         broken = []
@@ -108,11 +108,11 @@ class GymLanes(Lanes):
                     env = self._envs[lane]
                 else:
                     env = self._envs[lane]
-                    action = to_action(env.action_space, played[lane])
+                    action = unflatten_action(env.action_space, played[lane])
                     observation, reward, terminated, truncated, _ = env.step(action)
                     rewards[lane] = np.asarray(reward, float).item()
                     endings[lane] = 1 if terminated else CUT_SHORT if truncated else 0
-                numbers = to_numbers(env.observation_space, observation)
+                numbers = flatten_observation(env.observation_space, observation)
                 observations[lane] = numbers.reshape(observations.shape[1])
             except (Exception, SystemExit):
                 self._log_fault(lane)
@@ -124,6 +124,8 @@ class GymLanes(Lanes):
         if len(self._envs) > self.playing:
             for lane in np.flatnonzero(lanes["phase"] == REST).tolist():
                 self._release(lane)
+        self.step_seconds = math.inf  # any reset, for one, may be slow
+        self.restore_seconds += perf_counter() - began
         return step
 
     def _reset(self, lane: int) -> Any:
@@ -150,8 +152,5 @@ class GymLanes(Lanes):
         for lane in list(self._envs):
             self._release(lane)
 
-    def snapshot(self) -> bytes:
-        raise NotImplementedError("a Python environment is recovered by replaying its actions")
-
-    def restore(self, snapshot: bytes) -> None:
-        raise NotImplementedError("a Python environment is recovered by replaying its actions")
+    def snapshot(self) -> None:
+        """Most simulators cannot be copied, and some copies lose their state in silence."""

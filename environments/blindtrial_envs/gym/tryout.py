@@ -14,7 +14,7 @@ import numpy as np
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.domain import Env, GymDomain
 from blindtrial_envs.gym.lanes import begin_episode
-from blindtrial_envs.gym.spaces import to_numbers
+from blindtrial_envs.spaces import flatten_observation
 from blindtrial_envs.thetas.generalized import Generalized
 from blindtrial_envs.thetas.parameters import Theta
 
@@ -88,7 +88,7 @@ def _play(envs: list[Env], theta: Theta, steps: int) -> None:
             for env in envs
         ]
         numbers = [
-            np.hstack([to_numbers(env.observation_space, observation), reward, ends, cut])
+            np.hstack([flatten_observation(env.observation_space, observation), reward, ends, cut])
             for env, (observation, reward, ends, cut, _) in zip(envs, outcomes, strict=True)
         ]
         if not np.isfinite(numbers[0]).all():

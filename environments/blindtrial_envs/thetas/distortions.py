@@ -9,11 +9,10 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs.compiling import Record, inlined
-from blindtrial_envs.step import Space, width
+from blindtrial_envs.spaces import Layout, Space
 from blindtrial_envs.streams import integer, normal, uniform
 from blindtrial_envs.thetas.parameters import Parameter
 
@@ -23,18 +22,18 @@ _LARGEST = 1e12
 _NOISE_REACH = 4.0
 
 
-def action_parameters(space: Space) -> tuple[Parameter, ...]:
-    if isinstance(space, Discrete):
+def action_parameters(layout: Layout) -> tuple[Parameter, ...]:
+    if layout.labels:
         doc = "Chance that a random action is played in place of the agent's."
         return (Parameter("action_noise", 0.0, doc, low=0, high=1),)
     doc = "Standard deviation of Gaussian noise on the action, in its own units."
-    return (Parameter("action_noise", 0.0, doc, low=0, high=_LARGEST, dimensions=width(space)),)
+    return (Parameter("action_noise", 0.0, doc, low=0, high=_LARGEST, dimensions=layout.width),)
 
 
-def observation_parameters(space: Space) -> tuple[Parameter, ...]:
-    if isinstance(space, Discrete):
+def observation_parameters(layout: Layout) -> tuple[Parameter, ...]:
+    if layout.labels:
         return ()  # its observations are labels, which have no scale to distort
-    size = width(space)
+    size = layout.width
     return (
         Parameter(
             "sensor_noise",
@@ -73,11 +72,9 @@ def observation_parameters(space: Space) -> tuple[Parameter, ...]:
     )
 
 
-def warp_ranges(space: Space) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def warp_ranges(layout: Layout) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The middle and half-width of each dimension; an unbounded one is warped as if in [−1, 1]."""
-    if isinstance(space, Discrete):
-        return np.zeros(1), np.ones(1)
-    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+    low, high = layout.low, layout.high
     bounded = (low > -_LARGEST) & (high < _LARGEST) & (low < high)
     low, high = np.where(bounded, low, -1.0), np.where(bounded, high, 1.0)
     return (low + high) / 2, (high - low) / 2
@@ -125,15 +122,15 @@ def leave_alone(lane: Record, theta: Record, rules: Record) -> None:
     pass
 
 
-def covering_space(space: Space, ranges: Mapping[str, Sequence[tuple[float, float]]]) -> Space:
+def covering_space(layout: Layout, ranges: Mapping[str, Sequence[tuple[float, float]]]) -> Space:
     """Widen the domain's space to cover every distortion within `ranges`, given by dimension.
 
     Warping keeps the ends of a range where they are, so it plays no part.
     """
-    if isinstance(space, Discrete):
-        return space
+    if layout.labels:
+        return layout.space
     lows, highs = [], []
-    for i, (low, high) in enumerate(zip(space.low.flat, space.high.flat, strict=True)):
+    for i, (low, high) in enumerate(zip(layout.low, layout.high, strict=True)):
         reach = _NOISE_REACH * ranges["sensor_noise"][i][1]
         corners = [
             (-x if inverted else x) * scale
@@ -146,6 +143,4 @@ def covering_space(space: Space, ranges: Mapping[str, Sequence[tuple[float, floa
         least_shift, most_shift = ranges["observation_shift"][i]
         lows.append(min(corners) + least_shift)
         highs.append(max(corners) + most_shift)
-    with np.errstate(over="ignore"):  # a bound past float32 is infinite
-        bounds = np.array([lows, highs], np.float32).reshape(2, *space.shape)
-    return Box(bounds[0], bounds[1])
+    return layout.with_bounds(lows, highs)

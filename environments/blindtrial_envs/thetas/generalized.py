@@ -7,7 +7,7 @@ from typing import Any
 
 from blindtrial_envs.domain import COMMON_NAMES, Domain
 from blindtrial_envs.errors import SpecError, suggest
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Space, observation_layout
 from blindtrial_envs.thetas.distortions import covering_space
 from blindtrial_envs.thetas.distributions import Constant, Dice, Distribution, Support
 from blindtrial_envs.thetas.notation import Reader
@@ -83,7 +83,7 @@ class Generalized:
         if self.domain.grows_with:
             name, space_for = self.domain.grows_with
             space = space_for(max(g[name][0].support.high for g in self.gs))
-        return covering_space(space, self._ranges)
+        return covering_space(observation_layout(space), self._ranges)
 
     @cached_property
     def _ranges(self) -> dict[str, list[tuple[float, float]]]:

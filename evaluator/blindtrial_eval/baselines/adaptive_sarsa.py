@@ -14,44 +14,44 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.step import FROZEN
 from blindtrial_eval.baselines.compiled import Rows, lane_kernel, one_lane
-from blindtrial_eval.baselines.parameters import Floats, observed_box, setting
+from blindtrial_eval.baselines.parameters import Floats, real_observations, setting
 from blindtrial_eval.baselines.sarsa import SarsaBase
 from blindtrial_eval.baselines.td_learning import Learner
 from blindtrial_eval.baselines.tiles import Tiles, scramble, tile_turn
 
 
-class Lookout(NamedTuple):
-    stray: Rows  # the observation that left the range
+class RangeWatch(NamedTuple):
+    outlier: Rows  # the observation that left the range
     # For each slot of a hashed table, the tile that used it last: coordinates, then tiling, or −1.
-    tenants: Rows
+    last_tiles: Rows
 
 
 @lane_kernel
 def adaptive_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    _, tiles, lookout = mind
+    _, tiles, watch = mind
     training, inside = not flags & FROZEN, True
     for d in range(len(observation)):
-        lookout.stray[d] = observation[d]
+        watch.outlier[d] = observation[d]
         inside &= not (observation[d] < tiles.low[d] or observation[d] > tiles.high[d])
     if training and not inside:
         return False
     tile_turn(mind, observation, reward, flags, action)
     if training and tiles.grid.hashed:
         for tiling in range(len(tiles.slots)):
-            tenant = lookout.tenants[tiles.slots[tiling]]
+            last_tile = watch.last_tiles[tiles.slots[tiling]]
             for d in range(len(observation)):
-                tenant[d] = int(tiles.point[d] + tiles.offsets[tiling, d])
-            tenant[len(observation)] = tiling
+                last_tile[d] = int(tiles.point[d] + tiles.offsets[tiling, d])
+            last_tile[len(observation)] = tiling
     return True
 
 
-def transplant(learner: Learner, tiles: Tiles, tenants: Rows, low: Floats, high: Floats) -> None:
+def transplant(learner: Learner, tiles: Tiles, last_tiles: Rows, low: Floats, high: Floats) -> None:
     """Move one lane to a wider range: each tile's weights go to the tile that holds its centre."""
     grid = tiles.grid
     table = learner.weights.reshape(grid["slots"], grid["actions"])
     if grid["hashed"]:
-        old = np.flatnonzero(tenants[:, -1] >= 0)
-        places = tenants[old].astype(np.int64)
+        old = np.flatnonzero(last_tiles[:, -1] >= 0)
+        places = last_tiles[old].astype(np.int64)
     else:
         old = np.arange(len(table))
         places = old[:, None] // tiles.strides
@@ -60,8 +60,8 @@ def transplant(learner: Learner, tiles: Tiles, tenants: Rows, low: Floats, high:
     new = places @ tiles.strides
     if grid["hashed"]:
         new = scramble(new) * len(table) >> 32
-        tenants[:] = -1
-        tenants[new] = places
+        last_tiles[:] = -1
+        last_tiles[new] = places
 
     arrivals = np.bincount(new, minlength=len(table)).clip(min=1)
     for column in table.T:
@@ -97,27 +97,27 @@ class AdaptiveSarsa(SarsaBase):
     margin: float = setting(0.1, high=100)
 
     def _build(self) -> tuple[tuple[Any, ...], Callable[..., bool]]:
-        dimensions = observed_box(self.task).low.size
+        dimensions = real_observations(self.task).width
         learner, tiles = self._make_tile_coder(slot_bytes=2 * (dimensions + 1))
         slots = learner.weights.shape[1] // learner.values.shape[1] * tiles.grid["hashed"].any()
-        lookout = Lookout(
+        watch = RangeWatch(
             np.zeros((self._lanes, dimensions)),
             np.zeros((self._lanes, slots, dimensions + 1), np.int16),
         )
-        return (learner, tiles, lookout), adaptive_turn
+        return (learner, tiles, watch), adaptive_turn
 
     def _forget(self, lane: int, random: np.random.Generator) -> None:
         super()._forget(lane, random)
-        _, tiles, lookout = self._memory
-        tiles.low[lane], tiles.high[lane], lookout.tenants[lane] = np.inf, -np.inf, -1
+        _, tiles, watch = self._memory
+        tiles.low[lane], tiles.high[lane], watch.last_tiles[lane] = np.inf, -np.inf, -1
 
     def _think(self, lane: int) -> None:
-        learner, tiles, lookout = (one_lane(part, lane) for part in self._memory)
-        low, high = np.fmin(tiles.low, lookout.stray), np.fmax(tiles.high, lookout.stray)
+        learner, tiles, watch = (one_lane(part, lane) for part in self._memory)
+        low, high = np.fmin(tiles.low, watch.outlier), np.fmax(tiles.high, watch.outlier)
         if (tiles.low > tiles.high).any():  # the first observation
             tiles.low[:], tiles.high[:] = low, high
             return
         spare = self.margin * (high - low)
         low, high = low - spare * (low < tiles.low), high + spare * (high > tiles.high)
         with np.errstate(all="ignore"):  # the weights may have diverged
-            transplant(learner, tiles, lookout.tenants, low, high)
+            transplant(learner, tiles, watch.last_tiles, low, high)

@@ -13,12 +13,12 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import action_dtype
 from blindtrial_envs.compiling import compile_loop
 from blindtrial_envs.engine.fused import Fusable, lane_of
-from blindtrial_envs.engine.timekeeping import TIMING
+from blindtrial_envs.engine.records import TIMING
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import DONE, NEW_TRIAL, Step, batch_shape, timing_of, width
+from blindtrial_envs.spaces import action_layout, observation_layout
+from blindtrial_envs.step import DONE, NEW_TRIAL, Step, timing_of
 from blindtrial_eval.baselines.parameters import check_settings, setting
 from blindtrial_eval.protocol.task import Task
 
@@ -59,16 +59,18 @@ class CompiledAgent:
     def __post_init__(self) -> None:
         check_settings(self)
         self._lanes = len(self.seeds)
+        self._observations = observation_layout(self.task.observation_space)
+        self._actions = action_layout(self.task.action_space)
         self._trials = [0] * self._lanes  # how many each lane has begun
         self._timing = np.zeros(self._lanes, TIMING)
         self._memory, self._turn = self._build()
 
     def act(self, step: Step) -> NDArray[Any]:
-        lanes, space = self._lanes, self.task.action_space
+        lanes = self._lanes
         observations = np.array(step.observations, np.float32, order="C")
         rewards, flags = np.array(step.rewards, np.float64), np.array(step.flags, np.uint8)
         # Kernels check no bounds.
-        shape = batch_shape(self.task.observation_space, lanes)
+        shape = (lanes, *self._observations.shape)
         if (observations.shape, rewards.shape, flags.shape) != (shape, (lanes,), (lanes,)):
             raise InputError(
                 f"Expected a step of {lanes} lanes with observations of shape {shape}."
@@ -77,12 +79,12 @@ class CompiledAgent:
             self._timing[name] = values
         for starting in (flags & NEW_TRIAL).nonzero()[0].tolist():
             self._begin_trial(starting)
-        actions = np.zeros((lanes, width(space)), np.float32)
+        actions = np.zeros((lanes, self._actions.width), np.float32)
         arguments = observations.reshape(lanes, -1), rewards, flags, actions
         loop, lane = _batch_loop(self._turn), 0
         while (lane := loop(self._memory, lane, *arguments)) < lanes:
             self._think(lane)
-        return actions.reshape(batch_shape(space, lanes)).astype(action_dtype(space))
+        return self._actions.from_rows(actions)
 
     def _fusable(self) -> Fusable | None:
         """The agent's parts, unless `act` was replaced: the fused loop would pass it by."""

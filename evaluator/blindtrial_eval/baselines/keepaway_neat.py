@@ -79,7 +79,7 @@ class KeepawayNeat(Neat):
         state, played = self._memory[0].state[lane], schedule.member
         going_on = schedule.book(float(state["total"]))
         if not going_on or population.generation == 0:
-            self._crown(lane, int(schedule.means.argmax()))
+            self._set_champion(lane, int(schedule.means.argmax()))
         if not going_on:
             population.breed(schedule.means.tolist())
             self._plan(lane)

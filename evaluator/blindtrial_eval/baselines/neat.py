@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
-from blindtrial_envs.step import FIRST, FROZEN, TERMINATED, TRUNCATED, width
+from blindtrial_envs.step import FIRST, FROZEN, TERMINATED, TRUNCATED
 from blindtrial_eval.baselines.compiled import (
     CompiledAgent,
     Rows,
@@ -33,8 +32,8 @@ from blindtrial_eval.baselines.networks import (
 )
 from blindtrial_eval.baselines.parameters import (
     Bound,
+    bounds,
     check_memory,
-    ends,
     observed_range,
     require_finite,
     setting,
@@ -44,8 +43,8 @@ from blindtrial_eval.baselines.population import Breeding, Population
 _LARGEST_ACTION = 1e30
 
 
-class Body(NamedTuple):
-    """What lies between a network and the task."""
+class Wiring(NamedTuple):
+    """What turns observations into a network's inputs, and its outputs into actions."""
 
     state: Rows
     low: Rows
@@ -58,14 +57,14 @@ class Body(NamedTuple):
 
 
 @lane_kernel
-def _choose(body: Body, start: int, outputs: int, action: Any) -> None:
-    nodes, best = body.sums, 0
+def _choose(wiring: Wiring, start: int, outputs: int, action: Any) -> None:
+    nodes, best = wiring.sums, 0
     for k in range(outputs):
         if nodes[start + k] > nodes[start + best]:
             best = k
     action[0] = best
-    for k in range(len(body.action_low)):
-        low, high, output = body.action_low[k], body.action_high[k], nodes[start + k]
+    for k in range(len(wiring.action_low)):
+        low, high, output = wiring.action_low[k], wiring.action_high[k], nodes[start + k]
         if high - low < math.inf:
             output = low + (high - low) * squash(output)
         action[k] = min(max(output, low, -_LARGEST_ACTION), high, _LARGEST_ACTION)
@@ -86,19 +85,19 @@ def _keep_score(state: Any, reward: float, flags: int) -> None:
 
 @lane_kernel
 def neat_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    body, candidate, champion = mind
-    if body.state.episodes_left == 0:
+    wiring, candidate, champion = mind
+    if wiring.state.episodes_left == 0:
         return False
-    bins = body.state.bins
+    bins = wiring.state.bins
     for d in range(len(observation)):
-        which, body.levels[d] = sense(observation[d], body.low[d], body.high[d], bins)
-        body.inputs[d] = d * max(bins, 1) + which
+        which, wiring.levels[d] = sense(observation[d], wiring.low[d], wiring.high[d], bins)
+        wiring.inputs[d] = d * max(bins, 1) + which
     if flags & FROZEN:
-        start = activate(champion, body.inputs, body.levels, body.sums)
+        start = activate(champion, wiring.inputs, wiring.levels, wiring.sums)
     else:
-        _keep_score(body.state, reward, flags)
-        start = activate(candidate, body.inputs, body.levels, body.sums)
-    _choose(body, start, candidate.size.outputs, action)
+        _keep_score(wiring.state, reward, flags)
+        start = activate(candidate, wiring.inputs, wiring.levels, wiring.sums)
+    _choose(wiring, start, candidate.size.outputs, action)
     return True
 
 
@@ -127,18 +126,18 @@ class Neat(CompiledAgent):
         low, high = observed_range(self.task, self.low, self.high)
         if self.bins:
             require_finite(low, high, "set bins to 0")
-        space, lanes = self.task.action_space, self._lanes
+        actions, lanes = self._actions, self._lanes
         # Each dimension's bins add up to 1, so they need no bias beside them.
         self._inputs = inputs = count_inputs(len(low), self.bins) + (not self.bins)
-        self._outputs = outputs = int(space.n) if isinstance(space, Discrete) else width(space)
+        self._outputs = outputs = actions.labels or actions.width
         # Two generations of genes, and the history of their links.
         lane_bytes = count_links(inputs, outputs) * (34 * self.population + 200)
         check_memory(lanes, lane_bytes, "lower population or bins")
 
         self._populations: dict[int, Population] = {}
         self._fitness: list[list[float]] = [[] for _ in range(lanes)]
-        limits = np.zeros((2, 0)) if isinstance(space, Discrete) else np.array(ends(space))
-        body = Body(
+        limits = np.zeros((2, 0)) if actions.labels else np.array(bounds(actions))
+        wiring = Wiring(
             records(
                 lanes, bins=self.bins, episodes_left=0, steps_left=0, episode_return=0.0, total=0.0
             ),
@@ -151,7 +150,7 @@ class Neat(CompiledAgent):
             for_each_lane(lanes, limits[1]),
         )
         candidate, champion = (make_networks(lanes, inputs, outputs) for _ in range(2))
-        return (body, candidate, champion), neat_turn
+        return (wiring, candidate, champion), neat_turn
 
     def _begin_trial(self, lane: int) -> None:
         super()._begin_trial(lane)
@@ -169,7 +168,7 @@ class Neat(CompiledAgent):
         )
         history = History(self._inputs, self._outputs, bias=not self.bins)
         self._populations[lane], self._fitness[lane] = Population(history, breeding, random), []
-        self._crown(lane, 0)
+        self._set_champion(lane, 0)
         self._start_evaluation(lane)
 
     def _think(self, lane: int) -> None:
@@ -178,13 +177,13 @@ class Neat(CompiledAgent):
         fitness.append(float(self._memory[0].state["total"][lane]) / self.episodes_per_evaluation)
         whole = len(fitness) == self.population
         if whole or population.generation == 0:
-            self._crown(lane, int(np.argmax(fitness)))
+            self._set_champion(lane, int(np.argmax(fitness)))
         if whole:
             population.breed(fitness)
             fitness.clear()
         self._start_evaluation(lane)
 
-    def _crown(self, lane: int, member: int) -> None:
+    def _set_champion(self, lane: int, member: int) -> None:
         population = self._populations[lane]
         express(population.genomes[member], population.history, one_lane(self._memory[2], lane))
 

@@ -7,10 +7,10 @@ from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.spaces import Layout, action_layout, observation_layout
 from blindtrial_envs.thetas.parameters import Parameter, Value
 from blindtrial_eval.protocol.task import Task
 
@@ -60,30 +60,30 @@ def check_memory(lanes: int, lane_bytes: int, remedy: str) -> None:
         )
 
 
-def observed_box(task: Task) -> Box:
-    if not isinstance(task.observation_space, Box):
+def real_observations(task: Task) -> Layout:
+    if (layout := observation_layout(task.observation_space)).labels:
         raise InputError(
             f"It needs Box observations, but these are {task.observation_space}. "
             "Labels are better learned with a table."
         )
-    return task.observation_space
+    return layout
 
 
 def action_count(task: Task) -> int:
-    if not isinstance(task.action_space, Discrete):
+    if not (count := action_layout(task.action_space).labels):
         raise InputError("Sarsa needs Discrete actions, but these are continuous. Try neat.")
-    return int(task.action_space.n)
+    return count
 
 
-def ends(space: Box) -> tuple[Floats, Floats]:
+def bounds(layout: Layout) -> tuple[Floats, Floats]:
     """The flat bounds of a space, infinite where it has none."""
-    low, high = space.low.ravel().astype(float), space.high.ravel().astype(float)
+    low, high = layout.low, layout.high
     return np.where(low > -_UNBOUNDED, low, -math.inf), np.where(high < _UNBOUNDED, high, math.inf)
 
 
 def observed_range(task: Task, low: Bound, high: Bound) -> tuple[Floats, Floats]:
     """`low` and `high` where they are given, and the published bounds where not."""
-    lows, highs = ends(observed_box(task))
+    lows, highs = bounds(real_observations(task))
     lows, highs = _read_bound("low", low, task, lows), _read_bound("high", high, task, highs)
     if (wrong := np.flatnonzero(lows > highs)).size:
         i = wrong[0]

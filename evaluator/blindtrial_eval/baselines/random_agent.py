@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from blindtrial_envs.step import Step, width
-from blindtrial_eval.baselines.parameters import ends
+from blindtrial_envs.spaces import action_layout
+from blindtrial_envs.step import Step
+from blindtrial_eval.baselines.parameters import bounds
 from blindtrial_eval.protocol.task import Task
 
 # SplitMix64: Steele, Lea and Flood (2014), "Fast splittable pseudorandom number generators".
@@ -28,8 +28,8 @@ class Random:
     """
 
     def __init__(self, task: Task, seeds: Sequence[int]) -> None:
-        self._space = task.action_space
-        dimensions = np.arange(1, width(self._space) + 1, dtype=np.uint64)
+        self._layout = action_layout(task.action_space)
+        dimensions = np.arange(1, self._layout.width + 1, dtype=np.uint64)
         self._training = _mix(_mix(np.array(seeds, np.uint64))[:, None] + dimensions * _STRIDE)
         self._probing = self._training
 
@@ -45,9 +45,9 @@ class Random:
 
     def _spread(self, shares: NDArray[Any]) -> Any:
         """Turn numbers strictly between 0 and 1 into actions."""
-        if isinstance(self._space, Discrete):
-            return (shares[:, 0] * self._space.n).astype(np.int32)
-        low, high = ends(self._space)
+        if self._layout.labels:
+            return self._layout.cast(shares[:, 0] * self._layout.labels)
+        low, high = bounds(self._layout)
         below, above = np.isfinite(low), np.isfinite(high)
         low, high = np.where(below, low, 0.0), np.where(above, high, 0.0)
         actions = low + shares * (high - low)
@@ -55,4 +55,4 @@ class Random:
             up, down = -np.log(1.0 - shares), np.log(shares)
             tails = np.where(below, low + up, np.where(above, high + down, up + down))
             actions = np.where(bounded, actions, tails)
-        return actions.astype(np.float32).reshape(-1, *self._space.shape)
+        return self._layout.from_rows(actions.astype(np.float32))

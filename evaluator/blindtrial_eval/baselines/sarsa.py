@@ -15,8 +15,8 @@ from blindtrial_eval.baselines.parameters import (
     Bound,
     action_count,
     check_memory,
-    observed_box,
     observed_range,
+    real_observations,
     require_finite,
     setting,
 )
@@ -49,7 +49,7 @@ class SarsaBase(CompiledAgent):
         return make_learner(self._lanes, weights, slopes, actions, replacing=replacing, **rates)
 
     def _make_tile_coder(self, sigma: float = 0.0, slot_bytes: int = 0) -> tuple[Learner, Tiles]:
-        actions, dimensions = action_count(self.task), observed_box(self.task).low.size
+        actions, dimensions = action_count(self.task), real_observations(self.task).width
         slots = count_slots(dimensions, self.tilings, self.tiles, self.max_tiles)
         learner = self._make_learner(
             slots * actions,

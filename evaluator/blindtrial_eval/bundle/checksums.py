@@ -18,9 +18,9 @@ def step_checksum(frame: bytes) -> bytes:
 class LaneChecksums:
     """The CRC-32 of each lane's actions, in the order in which they were played."""
 
-    def __init__(self, lanes: int, action_width: int) -> None:
+    def __init__(self, lanes: int, action_bytes: int) -> None:
         self._sums = [0] * lanes
-        self._action = np.dtype((np.void, 4 * action_width))
+        self._action = np.dtype((np.void, action_bytes))
         self._step_bytes = lanes * self._action.itemsize
         self._block = bytearray()
 

@@ -3,24 +3,24 @@
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import check_actions
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import ActionError
 from blindtrial_envs.numerics import fingerprint
-from blindtrial_envs.step import DONE, width
+from blindtrial_envs.step import DONE
 from blindtrial_eval.bundle import checksums
 from blindtrial_eval.bundle.layout import Entry, Log, Scores, entry_file
 from blindtrial_eval.bundle.reading import Bundle
 from blindtrial_eval.bundle.report import Check, Finding, Report, listed
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.local import play_locally
-from blindtrial_eval.protocol.action_log import read_frames
-from blindtrial_eval.protocol.frames import FrameError, decode_request, largest_frame
+from blindtrial_eval.protocol.action_log import read_frames, recorded_steps
+from blindtrial_eval.protocol.frames import FrameError, largest_frame
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
 
@@ -68,7 +68,7 @@ class Replay:
         try:
             self._find_altered_actions(log)
             with closing(self.draw.open(self.task, range(self._lanes))) as lanes:
-                finished = self._play(lanes)
+                finished = self._replay(lanes)
                 replayed = np.where(finished[:, None], lanes.trial_scores, np.nan)
         except (FrameError, ActionError) as error:
             return self._fault("actions", f"the log cannot be played. {str(error).rstrip('.')}")
@@ -105,30 +105,21 @@ class Replay:
             self.unchecked(f"the fault in {listed('lane', counted)} did not recur", lanes=counted)
         return vanished
 
-    def _play(self, lanes: Lanes) -> NDArray[np.bool_]:
+    def _replay(self, lanes: Lanes) -> NDArray[np.bool_]:
         """Return which lanes have finished when the log ends."""
-        space, step = lanes.domain.action_space, lanes.start()
         with self.bundle.open(entry_file(self.number, self.task.name, "actions.gz")) as file:
-            for expected, frame in enumerate(read_frames(file), 1):
-                if not lanes.playing:
-                    raise FrameError(f"Step {expected} comes after every lane has finished.")
-                try:
-                    seq, actions, forfeits = decode_request(frame, space, lanes.count)
-                    if seq != expected:
-                        raise FrameError(f"It is numbered {seq}.")
-                    step = lanes.step(check_actions(space, lanes.count, actions), forfeits)
-                except (FrameError, ActionError) as error:
-                    raise FrameError(f"Step {expected}: {error}") from None
+            played = recorded_steps(read_frames(file), lanes.domain.action_layout, lanes.count)
+            for _ in islice(lanes.replay(played), 1, None):
                 self.report.steps_replayed += 1
-        return np.asarray(step.flags >= DONE)
+        return np.asarray(lanes.latest().flags >= DONE)
 
     def _find_altered_actions(self, log: Log) -> None:
         """An altered action may change no score, so the log itself is compared."""
         actions = entry_file(self.number, self.task.name, "actions.gz")
         checks = entry_file(self.number, self.task.name, "checks")
-        action_width = width(self.task.dynamics.action_space)
-        lane_sums = checksums.LaneChecksums(self._lanes, action_width)
-        longest = largest_frame(self._lanes, 0, action_width)
+        action_bytes = self.task.dynamics.action_layout.wire_bytes
+        lane_sums = checksums.LaneChecksums(self._lanes, action_bytes)
+        longest = largest_frame(self._lanes, 0, action_bytes)
         most = min(log.steps, self.task.rules(scored=True).most_steps)
         steps: list[int] = []
         seq = 0

@@ -12,7 +12,6 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.step import width
 from blindtrial_eval.bundle.checksums import LaneChecksums, step_checksum
 from blindtrial_eval.bundle.layout import (
     BOARD,
@@ -87,7 +86,7 @@ def _add_task(
     if played.open_log is None:
         log.state = "lost"
         return
-    lanes = LaneChecksums(len(played.trial_scores), width(task.dynamics.action_space))
+    lanes = LaneChecksums(len(played.trial_scores), task.dynamics.action_layout.wire_bytes)
     checks = _checks(played.open_log, log, lanes)
     yield from archive.add(entry_file(number, task.name, "checks"), checks, packed=True)
     if log.state != "lost":

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
-from gymnasium.spaces import Box
 
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Space, observation_layout
 from blindtrial_envs.thetas.distortions import covering_space
 from blindtrial_envs.thetas.parameters import Theta
 from blindtrial_eval.play.agents import Agent
@@ -67,12 +65,14 @@ def _covering(domain: Domain, thetas: Sequence[Theta]) -> Space:
     """The narrowest space for these thetas."""
     spaces = [
         covering_space(
-            domain.observation_space,
+            domain.observation_layout,
             {name: [(x, x) for x in theta.get(name, ())] for name in _DISTORTIONS},
         )
         for theta in thetas
     ]
-    if len(spaces) == 1 or not isinstance(spaces[0], Box):
+    if len(spaces) == 1:
         return spaces[0]
-    boxes = cast(list[Box], spaces)
-    return Box(np.min([box.low for box in boxes], 0), np.max([box.high for box in boxes], 0))
+    lows, highs = zip(
+        *((own.low, own.high) for own in map(observation_layout, spaces)), strict=True
+    )
+    return domain.observation_layout.with_bounds(np.min(lows, 0), np.max(highs, 0))

@@ -1,5 +1,6 @@
 """One lane as the `gymnasium.Env` that `train(env, seed)` is given."""
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
@@ -8,8 +9,8 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 from blindtrial_envs import step as bits
-from blindtrial_envs.actions import as_numbers, explain_invalid, invalid_lanes
-from blindtrial_envs.errors import ActionError, InputError
+from blindtrial_envs.errors import InputError
+from blindtrial_envs.spaces import Space, action_layout
 from blindtrial_eval.play.timing import Timing
 from blindtrial_eval.protocol.task import Task
 
@@ -20,7 +21,7 @@ class BudgetSpent(BaseException):
     """Raised inside `train` when its lane is over. `except Exception` lets it pass."""
 
 
-class Moment(NamedTuple):
+class LaneStep(NamedTuple):
     """One lane's part of a step."""
 
     observation: Any
@@ -29,15 +30,8 @@ class Moment(NamedTuple):
     timing: Timing
 
 
-def one_action(space: bits.Space, action: Any) -> NDArray[Any]:
-    """Return a valid action as a batch of one, or raise `ActionError`."""
-    numbers = as_numbers(action)
-    if numbers.size != bits.width(space):
-        raise ActionError(f"the action has the shape {numbers.shape}, not {space.shape}")
-    numbers = numbers.reshape(bits.batch_shape(space, 1))
-    if invalid_lanes(space, numbers):
-        raise ActionError(explain_invalid(space, numbers[0]))
-    return numbers
+def one_action(space: Space, action: Any) -> NDArray[Any]:
+    return action_layout(space).check_action(action)
 
 
 def as_policy(thing: Any) -> Policy | None:
@@ -48,22 +42,23 @@ def as_policy(thing: Any) -> Policy | None:
 
 
 class LaneEnv(gymnasium.Env[Any, Any]):
-    """`exchange` gives the loop an action, and waits for the lane's next moment.
+    """`exchange` gives the loop an action, and waits for the lane's next step.
 
     A lane cannot be rewound, so a seed changes nothing in it, and a reset in the middle of an
     episode carries on with that episode.
     """
 
     def __init__(
-        self, task: Task, exchange: Callable[[Any], Moment], warn: Callable[[str], None]
+        self, task: Task, exchange: Callable[[Any], LaneStep], warn: Callable[[str], None]
     ) -> None:
         self.task = task
         self.observation_space = task.observation_space
         self.action_space = task.action_space
         self.probe_policy: Policy | None = None
+        self._actions = action_layout(task.action_space)
         self._exchange = exchange
         self._warn = warn
-        self._now: Moment | None = None
+        self._now: LaneStep | None = None
 
     def set_policy(self, policy: Any) -> None:
         """Name what plays probes from now on. They then stay out of `reset` and `step`."""
@@ -84,7 +79,7 @@ class LaneEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if self._now is None or (self._now.flags & bits.RESTING and self._now.flags < bits.DONE):
             raise ResetNeeded("Call env.reset() before the first step, and after an episode ends.")
-        self._now = self._exchange(one_action(self.task.action_space, action))
+        self._now = self._exchange(self._actions.check_action(action))
         _, reward, flags, _ = self._now
         observation, info = self._observe(self._now)
         return (
@@ -99,11 +94,10 @@ class LaneEnv(gymnasium.Env[Any, Any]):
         raise TypeError("A lane cannot be copied or sent to another process.")
 
     @staticmethod
-    def _observe(now: Moment) -> tuple[Any, dict[str, Any]]:
-        observation = now.observation
+    def _observe(now: LaneStep) -> tuple[Any, dict[str, Any]]:
         info = {
             "new_trial": bool(now.flags & bits.NEW_TRIAL),
             "frozen": bool(now.flags & bits.FROZEN),
             **now.timing,
         }
-        return observation if isinstance(observation, int) else observation.copy(), info
+        return copy.copy(now.observation), info

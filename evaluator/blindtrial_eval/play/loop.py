@@ -4,11 +4,10 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Protocol
 
 from blindtrial_envs.errors import ActionError
+from blindtrial_envs.spaces import Buffer
 from blindtrial_envs.step import DONE, Step
 from blindtrial_eval.play.players import Player
 
@@ -27,7 +26,7 @@ class Stepper(Protocol):
     @property
     def progress(self) -> float: ...
 
-    def send(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None: ...
+    def send(self, actions: Buffer, forfeits: Sequence[int]) -> None: ...
 
     def receive(self) -> Step: ...
 
@@ -41,7 +40,7 @@ class LocalStepper:
     def progress(self) -> float:
         return self.lanes.progress
 
-    def send(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
+    def send(self, actions: Buffer, forfeits: Sequence[int]) -> None:
         self._step = self.lanes.step(actions, forfeits)
 
     def receive(self) -> Step:
@@ -58,15 +57,16 @@ class Seat:
     faults_shown: int = 0
 
     def take_turn(self) -> None:
-        step = self.stepper.receive()
+        player, stepper = self.player, self.stepper
+        step = stepper.receive()
         # DONE is the highest bit, so this asks whether every lane has it: the first, then all.
         finished = step.flags.item(0) >= DONE and bool(step.flags.min() >= DONE)
-        actions, forfeits = self.player.act(step)
-        if self.player.faults:
+        actions, forfeits = player.act(step)
+        if player.faults:
             self._show_faults()
         if not finished:
-            self.stepper.send(actions, forfeits)
-            self.player.between_turns()
+            stepper.send(actions, forfeits)
+            player.between_turns()
         self.finished = finished
 
     def _show_faults(self) -> None:

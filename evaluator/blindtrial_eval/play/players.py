@@ -1,4 +1,4 @@
-"""Gives every form of agent one face: a step goes in, valid actions and forfeits come out."""
+"""One interface for every form of agent: a step goes in, valid actions and forfeits come out."""
 
 import errno
 from collections.abc import Callable, Sequence
@@ -6,21 +6,14 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs import step as bits
-from blindtrial_envs.actions import (
-    as_numbers,
-    blank_actions,
-    cast_actions,
-    explain_invalid,
-    invalid_lanes,
-)
 from blindtrial_envs.errors import ActionError, AgentError, InputError
-from blindtrial_envs.step import Step, batch_shape
+from blindtrial_envs.spaces import Buffer, action_layout, observation_layout
+from blindtrial_envs.step import Step
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.timing import Timing, blank_timing, told, told_agent
+from blindtrial_eval.play.timing import Timing, agent_with_timing, blank_timing, with_timing
 from blindtrial_eval.protocol.task import Task, own_copy
 
 # What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
@@ -69,38 +62,39 @@ class Player:
         self.seq = -1
         self.faults: list[Fault] = []
         self._forfeits: list[int] = []
-        self._choices = int(task.action_space.n) if isinstance(task.action_space, Discrete) else 0
+        self._action_layout = action_layout(task.action_space)
+        self._observation_layout = observation_layout(task.observation_space)
 
-    def act(self, step: Step) -> tuple[NDArray[Any], list[int]]:
+    def act(self, step: Step) -> tuple[Buffer, list[int]]:
         """Return actions that the task accepts, and the lanes that the agent has just lost."""
         self.seq += 1
-        self._forfeits = []
-        flags = step.flags.copy()  # the step is the agent's to change
-        space = self.task.action_space
-        actions = self._choose(step, flags)
-        if not self._plainly_valid(actions) and (invalid := invalid_lanes(space, actions)):
+        forfeits = self._forfeits = []
+        flags = step.flags.tobytes()  # a copy, since the step is the agent's to change
+        layout, actions = self._action_layout, self._choose(step, flags)
+        if invalid := layout.invalid_lanes(actions):
             for lane in invalid:
                 if not flags[lane] & bits.RESTING:
-                    self._lose([lane], ActionError(explain_invalid(space, actions[lane])))
+                    self._forfeit([lane], ActionError(layout.explain_invalid(actions[lane])))
             actions = actions.copy()
             actions[invalid] = 0
-        return cast_actions(space, actions), sorted(self._forfeits)
+        forfeits.sort()
+        return layout.cast(actions), forfeits
 
-    def act_on_many(self, steps: Sequence[Step], flags: NDArray[np.uint8]) -> NDArray[Any]:
+    def act_on_many(self, steps: Sequence[Step], flags: NDArray[np.uint8]) -> Buffer:
         """As `act` for each step, but checked in one go. Only `faults` tells of lost lanes."""
-        space, first = self.task.action_space, self.seq + 1
-        actions = np.empty((len(steps), *batch_shape(space, self.lanes)))
+        layout, first = self._action_layout, self.seq + 1
+        every = layout.blank_numbers(len(steps) * self.lanes)
+        actions = every.reshape(len(steps), self.lanes, *every.shape[1:])
         for row, step in enumerate(steps):
             self.seq += 1
-            actions[row] = self._choose(step, flags[row])
-        every = actions.reshape(-1, *actions.shape[2:])
-        for place in invalid_lanes(space, every):
+            actions[row] = self._choose(step, flags[row].tobytes())
+        for place in layout.invalid_lanes(every):
             row, lane = divmod(place, self.lanes)
             if not flags[row, lane] & bits.RESTING:
-                error = ActionError(explain_invalid(space, every[place]))
+                error = ActionError(layout.explain_invalid(every[place]))
                 self.faults.append(Fault(self.task.name, [lane], first + row, error))
             every[place] = 0
-        return cast_actions(space, actions)
+        return layout.cast(actions)
 
     def between_turns(self) -> None:
         """Do what can wait until the actions are on their way, while a server plays them."""
@@ -108,17 +102,10 @@ class Player:
     def close(self) -> None:
         """Release whatever the agent holds. The loop calls this however it ends."""
 
-    def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
+    def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
         raise NotImplementedError
 
-    def _plainly_valid(self, actions: NDArray[Any]) -> bool:
-        """The usual case, in one pass: without its sign, a negative number is a large one."""
-        if actions.dtype != np.int64 or not self._choices:
-            return False
-        unsigned = actions.view(np.uint64)
-        return bool(unsigned.item(unsigned.argmax()) < self._choices)
-
-    def _lose(self, lanes: list[int], error: BaseException) -> None:
+    def _forfeit(self, lanes: list[int], error: BaseException) -> None:
         if is_shortage(error):
             self._stop(error)
         self._forfeits += lanes
@@ -135,22 +122,17 @@ class BatchPlayer(Player):
     def __init__(self, agent: Agent, task: Task, seeds: Sequence[int]) -> None:
         super().__init__(task, len(seeds))
         self.agent = agent.make(own_copy(task, seeds[0]), list(seeds))
-        self._shape = batch_shape(task.action_space, self.lanes)
 
-    def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
+    def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
         try:
-            actions = as_numbers(self.agent.act(step))
-            if actions.shape == self._shape:
-                return actions
-            if actions.shape[:1] == self._shape[:1] and actions.size == np.prod(self._shape):
-                return actions.reshape(self._shape)
-            raise ActionError(f"act must return the shape {self._shape}, not {actions.shape}")
+            step.observations = self._observation_layout.for_batch(step.observations)
+            return self._action_layout.read_actions(self.agent.act(step), self.lanes)
         except AGENT_FAULTS as error:
-            if playing := np.flatnonzero(flags & bits.DONE == 0).tolist():
+            if playing := [lane for lane, own in enumerate(flags) if not own & bits.DONE]:
                 if isinstance(error, SystemExit):
                     self._stop(error)
-                self._lose(playing, error)
-            return blank_actions(self.task.action_space, self.lanes)
+                self._forfeit(playing, error)
+            return self._action_layout.blank(self.lanes)
 
 
 # Takes a lane's observation, reward and flags; returns its action, unless the episode has ended.
@@ -164,18 +146,20 @@ class LanePlayer(Player):
         super().__init__(task, len(turns))
         self.timing = timing
         self.turns = dict(enumerate(turns))
-        self._whole_actions = range(self._choices)
+        self._whole_actions = range(self._action_layout.labels)
 
-    def _choose(self, step: Step, flags: NDArray[np.uint8]) -> NDArray[Any]:
-        actions = np.zeros(batch_shape(self.task.action_space, self.lanes))
-        labels = isinstance(self.task.observation_space, Discrete)
-        observations = step.observations.tolist() if labels else step.observations
-        rewards, lane_flags = step.rewards.tolist(), flags.tolist()
+    def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
+        actions, read = (
+            self._action_layout.blank_numbers(self.lanes),
+            self._action_layout.read_action,
+        )
+        observations = self._observation_layout.for_lanes(step.observations)
+        rewards = step.rewards.tolist()
         timings = {name: values.tolist() for name, values in bits.timing_of(step).items()}
         for lane, turn in list(self.turns.items()):
             if timings:
                 self.timing.update((name, values[lane]) for name, values in timings.items())
-            state = lane_flags[lane]
+            state = flags[lane]
             if state & bits.DONE:
                 del self.turns[lane]
                 if state == bits.DONE:  # it failed, so there is no episode to end
@@ -184,18 +168,12 @@ class LanePlayer(Player):
                 action = turn(observations[lane], rewards[lane], state)
                 if not state & bits.RESTING:
                     plain = type(action) is int and action in self._whole_actions
-                    actions[lane] = action if plain else self._one_action(action)
+                    actions[lane] = action if plain else read(action)
             except AGENT_FAULTS as error:
                 # Once the lane is done its score stands, whatever the agent does.
                 if not state & bits.DONE:
-                    self._lose([lane], error)
+                    self._forfeit([lane], error)
         return actions
-
-    def _one_action(self, action: Any) -> NDArray[Any]:
-        numbers, space = as_numbers(action), self.task.action_space
-        if numbers.size != bits.width(space):
-            raise ActionError(f"the action has the shape {numbers.shape}, not {space.shape}")
-        return numbers.reshape(space.shape)
 
 
 @dataclass
@@ -238,8 +216,12 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
             return TrainPlayer(agent, task, seeds)
         timing = blank_timing(task)
         if agent.form == "function":
-            return LanePlayer(task, [_FunctionTurn(told(agent.make, timing))] * len(seeds), timing)
-        agents = (told_agent(agent.make(own_copy(task, seed), seed), timing) for seed in seeds)
+            return LanePlayer(
+                task, [_FunctionTurn(with_timing(agent.make, timing))] * len(seeds), timing
+            )
+        agents = (
+            agent_with_timing(agent.make(own_copy(task, seed), seed), timing) for seed in seeds
+        )
         return LanePlayer(task, [_AgentTurn(own) for own in agents], timing)
     except AGENT_FAULTS as error:
         message = f"{agent.name} cannot be built for task {task.name}: {error}"

@@ -18,10 +18,10 @@ def blank_timing(task: Task) -> Timing:
     return {"decider": 0, "elapsed": 0.0} if task.ticks_per_second else {}
 
 
-def told(call: Callable[..., Any], timing: Timing) -> Callable[..., Any]:
-    """`call`, given as keywords what it names of the timing.
+def with_timing(call: Callable[..., Any], timing: Timing) -> Callable[..., Any]:
+    """Wrap `call` so that it gets `decider` and `elapsed` as keywords, if it has such parameters.
 
-    >>> told(lambda observation, decider: decider, {"decider": 2, "elapsed": 0.1})(None)
+    >>> with_timing(lambda observation, decider: decider, {"decider": 2, "elapsed": 0.1})(None)
     2
     """
     if not timing:
@@ -35,10 +35,10 @@ def told(call: Callable[..., Any], timing: Timing) -> Callable[..., Any]:
     return lambda *arguments: call(*arguments, **{name: timing[name] for name in names})
 
 
-def told_agent(agent: Any, timing: Timing) -> Any:
-    """The agent of one lane, with each of its methods `told`."""
+def agent_with_timing(agent: Any, timing: Timing) -> Any:
+    """The agent of one lane, with `with_timing` around each of its methods."""
     methods = {name: getattr(agent, name) for name in _PLAYING if timing and hasattr(agent, name)}
-    wrapped = {name: told(method, timing) for name, method in methods.items()}
+    wrapped = {name: with_timing(method, timing) for name, method in methods.items()}
     if wrapped == methods:
         return agent
     if hasattr(agent, "begin_trial"):

@@ -14,16 +14,16 @@ from blindtrial_envs import step as bits
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.generators import Generators
-from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, Moment, Policy, as_policy
+from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, LaneStep, Policy, as_policy
 from blindtrial_eval.play.players import LanePlayer
-from blindtrial_eval.play.timing import Timing, blank_timing, told
+from blindtrial_eval.play.timing import Timing, blank_timing, with_timing
 from blindtrial_eval.protocol.task import Task, own_copy
 
 log = logging.getLogger("blindtrial")
 
 MAX_LANES = 4096
 # Code that swallows BudgetSpent this often would never end, and is left asleep.
-_MOST_REMINDERS = 100
+_MOST_TIMES_RAISED = 100
 
 
 class _Ended(NamedTuple):
@@ -32,16 +32,16 @@ class _Ended(NamedTuple):
 
 
 class _Coroutine:
-    """Runs `body`, which calls `exchange` to hand over an action and wait for the next moment."""
+    """Runs `body`, which calls `exchange` to hand over an action and wait for the next step."""
 
     def __init__(self, body: Callable[[], Any], generators: Generators) -> None:
         self._body = body
         self._generators = generators
-        self._moments: SimpleQueue[Moment | None] = SimpleQueue()
+        self._steps: SimpleQueue[LaneStep | None] = SimpleQueue()
         self._answers: SimpleQueue[Any] = SimpleQueue()
         self._thread = threading.Thread(target=self._run, name="blindtrial-lane", daemon=True)
         self._paused = False
-        self._reminders = 0
+        self._times_raised = 0
 
     @property
     def started(self) -> bool:
@@ -51,8 +51,8 @@ class _Coroutine:
         """Run until the first `exchange`. Return its action, or `_Ended`."""
         return self._wake(self._thread.start)
 
-    def resume(self, moment: Moment | None) -> Any:
-        return self._wake(lambda: self._moments.put(moment))
+    def resume(self, step: LaneStep | None) -> Any:
+        return self._wake(lambda: self._steps.put(step))
 
     def finish(self) -> _Ended:
         """Raise `BudgetSpent` in the body, and let it end."""
@@ -60,16 +60,16 @@ class _Coroutine:
             ended: _Ended = self.resume(None)
             return ended
         # If Ctrl-C came while the body was running, it meets this at its next step.
-        self._moments.put(None)
+        self._steps.put(None)
         return _Ended()
 
-    def exchange(self, action: Any) -> Moment:
-        if not self._reminders:
+    def exchange(self, action: Any) -> LaneStep:
+        if not self._times_raised:
             self._answers.put(action)
-            if moment := self._moments.get():
-                return moment
-        self._reminders += 1
-        if self._reminders > _MOST_REMINDERS:
+            if step := self._steps.get():
+                return step
+        self._times_raised += 1
+        if self._times_raised > _MOST_TIMES_RAISED:
             self._answers.put(_Ended(error=RuntimeError("it keeps catching BudgetSpent")))
             threading.Event().wait()
         raise BudgetSpent("The lane is over.")
@@ -92,7 +92,7 @@ class _Coroutine:
 
 
 class _TrainTurn:
-    """Decides who plays each moment of a lane: `train`, its policy, or chance."""
+    """Decides who plays each step of a lane: `train`, its policy, or random actions."""
 
     def __init__(
         self, agent: Agent, task: Task, seed: int, timing: Timing, warn: Callable[..., None]
@@ -104,45 +104,45 @@ class _TrainTurn:
         self._env = LaneEnv(own_copy(task, seed), self._train.exchange, warn)
         # A policy that draws in a probe must not shift what training draws.
         self._policy_generators = Generators(seed + 1)
-        self._successor: Policy | None = None
-        self._prober: Policy | None = None
+        self._final_policy: Policy | None = None  # plays on once `train` has returned
+        self._probe_policy: Policy | None = None
         self._probed_itself = False
 
     def __call__(self, observation: Any, reward: float, flags: int) -> Any:
         if not self._train.started:
-            self._note(self._train.start(), flags)
+            self._take_answer(self._train.start(), flags)
         if flags & bits.FIRST:
-            prober = self._env.probe_policy if flags & bits.FROZEN else None
-            self._prober = told(prober, self._timing) if prober else None
-        if not (self._successor or self._prober):
+            named = self._env.probe_policy if flags & bits.FROZEN else None
+            self._probe_policy = with_timing(named, self._timing) if named else None
+        if not (self._final_policy or self._probe_policy):
             self._probed_itself |= bool(flags & bits.FROZEN)
-            answer = self._train.resume(Moment(observation, reward, flags, dict(self._timing)))
-            self._note(answer, flags)
-            if not self._successor:
+            answer = self._train.resume(LaneStep(observation, reward, flags, dict(self._timing)))
+            self._take_answer(answer, flags)
+            if not self._final_policy:
                 return answer
-        policy = self._successor or self._prober
+        policy = self._final_policy or self._probe_policy
         if flags & bits.RESTING or not policy:
             return None
         with self._policy_generators:
             return policy(observation)
 
     def close(self) -> None:
-        self._note_last(self._train.finish())
+        self._warn_about_end(self._train.finish())
 
-    def _note(self, answer: Any, flags: int) -> None:
+    def _take_answer(self, answer: Any, flags: int) -> None:
         if not isinstance(answer, _Ended):
             return
         if flags & bits.DONE:
-            self._note_last(answer)
+            self._warn_about_end(answer)
         elif answer.error:
             raise answer.error
         elif policy := as_policy(answer.returned) or self._env.probe_policy:
-            self._successor = told(policy, self._timing)
+            self._final_policy = with_timing(policy, self._timing)
         else:
             self._warn("returned no policy before its lane was over; the rest is played at random.")
-            self._successor = lambda observation: self._task.action_space.sample()
+            self._final_policy = lambda observation: self._task.action_space.sample()
 
-    def _note_last(self, ended: _Ended) -> None:
+    def _warn_about_end(self, ended: _Ended) -> None:
         if ended.error:
             self._warn("raised after its lane was over, which changes no score.", ended.error)
         elif self._probed_itself and as_policy(ended.returned):

@@ -14,11 +14,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from blindtrial_envs.actions import action_dtype
 from blindtrial_envs.errors import ActionError, InputError
-from blindtrial_envs.step import Space, Step, as_observations, batch_shape, width
+from blindtrial_envs.spaces import Layout, action_layout, observation_layout, to_wire
+from blindtrial_envs.step import Step
 
 VERSION = 1
 MEDIA_TYPE = "application/octet-stream"
@@ -27,7 +26,9 @@ MAX_FRAME_BYTES = 16 * 2**20
 _REQUEST, _REPLY = 1, 2
 _REQUEST_HEADER = struct.Struct("<BBHIQ")
 _REPLY_HEADER = struct.Struct("<BBHIQQd")
+_OUTCOME_BYTES = 9  # a lane's reward and flags
 _TIMING_BYTES = 12
+_REWARD, _FLAGS = np.dtype("<f8"), np.dtype(np.uint8)
 
 
 class FrameError(InputError):
@@ -50,22 +51,24 @@ class Reply(NamedTuple):
 
 
 def largest_frame(
-    lanes: int, observation_width: int, action_width: int, *, timed: bool = False
+    lanes: int, observation_bytes: int, action_bytes: int, *, timed: bool = False
 ) -> int:
-    reply = 9 + 4 * observation_width + timed * _TIMING_BYTES
-    return _REPLY_HEADER.size + lanes * max(reply, 4 + 4 * action_width)
+    """The sizes are those of one lane's observation and action."""
+    reply = _OUTCOME_BYTES + observation_bytes + timed * _TIMING_BYTES
+    return _REPLY_HEADER.size + lanes * max(reply, 4 + action_bytes)
 
 
 def encode_request(request: Request) -> bytes:
-    """The actions must be as `check_actions` returns them."""
+    """The actions must be as `Layout.check_actions` returns them."""
     seq, actions, forfeits = request
     frame = _REQUEST_HEADER.pack(VERSION, _REQUEST, 0, len(forfeits), seq)
     if forfeits:
         frame += np.array(forfeits, "<u4").tobytes()
-    return frame if actions is None else frame + bytes(actions.tobytes())
+    return frame if actions is None else b"".join((frame, actions.tobytes()))
 
 
-def decode_request(frame: bytes, space: Space, lanes: int) -> Request:
+def decode_request(frame: bytes, layout: Layout, lanes: int) -> Request:
+    layout = layout if isinstance(layout, Layout) else action_layout(layout)
     count, seq = _read_header(frame, _REQUEST_HEADER, _REQUEST)
     start = _REQUEST_HEADER.size + 4 * count
     if count > lanes or start > len(frame):
@@ -73,36 +76,36 @@ def decode_request(frame: bytes, space: Space, lanes: int) -> Request:
     forfeits = np.frombuffer(frame, "<u4", count, _REQUEST_HEADER.size).tolist() if count else []
     if len(frame) == start:
         return Request(seq, None, forfeits)
-    if len(frame) - start != (expected := 4 * lanes * width(space)):
+    if len(frame) - start != (expected := lanes * layout.wire_bytes):
         raise ActionError(
             f"Actions have the wrong shape: got {len(frame) - start} bytes, expected {expected}, "
             f"one action for each of {lanes} lanes."
         )
-    actions = np.frombuffer(frame, action_dtype(space), offset=start)
-    return Request(seq, actions.reshape(batch_shape(space, lanes)), forfeits)
+    return Request(seq, layout.from_wire(frame, start, lanes), forfeits)
 
 
 def encode_reply(reply: Reply) -> bytes:
     seq, saved_seq, progress, step = reply
     header = _REPLY_HEADER.pack(VERSION, _REPLY, 0, len(step.flags), seq, saved_seq, progress)
-    observations = step.observations.astype("<f4", copy=False)
-    frame = b"".join((header, step.rewards.data, observations.data, step.flags.data))
-    if step.decider is None or step.elapsed is None:
-        return frame
-    return b"".join((frame, step.decider.data, step.elapsed.data))
+    parts: list[Any] = [header, step.rewards, to_wire(step.observations), step.flags]
+    if step.decider is not None:
+        parts += step.decider, step.elapsed
+    return b"".join(parts)
 
 
-def decode_reply(frame: bytes, space: Space) -> Reply:
+def decode_reply(frame: bytes, layout: Layout) -> Reply:
+    layout = layout if isinstance(layout, Layout) else observation_layout(layout)
     lanes, seq, saved_seq, progress = _read_header(frame, _REPLY_HEADER, _REPLY)
-    numbers, start = lanes * width(space), _REPLY_HEADER.size
-    end = start + 9 * lanes + 4 * numbers
+    start = _REPLY_HEADER.size
+    end = start + lanes * (_OUTCOME_BYTES + layout.wire_bytes)
     if len(frame) not in (end, end + _TIMING_BYTES * lanes):
         raise FrameError(f"A reply for {lanes} lanes cannot be {len(frame)} bytes long.")
     own = bytearray(frame)  # the agent may change its arrays
-    rewards: NDArray[Any] = np.frombuffer(own, "<f8", lanes, start)
-    observations: NDArray[Any] = np.frombuffer(own, "<f4", numbers, start + 8 * lanes)
-    flags = np.frombuffer(own, np.uint8, lanes, end - lanes)
-    step = Step(as_observations(space, observations), rewards, flags)
+    step = Step(
+        layout.from_wire(own, start + 8 * lanes, lanes),
+        np.ndarray(lanes, _REWARD, own, start),
+        np.ndarray(lanes, _FLAGS, own, end - lanes),
+    )
     if len(frame) > end:
         # Copied, because after the flags they may not be aligned.
         step.decider = np.frombuffer(own, "<i4", lanes, end).copy()
@@ -110,12 +113,12 @@ def decode_reply(frame: bytes, space: Space) -> Reply:
     return Reply(seq, saved_seq, progress, step)
 
 
-def _read_header(frame: bytes, header: struct.Struct, kind: int) -> list[Any]:
+def _read_header(frame: bytes, header: struct.Struct, kind: int) -> tuple[Any, ...]:
     if len(frame) < header.size:
         raise FrameError(f"A frame has at least {header.size} bytes; this has {len(frame)}.")
-    version, found, reserved, *fields = header.unpack_from(frame)
-    if version != VERSION:
-        raise FrameError(f"The frame has version {version}; only {VERSION} is known here.")
-    if (found, reserved) != (kind, 0):
+    fields = header.unpack_from(frame)
+    if fields[0] != VERSION:
+        raise FrameError(f"The frame has version {fields[0]}; only {VERSION} is known here.")
+    if fields[1] != kind or fields[2]:
         raise FrameError(f"Bytes 1 to 3 of this frame must be {kind}, 0, 0.")
-    return fields
+    return fields[3:]

@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import numpy as np
-from gymnasium.spaces import Box, Discrete
-
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Space, action_layout, observation_layout, space_from_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +53,8 @@ def own_copy(task: Task, seed: int) -> Task:
 
 def task_to_json(task: Task) -> dict[str, Any]:
     spaces = {
-        "observation_space": space_to_json(task.observation_space),
-        "action_space": space_to_json(task.action_space),
+        "observation_space": observation_layout(task.observation_space).to_json(),
+        "action_space": action_layout(task.action_space).to_json(),
     }
     return vars(task) | spaces
 
@@ -67,26 +64,3 @@ def task_from_json(written: Mapping[str, Any]) -> Task:
     for name in ("observation_space", "action_space"):
         known[name] = space_from_json(written[name])
     return Task(**known)
-
-
-def space_to_json(space: Space) -> dict[str, Any]:
-    """JSON has no infinity, so a missing bound is null.
-
-    >>> space_to_json(Box(np.float32([0, -np.inf]), np.float32([0.5, 1])))
-    {'type': 'Box', 'shape': [2], 'low': [0.0, None], 'high': [0.5, 1.0]}
-    """
-    if isinstance(space, Discrete):
-        return {"type": "Discrete", "n": int(space.n)}
-    low, high = (
-        np.where(np.isfinite(ends), ends.astype(object), np.array(None)).tolist()
-        for ends in (space.low, space.high)
-    )
-    return {"type": "Box", "shape": list(space.shape), "low": low, "high": high}
-
-
-def space_from_json(written: Mapping[str, Any]) -> Space:
-    if written["type"] == "Discrete":
-        return Discrete(written["n"])
-    low, high = np.array(written["low"], np.float32), np.array(written["high"], np.float32)
-    low[np.isnan(low)], high[np.isnan(high)] = -np.inf, np.inf
-    return Box(low, high)

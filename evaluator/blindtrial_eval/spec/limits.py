@@ -6,7 +6,6 @@ from blindtrial_envs.engine.records import lane_dtype, theta_dtype
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.tryout import try_out
-from blindtrial_envs.step import width
 from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, largest_frame
 from blindtrial_eval.spec.competition import Competition
@@ -38,9 +37,9 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
         rules, domain = task.rules(scored=scored), task.dynamics
         trials += lanes * rules.trials
         memory += run_bytes(task, lanes, scored=scored)
-        gym_lanes += lanes * isinstance(domain, GymDomain)
-        widths = width(domain.observation_space), width(domain.action_space)
-        frame = largest_frame(lanes, *widths, timed=domain.clock is not None)
+        gym_lanes += 0 if domain.compiled else lanes
+        sizes = domain.observation_layout.wire_bytes, domain.action_layout.wire_bytes
+        frame = largest_frame(lanes, *sizes, timed=domain.clock is not None)
         for amount, limit, what in (
             (rules.most_steps, MAX_STEPS_PER_LANE, "steps in one lane at worst"),
             (rules.trials * rules.probes_per_trial, MAX_PROBES_PER_LANE, "probes in one lane"),
@@ -56,7 +55,7 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
 
 def keeps_log(task: TaskSpec, stage: str) -> bool:
     """A test run is verified from its log, and a `gym:` run is rebuilt from it after a restart."""
-    return stage == "test" or isinstance(task.dynamics, GymDomain)
+    return stage == "test" or not task.dynamics.compiled
 
 
 def check_logs(competition: Competition, cap: int) -> None:
@@ -78,7 +77,7 @@ def check_logs(competition: Competition, cap: int) -> None:
 
 def _log_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
     steps = task.rules(scored=scored).most_steps
-    return largest_log(steps, lanes, width(task.dynamics.action_space))
+    return largest_log(steps, lanes, task.dynamics.action_layout.wire_bytes)
 
 
 def check_playable(competition: Competition) -> None:

@@ -2,15 +2,15 @@
 
 import hashlib
 
-from blindtrial_envs.actions import check_actions
 from blindtrial_envs.errors import ActionError, RefusedError
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Layout, action_layout
 from blindtrial_eval.protocol.frames import Request
 from blindtrial_server.errors import refusal
 
 
-def canonical(request: Request, space: Space, lanes: int) -> Request:
+def canonical(request: Request, layout: Layout, lanes: int) -> Request:
     """Refuse a bad request whole, or give it the one form that is the same by every route."""
+    layout = layout if isinstance(layout, Layout) else action_layout(layout)
     seq, actions, forfeits = request
     if seq == 0:
         if actions is not None or forfeits:
@@ -20,7 +20,7 @@ def canonical(request: Request, space: Space, lanes: int) -> Request:
         raise ActionError(f"Step {seq} needs actions, one for each of {lanes} lanes.")
     if forfeits and max(forfeits) >= lanes:
         raise ActionError(f"There is no lane {max(forfeits)} to forfeit; the last is {lanes - 1}.")
-    return Request(seq, check_actions(space, lanes, actions), sorted(set(forfeits)))
+    return Request(seq, layout.check_actions(actions, lanes), sorted(set(forfeits)))
 
 
 def digest_of(frame: bytes) -> bytes:

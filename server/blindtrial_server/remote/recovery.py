@@ -1,10 +1,12 @@
 """Rebuilds a task's lanes as they were at its last save."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.engine.lanes import Lanes, Played
 from blindtrial_envs.step import Step
-from blindtrial_eval.protocol.frames import decode_reply, decode_request
+from blindtrial_eval.protocol.action_log import recorded_steps
+from blindtrial_eval.protocol.frames import decode_reply
 from blindtrial_server.remote.leases import Lease, Saved
 from blindtrial_server.store.action_logs import logged_frames
 
@@ -14,32 +16,26 @@ class RecoveryError(Exception):
 
 
 def rebuild(lease: Lease, saved: Saved, logs: Path) -> tuple[Lanes, Step]:
-    """Return the lanes and their step 0. This may compile, so keep it off the event loop."""
+    """Return the lanes and their latest step. This may compile, so keep it off the event loop."""
     lanes = lease.draw.open(lease.task, range(lease.lanes))
     try:
-        first = lanes.start()
-        if saved.snapshot is not None:
-            lanes.restore(saved.snapshot)
-        elif saved.seq:
-            _replay(lanes, lease, saved, logs)
+        if not saved.seq:
+            return lanes, lanes.start()
+        lanes.restore(saved.snapshot, _played(lanes, lease, saved, logs))
     except Exception as error:
         lanes.close()
         raise RecoveryError(f"the task {lease.task.name} cannot be rebuilt") from error
-    return lanes, first
+    return lanes, lanes.latest()
 
 
-def _replay(lanes: Lanes, lease: Lease, saved: Saved, logs: Path) -> None:
-    """A Gymnasium environment has no snapshot, but it is a function of its seeds and actions."""
+def _played(lanes: Lanes, lease: Lease, saved: Saved, logs: Path) -> Iterator[Played]:
+    """The logged steps. Once the lanes have replayed them all, they must show what was sent."""
     if saved.log_capped:
         raise RecoveryError("an earlier version stopped recording its actions")
-    seq, step = 0, None
-    for frame in logged_frames(logs, lease.run_id, lease.task_id, saved.log_parts):
-        seq, actions, forfeits = decode_request(frame, lanes.domain.action_space, lanes.count)
-        step = lanes.step(actions, forfeits)
-    sent = decode_reply(saved.reply or b"", lanes.domain.observation_space).step
-    if (
-        step is None
-        or seq != saved.seq
-        or step.observations.tobytes() != sent.observations.tobytes()
-    ):
+    frames, steps = logged_frames(logs, lease.run_id, lease.task_id, saved.log_parts), 0
+    for played in recorded_steps(frames, lanes.domain.action_layout, lanes.count):
+        steps += 1
+        yield played
+    sent = decode_reply(saved.reply or b"", lanes.domain.observation_layout).step
+    if steps != saved.seq or lanes.latest().observations.tobytes() != sent.observations.tobytes():
         raise RecoveryError("the same seeds and actions led to other observations")

@@ -8,8 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from blindtrial_envs.actions import action_dtype
-from blindtrial_envs.step import Space, width
+from blindtrial_envs.spaces import Layout, action_layout
 from blindtrial_eval.protocol.action_log import pack_frames, read_frames
 from blindtrial_eval.protocol.frames import Request, decode_request, encode_request
 
@@ -25,22 +24,23 @@ class _Lane(NamedTuple):
     forfeits: bool
 
 
-def merge_logs(logs: Sequence[Path], space: Space, scratch: Path) -> Iterator[bytes]:
+def merge_logs(logs: Sequence[Path], layout: Layout, scratch: Path) -> Iterator[bytes]:
     """The pieces of the merged log. A lane that has ended plays zeros, which are ignored.
 
     There may be more lanes than files can be open, so their actions are first unpacked to disk.
     """
+    layout = layout if isinstance(layout, Layout) else action_layout(layout)
     with tempfile.TemporaryFile(dir=scratch) as actions:
-        lanes = [_unpack(log, space, actions) for log in logs]
+        lanes = [_unpack(log, layout, actions) for log in logs]
         forfeits: dict[int, list[int]] = {}
         for index, lane in enumerate(lanes):
             if lane.forfeits:
                 forfeits.setdefault(lane.steps, []).append(index)
-        size, longest = 4 * width(space), max(lane.steps for lane in lanes)
+        size, longest = layout.wire_bytes, max(lane.steps for lane in lanes)
         block = max(1, min(_BLOCK_STEPS, _BLOCK_BYTES // (size * len(lanes))))
         for first in range(0, longest, block):
             steps = min(block, longest - first)
-            table = np.zeros((steps, len(lanes), width(space)), action_dtype(space))
+            table = np.zeros((steps, len(lanes), size), np.uint8)
             for index, lane in enumerate(lanes):
                 if (count := min(steps, lane.steps - first)) > 0:
                     actions.seek(lane.start + first * size)
@@ -52,13 +52,13 @@ def merge_logs(logs: Sequence[Path], space: Space, scratch: Path) -> Iterator[by
             )
 
 
-def _unpack(log: Path, space: Space, actions: IO[bytes]) -> _Lane:
-    start, size, last = actions.tell(), 4 * width(space), b""
+def _unpack(log: Path, layout: Layout, actions: IO[bytes]) -> _Lane:
+    start, size, last = actions.tell(), layout.wire_bytes, b""
     with log.open("rb") as file:
         for frames in _batches(read_frames(file)):
             actions.write(b"".join([frame[-size:] for frame in frames]))
             last = frames[-1]
-    forfeits = bool(last and decode_request(last, space, 1).forfeits)
+    forfeits = bool(last and decode_request(last, layout, 1).forfeits)
     return _Lane(start, (actions.tell() - start) // size, forfeits)
 
 

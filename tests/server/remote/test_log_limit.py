@@ -35,7 +35,7 @@ def test_no_log_is_larger_than_the_bound(lanes, width, together):
     frames = [dice.randbytes(16 + 4 * lanes * width) for _ in range(20)]
     frames[-1] += dice.randbytes(4 * lanes)  # every lane forfeits
     size = sum(len(pack_frames(frames[i : i + together])) for i in range(0, 20, together))
-    assert size <= largest_log(20, lanes, width) < 2 * size + 500
+    assert size <= largest_log(20, lanes, 4 * width) < 2 * size + 500
 
 
 def test_a_test_stage_that_could_reach_the_cap_is_refused_with_the_cap_it_needs(small, tmp_path):

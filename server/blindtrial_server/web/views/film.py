@@ -2,16 +2,15 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
-
-from numpy.typing import NDArray
 
 from blindtrial_envs.drawing.film import Film, film_episode
 from blindtrial_envs.drawing.shapes import Circle, Line, Shape
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Buffer, Layout
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
-from blindtrial_eval.protocol.frames import decode_request
+from blindtrial_eval.protocol.action_log import recorded_steps
 from blindtrial_server.contest.results import trial_scores_of
 from blindtrial_server.contest.runs import find_task
 from blindtrial_server.errors import refusal
@@ -22,7 +21,7 @@ from blindtrial_server.web.views.thetas import flatten, word
 
 # The width of the picture, in whole units of which its shapes are given.
 _WIDTH = 2000
-# Anyone may ask for a replay, and one can take seconds: they take turns, on one core.
+# Anyone may ask for a film, and one can take seconds: they take turns, on one core.
 _filming = threading.Lock()
 _WAIT_SECONDS = 5
 
@@ -41,12 +40,9 @@ def view(showing: Showing) -> dict[str, Any]:
     if not _filming.acquire(timeout=_WAIT_SECONDS):
         raise refusal(503, "busy", "Other replays are being made. Try again in a moment.")
     try:
-        lanes = draw.open(task, [lane])
-        try:
-            actions = _recorded_actions(showing, row, lane, task.dynamics.action_space)
+        with closing(draw.open(task, [lane])) as lanes:
+            actions = _recorded_actions(showing, row, lane, task.dynamics.action_layout)
             film = film_episode(lanes, actions, place.episode and place.episode - 1)
-        finally:
-            lanes.close()
     finally:
         _filming.release()
     defaults = task.dynamics.defaults
@@ -69,11 +65,10 @@ def view(showing: Showing) -> dict[str, Any]:
 
 
 def _recorded_actions(
-    showing: Showing, row: RunTaskRow, lane: int, space: Space
-) -> Iterator[NDArray[Any]]:
-    folder, lanes = showing.server.settings.action_logs, row.run.lanes
-    for frame in logged_frames(folder, row.run_id, row.id, row.log_parts):
-        _, actions, forfeits = decode_request(frame, space, lanes)
+    showing: Showing, row: RunTaskRow, lane: int, layout: Layout
+) -> Iterator[Buffer]:
+    frames = logged_frames(showing.server.settings.action_logs, row.run_id, row.id, row.log_parts)
+    for actions, forfeits in recorded_steps(frames, layout, row.run.lanes):
         if lane in forfeits:
             return
         yield actions[lane : lane + 1]
