@@ -99,15 +99,9 @@ class Layout(ABC):
     def for_lanes(self, buffer: Buffer) -> Any:
         """A sequence with each lane's member."""
 
-    def members_to_json(self, buffer: Buffer) -> Any:
-        """A list with each lane's member."""
-        return buffer.tolist()
-
     def member_to_json(self, buffer: Buffer) -> Any:
+        """The member in a buffer of one lane."""
         return buffer[0].tolist()
-
-    def from_numbers(self, numbers: NDArray[Any]) -> Buffer:
-        return numbers.reshape(-1, *self.shape).astype(self.dtype, copy=False)
 
     # What an agent returns. Kernels check no bounds, so every action passes through here.
 

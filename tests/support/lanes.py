@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from blindtrial_envs.actions import check_actions
 from blindtrial_envs.step import FLAGS
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import parse_competition
@@ -36,9 +35,9 @@ def draw_thetas(lanes, domain="mountain-car", **task):
 
 def act(lanes, actions):
     """Take one step. A single action serves every lane."""
-    space = lanes.domain.action_space
-    every = np.broadcast_to(actions, (lanes.count, *space.shape))
-    return lanes.step(check_actions(space, lanes.count, every))
+    layout = lanes.domain.action_layout
+    every = np.broadcast_to(actions, (lanes.count, *layout.shape))
+    return lanes.step(layout.check_actions(every, lanes.count))
 
 
 def play(lanes, policy, step=None, limit=10**6):
@@ -57,7 +56,7 @@ def assert_same_play(a, b):
 
 def states(lanes):
     """The lanes' float64 states, to read or to set."""
-    return lanes.arrays[0]["state"]
+    return lanes.arrays.lanes["state"]
 
 
 def rock(observations):

@@ -103,7 +103,7 @@ def _copy_nothing(lane: Record, timing: Record) -> None:
 
 @cache
 def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]:
-    reset, step, observe, perturb, distort, keep_time = kernels = kernels_of(domain)
+    reset, step, observe, perturb, distort, keep_time = kernels_of(domain)
     copy_timing = _copy_timing if domain.clock else _copy_nothing
 
     def play_lane(
@@ -138,4 +138,4 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
                 return _TRIAL_BEGINS
         return _SLICE_OVER
 
-    return compile_loop(play_lane, turn, *kernels, nogil=True, layout=record_types(domain))
+    return compile_loop(play_lane, nogil=True, layout=record_types(domain))

@@ -127,7 +127,7 @@ def kernels_of(domain: Domain) -> tuple[Callable[..., Any], ...]:
 @cache
 def step_loop(domain: Domain) -> Callable[..., int]:
     """The domain's compiled loop. It returns how many lanes have not finished."""
-    reset, step, observe, perturb, distort, keep_time = kernels = kernels_of(domain)
+    reset, step, observe, perturb, distort, keep_time = kernels_of(domain)
 
     def step_lanes(
         lanes: Any,
@@ -155,4 +155,4 @@ def step_loop(domain: Domain) -> Callable[..., int]:
             playing += lane.phase != REST
         return playing
 
-    return compile_loop(step_lanes, *kernels, layout=record_types(domain))
+    return compile_loop(step_lanes, layout=record_types(domain))

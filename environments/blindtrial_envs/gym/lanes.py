@@ -60,8 +60,7 @@ def _peek_loop(domain: GymDomain) -> Callable[..., None]:
                 perturb(lane, thetas[i, lane.trial], packed_rules[0])
                 lane.step -= 1
 
-    # Naming a function of this module puts this module into the cache's key.
-    return compile_loop(peek, perturb, _peek_loop.__wrapped__, layout=record_types(domain))
+    return compile_loop(peek, layout=record_types(domain))
 
 
 def begin_episode(env: Env, theta: Theta, seeds: Sequence[int]) -> Any:

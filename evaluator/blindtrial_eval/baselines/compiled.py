@@ -125,4 +125,4 @@ def _batch_loop(turn: Callable[..., bool]) -> Callable[..., int]:
                 return i
         return len(flags)
 
-    return compile_loop(take_turns, turn)
+    return compile_loop(take_turns)

@@ -71,7 +71,7 @@ def test_a_snapshot_keeps_the_timing():
     lanes, resumed = (open_lanes(**SECONDS, lanes=5, seconds=100) for _ in range(2))
     lanes.start()
     before = act(lanes, 1)
-    resumed.restore(lanes.snapshot())
+    resumed.restore(lanes.snapshot(), ())
     assert_array_equal(resumed.latest().elapsed, before.elapsed)
     assert_array_equal(act(resumed, 2).elapsed, act(lanes, 2).elapsed)
 

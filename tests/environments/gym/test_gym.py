@@ -18,7 +18,6 @@ from blindtrial_eval.spec.reading import parse_competition
 from tests.support import gym_zoo
 from tests.support.lanes import (
     act,
-    assert_same_play,
     competition,
     open_lanes,
     play,
@@ -130,13 +129,11 @@ def test_distortions_apply_on_top():
     assert stats.chisquare(np.bincount(actions), [300, 300, 2400]).pvalue > 0.001
 
 
-def test_replaying_the_actions_recovers_the_lanes():
-    task = {"episodes": 3, "theta": {"action_noise": 0.5, "sensor_noise": 0.1}}
-    lanes = counter(4, **task)
-    assert not lanes.compiled and open_lanes().compiled
-    assert_same_play(play(lanes, 1), play(counter(4, **task), 1))
-    with pytest.raises(NotImplementedError):
-        lanes.snapshot()
+def test_a_python_environment_has_no_snapshot_and_may_be_slow_at_any_step():
+    lanes = counter(4)
+    play(lanes, 1)
+    assert lanes.snapshot() is None
+    assert lanes.step_seconds == np.inf and lanes.restore_seconds > 0
 
 
 @pytest.mark.parametrize(

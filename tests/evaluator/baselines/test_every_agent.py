@@ -10,7 +10,6 @@ from numpy.testing import assert_array_equal
 
 import blindtrial
 from blindtrial import agents
-from blindtrial_envs.actions import check_actions
 from blindtrial_eval.baselines import REFERENCE
 from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.play import local
@@ -84,7 +83,7 @@ def test_stepping_with_checkpoints_gives_valid_actions_and_the_local_scores(name
             agent = cloudpickle.loads(cloudpickle.dumps(agent))
         actions = agent.act(step)
         assert task.dynamics.action_space.contains(actions[seq % 4])
-        step, seq = engine.step(check_actions(task.dynamics.action_space, 4, actions)), seq + 1
+        step, seq = engine.step(task.dynamics.action_layout.check_actions(actions, 4)), seq + 1
 
     outcome = play(varied(domain), name, params)
     assert np.isfinite(outcome.trial_scores).all()
