@@ -241,7 +241,7 @@ class ForfeitsBeforeChecking(Lanes):
 
 class LeaksBetweenLanes(Lanes):
     def _play(self, actions):
-        return super()._play(actions[::-1].copy())
+        return super()._play(np.roll(actions, 1, axis=0))
 
 
 class SharesItsObservations(Lanes):
