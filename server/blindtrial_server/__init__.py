@@ -1,1 +1,1 @@
-"""The competition server: one subpackage for each feature."""
+"""The competition server: two doors, then use cases, rules and the store."""

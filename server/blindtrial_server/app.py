@@ -1,4 +1,4 @@
-"""Puts the features together as one application."""
+"""Builds the application: its doors, what they share, and the chores in the background."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -10,11 +10,11 @@ from fastapi import APIRouter, FastAPI
 from starlette.concurrency import run_in_threadpool
 
 from blindtrial_server.api import (
-    audit,
     boards,
     competitions,
     exports,
     faults,
+    health,
     jobs,
     organizers,
     runs,
@@ -22,32 +22,32 @@ from blindtrial_server.api import (
     submissions,
     teams,
 )
-from blindtrial_server.api import health as operations
-from blindtrial_server.api import lists as dashboards
+from blindtrial_server.api.streams import Streams
 from blindtrial_server.contest.boards import BoardCache
 from blindtrial_server.contest.callers import ensure_admin
 from blindtrial_server.contest.deadlines import Sweeper, forgive_downtime
 from blindtrial_server.contest.jobs import tidy_jobs
 from blindtrial_server.contest.nominations import play_nominations
-from blindtrial_server.errors import ErrorView, handle_errors, log
+from blindtrial_server.errors import log
 from blindtrial_server.middleware import add_middleware
 from blindtrial_server.remote.leases import free_all_leases
-from blindtrial_server.remote.live_tasks import Holder
-from blindtrial_server.remote.streams import Streams
+from blindtrial_server.remote.live_tasks import LiveTasks
+from blindtrial_server.replies import ErrorView, handle_errors
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.action_logs import discard_spent_logs
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.disk import make_home
-from blindtrial_server.usecases.context import Context
-from blindtrial_server.web import site
+from blindtrial_server.usecases.user import Context
 from blindtrial_server.web.mounting import add_pages
+from blindtrial_server.web.site import write_site
 from blindtrial_server.worker.hidden_modules import record_modules
 from blindtrial_server.worker.worker import Worker
 
 # More would only queue for the interpreter, and make the event loop queue behind them all.
 _REQUEST_THREADS = 8
 
-_FEATURES = (
+# In the order of the API's reference.
+_ROUTES = (
     competitions,
     teams,
     runs,
@@ -56,19 +56,16 @@ _FEATURES = (
     jobs,
     faults,
     boards,
-    dashboards,
     exports,
-    site,
     organizers,
-    audit,
-    operations,
+    health,
 )
 
 
 def create_app(settings: Settings) -> FastAPI:
     """Prepare the home folder and the database, and return the application."""
     database = _prepare(settings)
-    holder = Holder(settings, database)
+    live_tasks = LiveTasks(settings, database)
     app = FastAPI(
         title="Blindtrial",
         version=version("blindtrial"),
@@ -79,18 +76,18 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     worker = Worker(settings, database) if settings.plays_jobs else None
-    app.state.context = Context(
-        settings, database, holder, Streams(holder), BoardCache(database), worker
-    )
+    app.state.context = Context(settings, database, live_tasks, BoardCache(database), worker)
+    app.state.streams = Streams(live_tasks)
+    app.state.write_site = write_site  # the one thing that a route needs of the pages
     api = APIRouter(
         prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
     )
-    for feature in _FEATURES:
-        api.include_router(feature.router)
+    for module in _ROUTES:
+        api.include_router(module.router)
     app.include_router(api)
     handle_errors(app)
     add_pages(app)
-    add_middleware(app, app.state.context)
+    add_middleware(app)
     return app
 
 
@@ -114,8 +111,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     current_default_thread_limiter().total_tokens = _REQUEST_THREADS
     stopping, sweeper = asyncio.Event(), Sweeper(context.database)
     chores = [
-        context.holder.tidy,
-        context.streams.tidy,
+        context.live_tasks.tidy,
+        app.state.streams.tidy,
         lambda: run_in_threadpool(sweeper.sweep),
         lambda: run_in_threadpool(play_nominations, context.database),
         lambda: run_in_threadpool(tidy_jobs, context.database, context.settings.jobs),
@@ -130,7 +127,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         with context.worker.running() if context.worker else nullcontext():
             yield
         stopping.set()
-    await context.holder.close()
+    await context.live_tasks.close()
     context.boards.close()
     context.database.close()
 

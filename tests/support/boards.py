@@ -4,8 +4,8 @@ import numpy as np
 
 from blindtrial_server import clock
 from blindtrial_server.contest.runs import add_run
-from blindtrial_server.usecases.competitions import find_competition
-from blindtrial_server.usecases.teams import new_team, teams_by_name
+from blindtrial_server.contest.teams import new_team, teams_by_name
+from blindtrial_server.usecases.user import find_competition
 
 
 def enter(session, slug, stage, scores):

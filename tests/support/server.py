@@ -176,7 +176,7 @@ def serving(home, **settings):
     web = WebServer(Settings(home=home, port=0, **settings))
     with web.running():
         host = Host(web.url, web.settings)
-        host.context = web.app.state.context
+        host.context, host.streams = web.app.state.context, web.app.state.streams
         try:
             yield host
         finally:

@@ -1,18 +1,18 @@
-import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from blindtrial_eval.spec.stages import ScoredStage
+from blindtrial_eval.spec.stages import ScoredStage, Stage
 from blindtrial_eval.stats.result import Ranking
-from blindtrial_server.api.callers import BEARER
-from blindtrial_server.contest.callers import identify
-from blindtrial_server.contest.tokens import bearer_hash
-from blindtrial_server.usecases.competitions import find_competition
-from blindtrial_server.usecases.context import Server
+from blindtrial_server.api.parameters import BEARER, Anyone, Paged, token_hash_of
+from blindtrial_server.store.paging import Page
+from blindtrial_server.store.tables import Status
+from blindtrial_server.usecases import boards, runs
+from blindtrial_server.usecases.boards import EntryCurves, EntryScores
+from blindtrial_server.usecases.views.runs import RunSummary
 
-router = APIRouter(tags=["boards"])
+router = APIRouter(prefix="/competitions/{slug}")
 
 
 class Leaderboard(Ranking):
@@ -25,23 +25,38 @@ class Leaderboard(Ranking):
     void_lanes: Annotated[dict[str, list[int]], Field(description="They count for nobody.")]
 
 
-@router.get("/competitions/{slug}/leaderboard", response_model=Leaderboard, dependencies=[BEARER])
+@router.get("/leaderboard", tags=["boards"], response_model=Leaderboard, dependencies=[BEARER])
 async def get_leaderboard(
-    slug: str,
-    server: Server,
-    request: Request,
-    stage: ScoredStage | None = None,
+    slug: str, request: Request, stage: ScoredStage | None = None
 ) -> Response:
     """A stage's board; by default the test board once it is unsealed, until then validation's."""
-    zipped = "gzip" in request.headers.get("accept-encoding", "")
-
-    def read() -> bytes:
-        with server.database.read() as session:
-            identify(session, bearer_hash(request.headers.get("authorization")))
-            board = server.boards.polled(session, find_competition(session, slug), stage)
-        return board.gzipped_json if zipped else board.json
-
-    # Threads of its own, or the board would queue behind a crowd that starts or ends its runs.
-    body = await asyncio.get_running_loop().run_in_executor(server.boards.readers, read)
-    headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"} if zipped else None
+    gzipped = "gzip" in request.headers.get("accept-encoding", "")
+    server, token_hash = request.app.state.context, token_hash_of(request)
+    body = await boards.get_leaderboard(server, token_hash, slug, stage, gzipped=gzipped)
+    headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"} if gzipped else None
     return Response(body, headers=headers, media_type="application/json")
+
+
+@router.get("/runs", tags=["dashboards"])
+def list_runs(
+    slug: str,
+    span: Paged,
+    user: Anyone,
+    stage: Stage | None = None,
+    status: Status | None = None,
+    team: str | None = None,
+) -> Page[RunSummary]:
+    """Runs with their progress, newest first: a team's own, or for an organizer everyone's."""
+    return runs.list_runs(user, slug, span, stage=stage, status=status, team=team)
+
+
+@router.get("/scores", tags=["dashboards"])
+def list_scores(slug: str, stage: ScoredStage, span: Paged, user: Anyone) -> Page[EntryScores]:
+    """Each lane's score, for each entry of a board that is not sealed."""
+    return boards.list_scores(user, slug, stage, span)
+
+
+@router.get("/curves", tags=["dashboards"])
+def list_curves(slug: str, stage: ScoredStage, span: Paged, user: Anyone) -> Page[EntryCurves]:
+    """The mean learning curve of each entry of a board that is not sealed."""
+    return boards.list_curves(user, slug, stage, span)

@@ -1,45 +1,31 @@
-from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
 
 from blindtrial_eval.spec.stages import ScoredStage
-from blindtrial_server.api.callers import Anyone, Organizer
-from blindtrial_server.usecases.competitions import find_competition
-from blindtrial_server.usecases.context import Server
-from blindtrial_server.usecases.export_bundle import export_bundle
-from blindtrial_server.usecases.export_tables import Table, export_table
+from blindtrial_server.api.parameters import Anyone, Organizer
+from blindtrial_server.replies import download_response
+from blindtrial_server.usecases import exports
+from blindtrial_server.usecases.views.csv_tables import Table
 
 router = APIRouter(prefix="/competitions/{slug}/exports", tags=["exports"])
 
+_ZIP: dict[str, Any] = {"content": {"application/zip": {}}}
+
 
 @router.get("/{table}.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def get_table(
-    slug: str,
-    table: Table,
-    organizer: Organizer,
-    server: Server,
-    stage: ScoredStage = "test",
-) -> Response:
+def get_table(slug: str, table: Table, user: Organizer, stage: ScoredStage = "test") -> Response:
     """A board's standings, its entries' or baselines' scores lane by lane, or the gradebook."""
-    with server.database.read() as session:
-        competition = find_competition(session, slug)
-        content = export_table(session, server.boards, competition, stage, table)
-    headers = _saved_as(f"{competition.slug}-{stage}-{table}.csv")
-    return Response(content, headers=headers, media_type="text/csv")
+    return download_response(exports.export_table(user, slug, stage, table))
 
 
-@router.get(
-    "/bundle.zip", response_class=Response, responses={200: {"content": {"application/zip": {}}}}
-)
-def get_bundle(slug: str, caller: Anyone, server: Server) -> Response:
+@router.get("/bundle.zip", response_class=Response, responses={200: _ZIP})
+def get_bundle(slug: str, user: Anyone) -> Response:
     """All that `blindtrial verify` needs, for organizers and teams once the secret is revealed."""
-    with server.database.read() as session:
-        competition = find_competition(session, slug)
-        if not caller.organizer:
-            caller.require_team(session, competition)
-        chunks = export_bundle(session, server.boards, competition, server.settings.action_logs)
-    headers = _saved_as(f"{competition.slug}-bundle.zip")
-    return StreamingResponse(chunks, headers=headers, media_type="application/zip")
+    return download_response(exports.export_bundle(user, slug))
 
 
-def _saved_as(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{name}"'}
+@router.get("/site.zip", response_class=Response, responses={200: _ZIP})
+def get_site(slug: str, user: Organizer, request: Request) -> Response:
+    """The final board as static pages, with nothing in them that a visitor may not see."""
+    return download_response(exports.export_site(user, slug, request.app.state.write_site))

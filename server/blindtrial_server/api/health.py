@@ -2,7 +2,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from blindtrial_server.api.callers import Organizer
+from blindtrial_server.api.parameters import Organizer
 
 router = APIRouter(tags=["operations"])
 
@@ -14,6 +14,6 @@ async def health() -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(request: Request, organizer: Organizer) -> Response:
+def metrics(request: Request, user: Organizer) -> Response:
     """In Prometheus's text format."""
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

@@ -1,43 +1,37 @@
 from fastapi import APIRouter
-from pydantic import BaseModel
 
-from blindtrial_eval.spec.fields import Name, Section
-from blindtrial_server.api.callers import Organizer
-from blindtrial_server.store.paging import Page, Paged
+from blindtrial_server.api.parameters import Organizer, Paged
+from blindtrial_server.store.paging import Page
 from blindtrial_server.usecases import organizers
-from blindtrial_server.usecases.context import Server
+from blindtrial_server.usecases.organizers import (
+    AuditEntry,
+    NewOrganizer,
+    OrganizerToken,
+    OrganizerView,
+)
 
-router = APIRouter(prefix="/organizers", tags=["organizers"])
-
-
-class NewOrganizer(Section):
-    name: Name
-
-
-class OrganizerToken(BaseModel):
-    name: str
-    token: str
+router = APIRouter(tags=["organizers"])
 
 
-@router.post("", status_code=201)
-def add_organizer(body: NewOrganizer, organizer: Organizer, server: Server) -> OrganizerToken:
+@router.post("/organizers", status_code=201)
+def add_organizer(body: NewOrganizer, user: Organizer) -> OrganizerToken:
     """For the admin. The new organizer's token is shown only now."""
-    with server.database.write() as session:
-        token = organizers.add_organizer(session, organizer, body.name)
-    return OrganizerToken(name=body.name, token=token)
+    return organizers.add_organizer(user, body.name)
 
 
-@router.get("")
-def list_organizers(
-    span: Paged, organizer: Organizer, server: Server
-) -> Page[organizers.OrganizerView]:
+@router.get("/organizers")
+def list_organizers(span: Paged, user: Organizer) -> Page[OrganizerView]:
     """Oldest first."""
-    with server.database.read() as session:
-        return organizers.list_organizers(session, span)
+    return organizers.list_organizers(user, span)
 
 
-@router.delete("/{name:path}")
-def remove_organizer(name: str, organizer: Organizer, server: Server) -> organizers.OrganizerView:
+@router.delete("/organizers/{name:path}")
+def remove_organizer(name: str, user: Organizer) -> OrganizerView:
     """For the admin. Their token stops working, and what they did stays in the audit log."""
-    with server.database.write() as session:
-        return organizers.remove_organizer(session, organizer, name)
+    return organizers.remove_organizer(user, name)
+
+
+@router.get("/audit")
+def get_audit_log(span: Paged, user: Organizer, competition: str | None = None) -> Page[AuditEntry]:
+    """What organizers have done, newest first: on the whole server, or to one competition."""
+    return organizers.get_audit_log(user, competition, span)

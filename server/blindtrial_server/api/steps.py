@@ -3,9 +3,9 @@ from functools import partial
 from fastapi import APIRouter, Request, Response, WebSocket
 
 from blindtrial_eval.protocol.frames import MEDIA_TYPE, encode_reply
-from blindtrial_server.api.callers import BEARER
-from blindtrial_server.contest.tokens import bearer_hash
-from blindtrial_server.remote.live_tasks import Address
+from blindtrial_server.api.parameters import BEARER, token_hash_of
+from blindtrial_server.api.streams import Streams
+from blindtrial_server.remote.live_tasks import Address, LiveTasks
 from blindtrial_server.remote.messages import (
     StepReply,
     StepRequest,
@@ -13,7 +13,6 @@ from blindtrial_server.remote.messages import (
     read_json,
     write_json,
 )
-from blindtrial_server.usecases.context import context_of
 
 router = APIRouter(prefix="/runs/{id}/tasks/{task}", tags=["steps"])
 
@@ -36,8 +35,8 @@ async def step(id: str, task: str, request: Request) -> Response:
     """
     binary = request.headers.get("content-type", "").lower().startswith(MEDIA_TYPE)
     read = partial(read_frame if binary else read_json, await request.body())
-    token_hash = bearer_hash(request.headers.get("authorization"))
-    reply = await context_of(request).holder.step(token_hash, Address(id, task), read)
+    tasks: LiveTasks = request.app.state.context.live_tasks
+    reply = await tasks.step(token_hash_of(request), Address(id, task), read)
     if binary:
         return Response(encode_reply(reply), media_type=MEDIA_TYPE)
     return Response(write_json(reply), media_type="application/json")
@@ -45,5 +44,5 @@ async def step(id: str, task: str, request: Request) -> Response:
 
 @router.websocket("/stream")
 async def stream(id: str, task: str, socket: WebSocket) -> None:
-    token_hash = bearer_hash(socket.headers.get("authorization"))
-    await context_of(socket).streams.serve(socket, token_hash, Address(id, task))
+    streams: Streams = socket.app.state.streams
+    await streams.serve(socket, token_hash_of(socket), Address(id, task))

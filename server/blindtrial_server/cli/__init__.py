@@ -9,8 +9,7 @@ from typing import Annotated
 import typer
 
 from blindtrial_eval.terminal.commands import Json, new_app, run_app, with_version
-from blindtrial_server.cli import backup as backups
-from blindtrial_server.cli import worker as jobs
+from blindtrial_server.cli.backup import backup, restore
 from blindtrial_server.cli.options import (
     AgentPython,
     AllowModule,
@@ -22,6 +21,7 @@ from blindtrial_server.cli.options import (
     stop_on_sigterm,
     wait_until_stopped,
 )
+from blindtrial_server.cli.worker import check_agent_python, worker
 
 app = new_app("Host reinforcement-learning competitions.")
 app.callback()(with_version)
@@ -53,7 +53,7 @@ def serve(
         agent_python=agent_python,
     )
     log_as_json()
-    jobs.check_agent_python(settings)
+    check_agent_python(settings)
     server = WebServer(settings)
     gc.freeze()  # or each full collection would stop everything to walk the libraries
     stop_on_sigterm()
@@ -88,9 +88,9 @@ def demo(
             wait_until_stopped()
 
 
-app.command()(jobs.worker)
-app.command()(backups.backup)
-app.command()(backups.restore)
+app.command()(worker)
+app.command()(backup)
+app.command()(restore)
 
 
 def main() -> None:

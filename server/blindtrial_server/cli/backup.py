@@ -1,5 +1,6 @@
 """`blindtrial-server backup` and `restore`."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -31,10 +32,10 @@ def restore(
     as_json: Json = False,
 ) -> None:
     """Unpack a backup into a new home folder and an empty database."""
-    from blindtrial._cli.server import show_time
-    from blindtrial_server.store.backup import archive as service
+    from blindtrial_server.store.backup import archive
 
-    restored = service.restore(read_settings(home=home, database_url=database_url), file)
+    restored = archive.restore(read_settings(home=home, database_url=database_url), file)
     if as_json:
         return print_json(restored)
-    print(f"Restored {restored['home']} as it was at {show_time(restored['made_at'])}.")
+    made_at = datetime.fromisoformat(restored["made_at"])
+    print(f"Restored {restored['home']} as it was at {made_at:%Y-%m-%d %H:%M %Z}.")

@@ -79,16 +79,16 @@ def align_baselines(session: Session, competition: CompetitionRow) -> None:
 
 
 def _align_runs(session: Session, team: TeamRow, recipe: dict[str, Any]) -> None:
-    def stands(run: RunRow) -> bool:
+    def is_current(run: RunRow) -> bool:
         job = job_of(session, run)
         whole = run.reason is None and run.refunded_at is None and run.edition_id is None
         return whole and job is not None and job.baseline == recipe
 
     runs = _runs_of(session, team)
-    standing = [run for run in runs if stands(run)]
-    _discard(session, team.competition, [run for run in runs if run not in standing])
+    current = [run for run in runs if is_current(run)]
+    _discard(session, team.competition, [run for run in runs if run not in current])
     for stage in SCORED_STAGES:
-        if all(run.stage != stage for run in standing):
+        if all(run.stage != stage for run in current):
             queue_baseline(session, team, stage, recipe)
 
 

@@ -19,14 +19,14 @@ from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.faults import UNRULED, open_faults
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.results import trial_scores_of, void_lanes
-from blindtrial_server.contest.seal import is_sealed, waiting_for
+from blindtrial_server.contest.seal import is_sealed, require_unsealed, waiting_for
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
 _BOARDS_KEPT = 16
-# Ranking costs the square of the entries, and every run that ends calls for it again.
+# Ranking takes time quadratic in the entries, and every run that ends makes the board stale.
 _LARGE_BOARD = 100
-_REST_SECONDS = 1.0
+_REFRESH_SECONDS = 1.0
 _MOST_LAG_SECONDS = 5.0
 
 
@@ -45,6 +45,13 @@ def entry_runs(session: Session, competition: CompetitionRow, stage: Stage) -> l
     tasks = selectinload(RunRow.tasks).undefer(RunTaskRow.trial_scores)
     query = latest.where(candidates.c.recency == 1).options(tasks, selectinload(RunRow.team))
     return sorted(session.scalars(query), key=lambda run: run.team.folded_name)
+
+
+def shown_entries(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
+    """The runs on a stage's board. A sealed one is refused, to organizers too."""
+    if stage == "test":
+        require_unsealed(session, competition)
+    return entry_runs(session, competition, stage)
 
 
 @dataclass(frozen=True)
@@ -89,16 +96,18 @@ def _compute(session: Session, competition: CompetitionRow, key: _Key) -> Board:
         board["summary"] = f"The test board is sealed. It waits for {waits}."
     elif waits:
         board["notes"].insert(0, f"This board is not final. It waits for {waits}.")
-    elif held := session.scalars(open_faults(competition).where(RunRow.stage == key.stage)).all():
+    elif unruled := session.scalars(
+        open_faults(competition).where(RunRow.stage == key.stage)
+    ).all():
         board["notes"].append(
-            f"Not shown: {count(len(held), 'run')} with a fault that no organizer has ruled on."
+            f"Not shown: {count(len(unruled), 'run')} with a fault that no organizer has ruled on."
         )
     about = {"competition": competition.slug, "stage": key.stage, "sealed": key.sealed}
     return Board({**about, "waiting_for": list(key.waiting_for), **board})
 
 
 @dataclass
-class _Kept:
+class _CachedBoard:
     """`current_at` is the last moment at which the board is known to have been up to date."""
 
     revision: int
@@ -111,7 +120,7 @@ class BoardCache:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._boards: OrderedDict[_Key, _Kept] = OrderedDict()
+        self._boards: OrderedDict[_Key, _CachedBoard] = OrderedDict()
         # One thread computes; the others that poll wait for it instead of repeating it.
         self._computing = threading.Lock()
         self._refreshing = threading.Lock()
@@ -133,7 +142,7 @@ class BoardCache:
             and len(kept.board.ranking["entries"]) >= _LARGE_BOARD
             and (lag := time.monotonic() - kept.current_at) < _MOST_LAG_SECONDS
         ):
-            if lag > _REST_SECONDS and self._refreshing.acquire(blocking=False):
+            if lag > _REFRESH_SECONDS and self._refreshing.acquire(blocking=False):
                 self._background.submit(self._refresh, key)
             return kept.board
         return self._current(session, competition, key)
@@ -163,7 +172,7 @@ class BoardCache:
             board = _compute(session, competition, key)
             if pack:
                 _ = board.gzipped_json
-            self._boards[key] = _Kept(competition.revision, board, began)
+            self._boards[key] = _CachedBoard(competition.revision, board, began)
             self._boards.move_to_end(key)
             if len(self._boards) > _BOARDS_KEPT:
                 self._boards.popitem(last=False)

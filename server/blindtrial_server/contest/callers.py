@@ -1,6 +1,8 @@
-"""Finds who holds a token, and makes the first organizer."""
+"""Tokens, and who holds each: an organizer or a team."""
 
+import hashlib
 import os
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +10,29 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import RefusedError
-from blindtrial_server.contest.tokens import hash_token, new_token
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.disk import flush
 from blindtrial_server.store.tables import CompetitionRow, OrganizerRow, TeamRow
 
 ADMIN = "admin"
+
+
+def new_token() -> str:
+    # The prefix keeps a token from looking like a flag, a number or a spreadsheet's formula.
+    return f"bt_{secrets.token_hex(24)}"
+
+
+def hash_token(token: str) -> str:
+    """Tokens are random and long, so a plain hash is enough to store them by."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def bearer_hash(authorization: str | None) -> str | None:
+    """The hash of the token in an Authorization header, if there is a header."""
+    if not authorization:
+        return None
+    scheme, _, token = authorization.partition(" ")
+    return hash_token(token.strip() if scheme.lower() == "bearer" else "")
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,10 @@ class Caller:
 
     organizer: str | None = None
     team_id: int | None = None
+
+    @property
+    def is_visitor(self) -> bool:
+        return self.organizer is None and self.team_id is None
 
     def team_in(self, session: Session, competition: CompetitionRow) -> TeamRow | None:
         team = session.get(TeamRow, self.team_id) if self.team_id else None
@@ -32,13 +55,8 @@ class Caller:
             return team
         raise self.lacks(f"the token of a team in {competition.slug}")
 
-    def require_organizer(self) -> str:
-        if self.organizer is None:
-            raise self.lacks("an organizer's token")
-        return self.organizer
-
     def lacks(self, what: str) -> RefusedError:
-        if self == VISITOR:
+        if self.is_visitor:
             return refusal(401, "token_missing", f"This needs {what}, as Authorization: Bearer.")
         return refusal(403, "forbidden", f"This needs {what}.")
 

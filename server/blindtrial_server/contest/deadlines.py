@@ -113,7 +113,7 @@ def _needs_sweep(session: Session, competition: CompetitionRow) -> bool:
 
 
 def _may_have_overdue(session: Session, competition: CompetitionRow) -> bool:
-    """Spares the sweep, which comes twice a second, from loading a crowd of runs at play."""
+    """A cheap check, so that the sweep does not load every open run twice a second."""
     if any(window(competition, stage).has_closed for stage in ("practice", *SCORED_STAGES)):
         return True
     since = clock.now() - timedelta(minutes=competition.spec.idle_minutes)

@@ -10,17 +10,14 @@ from sqlalchemy import Select, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from blindtrial_server import clock
-from blindtrial_server.contest.audit import record
 from blindtrial_server.contest.job_plan import Plan
-from blindtrial_server.contest.run_endings import end_run
 from blindtrial_server.contest.runs import lock_run
-from blindtrial_server.errors import refusal
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import JobRow, PartRow, RunRow, SubmissionRow
 
 NEVER_SERVED = datetime(2000, 1, 1, tzinfo=UTC)
 
-# Whoever ends a run has stopped its job, without knowing of it.
+# Ending a run stops its job, although the job's row is updated only later, by `tidy_jobs`.
 _LIVE = JobRow.ended_at.is_(None) & (JobRow.replay | RunRow.ended_at.is_(None))
 
 
@@ -72,26 +69,8 @@ def locked_job(session: Session, job_id: str) -> JobRow | None:
     return session.scalar(select(JobRow).filter_by(id=job_id))
 
 
-def cancel_job(session: Session, organizer: str, job_id: str) -> JobRow:
-    """Stop a job, in the queue or under way. Its run is not charged."""
-    job = locked_job(session, job_id) if job_id.isalnum() else None
-    if job is None:
-        raise refusal(404, "job_not_found", f"There is no job {job_id!r:.80}.")
-    run = job.run
-    if not is_live(job):
-        if job.status == "cancelled":
-            return job
-        raise refusal(409, "job_ended", f"The job has ended. Its run, {run.id}, can be refunded.")
-    if not job.replay:
-        end_run(session, run, "cancelled")
-        run.refunded_at = run.charged_at and clock.now()
-    end_job(session, job, "cancelled")
-    record(session, organizer, "cancel_job", run.team.competition, team=run.team.name, run=run.id)
-    return job
-
-
 def end_job(session: Session, job: JobRow, status: str) -> None:
-    """Of its parts, only what they printed is kept; a finished replay keeps all, to be accepted."""
+    """Of its parts, only what they printed is kept; a finished rerun keeps all, to be accepted."""
     job.status, job.ended_at = status, job.ended_at or clock.now()
     if not awaits_acceptance(job):
         session.execute(delete(PartRow).filter_by(job_id=job.id, output=None))

@@ -22,11 +22,11 @@ def require_nominating(session: Session, team: TeamRow) -> None:
 def nominate(session: Session, submission: SubmissionRow) -> None:
     """This replaces the team's earlier choice. The caller holds the competition's lock."""
     require_nominating(session, submission.team)
-    withdraw_nomination(session, submission.team)
+    clear_nomination(session, submission.team)
     submission.nomination = "waiting"
 
 
-def withdraw_nomination(session: Session, team: TeamRow) -> None:
+def clear_nomination(session: Session, team: TeamRow) -> None:
     require_not_closed(team, "test")
     waiting = update(SubmissionRow).filter_by(team_id=team.id, nomination="waiting")
     session.execute(waiting.values(nomination=None))

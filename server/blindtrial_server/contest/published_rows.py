@@ -15,13 +15,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_envs.errors import SpecError
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.store.tables import CompetitionRow
 
@@ -38,6 +41,23 @@ _MISSING_DIGITS = 2
 _FEWEST_DIGITS = 3
 # How often two unrelated tables may be taken to share a row because some of its cells agree.
 _COINCIDENCE = 1e-3
+_MOST_NAMED_ROWS = 20
+
+
+def require_unseen_rows(competition: CompetitionRow) -> None:
+    """Refuse rules that score a row which teams could have fetched, now or before."""
+    spec = competition.spec
+    draws = [Draw(spec, competition.secret, stage) for stage in SCORED_STAGES]
+    for i, task in enumerate(spec.tasks):
+        found = published_rows(competition, draws, task)
+        if rows := sorted(set(islice(found, _MOST_NAMED_ROWS))):
+            fault = (
+                "would score rows that were published to teams, or edited copies of them, such as "
+                f"{', '.join(str(row + 1) for row in rows)} below the header. Remove the published "
+                "rows, or leave them exactly as they were and add rows or score fewer lanes. "
+                "Tasks need either the very same table or no row in common"
+            )
+            raise SpecError({f"tasks[{i}].table": fault})
 
 
 def scores_published_rows(competition: CompetitionRow, draw: Draw) -> bool:

@@ -57,6 +57,14 @@ def end_run(session: Session, run: RunRow, reason: Reason) -> None:
     session.execute(states.values(snapshot=None, saved_reply=None))
 
 
+def take_back(session: Session, run: RunRow) -> None:
+    """End the run if it is open, and count it against no quota and on no board."""
+    end_run(session, run, "cancelled")
+    if run.charged_at and not run.refunded_at:
+        run.refunded_at = clock.now()
+        run.team.competition.revision += 1
+
+
 def fence_off(session: Session, run: RunRow) -> None:
     """Make whichever process holds the run's lanes read the database before it writes again."""
     tasks = update(RunTaskRow).filter_by(run_id=run.id)

@@ -1,18 +1,20 @@
 """Admits, finds and charges runs. Callers that write hold the competition's lock."""
 
 import secrets
+from typing import Annotated
 
+from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.fields import AnyCase, Section, Slug
 from blindtrial_eval.spec.limits import check_size
-from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
+from blindtrial_eval.spec.stages import SCORED_STAGES, LaneCount, Stage
 from blindtrial_server import clock
-from blindtrial_server.contest.callers import VISITOR, Caller
-from blindtrial_server.contest.new_run import NewRun
+from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.own_lanes import own_lanes_for
 from blindtrial_server.contest.quota import require_quota
 from blindtrial_server.contest.schedule import window
@@ -22,12 +24,21 @@ from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, T
 MAX_PRACTICE_LANES = 8192
 
 
+class NewRun(Section):
+    """`lanes`, `seed` and `tasks` are for practice: how many lanes, which, and of which tasks."""
+
+    stage: Annotated[Stage, AnyCase]
+    lanes: LaneCount | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    tasks: Annotated[list[Slug], Field(min_length=1, max_length=64)] | None = None
+
+
 def open_runs(session: Session, team: TeamRow, stage: Stage) -> list[RunRow]:
     query = select(RunRow).filter_by(team_id=team.id, stage=stage, ended_at=None)
     return list(session.scalars(query))
 
 
-def start_run(
+def start_remote_run(
     session: Session, team: TeamRow, wanted: NewRun, max_practice_runs: int
 ) -> tuple[RunRow, bool]:
     """Return the run and whether it is new: a scored stage has one open run for each team."""
@@ -114,7 +125,7 @@ def begin_run(session: Session, run: RunRow) -> None:
 
 def find_run(session: Session, run_id: str, caller: Caller, *, lock: bool = False) -> RunRow:
     """Another team's run is answered as if it did not exist."""
-    if caller == VISITOR:
+    if caller.is_visitor:
         raise caller.lacks("the token of the run's team")
     run = session.get(RunRow, run_id) if run_id.isalnum() else None
     if run is None or not (caller.organizer or run.team_id == caller.team_id):

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
-from blindtrial_server.contest.callers import VISITOR, Caller
 from blindtrial_server.contest.jobs import add_job, job_of
 from blindtrial_server.contest.runs import add_run, admit, open_runs, require_few_open
 from blindtrial_server.errors import refusal
@@ -104,19 +103,3 @@ def queue_run(session: Session, submission: SubmissionRow, stage: Stage) -> RunR
     run.play = "hosted"
     add_job(session, run, submission=submission)
     return run
-
-
-def find_submission(
-    session: Session, competition: CompetitionRow, submission_id: str, caller: Caller
-) -> SubmissionRow:
-    """Another team's submission is answered as if it did not exist."""
-    if caller == VISITOR:
-        raise caller.lacks("the token of the submission's team")
-    found = session.get(SubmissionRow, submission_id) if submission_id.isalnum() else None
-    if (
-        found is None
-        or found.team.competition_id != competition.id
-        or not (caller.organizer or found.team_id == caller.team_id)
-    ):
-        raise refusal(404, "submission_not_found", f"You have no submission {submission_id!r:.80}.")
-    return found

@@ -6,11 +6,10 @@ from starlette.types import Receive, Scope, Send
 
 from blindtrial_server.middleware.limits import Limits
 from blindtrial_server.middleware.metrics import Observe, new_registry
-from blindtrial_server.usecases.context import Context
 
 
 class _Compress(GZipMiddleware):
-    """Steps are spared: compressing one takes longer than sending it."""
+    """Only replies to GET: compressing a step takes longer than sending it."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["method"] == "GET":
@@ -18,9 +17,9 @@ class _Compress(GZipMiddleware):
         await self.app(scope, receive, send)
 
 
-def add_middleware(app: FastAPI, context: Context) -> None:
+def add_middleware(app: FastAPI) -> None:
     """From the innermost to the outermost."""
-    app.state.metrics = new_registry(context)
+    app.state.metrics = new_registry(app.state.context, app.state.streams)
     app.add_middleware(_Compress, minimum_size=4096, compresslevel=1)
-    app.add_middleware(Limits, context)
+    app.add_middleware(Limits, app.state.context)
     app.add_middleware(Observe, app.state.metrics)

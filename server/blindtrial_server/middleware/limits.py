@@ -9,10 +9,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
-from blindtrial_server.contest.tokens import bearer_hash
-from blindtrial_server.errors import error_response, refusal
+from blindtrial_server.contest.callers import bearer_hash
+from blindtrial_server.errors import refusal
 from blindtrial_server.remote.live_tasks import Address
-from blindtrial_server.usecases.context import Context
+from blindtrial_server.replies import error_response
+from blindtrial_server.usecases.user import Context
 
 MAX_BODY_BYTES = MAX_FRAME_BYTES
 _TOO_LARGE = f"A request's body may have at most {MAX_BODY_BYTES // 2**20} MiB."
@@ -44,11 +45,11 @@ class Rates:
 
 
 class Limits:
-    """Counts each token's requests, or a visitor's by address. Steps of a held task are free."""
+    """Counts each token's requests, or a visitor's by address. Steps of a live task are free."""
 
     def __init__(self, app: ASGIApp, context: Context) -> None:
         self._app = app
-        self._holder = context.holder
+        self._live_tasks = context.live_tasks
         self._per_second = context.settings.requests_per_second
         self._rates = Rates(self._per_second)
 
@@ -72,7 +73,7 @@ class Limits:
     def _admit(self, scope: Scope, headers: Headers) -> bool:
         token_hash = bearer_hash(headers.get("authorization"))
         step = _STEPS.search(scope["path"])
-        if step and self._holder.find(token_hash, Address(*step.groups())):
+        if step and self._live_tasks.find(token_hash, Address(*step.groups())):
             return True
         # A token's first request counts against its address, or made-up tokens would be unlimited.
         known = token_hash is not None and token_hash in self._rates

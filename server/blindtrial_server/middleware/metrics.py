@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from blindtrial_server.api.streams import Streams
 from blindtrial_server.errors import log
-from blindtrial_server.store.tables import RunRow
-from blindtrial_server.usecases.context import Context
+from blindtrial_server.usecases.runs import count_open_runs
+from blindtrial_server.usecases.user import Context
 
 # These succeed thousands of times a second, so only their refusals are logged.
 _QUIET_ROUTES = ("step", "health")
@@ -20,33 +20,28 @@ _QUIET_ROUTES = ("step", "health")
 class _State(Collector):
     """Reads what the server already keeps, so that stepping pays nothing for it."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context, streams: Streams) -> None:
+        self._context, self._streams = context, streams
 
     def collect(self) -> Iterator[Metric]:
-        holder, streams = self._context.holder, self._context.streams
-        yield CounterMetricFamily("blindtrial_steps", "Numbered steps answered.", holder.steps)
-        yield CounterMetricFamily(
-            "blindtrial_faults", "Platform faults in stepping.", holder.faults
-        )
-        yield GaugeMetricFamily("blindtrial_held_tasks", "Tasks in memory.", len(holder.held))
-        yield GaugeMetricFamily("blindtrial_held_bytes", "Their lanes' size.", holder.held_bytes)
+        tasks, streams = self._context.live_tasks, self._streams
+        yield CounterMetricFamily("blindtrial_steps", "Numbered steps answered.", tasks.steps)
+        yield CounterMetricFamily("blindtrial_faults", "Platform faults in stepping.", tasks.faults)
+        yield GaugeMetricFamily("blindtrial_held_tasks", "Tasks in memory.", len(tasks.loaded))
+        yield GaugeMetricFamily("blindtrial_held_bytes", "Their lanes' size.", tasks.loaded_bytes)
         yield GaugeMetricFamily("blindtrial_streams", "Open WebSockets.", len(streams.open))
         runs = GaugeMetricFamily(
             "blindtrial_open_runs", "Runs not ended.", labels=["stage", "play"]
         )
-        kinds = RunRow.stage, RunRow.play
-        counts = select(*kinds, func.count()).filter_by(ended_at=None).group_by(*kinds)
-        with self._context.database.read() as session:
-            for stage, play, count in session.execute(counts):
-                runs.add_metric([stage, play], count)
+        for stage, play, count in count_open_runs(self._context):
+            runs.add_metric([stage, play], count)
         yield runs
 
 
-def new_registry(context: Context) -> CollectorRegistry:
+def new_registry(context: Context, streams: Streams) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_State(context))
+    registry.register(_State(context, streams))
     return registry
 
 

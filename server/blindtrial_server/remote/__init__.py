@@ -1,1 +1,1 @@
-"""Remote play: numbered steps, streams, leases on tasks, and saving."""
+"""Remote play: numbered steps, leases on tasks, and saving."""

@@ -68,7 +68,9 @@ def renewal() -> dict[str, Any]:
     return {"lease_ends": clock.now() + LEASE}
 
 
-class Store:
+class TaskLeases:
+    """Each method is one transaction, so call it off the event loop."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._name = secrets.token_hex(8)
@@ -110,8 +112,8 @@ class Store:
         if run.reason:
             message = f"The run has ended: {REASONS[run.reason]}."
             raise refusal(409, "run_ended", message, reason=run.reason)
-        held_elsewhere = task.holder not in (None, self._name)
-        if held_elsewhere and task.lease_ends and task.lease_ends > clock.now():
+        leased_elsewhere = task.holder not in (None, self._name)
+        if leased_elsewhere and task.lease_ends and task.lease_ends > clock.now():
             message = "Another server holds this run for a moment more. Send the step again."
             raise refusal(503, "run_held_elsewhere", message, retry_after=1)
         task.fence += 1
@@ -134,7 +136,7 @@ class Store:
             session.connection().execute(COVERED_DIGESTS, covered)
             finish_if_played(session, run)
 
-    def void(self, run_id: str) -> None:
+    def give_up(self, run_id: str) -> None:
         """Give up on a run that the server cannot play. It is not scored and not charged."""
         with self._database.write() as session:
             run = session.get_one(RunRow, run_id)

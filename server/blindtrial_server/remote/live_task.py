@@ -20,7 +20,7 @@ from blindtrial_eval.spec.limits import keeps_log
 from blindtrial_server import clock
 from blindtrial_server.contest.results import curve_columns, score_columns
 from blindtrial_server.remote import numbering
-from blindtrial_server.remote.leases import FencedError, Lease, Saved, Store
+from blindtrial_server.remote.leases import FencedError, Lease, Saved, TaskLeases
 from blindtrial_server.remote.recovery import rebuild
 from blindtrial_server.remote.writer import Writer
 from blindtrial_server.settings import Settings
@@ -30,17 +30,17 @@ T = TypeVar("T")
 
 SAVE_SECONDS = 1.0
 _PROGRESS_SECONDS = 0.2
-# A step that takes longer than this leaves the event loop.
-_BRIEF_SECONDS = 0.004
+# After a step that takes longer than this, the next is played in a thread.
+_ON_LOOP_SECONDS = 0.004
 _MOST_UNWRITTEN_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
 class Services:
-    """What all held tasks share. Storage has its own threads, so slow lanes cannot delay a save."""
+    """What all live tasks share. Storage has its own threads, so slow lanes cannot delay a save."""
 
     settings: Settings
-    store: Store
+    leases: TaskLeases
     writer: Writer
     storage: Executor
     engines: Executor
@@ -50,8 +50,8 @@ async def off_loop(executor: Executor, function: Callable[..., T], *arguments: A
     return await asyncio.get_running_loop().run_in_executor(executor, function, *arguments)
 
 
-class HeldTask:
-    """Make it off the event loop. Once `released`, the task must be taken anew."""
+class LiveTask:
+    """Construct it in a thread: it may compile. Once `released`, the task must be loaded anew."""
 
     def __init__(self, services: Services, lease: Lease, saved: Saved) -> None:
         began = time.monotonic()
@@ -66,7 +66,7 @@ class HeldTask:
         self._progress = saved.progress
         self._saved_at = self._measured_at = began
         self._log: LogWriter | None = None
-        self._brief = False
+        self._runs_on_loop = False
         self._lanes = None
         if not saved.finished:
             settings = services.settings
@@ -137,15 +137,15 @@ class HeldTask:
             self._lanes.close()
 
     def _save_is_due(self) -> bool:
-        crowded = self._log is not None and self._log.unwritten_bytes > _MOST_UNWRITTEN_BYTES
-        # Tasks drift to the start of each second, where they share a few waits for the disk.
+        log_is_full = self._log is not None and self._log.unwritten_bytes > _MOST_UNWRITTEN_BYTES
+        # Saves are drawn to the start of each second, so that many tasks share one flush.
         new_second = int(self.used_at) > int(self._saved_at)
-        patience = SAVE_SECONDS / 2 if new_second else SAVE_SECONDS
-        return crowded or self.used_at - self._saved_at > patience
+        interval = SAVE_SECONDS / 2 if new_second else SAVE_SECONDS
+        return log_is_full or self.used_at - self._saved_at > interval
 
     async def _begin(self, digest: bytes) -> None:
         columns = {"saved_seq": 0, "saved_digest": digest, "active_at": clock.now()}
-        await off_loop(self._services.storage, self._services.store.begin, self.lease, columns)
+        await off_loop(self._services.storage, self._services.leases.begin, self.lease, columns)
         self._seq, self._saved_seq, self._digest = 0, 0, digest
 
     async def _commit(self, seq: int, digest: bytes) -> None:
@@ -159,7 +159,7 @@ class HeldTask:
     async def _play(self, request: Request, frame: bytes, digest: bytes) -> None:
         lanes = self._lanes
         assert lanes
-        if self._brief:
+        if self._runs_on_loop:
             step = self._step_timed(request)
         else:
             step = await off_loop(self._services.engines, self._step_timed, request)
@@ -177,7 +177,7 @@ class HeldTask:
         assert lanes
         step = lanes.step(request.actions, request.forfeits)
         took = time.perf_counter() - began
-        self._brief = lanes.compiled and took < _BRIEF_SECONDS
+        self._runs_on_loop = lanes.compiled and took < _ON_LOOP_SECONDS
         if not lanes.compiled:
             self.rebuild_seconds += took
         return step
@@ -188,7 +188,7 @@ class HeldTask:
         services = self._services
         columns = await off_loop(services.storage, self._prepare_save, quiet, release)
         if self._played_out:
-            await off_loop(services.storage, services.store.finish, self.lease, columns)
+            await off_loop(services.storage, services.leases.finish, self.lease, columns)
             self._lanes.close()
             self._lanes, self._finished = None, True
         else:

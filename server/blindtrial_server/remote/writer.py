@@ -95,11 +95,11 @@ class Writer:
             fences = {
                 row.id: row.fence for row in connection.execute(_LOCK_FENCES, {"tasks": tasks})
             }
-            held = [fences.get(change.lease.task_id) == change.lease.fence for change in batch]
+            leased = [fences.get(change.lease.task_id) == change.lease.fence for change in batch]
             digests, covered = [], []
             # One statement takes many rows only if they set the same columns.
             saves: defaultdict[frozenset[str], list[_Values]] = defaultdict(list)
-            for lease, digest, columns in compress(batch, held):
+            for lease, digest, columns in compress(batch, leased):
                 if digest:
                     digests.append(digest)
                 if columns is not None:
@@ -114,4 +114,4 @@ class Writer:
                 connection.execute(_SAVE, rows)
             if covered:
                 connection.execute(COVERED_DIGESTS, covered)
-        return held
+        return leased

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
-from fastapi import Depends, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
@@ -16,12 +15,8 @@ MAX_LIMIT = 1000
 
 @dataclass(frozen=True)
 class Span:
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0
-    limit: Annotated[int, Query(ge=1, le=MAX_LIMIT)] = 100
-
-
-# An endpoint takes this to be given `offset` and `limit` from its query.
-Paged = Annotated[Span, Depends()]
+    offset: Annotated[int, Field(ge=0, le=10**9)] = 0
+    limit: Annotated[int, Field(ge=1, le=MAX_LIMIT)] = 100
 
 
 class Page(BaseModel, Generic[T]):

@@ -1,6 +1,8 @@
 """The database's tables. A change here needs a revision in `blindtrial_migrations`."""
 
+import json
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 from sqlalchemy import (
@@ -17,13 +19,14 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
 
+from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle import signing
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
-from blindtrial_server.errors import refusal
-from blindtrial_server.store.stored_specs import load_stored
+from blindtrial_server.errors import log, refusal
 
 Status = Literal["open", "running", "finished", "failed"]
 
@@ -71,10 +74,22 @@ class OrganizerRow(Row):
     created_at: Mapped[datetime] = mapped_column(default=_now)
 
 
+@lru_cache(maxsize=256)
+def _load_stored(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition | None:
+    """None if a plug-in was removed, or a module is no longer allowed."""
+    written = json.loads(spec_json)
+    try:
+        return parse_competition(written, allowed_modules)
+    except InputError as error:
+        # The text may quote G, so only the operator sees it.
+        log.error("The competition %s cannot be loaded: %s", written["slug"], error)
+        return None
+
+
 def _spec_of(row: "CompetitionRow | EditionRow") -> Competition | None:
     session = object_session(row)
     assert session, "read a competition inside its transaction"
-    return load_stored(row.spec_json, session.info["allowed_modules"])
+    return _load_stored(row.spec_json, session.info["allowed_modules"])
 
 
 class CompetitionRow(Row):

@@ -1,8 +1,7 @@
-"""Changes a competition after its creation. Callers hold the competition's lock."""
+"""Changes a competition after its creation."""
 
 import json
-from collections.abc import Collection, Mapping
-from itertools import islice
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from sqlalchemy import select, update
@@ -11,29 +10,53 @@ from sqlalchemy.orm import Session
 from blindtrial_envs.errors import SpecError
 from blindtrial_eval.spec.commitment import commitment, scoring_part
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_logs, check_playable
 from blindtrial_eval.spec.reading import parse_competition
-from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
-from blindtrial_server.contest.audit import record
 from blindtrial_server.contest.baselines import align_baselines, check_baselines
+from blindtrial_server.contest.callers import VISITOR
 from blindtrial_server.contest.deadlines import end_overdue_runs
-from blindtrial_server.contest.published_rows import published_rows
-from blindtrial_server.contest.refunds import take_back
-from blindtrial_server.contest.run_endings import end_run
+from blindtrial_server.contest.published_rows import require_unseen_rows
+from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.tables import CompetitionRow, EditionRow, RunRow, TeamRow
+from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views.competitions import CompetitionView, view_competition
 
 _QUOTAS = "runs_per_day", "runs_per_week"
 # Too long for the audit log, which names them without their values.
 _LONG = "description", "tasks"
-_MOST_NAMED_ROWS = 20
 
 
-def patched(
+class AmendedView(CompetitionView):
+    changed: list[str]
+
+
+def replace_competition(user: User, slug: str, file: dict[str, Any]) -> AmendedView:
+    spec = parse_competition(file, user.as_organizer().server.settings.allowed_modules)
+    return _amend(user, slug, lambda old: spec)
+
+
+def amend_competition(user: User, slug: str, changes: dict[str, Any]) -> AmendedView:
+    allowed = user.as_organizer().server.settings.allowed_modules
+    return _amend(user, slug, lambda old: _patched(old, changes, allowed))
+
+
+def _amend(user: User, slug: str, change: Callable[[Competition], Competition]) -> AmendedView:
+    with user.reading(slug) as (_, competition):
+        old = competition.spec
+    _check(old, change(old), user.server.settings)
+    with user.locking(slug) as (session, competition):
+        new = change(competition.spec)
+        if competition.spec is not old:  # another amendment came in between
+            _check(competition.spec, new, user.server.settings)
+        changed = _apply(session, user, competition, new)
+        return AmendedView(**dict(view_competition(session, competition, VISITOR)), changed=changed)
+
+
+def _patched(
     spec: Competition, changes: Mapping[str, Any], allowed_modules: Collection[str]
 ) -> Competition:
     """The competition with some keys changed. A section is merged, and None removes a key."""
@@ -49,7 +72,7 @@ def patched(
     return parse_competition(_without_nulls(written), allowed_modules)
 
 
-def check_amendment(old: Competition, new: Competition, settings: Settings) -> None:
+def _check(old: Competition, new: Competition, settings: Settings) -> None:
     """This may build `gym:` environments, so call it before taking the lock."""
     if new.slug != old.slug:
         raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
@@ -60,10 +83,10 @@ def check_amendment(old: Competition, new: Competition, settings: Settings) -> N
         check_baselines(new, settings.allowed_modules)
 
 
-def amend(
-    session: Session, organizer: str, competition: CompetitionRow, new: Competition
+def _apply(
+    session: Session, user: User, competition: CompetitionRow, new: Competition
 ) -> list[str]:
-    """Put `new`, which `check_amendment` has passed, in force. Return the keys that changed."""
+    """Put `new`, which `_check` has passed, in force. Return the keys that changed."""
     old = competition.spec
     changes = _changes(old.stored(), new.stored())
     if not changes:
@@ -87,24 +110,8 @@ def amend(
     end_overdue_runs(session, competition)
     shown = {key: "changed" if key in _LONG else change for key, change in changes.items()}
     published = competition.commitment if scoring else None
-    record(session, organizer, "amend", competition, changes=shown, commitment=published)
+    user.audit(session, "amend", competition, changes=shown, commitment=published)
     return list(changes)
-
-
-def require_unseen_rows(competition: CompetitionRow) -> None:
-    """Refuse rules that score a row which teams could have fetched, now or before."""
-    spec = competition.spec
-    draws = [Draw(spec, competition.secret, stage) for stage in SCORED_STAGES]
-    for i, task in enumerate(spec.tasks):
-        found = published_rows(competition, draws, task)
-        if rows := sorted(set(islice(found, _MOST_NAMED_ROWS))):
-            fault = (
-                "would score rows that were published to teams, or edited copies of them, such as "
-                f"{', '.join(str(row + 1) for row in rows)} below the header. Remove the published "
-                "rows, or leave them exactly as they were and add rows or score fewer lanes. "
-                "Tasks need either the very same table or no row in common"
-            )
-            raise SpecError({f"tasks[{i}].table": fault})
 
 
 def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:

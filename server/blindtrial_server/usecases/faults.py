@@ -1,4 +1,4 @@
-"""Lists open faults, and carries out rulings. Callers that write hold the competition's lock."""
+"""Lists open faults, and carries out rulings."""
 
 from datetime import datetime, timedelta
 from functools import partial
@@ -9,25 +9,36 @@ from sqlalchemy.orm import Session
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle.layout import Decision
 from blindtrial_eval.reports.wording import count
+from blindtrial_eval.spec.fields import Moment
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
-from blindtrial_server.contest.audit import record
 from blindtrial_server.contest.baselines import queue_baseline
 from blindtrial_server.contest.boards import entry_runs
 from blindtrial_server.contest.faults import open_faults
 from blindtrial_server.contest.jobs import job_of
-from blindtrial_server.contest.refunds import take_back
 from blindtrial_server.contest.results import faulted_lanes, void_lanes
-from blindtrial_server.contest.run_endings import end_run
+from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
 from blindtrial_server.contest.submissions import queue_run
+from blindtrial_server.contest.teams import set_extension
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import CompetitionRow, RunRow
-from blindtrial_server.usecases.teams import set_extension
+from blindtrial_server.store.tables import RunRow
+from blindtrial_server.usecases.organizers import Why
+from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views.runs import RunView, view_run
 
 # How long a team has to play a remote test run again, unless the ruling names a time.
 TIME_TO_PLAY_AGAIN = timedelta(days=3)
+
+
+class NewRuling(Why):
+    ruling: Decision = Field(
+        description="Play it `again`, `void` its lanes for everyone, or `count` them as failed."
+    )
+    closes: Moment | None = Field(
+        default=None, description="How long a team has to play again; by default three days."
+    )
 
 
 class FaultView(BaseModel):
@@ -41,10 +52,11 @@ class FaultView(BaseModel):
     detail: str | None = Field(description="The platform's last error, for a run that it played.")
 
 
-def list_faults(session: Session, competition: CompetitionRow, span: Span) -> Page[FaultView]:
-    if competition.revealed_at:
-        return Page(items=[], total=0, offset=span.offset, limit=span.limit)
-    return page_of(session, open_faults(competition), span, partial(_view, session))
+def list_faults(user: User, slug: str, span: Span) -> Page[FaultView]:
+    with user.as_organizer().reading(slug) as (session, competition):
+        if competition.revealed_at:
+            return Page(items=[], total=0, offset=span.offset, limit=span.limit)
+        return page_of(session, open_faults(competition), span, partial(_view, session))
 
 
 def _view(session: Session, run: RunRow) -> FaultView:
@@ -68,19 +80,20 @@ def _view(session: Session, run: RunRow) -> FaultView:
     )
 
 
-def rule(
-    session: Session,
-    organizer: str,
-    run: RunRow,
-    ruling: Decision,
-    *,
-    closes: datetime | None = None,
-    reason: str | None = None,
-) -> None:
-    """Settle the run's fault. Repeating a ruling is harmless."""
+def rule_on_fault(user: User, run_id: str, wanted: NewRuling) -> RunView:
+    """Repeating a ruling is harmless."""
+    with user.as_organizer().locking_run(run_id) as (session, run):
+        if run.ruling != wanted.ruling:
+            _carry_out(session, run, wanted.ruling, wanted.closes)
+            lanes = {task: len(lanes) for task, lanes in faulted_lanes(run).items()}
+            about = {"run": run.id, "team": run.team.name, "stage": run.stage, "fault": run.fault}
+            decided = {"ruling": run.ruling, "lanes": lanes, "reason": wanted.reason}
+            user.audit(session, "rule", run.team.competition, **about, **decided)
+        return view_run(run)
+
+
+def _carry_out(session: Session, run: RunRow, ruling: Decision, closes: datetime | None) -> None:
     competition = run.team.competition
-    if run.ruling == ruling:
-        return
     refuse_once_revealed(competition, "its boards can no longer change")
     if not session.scalar(open_faults(competition).where(RunRow.id == run.id)):
         why = f"it was ruled `{run.ruling}`" if run.ruling else "it has none, or was played again"
@@ -100,11 +113,6 @@ def rule(
     competition.revision += 1
     if ruling == "void":
         _require_lanes_left(session, run)
-    about = {"run": run.id, "team": run.team.name, "stage": run.stage, "fault": run.fault}
-    lanes = {task: len(lanes) for task, lanes in faulted_lanes(run).items()}
-    record(
-        session, organizer, "rule", competition, **about, ruling=ruling, lanes=lanes, reason=reason
-    )
 
 
 def _play_again(session: Session, run: RunRow, closes: datetime | None) -> None:

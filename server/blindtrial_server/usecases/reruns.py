@@ -1,6 +1,7 @@
 """Plays a stage's hosted and baseline runs again, for an organizer to compare and then accept.
 
-Remote runs cannot be replayed: their agents stayed at home. Callers hold the competition's lock.
+Remote runs cannot be rerun: the server never had their agents. Routes, their schemas, refusals and
+the audit log call a rerun a `replay`.
 """
 
 import numpy as np
@@ -11,7 +12,6 @@ from sqlalchemy.orm import Session
 
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.contest.audit import record
 from blindtrial_server.contest.jobs import add_job, end_job, is_live, job_of
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.results import trial_scores_of
@@ -20,6 +20,7 @@ from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, TeamRow
+from blindtrial_server.usecases.user import User
 from blindtrial_server.usecases.views.jobs import JobView, view_job
 from blindtrial_server.worker.results import gather, publish
 
@@ -46,63 +47,68 @@ class ReplayView(BaseModel):
     runs: list[Replayed]
 
 
-def start_replay(
-    session: Session, organizer: str, competition: CompetitionRow, stage: Stage
-) -> ReplayView:
-    """Asking again returns the replay that awaits a decision."""
-    if not _jobs(session, competition, stage):
-        runs = _replayable(session, competition, stage)
-        if not runs:
-            message = f"The {stage} stage has no hosted or baseline run to play again."
-            raise refusal(409, "nothing_to_replay", message)
-        for run in runs:
-            first = job_of(session, run)
-            assert first
-            add_job(session, run, submission=first.submission, baseline=first.baseline, replay=True)
-        record(session, organizer, "replay", competition, stage=stage, runs=len(runs))
-    return view_replay(session, competition, stage)
+def start_rerun(user: User, slug: str, stage: Stage) -> ReplayView:
+    """Asking again returns the rerun that awaits a decision."""
+    with user.as_organizer().locking(slug) as (session, competition):
+        if not _jobs(session, competition, stage):
+            runs = _runs_to_rerun(session, competition, stage)
+            if not runs:
+                message = f"The {stage} stage has no hosted or baseline run to play again."
+                raise refusal(409, "nothing_to_replay", message)
+            for run in runs:
+                first = job_of(session, run)
+                assert first
+                add_job(
+                    session, run, submission=first.submission, baseline=first.baseline, replay=True
+                )
+            user.audit(session, "replay", competition, stage=stage, runs=len(runs))
+        return _view(session, competition, stage)
 
 
-def view_replay(session: Session, competition: CompetitionRow, stage: Stage) -> ReplayView:
+def get_rerun(user: User, slug: str, stage: Stage) -> ReplayView:
+    with user.as_organizer().reading(slug) as (session, competition):
+        return _view(session, competition, stage)
+
+
+def accept_rerun(user: User, slug: str, stage: Stage) -> ReplayView:
+    """Return the runs that were replaced. Each is refunded and kept, and a new one is charged.
+
+    A run stays as it is if nothing changed, its rerun did not finish, or its team has moved on.
+    """
+    with user.as_organizer().locking(slug) as (session, competition):
+        refuse_once_revealed(competition, "no score can change")
+        jobs = _require_jobs(session, competition, stage)
+        if any(map(is_live, jobs)):
+            message = "The replay has not ended. Wait, or discard it."
+            raise refusal(409, "replay_under_way", message)
+        current, replaced = _runs_to_rerun(session, competition, stage), []
+        for job in jobs:
+            compared = _compare(session, job)
+            differs = job.status == "finished" and (compared.changed or compared.lost)
+            if differs and job.run in current and not _retrying(session, job.run):
+                _replace(session, user.server.settings, job)
+                replaced.append(compared)
+            else:
+                session.delete(job)
+        changes = {compared.job.team: compared.changed for compared in replaced}
+        user.audit(session, "accept_replay", competition, stage=stage, changed_lanes=changes)
+        return ReplayView(stage=stage, ended=True, runs=replaced)
+
+
+def discard_rerun(user: User, slug: str, stage: Stage) -> None:
+    with user.as_organizer().locking(slug) as (session, competition):
+        for job in _require_jobs(session, competition, stage):
+            session.delete(job)
+        user.audit(session, "discard_replay", competition, stage=stage)
+
+
+def _view(session: Session, competition: CompetitionRow, stage: Stage) -> ReplayView:
     jobs = _require_jobs(session, competition, stage)
     runs = [_compare(session, job) for job in jobs]
     return ReplayView(stage=stage, ended=not any(map(is_live, jobs)), runs=runs)
 
 
-def accept_replay(
-    session: Session, settings: Settings, organizer: str, competition: CompetitionRow, stage: Stage
-) -> ReplayView:
-    """Return the runs that were replaced. Each is refunded and kept, and a new one is charged.
-
-    A run stays as it is if nothing changed, its replay did not finish, or its team has moved on.
-    """
-    refuse_once_revealed(competition, "no score can change")
-    jobs = _require_jobs(session, competition, stage)
-    if any(map(is_live, jobs)):
-        raise refusal(409, "replay_under_way", "The replay has not ended. Wait, or discard it.")
-    current, replaced = _replayable(session, competition, stage), []
-    for job in jobs:
-        compared = _compare(session, job)
-        differs = job.status == "finished" and (compared.changed or compared.lost)
-        if differs and job.run in current and not _retrying(session, job.run):
-            _replace(session, settings, job)
-            replaced.append(compared)
-        else:
-            session.delete(job)
-    changes = {compared.job.team: compared.changed for compared in replaced}
-    record(session, organizer, "accept_replay", competition, stage=stage, changed_lanes=changes)
-    return ReplayView(stage=stage, ended=True, runs=replaced)
-
-
-def discard_replay(
-    session: Session, organizer: str, competition: CompetitionRow, stage: Stage
-) -> None:
-    for job in _require_jobs(session, competition, stage):
-        session.delete(job)
-    record(session, organizer, "discard_replay", competition, stage=stage)
-
-
-def _replayable(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
+def _runs_to_rerun(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
     """Each team's entry, or a later run that the platform lost, if the server played it."""
     counted = CHARGED | (RunRow.reason == "platform_fault")
     query = (
@@ -118,7 +124,7 @@ def _replayable(session: Session, competition: CompetitionRow, stage: Stage) -> 
         # Losing a later remote run leaves the entry as it was.
         if run.play != "remote" or run.reason != "platform_fault":
             latest[run.team_id] = run
-    # A team that abandoned its run gains nothing from a replay.
+    # A team that abandoned its run gains nothing from a rerun.
     played = [run for run in latest.values() if run.reason in (None, "platform_fault")]
     jobs = [job_of(session, run) for run in played]
     return [job.run for job in jobs if job and (job.submission_id or job.baseline)]

@@ -1,17 +1,22 @@
 """Enrols a class. One transaction takes all of it or none, and repeating it adds only the new."""
 
 from collections.abc import Collection, Sequence
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.spec.fields import Section
 from blindtrial_eval.tables.roster import MAX_STUDENTS, Student, fold
-from blindtrial_server.contest.audit import record
+from blindtrial_server.contest.teams import new_team, teams_by_name
 from blindtrial_server.store.tables import CompetitionRow, StudentRow
-from blindtrial_server.usecases.teams import new_team, teams_by_name
-from blindtrial_server.usecases.views.teams import token_id
+from blindtrial_server.usecases.user import User
+
+
+class Roster(Section):
+    students: Annotated[list[Student], Field(min_length=1, max_length=MAX_STUDENTS)]
 
 
 class RosterTeam(BaseModel):
@@ -33,10 +38,18 @@ class Enrolment(BaseModel):
     moved: list[Move]
 
 
-def import_roster(
-    session: Session, organizer: str, competition: CompetitionRow, roster: Sequence[Student]
-) -> Enrolment:
-    """The caller holds the competition's lock. Students that the roster leaves out stay."""
+def import_roster(user: User, slug: str, roster: Roster) -> Enrolment:
+    """Students that the roster leaves out stay."""
+    with user.as_organizer().locking(slug) as (session, competition):
+        done = _enrol(session, competition, roster.students)
+        if done.new_students or done.moved:
+            added = [team.name for team in done.teams if team.token]
+            about = {"new_teams": added, "new_students": done.new_students}
+            user.audit(session, "import_roster", competition, **about, moved=done.moved or None)
+        return done
+
+
+def _enrol(session: Session, competition: CompetitionRow, roster: Sequence[Student]) -> Enrolment:
     teams = teams_by_name(session, competition)
     enrolled = select(StudentRow).filter_by(competition_id=competition.id)
     students = {row.folded_id: row for row in session.scalars(enrolled)}
@@ -49,7 +62,7 @@ def import_roster(
         team = teams[key]
         if key not in listed:
             listed[key] = RosterTeam(
-                name=team.name, students=[], token=token, token_id=token_id(team)
+                name=team.name, students=[], token=token, token_id=(team.token_hash or "")[:16]
             )
         if (row := students.get(folded_id)) is None:
             row = students[folded_id] = StudentRow(
@@ -62,12 +75,7 @@ def import_roster(
         listed[key].students.append(row.student_id)
     if len(students) > MAX_STUDENTS:
         raise InputError(f"A competition has at most {MAX_STUDENTS:,} students.")
-    added = [team.name for team in listed.values() if team.token]
-    new_students = len(students) - before
-    if new_students or moved:
-        about = {"new_teams": added, "new_students": new_students, "moved": moved or None}
-        record(session, organizer, "import_roster", competition, **about)
-    return Enrolment(teams=list(listed.values()), new_students=new_students, moved=moved)
+    return Enrolment(teams=list(listed.values()), new_students=len(students) - before, moved=moved)
 
 
 def _refuse_lost_zeros(roster: Sequence[Student], enrolled: Collection[str]) -> None:

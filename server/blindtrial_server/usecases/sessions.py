@@ -5,16 +5,18 @@ token itself is never in a cookie or an address. The REST routes do not know the
 """
 
 import secrets
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
+from blindtrial_envs.errors import RefusedError
 from blindtrial_server import clock
-from blindtrial_server.contest.callers import identify
-from blindtrial_server.contest.tokens import hash_token
+from blindtrial_server.contest.callers import VISITOR, Caller, hash_token, identify
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import BrowserKeyRow
+from blindtrial_server.store.tables import BrowserKeyRow, TeamRow
+from blindtrial_server.usecases.user import Context
 
 SESSION_LIFE = timedelta(days=14)
 LINK_LIFE = timedelta(hours=1)
@@ -22,8 +24,51 @@ LINK_LIFE = timedelta(hours=1)
 MAX_KEYS = 50
 
 
-def open_session(session: Session, token_hash: str) -> str:
-    return _add_key(session, token_hash, "session", SESSION_LIFE)
+@dataclass(frozen=True)
+class Viewer:
+    """Whom a browser is signed in as. A team has the `slug` of its competition."""
+
+    caller: Caller = VISITOR
+    name: str | None = None
+    slug: str | None = None
+    form_key: str = ""
+
+    @property
+    def home(self) -> str:
+        return f"/competitions/{self.slug}/team" if self.slug else "/"
+
+
+def sign_in(server: Context, *, token: str, link: str = "", old_key: str = "") -> str:
+    """Open a session with a link's key or else a token, and return the session's key."""
+    with server.database.write() as session:
+        token_hash = use_link(session, link) if link else hash_token(token.strip())
+        _delete_key(session, old_key)
+        return _add_key(session, token_hash, "session", SESSION_LIFE)
+
+
+def sign_out(server: Context, key: str) -> None:
+    with server.database.write() as session:
+        _delete_key(session, key)
+
+
+def find_viewer(server: Context, key: str | None) -> Viewer:
+    """A session that has expired, or whose token was reset, is a visitor's."""
+    if not key:
+        return Viewer()
+    query = select(BrowserKeyRow.token_hash).filter_by(key_hash=hash_token(key), kind="session")
+    with server.database.read() as session:
+        token_hash = session.scalar(query.where(BrowserKeyRow.expires_at > clock.now()))
+        try:
+            caller = identify(session, token_hash)
+        except RefusedError:
+            return Viewer()
+        if team := session.get(TeamRow, caller.team_id) if caller.team_id else None:
+            return Viewer(caller, team.name, team.competition.slug, form_key_of(key))
+        return Viewer(caller, caller.organizer, None, form_key_of(key))
+
+
+def form_key_of(session_key: str) -> str:
+    return hash_token(f"form {session_key}")
 
 
 def new_link(session: Session, token: str) -> str:
@@ -43,12 +88,7 @@ def use_link(session: Session, key: str) -> str:
     raise refusal(401, "link_spent", message)
 
 
-def token_hash_of(session: Session, key: str) -> str | None:
-    query = select(BrowserKeyRow.token_hash).filter_by(key_hash=hash_token(key), kind="session")
-    return session.scalar(query.where(BrowserKeyRow.expires_at > clock.now()))
-
-
-def close_session(session: Session, key: str) -> None:
+def _delete_key(session: Session, key: str) -> None:
     session.execute(delete(BrowserKeyRow).filter_by(key_hash=hash_token(key)))
 
 

@@ -1,128 +1,143 @@
-"""Adds and finds teams, and what an organizer can do to one.
+"""Teams, and what an organizer can do to one."""
 
-Callers that write hold the competition's lock.
-"""
-
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from anyio import from_thread
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
 
-from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.spec.stages import Stage
-from blindtrial_eval.tables.roster import fold
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.spec.fields import Moment, Name, Section
+from blindtrial_eval.spec.hosted import HostedSpec
+from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
-from blindtrial_server.contest.audit import record
+from blindtrial_server.contest.callers import hash_token, new_token
 from blindtrial_server.contest.deadlines import end_overdue_runs
 from blindtrial_server.contest.nominations import renew_nomination
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
-from blindtrial_server.contest.quota import quota_of
+from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.run_endings import end_run, fence_off
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
-from blindtrial_server.contest.tokens import hash_token, new_token
-from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import CompetitionRow, ExtensionRow, RunRow, TeamRow
-
-MAX_TEAMS = 1000
-
-
-def add_team(session: Session, organizer: str, competition: CompetitionRow, name: str) -> str:
-    """Return the new team's token, which is not kept."""
-    _, token = new_team(session, competition, name)
-    record(session, organizer, "add_team", competition, team=name)
-    return token
+from blindtrial_server.contest.teams import find_team, new_team, set_extension
+from blindtrial_server.store.paging import Page, Span, page_of
+from blindtrial_server.store.tables import RunRow, TeamRow
+from blindtrial_server.usecases.user import User
 
 
-def new_team(session: Session, competition: CompetitionRow, name: str) -> tuple[TeamRow, str]:
-    same = select(TeamRow.id).filter_by(competition_id=competition.id, folded_name=fold(name))
-    if session.scalar(same) or any(fold(b.name) == fold(name) for b in competition.spec.baselines):
-        raise refusal(409, "name_taken", f"The name {name!r} is taken in {competition.slug}.")
-    teams = select(func.count(TeamRow.id)).filter_by(competition_id=competition.id, baseline=False)
-    if (session.scalar(teams) or 0) >= MAX_TEAMS:
-        raise refusal(409, "too_many_teams", f"A competition has at most {MAX_TEAMS:,} teams.")
-    token = new_token()
-    team = TeamRow(name=name, folded_name=fold(name), token_hash=hash_token(token))
-    team.competition = competition
-    session.add(team)
-    return team, token
+class NewTeam(Section):
+    name: Name
 
 
-def teams_by_name(session: Session, competition: CompetitionRow) -> dict[str, TeamRow]:
-    """By folded name, without baselines."""
-    teams = select(TeamRow).filter_by(competition_id=competition.id, baseline=False)
-    return {team.folded_name: team for team in session.scalars(teams)}
+class Extension(Section):
+    stage: Stage = "test"
+    closes: Moment | None = Field(description="Null withdraws the team's extension.")
 
 
-def find_team(session: Session, competition: CompetitionRow, name: str) -> TeamRow:
-    teams = teams_by_name(session, competition)
-    if team := teams.get(fold(name)):
-        return team
-    hint = suggest(name, (team.name for team in teams.values()))
-    if len(hint) > 200:
-        hint = f"list them with: blindtrial teams list {competition.slug}"
-    raise refusal(404, "team_not_found", f"There is no team {name!r:.110}; {hint}")
+class TeamToken(BaseModel):
+    name: str
+    token: str
 
 
-def reset_token(session: Session, organizer: str, team: TeamRow) -> str:
-    """Return the new token, with which the team's open runs can go on."""
-    token = new_token()
-    team.token_hash = hash_token(token)
-    for run in _open_runs(session, team):
-        fence_off(session, run)
-    record(session, organizer, "reset_token", team.competition, team=team.name)
-    return token
+class TeamView(BaseModel):
+    name: str
+    students: list[str]
+    disqualified: bool
+    quotas: dict[Stage, Quota]
+    extensions: dict[Stage, datetime] = Field(description="The team's own close of a stage.")
+    created_at: datetime
 
 
-def disqualify(session: Session, organizer: str, team: TeamRow, reason: str | None = None) -> None:
-    """Take the team off the boards, end its open runs and admit no more."""
-    if team.disqualified:
-        return
+class OwnTeam(NamedTuple):
+    disqualified: bool
+    upload_limits: HostedSpec
+
+
+def add_team(user: User, slug: str, name: str) -> TeamToken:
+    with user.as_organizer().locking(slug) as (session, competition):
+        _, token = new_team(session, competition, name)
+        user.audit(session, "add_team", competition, team=name)
+        return TeamToken(name=name, token=token)
+
+
+def list_teams(user: User, slug: str, span: Span) -> Page[TeamView]:
+    """In the order in which they were added, without baselines."""
+    with user.as_organizer().reading(slug) as (session, competition):
+        teams = (
+            select(TeamRow)
+            .filter_by(competition_id=competition.id, baseline=False)
+            .order_by(TeamRow.id)
+            .options(selectinload(TeamRow.students), selectinload(TeamRow.extensions))
+        )
+        return page_of(session, teams, span, lambda team: _view(session, team))
+
+
+def get_own_team(user: User, slug: str) -> OwnTeam:
+    with user.reading(slug) as (session, competition):
+        team = user.require_team(session, competition)
+        return OwnTeam(team.disqualified, competition.spec.hosted)
+
+
+def reset_token(user: User, slug: str, name: str) -> TeamToken:
+    """The team's open runs can go on with the new token."""
+    with _interrupting(user.as_organizer(), slug, name) as (session, team):
+        token = new_token()
+        team.token_hash = hash_token(token)
+        for run in _open_runs(session, team):
+            fence_off(session, run)
+        user.audit(session, "reset_token", team.competition, team=team.name)
+        return TeamToken(name=team.name, token=token)
+
+
+def disqualify_team(user: User, slug: str, name: str, reason: str | None) -> TeamView:
+    with _interrupting(user.as_organizer(), slug, name) as (session, team):
+        if not team.disqualified:
+            _set_disqualified(team, True)
+            for run in _open_runs(session, team):
+                end_run(session, run, "disqualified")
+            user.audit(session, "disqualify", team.competition, team=team.name, reason=reason)
+        return _view(session, team)
+
+
+def restore_team(user: User, slug: str, name: str) -> TeamView:
+    with user.as_organizer().locking(slug) as (session, competition):
+        team = find_team(session, competition, name)
+        if team.disqualified:
+            _set_disqualified(team, False)
+            user.audit(session, "restore", competition, team=team.name)
+        return _view(session, team)
+
+
+def _set_disqualified(team: TeamRow, disqualified: bool) -> None:
     refuse_once_revealed(team.competition, "its boards can no longer change")
-    team.disqualified = True
+    team.disqualified = disqualified
     team.competition.revision += 1
-    for run in _open_runs(session, team):
-        end_run(session, run, "disqualified")
-    record(session, organizer, "disqualify", team.competition, team=team.name, reason=reason)
 
 
-def restore(session: Session, organizer: str, team: TeamRow) -> None:
-    if team.disqualified:
-        refuse_once_revealed(team.competition, "its boards can no longer change")
-        team.disqualified = False
-        team.competition.revision += 1
-        record(session, organizer, "restore", team.competition, team=team.name)
-
-
-def extend(
-    session: Session, organizer: str, team: TeamRow, stage: Stage, closes: datetime | None
-) -> None:
-    """Let the team start runs of this stage until `closes`. None withdraws its extension."""
-    competition = team.competition
-    current = next((e for e in team.extensions if e.stage == stage), None)
-    if closes == (current.closes if current else None):
-        return
-    if closes:
-        if stage != "practice":
-            refuse_once_revealed(competition, "no scored run can start again")
-        _require_later(closes, window(competition, stage).closes)
-        if stage == "test" and competition.unsealed_at and quota_of(session, team, stage).left:
-            require_fresh_lanes(session, team)
-    set_extension(team, stage, closes)
-    if closes and stage == "test":
-        renew_nomination(session, team)
-    end_overdue_runs(session, competition)
-    action = "extend" if closes else "withdraw_extension"
-    record(session, organizer, action, competition, team=team.name, stage=stage, closes=closes)
-
-
-def set_extension(team: TeamRow, stage: Stage, closes: datetime | None) -> None:
-    current = next((e for e in team.extensions if e.stage == stage), None)
-    if current and closes:
-        current.closes = closes
-    elif current:
-        team.extensions.remove(current)
-    elif closes:
-        team.extensions.append(ExtensionRow(stage=stage, closes=closes))
+def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamView:
+    stage, closes = extension.stage, extension.closes
+    with user.as_organizer().locking(slug) as (session, competition):
+        team = find_team(session, competition, name)
+        current = next((e for e in team.extensions if e.stage == stage), None)
+        if closes == (current.closes if current else None):
+            return _view(session, team)
+        if closes:
+            if stage != "practice":
+                refuse_once_revealed(competition, "no scored run can start again")
+            _require_later(closes, window(competition, stage).closes)
+            if stage == "test" and competition.unsealed_at and quota_of(session, team, stage).left:
+                require_fresh_lanes(session, team)
+        set_extension(team, stage, closes)
+        if closes and stage == "test":
+            renew_nomination(session, team)
+        end_overdue_runs(session, competition)
+        action = "extend" if closes else "withdraw_extension"
+        user.audit(session, action, competition, team=team.name, stage=stage, closes=closes)
+        return _view(session, team)
 
 
 def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
@@ -137,3 +152,31 @@ def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
 
 def _open_runs(session: Session, team: TeamRow) -> list[RunRow]:
     return list(session.scalars(select(RunRow).filter_by(team_id=team.id, ended_at=None)))
+
+
+@contextmanager
+def _interrupting(user: User, slug: str, name: str) -> Iterator[tuple[Session, TeamRow]]:
+    """A transaction that ends or fences off a team's runs. Use it in a request's thread.
+
+    Their lanes are saved before it, so that finished ones keep their scores, and leave memory after
+    it, so that the very next step reads the database. Fences alone stop a scored step at once, on
+    any server, but a practice step only at its next save.
+    """
+    with user.reading(slug) as (session, competition):
+        team_id = find_team(session, competition, name).id
+    save = partial(user.server.live_tasks.save_team, team_id)
+    from_thread.run(save)
+    with user.locking(slug) as (session, _):
+        yield session, session.get_one(TeamRow, team_id)
+    from_thread.run(partial(save, release=True))
+
+
+def _view(session: Session, team: TeamRow) -> TeamView:
+    return TeamView(
+        name=team.name,
+        students=[student.student_id for student in team.students],
+        disqualified=team.disqualified,
+        quotas={stage: quota_of(session, team, stage) for stage in SCORED_STAGES},
+        extensions={extension.stage: extension.closes for extension in team.extensions},
+        created_at=team.created_at,
+    )

@@ -11,29 +11,32 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from starlette.concurrency import run_in_threadpool
+from anyio import to_thread
 
 from blindtrial_eval.hosted.submission.archive import inspect
 from blindtrial_eval.hosted.submission.packing import pack
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.contest import submissions as service
-from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.nominations import nominate, require_nominating
 from blindtrial_server.contest.runs import admit, open_runs
+from blindtrial_server.contest.submissions import (
+    Upload,
+    keep_upload,
+    make_room,
+    require_hosted_play,
+    start_hosted_run,
+)
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.disk import flush
-from blindtrial_server.usecases.competitions import find_competition
-from blindtrial_server.usecases.context import Context
+from blindtrial_server.usecases.submissions import Accepted, require_hosting, view_submission
+from blindtrial_server.usecases.user import Context, User
 from blindtrial_server.usecases.views.runs import view_run
-from blindtrial_server.usecases.views.submissions import Accepted, view_submission
-from blindtrial_server.worker import worker_registry as roll
 
 _ABANDONED_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Wish:
+class UploadRequest:
     """What to do with an upload. With a `name` that ends in .py, it is that file and not a zip."""
 
     name: str = "agent.zip"
@@ -42,18 +45,20 @@ class Wish:
 
 
 async def accept_upload(
-    server: Context, caller: Caller, slug: str, wish: Wish, chunks: AsyncIterable[bytes]
+    user: User, slug: str, wanted: UploadRequest, chunks: AsyncIterable[bytes]
 ) -> tuple[Accepted, bool]:
     """Return the submission, and whether anything is new. A refused upload leaves no file."""
-    limits = await run_in_threadpool(_check_first, server, caller, slug, wish)
-    with tempfile.TemporaryDirectory(dir=await run_in_threadpool(_incoming, server)) as folder:
-        path = Path(folder, _file_name(wish.name))
+    limits = await to_thread.run_sync(_check_first, user, slug, wanted)
+    with tempfile.TemporaryDirectory(
+        dir=await to_thread.run_sync(_incoming, user.server)
+    ) as folder:
+        path = Path(folder, _file_name(wanted.name))
         with path.open("wb") as file:
             async for chunk in chunks:
                 require_within(limits, file.tell() + len(chunk))
-                await run_in_threadpool(file.write, chunk)
-        upload = await run_in_threadpool(_examine, path, wish.name, limits)
-        return await run_in_threadpool(_record, server, caller, slug, wish, upload)
+                await to_thread.run_sync(file.write, chunk)
+        upload = await to_thread.run_sync(_examine, path, wanted.name, limits)
+        return await to_thread.run_sync(_record, user, slug, wanted, upload)
 
 
 def require_within(limits: HostedSpec, size: int) -> None:
@@ -69,28 +74,20 @@ def _file_name(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,60}\.py", name) else "agent.py"
 
 
-def require_hosting(server: Context) -> None:
-    own = server.worker
-    own_problem = own.hosting_problem() if own else None
-    with server.database.read() as session:
-        if problem := roll.hosting_problem(session, own.id if own else None, own_problem):
-            message = f"This server cannot host agents, so tell its operator: {problem}"
-            raise refusal(409, "hosting_unavailable", message)
-
-
-def _check_first(server: Context, caller: Caller, slug: str, wish: Wish) -> HostedSpec:
+def _check_first(user: User, slug: str, wanted: UploadRequest) -> HostedSpec:
     """Refuse what can be refused before a byte is read. All of it is checked again after."""
-    with server.database.read() as session:
-        competition = find_competition(session, slug)
-        team = caller.require_team(session, competition)
-        if wish.nominate or not wish.stage:  # without a stage, an upload is only there to nominate
+    with user.reading(slug) as (session, competition):
+        team = user.require_team(session, competition)
+        if (
+            wanted.nominate or not wanted.stage
+        ):  # without a stage, an upload is only there to nominate
             require_nominating(session, team)
-        if wish.stage:
-            service.require_hosted_play(competition, wish.stage)
-            if not open_runs(session, team, wish.stage):
-                admit(session, team, wish.stage)
+        if wanted.stage:
+            require_hosted_play(competition, wanted.stage)
+            if not open_runs(session, team, wanted.stage):
+                admit(session, team, wanted.stage)
         limits = competition.spec.hosted
-    require_hosting(server)
+    require_hosting(user.server)
     return limits
 
 
@@ -105,7 +102,7 @@ def _incoming(server: Context) -> Path:
     return folder
 
 
-def _examine(path: Path, name: str, limits: HostedSpec) -> service.Upload:
+def _examine(path: Path, name: str, limits: HostedSpec) -> Upload:
     if path.suffix == ".py":
         packed, path = pack(path, limits), path.with_suffix(".zip")
         path.write_bytes(packed)
@@ -114,28 +111,26 @@ def _examine(path: Path, name: str, limits: HostedSpec) -> service.Upload:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         os.fsync(file.fileno())  # the slow part, so it is done before the lock is taken
     shown = "".join(letter for letter in name if letter.isprintable())[-100:] or path.name
-    return service.Upload(path, shown, sha256, manifest.seed)
+    return Upload(path, shown, sha256, manifest.seed)
 
 
-def _record(
-    server: Context, caller: Caller, slug: str, wish: Wish, upload: service.Upload
-) -> tuple[Accepted, bool]:
-    settings = server.settings
-    with server.database.write() as session:
-        team = caller.require_team(session, find_competition(session, slug, lock=True))
-        submission = service.keep_upload(session, team, upload)
+def _record(user: User, slug: str, wanted: UploadRequest, upload: Upload) -> tuple[Accepted, bool]:
+    settings = user.server.settings
+    with user.locking(slug) as (session, competition):
+        team = user.require_team(session, competition)
+        submission = keep_upload(session, team, upload)
         run, new = None, not settings.upload(submission.id).exists()
-        if wish.nominate:
+        if wanted.nominate:
             nominate(session, submission)
-        if wish.stage:
-            run, new = service.start_hosted_run(session, settings, submission, wish.stage)
-        forgotten = service.make_room(session, settings, submission)
+        if wanted.stage:
+            run, new = start_hosted_run(session, settings, submission, wanted.stage)
+        forgotten = make_room(session, settings, submission)
         view = dict(view_submission(session, submission))
         accepted = Accepted(**view, run=view_run(run) if run else None)
         kept = upload.path.replace(settings.upload(submission.id))
         flush(settings.submissions / kept.name, settings.home)
     for file in forgotten:
         file.unlink(missing_ok=True)
-    if server.worker:
-        server.worker.wake()
+    if user.server.worker:
+        user.server.worker.wake()
     return accepted, new

@@ -1,1 +1,1 @@
-"""Pages for people. They call the same services as the REST API, and restate no rule."""
+"""Pages for people. They call the same use cases as the REST routes, and restate no rule."""

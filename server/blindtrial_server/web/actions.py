@@ -5,12 +5,13 @@ from typing import NamedTuple
 from fastapi import Response
 
 from blindtrial_envs.errors import InputError, RefusedError, suggest
-from blindtrial_server.api import competitions, faults, jobs, runs, teams
-from blindtrial_server.contest.audit import Why
-from blindtrial_server.errors import as_refusal
+from blindtrial_server.replies import as_refusal
+from blindtrial_server.usecases import competitions, faults, invites, jobs, runs, teams
+from blindtrial_server.usecases.organizers import Why
+from blindtrial_server.usecases.user import User
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.organizer import show_tokens
-from blindtrial_server.web.visits import OrganizerVisit, Visit, go_to, page_router
+from blindtrial_server.web.page_request import Organizer, PageRequest, go_to, page_router
 
 router = page_router("/competitions/{slug}/organize/confirm")
 
@@ -97,13 +98,13 @@ ACTIONS = {
 
 
 @router.get("")
-def ask(slug: str, visit: OrganizerVisit, action: str = "", target: str = "") -> Response:
-    return _ask(slug, visit, action, target, None, {"reason": "", "stage": "test", "closes": ""})
+def ask(slug: str, request: Organizer, action: str = "", target: str = "") -> Response:
+    return _ask(slug, request, action, target, None, {"reason": "", "stage": "test", "closes": ""})
 
 
 def _ask(
     slug: str,
-    visit: Visit,
+    request: PageRequest,
     action: str,
     target: str,
     problem: RefusedError | None,
@@ -111,14 +112,14 @@ def _ask(
 ) -> Response:
     if action not in ACTIONS:
         raise InputError(f"There is no such action; {suggest(action, ACTIONS)}")
-    about = competitions.get_competition(slug, visit.caller, visit.server)
+    about = competitions.get_competition(request.user, slug)
     subject = target or about.title
     if action in ("refund", "again", "void", "count"):
-        run = runs.get_run(target, visit.caller, visit.server)
+        run = runs.get_run(request.user, target)
         subject = f"the {run.stage} run {run.id[:8]} of {run.team}"
     elif action in ("cancel", "revoke"):
         subject = f"{'job' if action == 'cancel' else 'invite'} {target[:8]}"
-    return visit.show(
+    return request.show(
         "organize/confirm",
         problem.status if problem else 200,
         about=about,
@@ -134,7 +135,7 @@ def _ask(
 @router.post("")
 def act(
     slug: str,
-    visit: OrganizerVisit,
+    request: Organizer,
     action: Text = "",
     target: Text = "",
     reason: Text = "",
@@ -144,38 +145,38 @@ def act(
     typed = {"reason": reason, "stage": stage, "closes": closes}
     try:
         if action == "reset":
-            team = teams.reset_token(slug, target, visit.organizer, visit.server)
-            return show_tokens(slug, visit, [(team.name, "", team.token)], "The token is reset.")
-        _perform(slug, visit, action, target, typed)
+            team = teams.reset_token(request.user, slug, target)
+            return show_tokens(slug, request, [(team.name, "", team.token)], "The token is reset.")
+        _perform(request.user, slug, action, target, typed)
     except (InputError, RefusedError) as error:
-        return _ask(slug, visit, action, target, as_refusal(error), typed)
+        return _ask(slug, request, action, target, as_refusal(error), typed)
     return go_to(f"/competitions/{slug}/organize{ACTIONS[action].back}")
 
 
-def _perform(slug: str, visit: Visit, action: str, target: str, typed: dict[str, str]) -> None:
-    by, why = (visit.organizer, visit.server), checked(Why, reason=typed["reason"] or None)
+def _perform(user: User, slug: str, action: str, target: str, typed: dict[str, str]) -> None:
+    reason = checked(Why, reason=typed["reason"] or None).reason
     match action:
         case "close":
-            competitions.close_competition(slug, *by)
+            competitions.close_competition(user, slug)
         case "reveal":
-            competitions.reveal_competition(slug, *by)
+            competitions.reveal_competition(user, slug)
         case "refund":
-            runs.refund_run(target, *by, why)
+            runs.refund_run(user, target, reason)
         case "again" | "void" | "count":
-            ruling = checked(faults.NewRuling, ruling=action, reason=why.reason)
-            faults.rule_on_fault(target, ruling, *by)
+            ruling = checked(faults.NewRuling, ruling=action, reason=reason)
+            faults.rule_on_fault(user, target, ruling)
         case "cancel":
-            jobs.cancel_job(target, *by)
+            jobs.cancel_job(user, target)
         case "extend":
             # The browser's date picker has no zone; the form says that it is UTC.
             closes = f"{typed['closes']}Z" if typed["closes"] else None
             extension = checked(teams.Extension, stage=typed["stage"], closes=closes)
-            teams.extend_team(slug, target, extension, *by)
+            teams.extend_team(user, slug, target, extension)
         case "disqualify":
-            teams.disqualify_team(slug, target, *by, why)
+            teams.disqualify_team(user, slug, target, reason)
         case "restore":
-            teams.restore_team(slug, target, *by)
+            teams.restore_team(user, slug, target)
         case "revoke" if target.isdecimal() and len(target) < 10:
-            teams.revoke_invite(slug, int(target), *by)
+            invites.revoke_invite(user, slug, int(target))
         case _:
             raise InputError("That is not one of the dashboard's actions.")

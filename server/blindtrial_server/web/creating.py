@@ -13,9 +13,9 @@ from fastapi import File, Response, UploadFile
 from blindtrial_envs.errors import InputError, RefusedError, SpecError
 from blindtrial_eval.spec.reading import fill_tables, parse_toml
 from blindtrial_eval.spec.table_file import read_table
-from blindtrial_server.api.competitions import create_competition
+from blindtrial_server.usecases.competitions import create_competition
 from blindtrial_server.web.forms import Text, text_of
-from blindtrial_server.web.visits import OrganizerVisit, go_to, page_router
+from blindtrial_server.web.page_request import Organizer, go_to, page_router
 
 router = page_router("/create")
 
@@ -26,13 +26,13 @@ _CONTEXT_LINES = 3
 
 
 @router.get("")
-def create_page(visit: OrganizerVisit) -> Response:
-    return visit.show("organize/create", text="", lines=[], unplaced=[])
+def create_page(request: Organizer) -> Response:
+    return request.show("organize/create", text="", lines=[], unplaced=[])
 
 
 @router.post("")
 def create(
-    visit: OrganizerVisit,
+    request: Organizer,
     text: Text = "",
     file: UploadFile | None = None,
     tables: Annotated[list[UploadFile] | None, File()] = None,
@@ -41,7 +41,7 @@ def create(
     try:
         structure = parse_toml(text)
         fill_tables(structure, partial(_read_upload, {own.filename: own for own in tables or ()}))
-        created = create_competition(structure, visit.organizer, visit.server)
+        created = create_competition(request.user, structure)
     except SpecError as error:
         problems = error.problems
     except (InputError, RefusedError) as error:
@@ -51,7 +51,7 @@ def create(
     faults, lines = locate(text, problems), text.split("\n")
     near = {n + i for n in faults if n for i in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)}
     shown = [(n, line, faults.get(n, [])) for n, line in enumerate(lines, 1) if n in near]
-    return visit.show("organize/create", 422, text=text, lines=shown, unplaced=faults.get(0, []))
+    return request.show("organize/create", 422, text=text, lines=shown, unplaced=faults.get(0, []))
 
 
 def _read_upload(uploads: Mapping[str | None, UploadFile], named: str) -> list[dict[str, Any]]:

@@ -4,17 +4,18 @@ from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 
-from blindtrial_server.errors import error_response, refusal
-from blindtrial_server.web import account, actions, creating, organizer, public, reference, team
+from blindtrial_server.errors import refusal
+from blindtrial_server.replies import error_response
+from blindtrial_server.web import account, actions, creating, organizer, public, team
 from blindtrial_server.web.cache import PageCache
+from blindtrial_server.web.page_request import error_page
 from blindtrial_server.web.rendering import STATIC
-from blindtrial_server.web.visits import error_page
 
 
 def add_pages(app: FastAPI) -> None:
-    app.state.pages = PageCache(app.state.context.database)
+    app.state.pages = PageCache()
     # `public` comes last: it takes any word after a competition's slug for the name of a view.
-    for pages in (account, team, actions, organizer, creating, reference, public):
+    for pages in (account, team, actions, organizer, creating, public):
         app.include_router(pages.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_exception_handler(404, _not_found)

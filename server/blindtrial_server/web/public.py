@@ -1,55 +1,62 @@
 """The pages that anyone may open."""
 
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
 from fastapi import Request, Response
 
-from blindtrial_server.contest.callers import VISITOR
-from blindtrial_server.contest.schedule import window
 from blindtrial_server.errors import refusal
-from blindtrial_server.usecases.competitions import all_competitions, find_competition
-from blindtrial_server.usecases.context import context_of
-from blindtrial_server.usecases.views.competitions import summarize
+from blindtrial_server.usecases.boards import BoardReader, get_stamp, read_boards
+from blindtrial_server.usecases.competitions import list_competitions
 from blindtrial_server.web.cache import PageCache
 from blindtrial_server.web.forms import checked
-from blindtrial_server.web.rendering import Page
-from blindtrial_server.web.views.board_page import Place, Showing, server_links
+from blindtrial_server.web.page_request import Anyone, PageRequest, page_request, page_router
+from blindtrial_server.web.rendering import Html
+from blindtrial_server.web.views.board_page import BoardPage, PageQuery, server_links
 from blindtrial_server.web.views.pages import VIEWS, render_page
-from blindtrial_server.web.visits import AnyVisit, Viewer, find_viewer, page_router
 
 router = page_router()
 
 
 @router.get("/")
-def home(visit: AnyVisit) -> Response:
-    with visit.server.database.read() as session:
-        competitions = [
-            {
-                "summary": summarize(competition),
-                "domains": list(dict.fromkeys(task.domain for task in competition.spec.tasks)),
-                "closes": window(competition, "test").closes,
-                "teaser": competition.spec.description.strip().split("\n\n")[0][:1000],
-            }
-            for competition in all_competitions(session)
-        ]
-    return visit.show("home", competitions=competitions)
+def home(request: Anyone) -> Response:
+    return request.show("home", competitions=list_competitions(request.user))
+
+
+@router.get("/docs")
+def reference(request: Anyone) -> Response:
+    """The REST API's reference, drawn from its OpenAPI schema so that no other host is needed."""
+    schema = request.http.app.openapi()
+    groups = defaultdict(list)
+    for path, methods in schema["paths"].items():
+        for method, operation in methods.items():
+            groups[operation.get("tags", ["other"])[0]].append((method.upper(), path, operation))
+    models: dict[str, Any] = schema["components"]["schemas"]
+    return request.show("reference", groups=groups, models=models, info=schema["info"])
 
 
 @router.get("/competitions/{slug}")
 @router.get("/competitions/{slug}/{view}")
-def competition_page(request: Request) -> Response:
-    slug, viewer = request.path_params["slug"], find_viewer(request)
-    if viewer.caller != VISITOR:
-        return _make(request, slug, viewer).reply(request, private=True)
-    cache: PageCache = request.app.state.pages
-    return cache.page(slug, str(request.url), lambda: _make(request, slug, viewer)).reply(request)
+def competition_page(http: Request) -> Response:
+    """It takes no dependencies: resolving them would cost more than a cached page does."""
+    slug, request = http.path_params["slug"], page_request(http)
+    make = partial(_make, request, slug)
+    if not request.user.is_visitor:
+        return make().reply(http, private=True)
+    cache: PageCache = http.app.state.pages
+    return cache.page(str(http.url), get_stamp(request.user.server, slug), make).reply(http)
 
 
-def _make(request: Request, slug: str, viewer: Viewer) -> Page:
-    view, server = request.path_params.get("view", "board"), context_of(request)
+def _make(request: PageRequest, slug: str) -> Html:
+    view = request.http.path_params.get("view", "board")
     if view not in VIEWS:
         raise refusal(404, "not_found", "There is no such page.")
-    given = {key: value for key, value in request.query_params.items() if value}
-    place = checked(Place, **{**given, "view": view})
-    with server.database.read() as session:
-        competition = find_competition(session, slug)
-        showing = Showing(server, session, competition, viewer.caller, place, server_links(slug))
-        return render_page(showing, viewer=viewer, address=str(request.base_url).rstrip("/"))
+    given = {key: value for key, value in request.http.query_params.items() if value}
+    query = checked(PageQuery, **{**given, "view": view})
+
+    def show(reader: BoardReader) -> Html:
+        page = BoardPage(reader, query, server_links(slug))
+        return render_page(page, viewer=request.viewer, address=request.address)
+
+    return read_boards(request.user, slug, show)

@@ -86,7 +86,7 @@ def render(template: str, /, **values: Any) -> Markup:
 
 
 @dataclass(frozen=True)
-class Page:
+class Html:
     html: str
 
     @cached_property

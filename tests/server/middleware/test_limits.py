@@ -146,6 +146,6 @@ def test_a_teams_practice_lanes_are_bounded_and_abandoning_frees_them(server):
     run.step(0)
     refused(team.ask("practice", lanes=5000), 429, "too_many_open_runs")
     ok(team.http.post(f"/runs/{run.id}/abandon"))
-    assert (run.id, "car") not in server.context.holder.held
+    assert (run.id, "car") not in server.context.live_tasks.loaded
     refused(run.post(1, 0), 409, "run_ended")
     team.open("practice", lanes=5000)

@@ -23,7 +23,9 @@ def test_changes_that_share_a_commit_are_each_held_to_their_own_fence(server):
     runs = [server.team(slug).open() for _ in range(3)]
     for run in runs:
         run.step(0)
-    one, two, lost = (server.context.holder.held[Address(run.id, "car")].lease for run in runs)
+    one, two, lost = (
+        server.context.live_tasks.loaded[Address(run.id, "car")].lease for run in runs
+    )
     lost = replace(lost, fence=lost.fence - 1)
     writer = Writer(server.context.database)
 

@@ -90,15 +90,15 @@ def test_a_new_connection_takes_over_from_a_frozen_one(server, slug):
     address = Address(run.id, "car")
     with open_stream(server, run, team.token) as frozen:
         assert exchange(frozen, request_frame(0))["seq"] == 0
-        old = server.context.streams.open[address]
+        old = server.streams.open[address]
         with open_stream(server, run, team.token) as fresh:
             assert exchange(fresh, request_frame(1, [2] * 6))["seq"] == 1
-            assert server.context.streams.open[address] is not old
+            assert server.streams.open[address] is not old
             assert receive(frozen)["code"] == "superseded"
             with pytest.raises(ConnectionClosed):
                 exchange(frozen, request_frame(2, [0] * 6))
             assert exchange(fresh, request_frame(2, [2] * 6))["seq"] == 2
-    wait_until(lambda: address not in server.context.streams.open)
+    wait_until(lambda: address not in server.streams.open)
 
 
 def test_idle_runs_leave_memory_with_their_sockets_and_come_back(tmp_path):
@@ -107,7 +107,7 @@ def test_idle_runs_leave_memory_with_their_sockets_and_come_back(tmp_path):
         expected = server.team(slug).run(Wobbly, "test").scores["car"].tolist()
         context = server.context
         agent = meddling(
-            lambda: wait_until(lambda: not context.holder.held and not context.streams.open),
+            lambda: wait_until(lambda: not context.live_tasks.loaded and not server.streams.open),
             at=(40,),
         )
         assert server.team(slug).run(agent, "test").scores["car"].tolist() == expected
@@ -120,7 +120,7 @@ def test_past_the_memory_limit_runs_take_turns_in_it(tmp_path):
         for seq in range(5):
             action = 2 if seq else None
             assert one.step(seq, action)["observations"] == other.step(seq, action)["observations"]
-            assert len(server.context.holder.held) == 1
+            assert len(server.context.live_tasks.loaded) == 1
 
 
 def test_a_flood_of_frames_does_not_starve_another_team(server):
@@ -128,17 +128,17 @@ def test_a_flood_of_frames_does_not_starve_another_team(server):
     flooder, patient = server.team(slug), server.team(slug).open()
     patient.step(0)
     run, flood = flooder.open("practice"), 20_000
-    held = server.context.holder
+    tasks = server.context.live_tasks
     with open_stream(server, run, flooder.token, max_queue=None) as stream:
         exchange(stream, request_frame(0))
-        before = held.steps
+        before = tasks.steps
         # All in one write, so that they are waiting whenever the server looks.
         for seq in range(1, flood):
             stream.protocol.send_binary(request_frame(seq, [1] * 3))
         stream.socket.sendall(b"".join(stream.protocol.data_to_send()))
         patient.step(1, 2)
         server.board(slug, "validation")
-        assert held.steps - before < flood - 1
+        assert tasks.steps - before < flood - 1
 
 
 def test_a_connection_whose_step_is_refused_takes_nothing_over(server, slug):

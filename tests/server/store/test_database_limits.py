@@ -9,9 +9,8 @@ from sqlalchemy import event, text
 from sqlalchemy.exc import DBAPIError
 
 from blindtrial_envs.errors import InputError, RefusedError
-from blindtrial_server.contest.callers import ensure_admin
-from blindtrial_server.contest.tokens import hash_token
-from blindtrial_server.errors import as_refusal
+from blindtrial_server.contest.callers import ensure_admin, hash_token
+from blindtrial_server.replies import as_refusal
 from blindtrial_server.serving import WebServer
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.action_logs import discard_spent_logs

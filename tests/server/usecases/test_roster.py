@@ -102,7 +102,7 @@ def test_an_import_is_all_or_nothing(server, slug, enrol, tokens, monkeypatch):
     twice = [{"student_id": "1", "team": team} for team in ("Owls", "Bats")]
     answer = server.admin.post(f"/competitions/{slug}/roster", json={"students": twice})
     refused(answer, 422, "invalid_input")
-    monkeypatch.setattr("blindtrial_server.usecases.teams.MAX_TEAMS", 2)
+    monkeypatch.setattr("blindtrial_server.contest.teams.MAX_TEAMS", 2)
     with pytest.raises(RefusedError, match="at most 2 teams"):
         enrol("1,Owls\n2,Bats\n3,Cats\n")
     assert students(server, slug) == {} and not tokens.exists()

@@ -140,7 +140,7 @@ def test_a_validation_run_with_a_fault_waits_off_the_board_and_holds_nothing(hos
 
 
 def lose(host, run):
-    host.context.holder._services.store.void(run.id)
+    host.context.live_tasks._services.leases.give_up(run.id)
 
 
 def test_a_lost_test_run_holds_the_seal_unless_its_team_has_played_again(server):

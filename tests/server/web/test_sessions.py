@@ -2,7 +2,7 @@ import pytest
 
 from blindtrial_server.usecases.sessions import new_link
 from blindtrial_server.web import actions, creating, organizer
-from blindtrial_server.web.visits import COOKIE
+from blindtrial_server.web.page_request import COOKIE
 from tests.support.pages import Browser, text_of
 from tests.support.server import car_competition, ok, refused
 

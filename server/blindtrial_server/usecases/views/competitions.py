@@ -13,6 +13,7 @@ from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.contest.seal import is_sealed, waiting_for
+from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, TeamRow
 
 
@@ -76,6 +77,13 @@ class CompetitionView(CompetitionSummary):
     team: str | None = Field(description="The calling team's name.")
     file: dict[str, Any] = Field(description="What a competitor may know, as a competition file.")
     whole_file: dict[str, Any] | None = Field(description="Shown to organizers only.")
+
+
+class Revelation(BaseModel):
+    secret: str = Field(description="In hex.")
+    commitment: str
+    revealed_at: datetime
+    file: dict[str, Any] = Field(description="The whole competition, its hidden part included.")
 
 
 def summarize(competition: CompetitionRow) -> CompetitionSummary:
@@ -142,3 +150,18 @@ def _competitors_file(competition: CompetitionRow) -> dict[str, Any]:
             lanes = practice.thetas(task, range(spec.practice.thetas))
             written["table"] = [theta for (theta,) in lanes]
     return file
+
+
+def revelation_of(competition: CompetitionRow) -> Revelation:
+    if competition.revealed_at is None:
+        message = (
+            f"The secret of {competition.slug} is not revealed. After the close an organizer "
+            f"can reveal it: blindtrial reveal {competition.slug}"
+        )
+        raise refusal(409, "not_revealed", message)
+    return Revelation(
+        secret=competition.secret.hex(),
+        commitment=competition.commitment,
+        revealed_at=competition.revealed_at,
+        file=competition.spec.stored(),
+    )

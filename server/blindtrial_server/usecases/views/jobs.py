@@ -1,14 +1,12 @@
 """Jobs and workers as organizers see them, and a run's job as its team does."""
 
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
 
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server import clock
 from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.job_plan import Plan
 from blindtrial_server.contest.jobs import is_live, job_of, live_jobs
@@ -16,18 +14,13 @@ from blindtrial_server.contest.results import output_is_sealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import (
-    CompetitionRow,
     JobRow,
     PartRow,
     RunRow,
-    TeamRow,
     WorkerRow,
 )
-from blindtrial_server.worker import worker_registry as roll
 from blindtrial_server.worker.leases import in_turn
-
-# `queue` is the jobs that wait or are being played, the next first. The rest are newest first.
-Which = Literal["queue", "faulted", "all"]
+from blindtrial_server.worker.worker_registry import alive
 
 
 class JobView(BaseModel):
@@ -104,37 +97,6 @@ def view_job(job: JobRow) -> JobView:
     )
 
 
-def list_jobs(
-    session: Session, competition: CompetitionRow | None, which: Which, span: Span
-) -> Page[JobView]:
-    """For organizers; of the whole server if no competition is named."""
-    query = select(JobRow).order_by(JobRow.created_at.desc(), JobRow.id)
-    if which == "queue":
-        query = in_turn(JobRow)
-    elif which == "faulted":
-        query = query.where(JobRow.fault.is_not(None))
-    if competition:
-        teams = select(TeamRow.id).filter_by(competition_id=competition.id)
-        query = query.where(JobRow.team_id.in_(teams))
-    return page_of(session, query, span, view_job)
-
-
-def list_workers(session: Session) -> list[WorkerView]:
-    held = select(PartRow.worker, func.count()).where(PartRow.lease_ends > clock.now())
-    busy = dict(session.execute(held.group_by(PartRow.worker)).all())
-    return [
-        WorkerView(
-            name=worker.name,
-            slots=worker.slots,
-            busy=busy.get(worker.id, 0),
-            problem=worker.problem,
-            started_at=worker.started_at,
-            seen_at=worker.seen_at,
-        )
-        for worker in session.scalars(select(WorkerRow).where(roll.alive()).order_by("started_at"))
-    ]
-
-
 def _job(session: Session, run: RunRow) -> JobRow:
     if job := job_of(session, run):
         return job
@@ -144,7 +106,7 @@ def _job(session: Session, run: RunRow) -> JobRow:
 def view_queue(session: Session, run: RunRow) -> QueueView:
     job = _job(session, run)
     waiting = is_live(job) and job.status == "queued"
-    slots = select(func.sum(WorkerRow.slots)).filter_by(problem=None).where(roll.alive())
+    slots = select(func.sum(WorkerRow.slots)).filter_by(problem=None).where(alive())
     turns = list(session.scalars(in_turn(JobRow.id))) if waiting else []
     return QueueView(
         status=_status(job),

@@ -1,4 +1,4 @@
-// Plays the frames of a replay. Each is [step, return so far, [[classes, path, width], …]].
+// Plays the frames of a film. Each is [step, return so far, [[classes, path, width], …]].
 "use strict";
 
 (() => {

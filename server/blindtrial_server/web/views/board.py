@@ -12,29 +12,29 @@ from markupsafe import Markup
 from blindtrial_eval.reports.wording import number
 from blindtrial_server.web.charts import Axis, axis_over
 from blindtrial_server.web.rendering import render
-from blindtrial_server.web.views.board_page import Showing
+from blindtrial_server.web.views.board_page import BoardPage
 from blindtrial_server.web.views.matrix import WINDOW
 
 
-def view(showing: Showing) -> dict[str, Any]:
+def view(page: BoardPage) -> dict[str, Any]:
     # An exported site has links of its own.
-    draw = partial(_table, showing)
-    table = draw() if showing.exported else showing.field.once("table", draw)
-    names = list(showing.field.competitors)
+    draw = partial(_table, page)
+    table = draw() if page.exported else page.standings.once("table", draw)
+    names = list(page.standings.competitors)
     return {
-        "live": bool(showing.about.waiting_for),
+        "live": bool(page.about.waiting_for),
         "table": table,
-        "matrix": names if showing.field.has_pairs and len(names) <= WINDOW else None,
-        "distributions": public_distributions(showing),
+        "matrix": names if page.standings.has_pairs and len(names) <= WINDOW else None,
+        "distributions": public_distributions(page),
     }
 
 
-def _table(showing: Showing) -> Markup:
-    board, everyone = showing.field.standings, showing.field.competitors.values()
+def _table(page: BoardPage) -> Markup:
+    board, everyone = page.standings.ranking, page.standings.competitors.values()
     means = [end for own in everyone for end in own["mean_interval"] or [own["mean"]]]
     return render(
         "parts/standings",
-        showing=showing,
+        page=page,
         board=board,
         places=Axis("", 0.5, len(board["entries"]) + 0.5),
         means=axis_over(means),
@@ -57,9 +57,9 @@ def _fixed(means: list[float]) -> Callable[[float | None], str]:
     return write
 
 
-def public_distributions(showing: Showing) -> dict[str, str]:
+def public_distributions(page: BoardPage) -> dict[str, str]:
     """Each task's G or H as TOML, where competitors are given it."""
-    tasks = showing.about.file["tasks"]
+    tasks = page.about.file["tasks"]
     return {task["name"]: as_toml(task["theta"]) for task in tasks if "theta" in task}
 
 

@@ -7,23 +7,19 @@ from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import pydantic
-from sqlalchemy.orm import Session
 
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_server.contest.boards import Board, entry_runs
-from blindtrial_server.contest.callers import VISITOR, Caller
+from blindtrial_server.contest.boards import Board
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import CompetitionRow, RunRow
-from blindtrial_server.usecases.context import Context
-from blindtrial_server.usecases.lists import shows_lanes
-from blindtrial_server.usecases.views.competitions import CompetitionView, view_competition
-from blindtrial_server.web.views.field import Field, field_of
+from blindtrial_server.usecases.boards import BoardReader, EntryTask
+from blindtrial_server.usecases.views.competitions import CompetitionView
+from blindtrial_server.web.views.standings import Standings, standings_of
 
 Index = Annotated[int, pydantic.Field(ge=0, le=10**12)]
 
 
-class Place(pydantic.BaseModel, frozen=True):
+class PageQuery(pydantic.BaseModel, frozen=True):
     """One page of a competition. All but `view` is the query of its address."""
 
     view: str = "board"
@@ -34,41 +30,40 @@ class Place(pydantic.BaseModel, frozen=True):
     row: Index | None = None
     column: Index | None = None
     lane: Index | None = None
-    # A replay that has a button of its own. An exported site holds only these.
+    # A film that has a button of its own. An exported site holds only these.
     featured: bool = pydantic.Field(default=False, exclude=True)
     episode: Annotated[int, pydantic.Field(ge=1, le=10**12)] | None = None
 
 
-# A place's address, or None where an exported site leaves that page out.
-Links = Callable[[Place], str | None]
+# A page's address, or None where an exported site leaves that page out.
+Links = Callable[[PageQuery], str | None]
 
 
 def server_links(slug: str) -> Links:
-    def link(place: Place) -> str:
-        path = f"/competitions/{slug}" + ("" if place.view == "board" else f"/{place.view}")
-        query = urlencode(place.model_dump(exclude={"view"}, exclude_none=True))
-        return f"{path}?{query}" if query else path
+    def link(query: PageQuery) -> str:
+        path = f"/competitions/{slug}" + ("" if query.view == "board" else f"/{query.view}")
+        fields = urlencode(query.model_dump(exclude={"view"}, exclude_none=True))
+        return f"{path}?{fields}" if fields else path
 
     return link
 
 
 @dataclass(frozen=True)
-class Showing:
-    server: Context
-    session: Session
-    competition: CompetitionRow
-    caller: Caller
-    place: Place
+class BoardPage:
+    """`reader` is open for as long as the page is being made."""
+
+    reader: BoardReader
+    query: PageQuery
     links: Links
     exported: bool = False
 
-    @cached_property
+    @property
     def about(self) -> CompetitionView:
-        return view_competition(self.session, self.competition, VISITOR)
+        return self.reader.about
 
     @cached_property
     def board(self) -> Board:
-        return self.server.boards.board(self.session, self.competition, self.place.stage)
+        return self.reader.board(self.query.stage)
 
     @property
     def stage(self) -> ScoredStage:
@@ -77,47 +72,64 @@ class Showing:
     @cached_property
     def task(self) -> str | None:
         """The task whose own ranking is shown; None for the whole."""
-        spec, named = self.competition.spec, self.place.task
+        spec, named = self.reader.spec, self.query.task
         return spec.task(named).name if named and len(spec.tasks) > 1 else None
 
     @property
     def tasks(self) -> list[TaskSpec]:
-        return [task for task in self.competition.spec.tasks if self.task in (None, task.name)]
+        return [task for task in self.reader.spec.tasks if self.task in (None, task.name)]
 
     @cached_property
-    def field(self) -> Field:
-        return field_of(self.board, self.task)
+    def standings(self) -> Standings:
+        return standings_of(self.board, self.task)
 
     @property
-    def paired_field(self) -> Field:
+    def paired_standings(self) -> Standings:
         """A large union lists its pairs for the whole only."""
-        return self.field if self.field.has_pairs else field_of(self.board, None)
+        return self.standings if self.standings.has_pairs else standings_of(self.board, None)
 
     @property
     def shows_lanes(self) -> bool:
-        return shows_lanes(self.about.methodology, self.about.sealed, self.caller)
+        return self.reader.shows_lanes
 
     @property
     def revealed(self) -> bool:
-        return self.competition.revealed_at is not None
+        return self.about.revealed_at is not None
 
     def require_revealed(self) -> None:
         if not self.revealed:
             message = "This page opens when the organizer reveals the competition, after its close."
             raise refusal(404, "not_revealed", message)
 
-    def run_of(self, name: str | None) -> RunRow:
+    def entry_task(self, name: str | None, task: TaskSpec) -> EntryTask:
         """Found through the board, which lists nobody while it is sealed."""
-        name = self.field.competitor(name)["name"]
-        return self.session.get_one(RunRow, self.field.once("runs", self._run_ids)[name])
-
-    def _run_ids(self) -> dict[str | None, str]:
-        runs = entry_runs(self.session, self.competition, self.stage)
-        return {run.team.name: run.id for run in runs}
+        name = self.standings.competitor(name)["name"]
+        run_ids = self.standings.once("runs", lambda: self.reader.run_ids(self.stage))
+        return self.reader.entry_task(run_ids[name], task.name)
 
     def void_lanes(self, task: TaskSpec) -> list[int]:
         return list(self.board.ranking["void_lanes"].get(task.name, ()))
 
-    def link(self, view: str, **query: Any) -> str | None:
-        """Another page of the same stage and task, unless `query` names others."""
-        return self.links(Place(view=view, **{"stage": self.stage, "task": self.task, **query}))
+    def link(self, view: str, **changes: Any) -> str | None:
+        """Another page of the same stage and task, unless `changes` names others."""
+        return self.links(
+            PageQuery(view=view, **{"stage": self.stage, "task": self.task, **changes})
+        )
+
+
+class Showing(BoardPage):
+    """The names that `film` still uses."""
+
+    @property
+    def place(self) -> PageQuery:
+        return self.query
+
+    @property
+    def server(self) -> Any:
+        return self.reader._user.server
+
+    def run_of(self, name: str | None) -> Any:
+        from blindtrial_server.store.tables import RunRow
+
+        name = self.standings.competitor(name)["name"]
+        return self.reader._session.get_one(RunRow, self.reader.run_ids(self.stage)[name])

@@ -8,68 +8,68 @@ import numpy as np
 from blindtrial_envs.drawing.artists import ARTISTS
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_server.contest.results import outcome_of
-from blindtrial_server.contest.runs import find_task
 from blindtrial_server.web.views import lanes, thetas
-from blindtrial_server.web.views.board_page import Showing
+from blindtrial_server.web.views.board_page import BoardPage
 from blindtrial_server.web.views.versus import MAX_TASKS
 
 # The rivals listed on each side of the entry.
 _NEIGHBOURS = 12
 
 
-def view(showing: Showing) -> dict[str, Any]:
-    own = showing.field.competitor(showing.place.entry)
-    field, name = showing.paired_field, own["name"]
-    names = list(field.competitors)
+def view(page: BoardPage) -> dict[str, Any]:
+    own = page.standings.competitor(page.query.entry)
+    standings, name = page.paired_standings, own["name"]
+    names = list(standings.competitors)
     position = names.index(name)
     near = names[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS + 1]
     listed = dict.fromkeys(
-        [*near, *(baseline["name"] for baseline in field.standings["baselines"])]
+        [*near, *(baseline["name"] for baseline in standings.ranking["baselines"])]
     )
-    tasks = showing.tasks[:MAX_TASKS] if showing.shows_lanes else []
+    tasks = page.tasks[:MAX_TASKS] if page.shows_lanes else []
     return {
         "own": own,
-        "field": field,
+        "standings": standings,
         "position": position,
-        "rivals": [(rival, field.meeting(name, rival)) for rival in listed if rival != name],
-        "tasks": [task_details(showing, task, name) for task in tasks],
+        "rivals": [
+            (rival, standings.head_to_head(name, rival)) for rival in listed if rival != name
+        ],
+        "tasks": [task_details(page, task, name) for task in tasks],
     }
 
 
-def task_details(showing: Showing, task: TaskSpec, name: str) -> dict[str, Any]:
-    row = find_task(showing.run_of(name), task.name)
-    outcome = outcome_of(row)
-    filmed = showing.revealed and showing.stage == "test" and task.domain in ARTISTS
+def task_details(page: BoardPage, task: TaskSpec, name: str) -> dict[str, Any]:
+    played = page.entry_task(name, task)
+    outcome, draw = played.outcome, played.draw
+    filmed = page.revealed and page.stage == "test" and task.domain in ARTISTS
 
-    def replay(lane: int, featured: bool = False) -> str | None:
-        if not (filmed and row.log_parts):
+    def film_link(lane: int, featured: bool = False) -> str | None:
+        if not (filmed and played.frames):
             return None
-        return showing.link("replay", task=task.name, entry=name, lane=lane, featured=featured)
+        return page.link("replay", task=task.name, entry=name, lane=lane, featured=featured)
 
     scores = lane_scores(outcome.trial_scores)
     order = [lane for lane in np.argsort(scores).tolist() if not np.isnan(scores[lane])]
     picks = {"Best": -1, "Median": len(order) // 2, "Worst": 0} if order else {}
-    replays = [
-        (kind, order[i], scores[order[i]], replay(order[i], featured=True))
+    films = [
+        (kind, order[i], scores[order[i]], film_link(order[i], featured=True))
         for kind, i in picks.items()
     ]
     dependences = []
-    if showing.revealed:
+    if page.revealed:
         count = min(len(scores), max(1, lanes.MAX_MARKS // outcome.trial_scores.shape[1]))
-        draw, key = row.run.draw, ("thetas", task.name, row.run.own_lanes)
-        drawn = showing.field.once(key, lambda: draw.thetas(task, range(count)))
-        void = set(showing.void_lanes(task))
+        key = "thetas", task.name, draw.own_lanes
+        drawn = page.standings.once(key, lambda: draw.thetas(task, range(count)))
+        void = set(page.void_lanes(task))
         trials = (
             thetas.Trial(lane, theta, float(outcome.trial_scores[lane, trial]))
             for lane, series in enumerate(drawn)
             if lane not in void
             for trial, theta in enumerate(series)
         )
-        dependences = thetas.dependences(list(islice(trials, lanes.MAX_MARKS)), replay)
+        dependences = thetas.dependences(list(islice(trials, lanes.MAX_MARKS)), film_link)
     return {
         "name": task.name,
         "curves": lanes.curve_chart(task, [outcome.curve]),
-        "replays": [pick for pick in replays if pick[-1]],
+        "films": [pick for pick in films if pick[-1]],
         "dependences": dependences,
     }

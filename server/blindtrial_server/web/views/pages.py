@@ -1,23 +1,23 @@
 """Renders a public page by the name of its view."""
 
+from collections.abc import Callable
 from typing import Any
 
-from blindtrial_server.web.rendering import Page, render
-from blindtrial_server.web.views import board, entry, matrix, revealed, versus
-from blindtrial_server.web.views import film as replay
-from blindtrial_server.web.views.board_page import Showing
+from blindtrial_server.web.rendering import Html, render
+from blindtrial_server.web.views import board, entry, film, matrix, revealed, versus
+from blindtrial_server.web.views.board_page import BoardPage, Showing
 
-VIEWS = {
+VIEWS: dict[str, Callable[[BoardPage], dict[str, Any]]] = {
     "board": board.view,
     "matrix": matrix.view,
     "versus": versus.view,
     "entry": entry.view,
     "revealed": revealed.view,
-    "replay": replay.view,
+    "replay": lambda page: film.view(Showing(page.reader, page.query, page.links, page.exported)),
 }
 
 
-def render_page(showing: Showing, **values: Any) -> Page:
-    view = showing.place.view
-    values |= {"showing": showing, "about": showing.about, "exported": showing.exported}
-    return Page(render(view, **values, **VIEWS[view](showing)))
+def render_page(page: BoardPage, **values: Any) -> Html:
+    view = page.query.view
+    values |= {"page": page, "about": page.about, "exported": page.exported}
+    return Html(render(view, **values, **VIEWS[view](page)))

@@ -6,45 +6,43 @@ import numpy as np
 
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_server.contest.results import outcome_of
-from blindtrial_server.contest.runs import find_task
 from blindtrial_server.errors import refusal
 from blindtrial_server.web.views import lanes
-from blindtrial_server.web.views.board_page import Showing
+from blindtrial_server.web.views.board_page import BoardPage
 
 # A larger union is drawn one task at a time.
 MAX_TASKS = 4
 
 
-def view(showing: Showing) -> dict[str, Any]:
-    field, place = showing.paired_field, showing.place
-    a, b = field.competitor(place.entry), field.competitor(place.rival)
+def view(page: BoardPage) -> dict[str, Any]:
+    standings, query = page.paired_standings, page.query
+    a, b = standings.competitor(query.entry), standings.competitor(query.rival)
     names = a["name"], b["name"]
-    if (meeting := field.meeting(*names)) is None:
+    if (result := standings.head_to_head(*names)) is None:
         raise refusal(422, "same_entry", "Choose two different entries.")
-    chance, lead = meeting.pair["win_interval"], meeting.pair["mean_difference"]
-    lead_interval = meeting.pair["difference_interval"]
-    if meeting.turned:
+    chance, lead = result.pair["win_interval"], result.pair["mean_difference"]
+    lead_interval = result.pair["difference_interval"]
+    if result.swapped:
         chance = chance and [1 - chance[1], 1 - chance[0]]
         lead = lead and -lead
         lead_interval = lead_interval and [-lead_interval[1], -lead_interval[0]]
-    tasks = showing.tasks[:MAX_TASKS] if showing.shows_lanes else []
+    tasks = page.tasks[:MAX_TASKS] if page.shows_lanes else []
     return {
-        "field": field,
+        "standings": standings,
         "a": a,
         "b": b,
-        "meeting": meeting,
+        "result": result,
         "chance": chance,
         "lead": lead,
         "lead_interval": lead_interval,
-        "tasks": [_task(showing, task, names) for task in tasks],
+        "tasks": [_task(page, task, names) for task in tasks],
     }
 
 
-def _task(showing: Showing, task: TaskSpec, names: tuple[str, str]) -> dict[str, Any]:
-    outcomes = [outcome_of(find_task(showing.run_of(name), task.name)) for name in names]
+def _task(page: BoardPage, task: TaskSpec, names: tuple[str, str]) -> dict[str, Any]:
+    outcomes = [page.entry_task(name, task).outcome for name in names]
     a, b = (lane_scores(outcome.trial_scores) for outcome in outcomes)
-    counted = np.setdiff1d(np.arange(len(a)), showing.void_lanes(task))
+    counted = np.setdiff1d(np.arange(len(a)), page.void_lanes(task))
     shown = counted[: lanes.MAX_MARKS]
     a, b, numbers = a[shown], b[shown], shown.tolist()
     return {

@@ -12,14 +12,14 @@ from blindtrial_server.errors import refusal
 T = TypeVar("T")
 
 
-class Meeting(NamedTuple):
-    """A pair from one side. `pair` is as the ranking lists it, and `turned` says if from `b`'s."""
+class HeadToHead(NamedTuple):
+    """A pair's result for one of its entries: the pair's `b` if `swapped`, or else its `a`."""
 
     wins: int
     ties: int
     losses: int
     pair: dict[str, Any]
-    turned: bool
+    swapped: bool
 
     @property
     def verdict(self) -> str:
@@ -32,8 +32,8 @@ class Meeting(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Field:
-    standings: dict[str, Any]
+class Standings:
+    ranking: dict[str, Any]
     _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -45,15 +45,15 @@ class Field:
     @cached_property
     def competitors(self) -> dict[str, dict[str, Any]]:
         """Entries in the board's order, then baselines."""
-        return {c["name"]: c for c in (*self.standings["entries"], *self.standings["baselines"])}
+        return {c["name"]: c for c in (*self.ranking["entries"], *self.ranking["baselines"])}
 
     @property
     def has_pairs(self) -> bool:
-        return bool(self.standings["pairs"] or self.standings["baseline_pairs"])
+        return bool(self.ranking["pairs"] or self.ranking["baseline_pairs"])
 
     @cached_property
     def _pairs(self) -> dict[tuple[str, str], dict[str, Any]]:
-        pairs = (*self.standings["pairs"], *self.standings["baseline_pairs"])
+        pairs = (*self.ranking["pairs"], *self.ranking["baseline_pairs"])
         return {(pair["a"], pair["b"]): pair for pair in pairs}
 
     def competitor(self, name: str | None) -> dict[str, Any]:
@@ -61,20 +61,20 @@ class Field:
             raise refusal(404, "entry_not_found", f"This board has no entry {name or ''!r:.120}.")
         return self.competitors[name]
 
-    def meeting(self, a: str, b: str) -> Meeting | None:
+    def head_to_head(self, a: str, b: str) -> HeadToHead | None:
         if pair := self._pairs.get((a, b)):
-            return Meeting(pair["wins"], pair["ties"], pair["losses"], pair, False)
+            return HeadToHead(pair["wins"], pair["ties"], pair["losses"], pair, False)
         if pair := self._pairs.get((b, a)):
-            return Meeting(pair["losses"], pair["ties"], pair["wins"], pair, True)
+            return HeadToHead(pair["losses"], pair["ties"], pair["wins"], pair, True)
         return None
 
 
-_fields: dict[int, dict[str | None, Field]] = {}
+_by_board: dict[int, dict[str | None, Standings]] = {}
 
 
-def field_of(board: Board, task: str | None) -> Field:
-    if id(board) not in _fields:
-        _fields[id(board)] = {}
-        weakref.finalize(board, _fields.pop, id(board), None)
-    standings = board.ranking["tasks"].get(task, board.ranking)
-    return _fields[id(board)].setdefault(task, Field(standings))
+def standings_of(board: Board, task: str | None) -> Standings:
+    if id(board) not in _by_board:
+        _by_board[id(board)] = {}
+        weakref.finalize(board, _by_board.pop, id(board), None)
+    ranking = board.ranking["tasks"].get(task, board.ranking)
+    return _by_board[id(board)].setdefault(task, Standings(ranking))

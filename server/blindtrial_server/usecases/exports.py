@@ -1,8 +1,9 @@
-"""Gathers a revealed competition's test stage for its bundle."""
+"""A competition's results as files: a table, a static site, or the bundle that `verify` checks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -11,14 +12,47 @@ from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.bundle.layout import Entry, Manifest, Ruling
 from blindtrial_eval.bundle.writing import Played, write_bundle
 from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.boards import BoardCache, entry_runs
 from blindtrial_server.contest.results import faulted_lanes, trial_scores_of
+from blindtrial_server.contest.seal import require_unsealed
 from blindtrial_server.store.action_logs import log_files, open_log
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
-from blindtrial_server.usecases.reveal import revelation_of
+from blindtrial_server.usecases.boards import BoardReader
+from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views.competitions import revelation_of
+from blindtrial_server.usecases.views.csv_tables import Table, table_csv
 
 
-def export_bundle(
+class Download(NamedTuple):
+    name: str
+    media_type: str
+    content: bytes | Iterator[bytes]
+
+
+def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
+    with user.as_organizer().reading(slug) as (session, competition):
+        content = table_csv(session, user.server.boards, competition, stage, table)
+    return Download(f"{slug}-{stage}-{table}.csv", "text/csv", content)
+
+
+def export_site(user: User, slug: str, write_site: Callable[[BoardReader], bytes]) -> Download:
+    """The pages are written for a visitor, so that the site can be published."""
+    with user.as_organizer().reading(slug) as (session, competition):
+        require_unsealed(session, competition)
+        content = write_site(BoardReader(User(server=user.server), session, competition))
+    return Download(f"{slug}-site.zip", "application/zip", content)
+
+
+def export_bundle(user: User, slug: str) -> Download:
+    with user.reading(slug) as (session, competition):
+        if not user.organizer:
+            user.require_team(session, competition)
+        chunks = _bundle(session, user.server.boards, competition, user.server.settings.action_logs)
+    return Download(f"{slug}-bundle.zip", "application/zip", chunks)
+
+
+def _bundle(
     session: Session, boards: BoardCache, competition: CompetitionRow, action_logs: Path
 ) -> Iterator[bytes]:
     """Reads the database at once. The bytes can then be taken after the session has ended."""

@@ -9,20 +9,21 @@ from functools import partial
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from blindtrial_eval.protocol.frames import FrameError, Reply, Request, encode_reply
-from blindtrial_server.errors import as_refusal, error_json, refusal
+from blindtrial_server.errors import refusal
 from blindtrial_server.remote.leases import Lease
-from blindtrial_server.remote.live_tasks import Address, Holder
+from blindtrial_server.remote.live_tasks import Address, LiveTasks
 from blindtrial_server.remote.messages import read_frame
+from blindtrial_server.replies import as_refusal, error_json
 
 Stepping = Callable[[Callable[[Lease], Request]], Awaitable[Reply]]
 
 _POLICY_VIOLATION = 1008
-_PARTING_SECONDS = 2
+_CLOSING_SECONDS = 2
 # uvicorn raises RuntimeError at a send once it has itself closed the socket, as for a bad frame.
 _SOCKET_ENDS = (TimeoutError, WebSocketDisconnect, RuntimeError)
-# So many streams go on to their next step in one pass of the event loop.
-_STREAMS_A_PASS = 8
-# Giving way takes a pass of the event loop, so a quick stream does not at every step.
+# At most this many streams are stepped before the event loop gets a turn.
+_STREAMS_PER_PASS = 8
+# Yielding costs a pass of the event loop, so a quick stream yields only this often.
 _TURN_SECONDS = 0.001
 
 
@@ -32,11 +33,11 @@ class Streams:
     So a frozen client blocks nobody, and a second client started by mistake harms nobody.
     """
 
-    def __init__(self, holder: Holder) -> None:
-        self._holder = holder
+    def __init__(self, tasks: LiveTasks) -> None:
+        self._tasks = tasks
         self.open: dict[Address, _Stream] = {}
         self._waiting: dict[Address, _Stream] = {}
-        self._turns = asyncio.Semaphore(_STREAMS_A_PASS)
+        self._turns = asyncio.Semaphore(_STREAMS_PER_PASS)
 
     async def serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
         # Accepted even if it will be refused, so a client can tell our refusal from a proxy's.
@@ -45,16 +46,16 @@ class Streams:
         except OSError:  # the client has gone; further out this would pass for a storage fault
             return
         try:
-            await self._holder.hold(token_hash, address)
+            await self._tasks.load(token_hash, address)
         except Exception as error:
-            return await _part(socket, error)
+            return await _refuse_and_close(socket, error)
         stream = _Stream(socket)
         _replace(self._waiting, address, stream)
         if address not in self.open:
             self.open[address] = self._waiting.pop(address)
 
         async def step(read: Callable[[Lease], Request]) -> Reply:
-            reply = await self._holder.step(token_hash, address, read)
+            reply = await self._tasks.step(token_hash, address, read)
             if self._waiting.get(address) is stream:
                 _replace(self.open, address, self._waiting.pop(address))
             return reply
@@ -66,13 +67,15 @@ class Streams:
                 if streams.get(address) is stream:
                     del streams[address]
         if stream.superseded:
-            await _part(socket, refusal(409, "superseded", "Another connection took this task."))
-        await self._holder.save(address)
+            await _refuse_and_close(
+                socket, refusal(409, "superseded", "Another connection took this task.")
+            )
+        await self._tasks.save(address)
 
     async def tidy(self) -> None:
         """Close the streams of tasks that have left memory. A client that wakes connects again."""
         for address, stream in (*self.open.items(), *self._waiting.items()):
-            if address not in self._holder.held:
+            if address not in self._tasks.loaded:
                 stream.stop()
 
 
@@ -132,9 +135,9 @@ def _refusal_text(error: Exception) -> str:
     return error_json(refused, status=refused.status)
 
 
-async def _part(socket: WebSocket, why: Exception) -> None:
+async def _refuse_and_close(socket: WebSocket, why: Exception) -> None:
     # The peer may be gone, or may have stopped reading.
     with suppress(*_SOCKET_ENDS):
-        async with asyncio.timeout(_PARTING_SECONDS):
+        async with asyncio.timeout(_CLOSING_SECONDS):
             await socket.send_text(_refusal_text(why))
             await socket.close(_POLICY_VIOLATION)

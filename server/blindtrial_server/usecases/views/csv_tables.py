@@ -11,11 +11,10 @@ from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports.board import VoidLanes
 from blindtrial_eval.reports.documents import standings_csv
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.contest.boards import BoardCache
+from blindtrial_server.contest.boards import BoardCache, shown_entries
 from blindtrial_server.contest.results import trial_scores_of, void_lanes
 from blindtrial_server.contest.seal import require_unsealed
 from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
-from blindtrial_server.usecases.lists import shown_entries
 
 Table = Literal["standings", "scores", "baselines", "gradebook"]
 
@@ -23,7 +22,7 @@ _MEASURES = "copeland", "win_share", "mean", "lanes", "failed"
 _ROUTE = "play", "own_lanes"
 
 
-def export_table(
+def table_csv(
     session: Session, boards: BoardCache, competition: CompetitionRow, stage: Stage, table: Table
 ) -> bytes:
     """Marked as UTF-8, so that Excel shows every name rightly. A sealed board is refused."""

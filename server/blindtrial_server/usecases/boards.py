@@ -1,0 +1,172 @@
+"""Boards, and what their entries scored and learned."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import BaseModel, Field
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from blindtrial_eval.play.result import Curve, Outcome, lane_scores, nulls_for_nan
+from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_server.contest.boards import Board, shown_entries
+from blindtrial_server.contest.callers import VISITOR, identify
+from blindtrial_server.contest.results import outcome_of, trial_scores_of
+from blindtrial_server.contest.runs import find_task
+from blindtrial_server.contest.seal import is_sealed
+from blindtrial_server.store.action_logs import logged_frames
+from blindtrial_server.store.paging import Page, Span
+from blindtrial_server.store.tables import CompetitionRow, RunRow
+from blindtrial_server.usecases.user import Context, User, find_competition
+from blindtrial_server.usecases.views.competitions import (
+    CompetitionView,
+    Revelation,
+    revelation_of,
+    view_competition,
+)
+
+T = TypeVar("T")
+
+# A page of entries is cut short to stay near this many lanes.
+_LANES_IN_A_PAGE = 200_000
+_STAMP = select(
+    CompetitionRow.revision, CompetitionRow.closed_at, CompetitionRow.revealed_at
+).filter_by(slug=bindparam("slug"))
+
+
+class EntryScores(BaseModel):
+    name: str
+    baseline: bool
+    play: str
+    own_lanes: bool
+    scores: dict[str, list[float | None]] = Field(description="By task; null for a failed lane.")
+
+
+class MeanCurve(BaseModel):
+    """`x` is the budget spent; `y` is the mean return over the `lanes` that have one there."""
+
+    x: list[int]
+    y: list[float | None]
+    lanes: list[int]
+
+
+class EntryCurves(BaseModel):
+    name: str
+    baseline: bool
+    curves: dict[str, MeanCurve] = Field(description="By task.")
+
+
+class EntryTask(NamedTuple):
+    """How an entry played one task. `frames` reads its recorded steps, if it has any."""
+
+    lanes: int
+    draw: Draw
+    outcome: Outcome
+    frames: Callable[[], Iterator[bytes]] | None
+
+
+class BoardReader:
+    """A competition's boards and their entries, all read in one transaction."""
+
+    def __init__(self, user: User, session: Session, competition: CompetitionRow) -> None:
+        self._user, self._session, self._competition = user, session, competition
+        self.spec = competition.spec
+
+    @cached_property
+    def about(self) -> CompetitionView:
+        return view_competition(self._session, self._competition, VISITOR)
+
+    @cached_property
+    def shows_lanes(self) -> bool:
+        """Under `secret`, rivals' scores by lane say how G varies, so they wait for the close."""
+        hidden = self.spec.methodology == "secret" and not self._user.organizer
+        return not (hidden and is_sealed(self._session, self._competition))
+
+    def revelation(self) -> Revelation:
+        return revelation_of(self._competition)
+
+    def board(self, stage: Stage | None) -> Board:
+        return self._user.server.boards.board(self._session, self._competition, stage)
+
+    def run_ids(self, stage: Stage) -> dict[str, str]:
+        """The run of each entry, by its name."""
+        runs = shown_entries(self._session, self._competition, stage)
+        return {run.team.name: run.id for run in runs}
+
+    def entry_task(self, run_id: str, task: str) -> EntryTask:
+        run = self._session.get_one(RunRow, run_id)
+        row, folder = find_task(run, task), self._user.server.settings.action_logs
+        frames = partial(logged_frames, folder, run.id, row.id, row.log_parts)
+        return EntryTask(run.lanes, run.draw, outcome_of(row), frames if row.log_parts else None)
+
+
+def read_boards(user: User, slug: str, show: Callable[[BoardReader], T]) -> T:
+    """For pages, which read only as much of a board as they show."""
+    with user.reading(slug) as (session, competition):
+        return show(BoardReader(user, session, competition))
+
+
+def get_stamp(server: Context, slug: str) -> object:
+    """Changes whenever a board may have. Never show it: it counts sealed test runs too."""
+    with server.database.engine.connect() as connection:
+        return connection.execute(_STAMP, {"slug": slug}).first() if slug.isprintable() else None
+
+
+async def get_leaderboard(
+    server: Context, token_hash: str | None, slug: str, stage: Stage | None, *, gzipped: bool
+) -> bytes:
+    """As JSON. It checks the token itself, so as to need none of the threads for requests."""
+
+    def read() -> bytes:
+        with server.database.read() as session:
+            identify(session, token_hash)
+            board = server.boards.polled(session, find_competition(session, slug), stage)
+        return board.gzipped_json if gzipped else board.json
+
+    # Threads of its own, or the board would queue behind a crowd that starts or ends its runs.
+    return await asyncio.get_running_loop().run_in_executor(server.boards.readers, read)
+
+
+def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryScores]:
+    def view(run: RunRow) -> EntryScores:
+        scores = {t.name: nulls_for_nan(lane_scores(trial_scores_of(t))) for t in run.tasks}
+        return EntryScores(
+            name=run.team.name,
+            baseline=run.team.baseline,
+            play=run.play,
+            own_lanes=bool(run.own_lanes),
+            scores=scores,
+        )
+
+    return _page_of_entries(user, slug, stage, span, view)
+
+
+def list_curves(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryCurves]:
+    def view(run: RunRow) -> EntryCurves:
+        curves = {task.name: _mean_curve(outcome_of(task).curve) for task in run.tasks}
+        return EntryCurves(name=run.team.name, baseline=run.team.baseline, curves=curves)
+
+    return _page_of_entries(user, slug, stage, span, view)
+
+
+def _page_of_entries(
+    user: User, slug: str, stage: Stage, span: Span, view: Callable[[RunRow], T]
+) -> Page[T]:
+    with user.reading(slug) as (session, competition):
+        runs, spec = shown_entries(session, competition, stage), competition.spec
+        if not BoardReader(user, session, competition).shows_lanes:
+            raise user.lacks("an organizer's token until the close")
+        limit = min(span.limit, max(1, _LANES_IN_A_PAGE // (spec.lanes(stage) * len(spec.tasks))))
+        items = [view(run) for run in runs[span.offset : span.offset + limit]]
+        return Page(items=items, total=len(runs), offset=span.offset, limit=limit)
+
+
+def _mean_curve(curve: Curve) -> MeanCurve:
+    lanes = np.isfinite(curve.y).sum(axis=0)
+    totals = np.where(np.isfinite(curve.y), curve.y, 0).sum(axis=0, dtype=np.float64)
+    means = totals / np.where(lanes, lanes, np.nan)
+    return MeanCurve(x=curve.x.tolist(), y=nulls_for_nan(means), lanes=lanes.tolist())

@@ -1,0 +1,180 @@
+"""Starts, shows and ends runs. Their steps go from the door straight to `remote`."""
+
+from typing import NamedTuple
+
+from anyio import to_thread
+from sqlalchemy import func, select
+from sqlalchemy.orm import contains_eager, selectinload
+
+from blindtrial_eval.bundle.receipts import Receipt, score_digests
+from blindtrial_eval.bundle.signing import sign
+from blindtrial_eval.play.result import Outcome
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_server.contest.jobs import job_of
+from blindtrial_server.contest.own_lanes import require_fresh_lanes
+from blindtrial_server.contest.results import outcome_of, trial_scores_of
+from blindtrial_server.contest.run_endings import REASONS, end_run, take_back
+from blindtrial_server.contest.runs import NewRun, find_task, start_remote_run
+from blindtrial_server.contest.schedule import refuse_once_revealed
+from blindtrial_server.contest.seal import note_unsealing
+from blindtrial_server.contest.teams import find_team
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.paging import Page, Span, page_of
+from blindtrial_server.store.tables import RunRow, Status, TeamRow
+from blindtrial_server.usecases.user import Context, User
+from blindtrial_server.usecases.views.competitions import CompetitionView, view_competition
+from blindtrial_server.usecases.views.jobs import OutputView, QueueView, view_output, view_queue
+from blindtrial_server.usecases.views.runs import (
+    OutcomeView,
+    RunSummary,
+    RunView,
+    summarize_run,
+    view_outcome,
+    view_run,
+)
+
+
+class RunReport(NamedTuple):
+    """All that a run's page shows. `outcomes` are of the tasks that have ended."""
+
+    about: CompetitionView
+    run: RunView
+    reason: str | None
+    outcomes: list[tuple[TaskSpec, Outcome]]
+    queue: QueueView | None
+    output: OutputView | None
+    has_receipt: bool
+
+
+def start_run(user: User, slug: str, wanted: NewRun) -> tuple[RunView, bool]:
+    """Return the run, and whether it is new."""
+    most = user.server.settings.max_open_practice_runs
+    with user.locking(slug) as (session, competition):
+        run, new = start_remote_run(session, user.require_team(session, competition), wanted, most)
+        return view_run(run), new
+
+
+def get_run(user: User, run_id: str) -> RunView:
+    with user.reading_run(run_id) as (_, run):
+        return view_run(run)
+
+
+def get_outcome(user: User, run_id: str, task: str, lanes: slice) -> OutcomeView:
+    with user.reading_run(run_id) as (_, run):
+        row = find_task(run, task)
+        if not (row.finished or run.ended_at):
+            raise refusal(409, "task_not_ended", f"The task {task} is still being played.")
+        return view_outcome(row, lanes)
+
+
+def get_report(user: User, run_id: str, output: Span) -> RunReport:
+    with user.reading_run(run_id) as (session, run):
+        hosted = job_of(session, run) is not None
+        ended = [task for task in run.tasks if task.finished or run.ended_at]
+        return RunReport(
+            about=view_competition(session, run.team.competition, user),
+            run=view_run(run),
+            reason=run.reason and REASONS.get(run.reason, run.reason),
+            outcomes=[(run.spec.task(task.name), outcome_of(task)) for task in ended],
+            queue=view_queue(session, run) if hosted else None,
+            output=view_output(session, run, user, output) if hosted else None,
+            has_receipt=_has_receipt(run),
+        )
+
+
+def list_runs(
+    user: User,
+    slug: str,
+    span: Span,
+    *,
+    stage: Stage | None = None,
+    status: Status | None = None,
+    team: str | None = None,
+) -> Page[RunSummary]:
+    """Newest first. A team sees its own; an organizer sees all, or those of the named `team`."""
+    with user.reading(slug) as (session, competition):
+        runs = select(RunRow).join(TeamRow).where(TeamRow.competition_id == competition.id)
+        if not user.organizer:
+            runs = runs.where(RunRow.team_id == user.require_team(session, competition).id)
+        elif team:
+            runs = runs.where(RunRow.team_id == find_team(session, competition, team).id)
+        if stage:
+            runs = runs.where(RunRow.stage == stage)
+        if status:
+            runs = runs.where(RunRow.status == status)
+        runs = runs.options(contains_eager(RunRow.team), selectinload(RunRow.tasks))
+        return page_of(
+            session, runs.order_by(RunRow.created_at.desc(), RunRow.id), span, summarize_run
+        )
+
+
+def count_open_runs(server: Context) -> list[tuple[str, str, int]]:
+    """For each stage and kind of play, for the metrics."""
+    kinds = RunRow.stage, RunRow.play
+    counts = select(*kinds, func.count()).filter_by(ended_at=None).group_by(*kinds)
+    with server.database.read() as session:
+        return [(stage, play, count) for stage, play, count in session.execute(counts)]
+
+
+def get_receipt(user: User, run_id: str) -> Receipt:
+    """The same run always gives the same receipt."""
+    with user.reading_run(run_id) as (_, run):
+        competition = run.team.competition
+        if competition.signing_key is None:
+            message = (
+                f"{competition.slug} was created by Blindtrial 0.1.0, and has no key to sign with."
+            )
+            raise refusal(409, "no_receipt", message)
+        if not _has_receipt(run):
+            message = "Only a test run that has ended and counts has a receipt."
+            raise refusal(409, "no_receipt", message)
+        receipt = Receipt(
+            format=1,
+            competition=competition.slug,
+            commitment=competition.commitment,
+            team=run.team.name,
+            run=run.id,
+            play=run.play,
+            own_lanes=run.own_lanes,
+            scores=score_digests({task.name: trial_scores_of(task) for task in run.tasks}),
+            signature="",
+        )
+        receipt.signature = sign(competition.signing_key, "receipt", receipt.signed_part)
+        return receipt
+
+
+def _has_receipt(run: RunRow) -> bool:
+    counts = run.ended_at and run.charged_at and not run.refunded_at
+    return bool(run.stage == "test" and counts and run.team.competition.signing_key)
+
+
+def refund_run(user: User, run_id: str, reason: str | None) -> RunView:
+    """Repeating this is harmless."""
+    with user.as_organizer().locking_run(run_id) as (session, run):
+        if run.stage == "practice":
+            message = "A practice run is free, so there is nothing to refund."
+            raise refusal(409, "not_scored", message)
+        if run.ended_at and (run.refunded_at or not run.charged_at):
+            return view_run(run)
+        competition = run.team.competition
+        refuse_once_revealed(competition, "a refunded run could not be played again")
+        note_unsealing(session, competition)
+        if run.stage == "test" and run.charged_at and not run.team.baseline:
+            require_fresh_lanes(session, run.team)
+        take_back(session, run)
+        about = {"run": run.id, "team": run.team.name, "stage": run.stage, "reason": reason}
+        user.audit(session, "refund", competition, **about)
+        return view_run(run)
+
+
+async def abandon_run(user: User, run_id: str) -> RunView:
+    def abandon() -> RunView:
+        with user.locking_run(run_id) as (session, run):
+            user.require_team(session, run.team.competition)
+            end_run(session, run, "abandoned")
+            return view_run(run)
+
+    # Lanes that finished since the last save must keep their scores.
+    await user.server.live_tasks.save_team(user.team_id, run_id=run_id, release=True)
+    return await to_thread.run_sync(abandon)
