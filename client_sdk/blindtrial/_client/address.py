@@ -58,13 +58,16 @@ def is_loopback(host: str) -> bool:
 
 def http_client(url: str, verify: ssl.SSLContext | bool = True, **options: Any) -> httpx.Client:
     """A client for that server. It heeds the environment's proxies, except for loopback."""
-    if is_loopback(httpx.URL(url).host):
-        return httpx.Client(transport=_Loopback(verify=verify), **options)
+    address = httpx.URL(url)
+    if is_loopback(address.host):
+        # Certificates are slow to load. Redirects are not followed, so plain HTTP never needs one.
+        transport = _Loopback(verify=False if address.scheme == "http" else verify)
+        return httpx.Client(transport=transport, **options)
     return httpx.Client(verify=verify, **options)
 
 
 class _Loopback(httpx.HTTPTransport):
-    """Some resolvers ask the network about `name.localhost`, whose answer could be anybody."""
+    """Uses `localhost` for `name.localhost`: some resolvers would ask the network about it."""
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         if _is_localhost(host := request.url.host):

@@ -9,6 +9,7 @@ import tomllib
 import pytest
 
 from tests.support.commands import BIN, blindtrial, command
+from tests.support.organizing import cli, cli_json
 from tests.support.server import wait_until
 from tests.support.shared import ROOT
 
@@ -39,7 +40,7 @@ def stalling(observation):
     calls += 1
     if calls == 500 and "STALL" in os.environ:
         pathlib.Path("stalled").touch()
-        time.sleep(100)
+        time.sleep(3600)
     return push(observation)
 
 def broken(observation):
@@ -51,12 +52,13 @@ def test_a_competition_is_created_played_closed_and_ranked(server, tmp_path):
     (tmp_path / "car.toml").write_text(FILE)
     (tmp_path / "agent.py").write_text(AGENT)
 
-    def run(*arguments, token=None, **options):
+    def run(*arguments, token, **options):
         return blindtrial(*arguments, cwd=tmp_path, env=server.env(token), **options)
 
-    assert "up to 302 steps" in run("create", "car.toml").stdout
-    plain = run("teams", "add", "by-command", "[bold]Ada").stdout.split()[-1]
-    crashing = json.loads(run("teams", "add", "by-command", "Bo", "--json").stdout)["token"]
+    admin = {"env": server.env()}
+    assert "up to 302 steps" in cli("create", tmp_path / "car.toml", **admin).stdout
+    plain = cli("teams", "add", "by-command", "[bold]Ada", **admin).stdout.split()[-1]
+    crashing = cli_json("teams", "add", "by-command", "Bo", **admin)["token"]
 
     test = "--stage", "test"
     failed = run("run", "by-command", "agent.py:broken", *test, token=plain, status=1).stderr
@@ -71,15 +73,17 @@ def test_a_competition_is_created_played_closed_and_ranked(server, tmp_path):
     arguments = "run", "by-command", "agent.py:stalling", *test
     env = {**os.environ, **server.env(crashing), "STALL": ""}
     with subprocess.Popen([BIN / "blindtrial", *arguments], cwd=tmp_path, env=env) as process:
-        wait_until((tmp_path / "stalled").exists)
-        process.kill()
+        try:
+            wait_until((tmp_path / "stalled").exists)
+        finally:
+            process.kill()
     resumed = run(*arguments, "--resume", "--json", token=crashing)
     assert json.loads(resumed.stdout)["scores"]["car"] == scores
 
-    assert "sealed" in run("board", "by-command", *test).stdout
-    run("close", "by-command")
-    assert "[bold]Ada" in run("board", "by-command").stdout
-    board = json.loads(run("board", "by-command", *test, "--json").stdout)
+    assert "sealed" in cli("board", "by-command", *test, **admin).stdout
+    cli("close", "by-command", **admin)
+    assert "[bold]Ada" in cli("board", "by-command", **admin).stdout
+    board = cli_json("board", "by-command", *test, **admin)
     assert [entry["place"] for entry in board["entries"]] == [1, 1]
     assert board["entries"][0]["mean"] == pytest.approx(sum(scores) / 12)
 

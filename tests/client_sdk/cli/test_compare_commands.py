@@ -3,13 +3,12 @@ import io
 import json
 
 import pytest
-from typer.testing import CliRunner
 
 from blindtrial import InputError, compare
-from blindtrial._cli import app
 from blindtrial_eval.stats.ranking import rank
 from blindtrial_eval.terminal.rankings import print_ranking
 from tests.support.commands import blindtrial
+from tests.support.organizing import cli
 
 NAME = "=[red]a|b_50% <i>"
 
@@ -22,11 +21,11 @@ def table(tmp_path):
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+    return cli(*arguments).stdout
 
 
 def test_the_command_prints_the_ranking_and_saves_figures(table, tmp_path):
-    done = blindtrial("compare", table, "--json", "--figures", tmp_path / "out")
+    done = cli("compare", table, "--json", "--figures", tmp_path / "out")
     assert json.loads(done.stdout) == compare(table)
     saved = {path.name for path in (tmp_path / "out").iterdir()}
     assert saved == {"wins.png", "places.png", "scores.png"}
