@@ -19,6 +19,8 @@ from tests.support.server import car_competition, ok, wait_until
 AGENTS = Path(__file__).with_name("uploads.py")
 # A task in which good and bad play score differently.
 EASY = {"max_episode_steps": 300, "theta": {"force": {"uniform": [0.002, 0.004]}}}
+# The agents in uploads.py do their part at step 20, and from a random start a lane may end sooner.
+PAST_STEP_20 = EASY | {"theta": EASY["theta"] | {"start": "fixed"}}
 
 
 def small(task=(), lanes=2, **sections):

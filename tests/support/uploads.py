@@ -1,5 +1,7 @@
 """Mountain-car agents that the server's tests upload. A rehearsal never reaches step 20."""
 
+import ctypes
+import os
 import random
 import time
 
@@ -60,6 +62,11 @@ class Slow(Erratic):
         time.sleep(1)
 
 
-class Stuck(Erratic):
+class Held(Erratic):
+    """It names its process "held", and waits until the test changes its priority."""
+
     def at_step_20(self, observation):
-        time.sleep(600)
+        before = os.nice(0)
+        ctypes.CDLL(None).prctl(15, b"held")
+        while os.nice(0) == before:
+            time.sleep(0.01)

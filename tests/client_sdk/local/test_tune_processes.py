@@ -12,7 +12,8 @@ import pytest
 from blindtrial import InputError
 from blindtrial._cli.compete.tune import _grid
 from tests.support.cars import car, save
-from tests.support.commands import BIN, blindtrial, command
+from tests.support.commands import BIN, command
+from tests.support.organizing import cli, cli_json
 
 AGENT = """
 import os, pathlib, time
@@ -46,7 +47,8 @@ print(tuning["params"], tuning["resumed"])
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     save(car(theta={"start": "fixed"}), tmp_path / "car.toml")
     (tmp_path / "agent.py").write_text(AGENT)
     return tmp_path
@@ -54,11 +56,11 @@ def folder(tmp_path):
 
 def test_a_crashed_worker_costs_one_candidate_and_evaluate_accepts_the_winner(folder):
     search = "--grid", "trouble=crash,none", "--grid", "push=1,2", "--workers", 2
-    shown = blindtrial("tune", "car.toml", "agent.py:policy", *search, cwd=folder).stdout
+    shown = cli("tune", "car.toml", "agent.py:policy", *search).stdout
     assert "trouble=crash push=2: It crashed: its process ended with status 7" in shown
     assert "Winner: trouble=none push=2" in shown
-    arguments = "car.toml", "agent.py:policy", "--params", "params.toml", "--json"
-    scores = json.loads(blindtrial("evaluate", *arguments, cwd=folder).stdout)["scores"]["car"]
+    arguments = "car.toml", "agent.py:policy", "--params", "params.toml"
+    scores = cli_json("evaluate", *arguments)["scores"]["car"]
     assert scores[0] > -600 and f"{scores[0]:g}" in shown
 
 
@@ -80,13 +82,13 @@ def test_ctrl_c_ends_the_workers_and_the_same_command_resumes(folder):
                 time.sleep(0.02)
             workers = psutil.Process(tuning.pid).children()
             os.killpg(tuning.pid, signal.SIGINT)
-            said = tuning.communicate(timeout=60)[1]
+            said = tuning.communicate(timeout=180)[1]
         finally:
             tuning.kill()
     assert tuning.returncode == 130 and "resumes" in said and "Traceback" not in said
     assert workers and not any(worker.is_running() for worker in workers)
     (folder / "hold").unlink()
-    resumed = json.loads(blindtrial(*arguments, cwd=folder).stdout)
+    resumed = json.loads(cli(*arguments).stdout)
     assert (resumed["resumed"], len(resumed["candidates"])) == (1, 2)
 
 

@@ -13,7 +13,8 @@ from blindtrial_server.store.action_logs import logged_frames
 from blindtrial_server.store.tables import RunRow
 from tests.support import uploads
 from tests.support.commands import blindtrial
-from tests.support.jobs import AGENTS, EASY, ended, small, submit, upload
+from tests.support.jobs import AGENTS, EASY, PAST_STEP_20, ended, small, submit, upload
+from tests.support.organizing import cli
 from tests.support.server import ok, wait_until
 
 pytestmark = pytest.mark.usefixtures("hosting")
@@ -40,7 +41,7 @@ def replay(host, run_id):
 
 
 def test_a_hosted_test_run_equals_the_remote_one_and_its_log_replays(server):
-    file = small(EASY | {"probes": {"every": 1, "episodes": 1}}, lanes=3)
+    file = small(PAST_STEP_20 | {"probes": {"every": 1, "episodes": 1}}, lanes=3)
     file["tasks"].append(file["tasks"][0] | {"name": "other", "episodes": 1})
     slug = server.create(file)
     here, away = server.team(slug, "here"), server.team(slug, "away")
@@ -71,7 +72,7 @@ def test_hosted_practice_meets_the_lanes_of_remote_practice_with_that_seed(serve
 
 
 def test_a_scored_run_shows_its_team_only_fixed_words_until_the_close(server):
-    slug = server.create(small(lanes=1))
+    slug = server.create(small(PAST_STEP_20, lanes=1))
     team, rival = server.team(slug), server.team(slug)
     failing, printing = submit(team, "Telltale", "test"), submit(team, "Chatty", "validation")
     practice = submit(team, "Telltale", "practice")
@@ -99,7 +100,7 @@ def test_a_scored_run_shows_its_team_only_fixed_words_until_the_close(server):
 
 
 def test_endless_output_fails_its_run_without_a_retry_and_the_next_team_finishes(server):
-    slug = server.create(small(lanes=1, hosted={"output_kb": 256}))
+    slug = server.create(small(PAST_STEP_20, lanes=1, hosted={"output_kb": 256}))
     babbler, other = server.team(slug), server.team(slug)
     first, second = submit(babbler, "Babbler"), submit(other)
     run = ended(babbler, first)
@@ -131,18 +132,16 @@ def test_a_typo_costs_no_run_and_the_command_shows_it(server):
 
 
 def test_the_commands_submit_wait_list_nominate_and_show_output(server):
-    # From the fixed start no lane is over before step 20, at which the agent prints.
-    task = EASY | {"theta": EASY["theta"] | {"start": "fixed"}}
-    team = server.team(slug := server.create(small(task)))
+    team = server.team(slug := server.create(small(PAST_STEP_20)))
     env = server.env(team.token)
-    done = blindtrial("submit", slug, f"{AGENTS}:Chatty", "--wait", "--json", env=env)
+    done = cli("submit", slug, f"{AGENTS}:Chatty", "--wait", "--json", env=env)
     result = json.loads(done.stdout)
     assert result["scores"]["car"] == team.run(uploads.Erratic, "practice").scores["car"].tolist()
     assert "car, lane 1:\n  | PRINTED" in done.stderr
-    blindtrial("nominate", slug, result["submission"], env=env)
-    listed = blindtrial("submissions", slug, env=env).stdout
+    cli("nominate", slug, result["submission"], env=env)
+    listed = cli("submissions", slug, env=env).stdout
     assert "nominated (waiting)" in listed
     assert f"practice run {result['id']}: finished" in listed
 
     ended(team, run_id := submit(team, "Telltale", "practice"))
-    assert "PRINTED \\x1b[2J" in blindtrial("output", run_id, env=env).stdout
+    assert "PRINTED \\x1b[2J" in cli("output", run_id, env=env).stdout

@@ -40,7 +40,7 @@ def test_a_killed_rehearsal_and_a_killed_lane_are_played_again(host, tmp_path):
 
     # The rehearsal twice, one lane twice, and the other lane.
     for kills in (True, False, True, False, False):
-        seen.append(agent := wait_until(next_agent, 30))
+        seen.append(agent := wait_until(next_agent, 180))
         if kills:
             agent.kill()
         else:

@@ -12,6 +12,12 @@ from tests.support.server import ok, refused, wait_until
 pytestmark = pytest.mark.usefixtures("hosting")
 
 
+@pytest.fixture(autouse=True)
+def _long_leases(idle_server):
+    """Only a test that moves the clock sees one lapse."""
+    idle_server.settings.job_lease_seconds = 20 * 60
+
+
 def rehearsed(worker):
     """Pass the rehearsal without a sandbox, and take the first lane."""
     worker.hand_in(worker.next(), Played())
@@ -78,12 +84,12 @@ def test_a_worker_that_wakes_after_losing_its_lease_writes_nothing(idle_server, 
     played = sleeper.play(stale)
     wrong = Played(played.outcome._replace(trial_scores=played.outcome.trial_scores + 1000))
     assert other.next() is None
-    clock.advance(seconds=15)
+    clock.advance(minutes=15)
     assert sleeper.renew([stale.lease]) == {stale.lease}
-    clock.advance(seconds=15)
+    clock.advance(minutes=15)
     assert other.next() is None
 
-    clock.advance(seconds=15)
+    clock.advance(minutes=15)
     again = other.next()
     assert (again.number, stale.cancelled()) == (stale.number, True)
     assert sleeper.renew([stale.lease]) == set()
