@@ -142,9 +142,13 @@ class Agent:
 """
 
 
+# Under a shell that ran the tests in the background, the signal would be ignored.
+CTRL_C = "signal.signal(2, signal.default_int_handler); signal.raise_signal(signal.SIGINT)"
+
+
 @pytest.mark.parametrize(
     ("accident", "status"),
-    [("raise MemoryError", 1), ("sys.exit(0)", 1), ("signal.raise_signal(signal.SIGINT)", 130)],
+    [("raise MemoryError", 1), ("sys.exit(0)", 1), (CTRL_C, 130)],
 )
 def test_run_stops_and_prints_the_command_that_resumes_it(server, tmp_path, accident, status):
     (tmp_path / "my agent.py").write_text(AGENT)

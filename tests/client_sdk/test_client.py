@@ -10,7 +10,7 @@ from sqlalchemy import select
 import blindtrial
 from blindtrial import _checkpoint
 from blindtrial_eval.play.agents import lane_seeds
-from blindtrial_server.runs.ending import sweep
+from blindtrial_server.runs.deadlines import Sweeper
 from blindtrial_server.tables import RunRow, TeamRow
 from tests.support.agents import Wobbly, push
 from tests.support.proxy import Proxy
@@ -37,10 +37,10 @@ class Unpicklable(Doomed):
         self.lock = threading.Lock()
 
 
-def die(team, agent, after, **options):
+def die(team, agent, after, stage="test", **options):
     Doomed.calls_left = after
     with pytest.raises(KeyboardInterrupt):
-        team.run(agent, "test", **options)
+        team.run(agent, stage, **options)
 
 
 class BrokenConstructor(Wobbly):
@@ -243,7 +243,7 @@ def test_catching_up_may_take_longer_than_the_idle_limit(server, clock, monkeypa
     monkeypatch.setattr(_checkpoint, "_PRESENCE_SECONDS", 0)
     monkeypatch.setattr("blindtrial_server.steps.held.SAVE_SECONDS", 0)
     team = server.team(
-        server.create(car_competition({"theta": {"start": "fixed"}}, test={"lanes": 1}))
+        server.create(car_competition({"theta": {"start": "fixed"}}, validation={"lanes": 1}))
     )
     ponders = False
 
@@ -251,12 +251,12 @@ def test_catching_up_may_take_longer_than_the_idle_limit(server, clock, monkeypa
         def step(self, reward, observation):
             if ponders:
                 clock.advance(minutes=20)
-                sweep(server.context.database)
+                Sweeper(server.context.database).sweep()
             return super().step(reward, observation)
 
-    die(team, Slow, 30)
+    die(team, Slow, 30, "validation")
     ponders = True
-    assert team.run(Slow, "test", resume=True).failures == {"car": {}}
+    assert team.run(Slow, "validation", resume=True).failures == {"car": {}}
 
 
 def test_the_rehearsal_leaves_a_functions_own_state_alone(server):

@@ -28,6 +28,7 @@ class Competitor:
         self._arguments = [BIN / "blindtrial", "run", team.slug, "tests.support.agents:Wobbly"]
         self._arguments += ["--stage", "test", "--seed", str(seed), "--json"]
         self._env = {**os.environ, **team.host.env(team.token), "BLINDTRIAL_URL": url}
+        self._env["PYTHONPATH"] = os.pathsep.join([str(ROOT), os.getenv("PYTHONPATH", "")])
         self._checkpoints = folder / f"checkpoints-{seed}"
         self._env["BLINDTRIAL_CHECKPOINTS"] = str(self._checkpoints)
         self.prints_result = True
@@ -37,7 +38,7 @@ class Competitor:
         with self._output.open("w") as output, self._output.with_suffix(".err").open("w") as errors:
             command = [*self._arguments, *flags]
             self.process = subprocess.Popen(
-                command, cwd=ROOT, env=self._env, stdout=output, stderr=errors
+                command, cwd=self._output.parent, env=self._env, stdout=output, stderr=errors
             )
 
     def stop(self):
