@@ -16,7 +16,7 @@ from blindtrial_eval.stats.result import By, Ranking
 from blindtrial_eval.stats.scores import Floats, gather
 from blindtrial_eval.stats.unmatched import rank_unmatched
 from blindtrial_eval.tables import pairing
-from blindtrial_eval.tables.scores import Reading
+from blindtrial_eval.tables.scores import TableOptions
 
 
 def compare(
@@ -49,7 +49,7 @@ def compare(
     >>> compare({"new": [7, 9, 8, 9, 6, 8], "old": [5, 6, 7, 4, 5, 7]})["summary"]
     'new beats old.'
     """
-    reading = Reading(
+    options = TableOptions(
         agent_column,
         score_column,
         _several(trial),
@@ -61,7 +61,7 @@ def compare(
         pool,
         names_tasks=bool(scales) or isinstance(failure_score, Mapping),
     )
-    found = collect(sources, reading)
+    found = collect(sources, options)
     names, baselines = found.names(), _several(baselines)
     _check_known("baseline", baselines, names)
     if by not in ("copeland", "mean"):
@@ -79,7 +79,7 @@ def compare(
         )
         lanes = {name: {task: own} for name, own in runs.items()}
     else:
-        tasks = pairing.matched(found.tables, reading) if found.tables else gather(found.scores())
+        tasks = pairing.matched(found.tables, options) if found.tables else gather(found.scores())
         _check_known("task", scales or {}, tasks)
         ranking = rank_tasks(
             names,
@@ -130,7 +130,7 @@ def compare_curves(
     curves on a `task`, or their `probes`), or a mapping from names to results or to arrays of
     (lanes, checkpoints). It returns what `blindtrial compare --checkpoint --json` prints.
     """
-    reading = Reading(
+    options = TableOptions(
         agent_column,
         score_column,
         _several(trial),
@@ -141,11 +141,11 @@ def compare_curves(
         unmatched,
         pool,
     )
-    found = collect(sources, reading)
+    found = collect(sources, options)
     if found.tables and not checkpoint:
         raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
     learned = (
-        pairing.curves(found.tables, reading, task) if found.tables else found.curves(task, probes)
+        pairing.curves(found.tables, options, task) if found.tables else found.curves(task, probes)
     )
     result = describe_curves(
         learned,

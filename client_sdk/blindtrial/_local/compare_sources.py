@@ -17,7 +17,7 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.files.sheets import Row, Sheet
 from blindtrial_eval.stats.curves import Curves
 from blindtrial_eval.stats.scores import as_scores
-from blindtrial_eval.tables.scores import NamedScores, Reading, open_table, read_scores
+from blindtrial_eval.tables.scores import NamedScores, TableOptions, open_table, read_scores
 
 
 @dataclass
@@ -43,11 +43,11 @@ class Sources:
         return {name: _curves(name, own, task, probes) for name, own in self.agents.items()}
 
 
-def collect(sources: Iterable[Any], reading: Reading) -> Sources:
+def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     sheets, agents = [], {}
     for source in _flatten(sources):
         if isinstance(source, str | os.PathLike):
-            sheets.append(open_table(os.fspath(source), reading))
+            sheets.append(open_table(os.fspath(source), options))
         elif hasattr(source, "to_csv") and hasattr(source, "columns"):
             sheets.append(_frame_sheet(source))
         else:
@@ -60,22 +60,22 @@ def collect(sources: Iterable[Any], reading: Reading) -> Sources:
     if sheets and agents:
         raise InputError("Compare tables with tables: arrays and results do not name their trials.")
     if sheets:
-        return Sources(tables=read_scores(sheets, reading))
+        return Sources(tables=read_scores(sheets, options))
     if not agents:
         raise InputError("There is nothing to compare.")
-    if not reading.checkpoint and all(map(_has_named_levels, agents.values())):
-        return _series_as_tables(agents, reading)
-    columns = reading.group, reading.trial_columns, reading.agent_column, reading.score_column
-    if reading.pool or any(columns):
+    if not options.checkpoint and all(map(_has_named_levels, agents.values())):
+        return _series_as_tables(agents, options)
+    columns = options.group, options.trial_columns, options.agent_column, options.score_column
+    if options.pool or any(columns):
         raise InputError("Only tables have columns. Give nested trials as (lanes, trials) arrays.")
-    return Sources(agents=agents if reading.unmatched else _paired(agents))
+    return Sources(agents=agents if options.unmatched else _paired(agents))
 
 
 def _has_named_levels(source: Any) -> bool:
     return hasattr(source, "to_frame") and source.index.nlevels > 1 and all(source.index.names)
 
 
-def _series_as_tables(agents: Mapping[str, Any], reading: Reading) -> Sources:
+def _series_as_tables(agents: Mapping[str, Any], options: TableOptions) -> Sources:
     """Series indexed by, say, game and seed nest as those columns do. NaN is still a failure."""
     sheets = [
         _frame_sheet(
@@ -84,7 +84,7 @@ def _series_as_tables(agents: Mapping[str, Any], reading: Reading) -> Sources:
         for name, own in agents.items()
     ]
     levels = [str(name) for name in next(iter(agents.values())).index.names]
-    named = replace(reading, agent_column="agent", score_column="score", trial_columns=levels)
+    named = replace(options, agent_column="agent", score_column="score", trial_columns=levels)
     return Sources(tables=read_scores(sheets, named))
 
 

@@ -45,7 +45,7 @@ def fingerprint(agent: Any) -> Fingerprint:
         defined: Any = name
         modules = _modules_at(place)
     else:
-        walk = _Walk()
+        walk = _CodeWalker()
         walk.dump(agent)
         defined, modules = walk.seen, walk.modules
     files = _sources(modules)
@@ -69,7 +69,7 @@ def _digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-class _Walk(cloudpickle.Pickler):  # type: ignore[misc]
+class _CodeWalker(cloudpickle.Pickler):  # type: ignore[misc]
     """Visits what a worker would be sent, leaving out what differs between equal agents."""
 
     def __init__(self) -> None:
@@ -87,13 +87,13 @@ class _Walk(cloudpickle.Pickler):  # type: ignore[misc]
             self.modules.append(module)
         if type(thing) not in (str, CodeType, set, frozenset):
             return None
-        self._texts.append(_spell(thing))
+        self._texts.append(_stable_repr(thing))
         return 0
 
 
-def _spell(thing: Any) -> str:
+def _stable_repr(thing: Any) -> str:
     if isinstance(thing, CodeType):  # without its file and lines, which a notebook makes up
-        constants = [_spell(constant) for constant in thing.co_consts]
+        constants = [_stable_repr(constant) for constant in thing.co_consts]
         return repr((thing.co_code, thing.co_names, thing.co_varnames, constants))
     if isinstance(thing, set | frozenset):
         return repr(sorted(map(repr, thing)))

@@ -22,8 +22,8 @@ T = TypeVar("T")
 MAX_JSON_BYTES = 256 * 2**20
 # Logs are stored compressed, so a real bundle is nowhere near this.
 _MAX_UNPACKED_BYTES = 2**30
-_MAX_SWELLING = 100
-_LITTER = re.compile(r"^__MACOSX/|(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini)$")
+_MAX_EXPANSION = 100
+_FILE_MANAGER_FILES = re.compile(r"^__MACOSX/|(^|/)(\.DS_Store|Thumbs\.db|desktop\.ini)$")
 
 
 class Bundle:
@@ -75,7 +75,7 @@ class Bundle:
     def unlisted(self) -> list[str]:
         """The files that the manifest does not list, apart from those that a file manager adds."""
         others = self._names() - self.manifest.files.keys() - {MANIFEST, SIGNATURE}
-        return sorted(name for name in others if not _LITTER.search(name))
+        return sorted(name for name in others if not _FILE_MANAGER_FILES.search(name))
 
     def _names(self) -> set[str]:
         if self._archive:
@@ -115,7 +115,7 @@ def open_bundle(path: Path) -> Iterator[Bundle]:
             if not path.is_dir():
                 with refusing_damage(_not_whole(path), "Download it again."):
                     archive = stack.enter_context(zipfile.ZipFile(path))
-                _check_swelling(path, archive)
+                _check_members(path, archive)
             yield Bundle(path, archive)
     except DAMAGED_CONTENT as error:
         raise InputError(f"{_not_whole(path)}: {error}. Download it again.") from None
@@ -127,10 +127,10 @@ def _not_whole(path: Path) -> str:
     return f"{path} is not a whole bundle"
 
 
-def _check_swelling(path: Path, archive: zipfile.ZipFile) -> None:
+def _check_members(path: Path, archive: zipfile.ZipFile) -> None:
     members = archive.infolist()
     unpacked = sum(member.file_size for member in members)
-    limit = max(_MAX_UNPACKED_BYTES, _MAX_SWELLING * path.stat().st_size)
+    limit = max(_MAX_UNPACKED_BYTES, _MAX_EXPANSION * path.stat().st_size)
     if unpacked > limit:
         raise InputError(f"{path} unpacks to {unpacked:,} bytes; the limit is {limit:,}.")
     # The other methods cannot be unpacked a little at a time.

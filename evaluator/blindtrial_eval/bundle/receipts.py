@@ -1,4 +1,4 @@
-"""A team's signed proof of its test run, and how it is held against a bundle."""
+"""A team's signed proof of its test run, and how it is checked against a bundle."""
 
 import hashlib
 import json
@@ -75,7 +75,7 @@ def check_receipt(
         return report.faults.append(finding("is not signed by the competition's key"))
     entry = next((entry for entry in manifest.entries if entry.run == receipt.run), None)
     if entry is None:
-        if admitted := _admission(receipt, manifest):
+        if admitted := _reason_left_out(receipt, manifest):
             return report.unchecked.append(finding(f"is not on the board: {admitted}"))
         return report.faults.append(finding("is true, but the bundle leaves that run out"))
     recorded = entry.name, entry.play, entry.own_lanes, score_digests(scores[entry.name])
@@ -84,7 +84,7 @@ def check_receipt(
     report.notes.append(finding("matches its entry").message)
 
 
-def _admission(receipt: Receipt, manifest: Manifest) -> str | None:
+def _reason_left_out(receipt: Receipt, manifest: Manifest) -> str | None:
     """Only the team can know whether the reason that the bundle gives is fair."""
     if receipt.team in manifest.disqualified:
         return "the bundle says that the team was disqualified"

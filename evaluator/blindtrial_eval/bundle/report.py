@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 Check = Literal["commitment", "signature", "thetas", "actions", "scores", "board", "receipt"]
 
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 
 class Finding(BaseModel):
@@ -48,6 +48,6 @@ def listed(word: str, numbers: list[int]) -> str:
     >>> listed("lane", [3]), listed("step", list(range(1, 9)))
     ('lane 3', 'steps 1, 2, 3, 4, 5 and more')
     """
-    shown = ", ".join(map(str, numbers[:_MOST_LISTED]))
-    more = " and more" * (len(numbers) > _MOST_LISTED)
+    shown = ", ".join(map(str, numbers[:_MAX_LISTED]))
+    more = " and more" * (len(numbers) > _MAX_LISTED)
     return f"{word}{'s' * (len(numbers) > 1)} {shown}{more}"

@@ -17,7 +17,7 @@ from pydantic import (
 from blindtrial_envs.errors import SpecError, suggest
 from blindtrial_envs.thetas.notation import printable
 
-_MOST_PROBLEMS = 20
+_MAX_PROBLEMS = 20
 
 
 class Section(BaseModel):
@@ -29,7 +29,7 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, written: Any) -> Any:
         if isinstance(written, dict):
-            unknown = [key for key in written if key not in cls.model_fields][:_MOST_PROBLEMS]
+            unknown = [key for key in written if key not in cls.model_fields][:_MAX_PROBLEMS]
             if unknown:
                 known = cls.model_fields
                 raise SpecError(
@@ -58,7 +58,7 @@ def read_moment(written: Any) -> datetime:
     )
 
 
-def _within_reach(moment: datetime) -> datetime:
+def _check_year(moment: datetime) -> datetime:
     if not 2000 <= moment.year < 3000:
         raise ValueError(f"the year {moment.year} is out of range")
     return moment
@@ -73,7 +73,7 @@ def _one_line(text: str) -> str:
     return text
 
 
-def _url_word(text: str) -> str:
+def _check_slug(text: str) -> str:
     if not (
         text.isascii() and text[0].isalnum() and text.replace("-", "").replace("_", "").isalnum()
     ):
@@ -84,16 +84,16 @@ def _url_word(text: str) -> str:
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 # TOML reads 1e6 as a float.
 Whole = BeforeValidator(lambda x: int(x) if type(x) is float and x.is_integer() else x)
-Moment = Annotated[datetime, BeforeValidator(read_moment), AfterValidator(_within_reach)]
+Moment = Annotated[datetime, BeforeValidator(read_moment), AfterValidator(_check_year)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
 Title = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
-Slug = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_url_word)]
+Slug = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_check_slug)]
 
 
 def problems_of(errors: Any) -> dict[str, str]:
     """Turn pydantic's list of errors into a fault for each place."""
     problems: dict[str, str] = {}
-    for error in errors[:_MOST_PROBLEMS]:
+    for error in errors[:_MAX_PROBLEMS]:
         place = "".join(
             f"[{x}]" if isinstance(x, int) else f".{printable(x)}" for x in error["loc"]
         )

@@ -46,9 +46,9 @@ def rank_tasks(
     if not names:
         return {**standings(_no_evidence(lower_is_better), (), by, claims), "tasks": {}}
     wins = {name: signs.count_wins(task, lower_is_better) for name, task in tasks.items()}
-    cappers = np.array([caps_failures and name not in baselines for name in names])
+    voters = np.array([caps_failures and name not in baselines for name in names])
     filled = {
-        name: _fill(task.lane_scores(), (failure_scores or {}).get(name), cappers, lower_is_better)
+        name: _fill(task.lane_scores(), (failure_scores or {}).get(name), voters, lower_is_better)
         for name, task in tasks.items()
     }
 
@@ -67,13 +67,13 @@ def rank_tasks(
 
 
 def _fill(
-    scores: Floats, failure_score: float | None, cappers: Flags, lower_is_better: bool
+    scores: Floats, failure_score: float | None, voters: Flags, lower_is_better: bool
 ) -> Floats:
-    """A failed lane counts as no better than what any of the `cappers` earned on it."""
+    """A failed lane counts as no better than what any of the `voters` earned on it."""
     if failure_score is None:
         return scores
     worse = np.fmax if lower_is_better else np.fmin
-    worst = worse.reduce(scores[cappers], axis=0, initial=failure_score)
+    worst = worse.reduce(scores[voters], axis=0, initial=failure_score)
     filled = fill_failures(scores, failure_score)
     return np.where(np.isnan(scores), worst, filled)
 
@@ -134,9 +134,9 @@ def _disagreement(
     sign = -1 if board["lower_is_better"] else 1
     if (found := find_disagreement(board)) is None:
         return None
-    winner, averager = names.index(found["copeland_favours"]), names.index(found["mean_favours"])
+    winner, mean_leader = names.index(found["copeland_favours"]), names.index(found["mean_favours"])
     with np.errstate(all="ignore"):
-        leads = [sign * (task[averager] - task[winner]) for task in averaged.values()]
+        leads = [sign * (task[mean_leader] - task[winner]) for task in averaged.values()]
         if len(tasks) > 1:
             labels: Sequence[str] = list(tasks)
             drivers = means.drivers(np.array([lead.mean() for lead in leads]))

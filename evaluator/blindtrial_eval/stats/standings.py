@@ -1,6 +1,7 @@
 """From head-to-head evidence to a board: places and claims."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from blindtrial_eval.stats import majority, signs
+from blindtrial_eval.stats import signs
 from blindtrial_eval.stats.result import ALPHA, By, Competitor, Disagreement, Entry, Pair, Standings
 from blindtrial_eval.stats.scores import Counts, Floats, finite_or_none
 
@@ -59,7 +60,7 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
     a, b = np.array(placed + others, dtype=np.int64)[np.array(np.triu_indices(len(names), 1))]
     apart = is_baseline[b]
     wins = evidence.wins[np.ix_(placed, placed)]
-    winner = majority.condorcet_winner(wins)
+    winner = _condorcet_winner(wins)
     return {
         "by": by,
         "test": evidence.test,
@@ -72,7 +73,7 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
         "baselines": [describe(i) for i in others],
         "baseline_pairs": _pairs(evidence, a[apart], b[apart], p_holm if claims else None),
         "condorcet_winner": None if winner is None else entries[winner]["name"],
-        "cycles": [[entries[i]["name"] for i in cycle] for cycle in majority.cycles(wins)],
+        "cycles": [[entries[i]["name"] for i in cycle] for cycle in _cycles(wins)],
         "disagreement": None,
     }
 
@@ -86,9 +87,9 @@ def find_disagreement(board: Standings) -> Disagreement | None:
         if entry["mean"] is not None
     ]
     pairs = (
-        (winner, averager)
+        (winner, mean_leader)
         for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True)
-        for averager, other_votes, other_mean in known
+        for mean_leader, other_votes, other_mean in known
         if votes > other_votes and mean < other_mean
     )
     if (pair := next(pairs, None)) is None:
@@ -116,12 +117,10 @@ def _entries(
     evidence: Evidence, voters: np.ndarray, competitors: list[Competitor], by: By
 ) -> list[Entry]:
     among = np.ix_(voters, voters)
-    copeland = majority.copeland(evidence.wins[among]).tolist()
+    copeland = _copeland(evidence.wins[among]).tolist()
     shares = _win_shares(evidence.wins[among], evidence.meetings[among])
-    mean_places = majority.places([_merit_by_mean(evidence, i) for i in voters])
-    places = (
-        mean_places if by == "mean" else majority.places(list(zip(copeland, shares, strict=True)))
-    )
+    mean_places = _places([_merit_by_mean(evidence, i) for i in voters])
+    places = mean_places if by == "mean" else _places(list(zip(copeland, shares, strict=True)))
     all_have_means = all(competitor["mean"] is not None for competitor in competitors)
     entries: list[Entry] = []
     for i, own in enumerate(competitors):
@@ -204,3 +203,35 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         }
         for pair in columns
     ]
+
+
+def _copeland(wins: Counts) -> Floats:
+    """A point for each rival that an entry wins more lanes against, and a half for a draw."""
+    drawn = (wins == wins.T).sum(axis=1) - 1
+    return np.asarray((wins > wins.T).sum(axis=1) + drawn / 2)
+
+
+def _places(merits: Sequence[Any]) -> list[int]:
+    """The greatest comes first, and equals share a place.
+
+    >>> _places([5, 9, 5, 1])
+    [2, 1, 2, 4]
+    """
+    ascending = sorted(merits)
+    return [1 + len(merits) - bisect_right(ascending, merit) for merit in merits]
+
+
+def _condorcet_winner(wins: Counts) -> int | None:
+    """The entry with a majority against every rival, if it has any rivals."""
+    winners = np.flatnonzero((wins > wins.T).sum(axis=1) == len(wins) - 1)
+    return int(winners[0]) if len(wins) > 1 and len(winners) else None
+
+
+def _cycles(wins: Counts) -> list[list[int]]:
+    """Groups in which a chain of majorities leads from any member to any other."""
+    reaches = wins > wins.T
+    for via in range(len(wins)):
+        reaches[reaches[:, via]] |= reaches[via]
+    mutual = reaches & reaches.T
+    groups = {tuple(np.flatnonzero(row).tolist()) for row in mutual if row.any()}
+    return [list(group) for group in sorted(groups)]

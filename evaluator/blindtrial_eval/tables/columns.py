@@ -12,7 +12,7 @@ from blindtrial_eval.tables.labels import AGENT_COLUMNS, ENTRY_COLUMNS, NO_SCORE
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableOptions:
     """What the user has said about the tables; docs/researchers.md describes each choice."""
 
     agent_column: str | None = None
@@ -33,25 +33,25 @@ class Reading:
 
 
 def roles_of(
-    sheet: Sheet, reading: Reading, notes: list[str]
+    sheet: Sheet, options: TableOptions, notes: list[str]
 ) -> tuple[int | None, list[int], list[int]]:
     """The column of agents (in a long table), the columns of scores, and those naming trials."""
-    agent = _chosen(sheet, reading.agent_column, AGENT_COLUMNS)
-    score = _chosen(sheet, reading.score_column, SCORE_COLUMNS)
-    if agent is not None and score is None and not reading.agent_column and _numeric(sheet, agent):
+    agent = _chosen(sheet, options.agent_column, AGENT_COLUMNS)
+    score = _chosen(sheet, options.score_column, SCORE_COLUMNS)
+    if agent is not None and score is None and not options.agent_column and _numeric(sheet, agent):
         agent = None  # A wide table, one of whose agents is called "model".
-    special = [sheet.column(name) for name in (reading.group, reading.checkpoint) if name]
+    special = [sheet.column(name) for name in (options.group, options.checkpoint) if name]
     free = [i for i in range(len(sheet.header)) if i not in (agent, *special)]
     keys = sorted(
-        {sheet.column(name) for name in reading.trial_columns} - {*special}
+        {sheet.column(name) for name in options.trial_columns} - {*special}
         or {i for i in free if labels.trial_kind(sheet.header[i]) and i != score}
     )
     rest = [i for i in free if i not in keys]
-    if agent is None and not reading.score_column:
+    if agent is None and not options.score_column:
         if (
             rest
-            and not reading.trial_columns
-            and _names_trials(sheet, rest[0], keys, reading, notes)
+            and not options.trial_columns
+            and _names_trials(sheet, rest[0], keys, options, notes)
         ):
             keys = sorted([*keys, rest.pop(0)])
         return None, _agent_columns(sheet, rest, notes), keys
@@ -65,7 +65,7 @@ def roles_of(
     rest = [i for i in rest if i != score]
     if sheet.find("lane") in keys:
         rest = [i for i in rest if plain_name(sheet.header[i]) not in ENTRY_COLUMNS]
-    if not keys and not reading.trial_columns:
+    if not keys and not options.trial_columns:
         keys, rest = rest, []
     if rest:
         notes.append(f"Columns not used: {listing([sheet.header[i] for i in rest])}.")
@@ -74,10 +74,10 @@ def roles_of(
 
 def _agent_columns(sheet: Sheet, columns: list[int], notes: list[str]) -> list[int]:
     """Of the columns of a wide table that do not name trials, those that hold scores."""
-    asides = labels.asides([sheet.header[i] for i in columns])
-    if asides:
-        notes.append(f"Columns not used: {listing([n for n in sheet.header if n in asides])}.")
-    agents = [i for i in columns if sheet.header[i] not in asides]
+    not_scores = labels.not_scores([sheet.header[i] for i in columns])
+    if not_scores:
+        notes.append(f"Columns not used: {listing([n for n in sheet.header if n in not_scores])}.")
+    agents = [i for i in columns if sheet.header[i] not in not_scores]
     if not agents:
         raise InputError(f"{sheet.source} needs a column of trials, then one for each agent.")
     for i in agents:
@@ -103,7 +103,7 @@ def _numeric(sheet: Sheet, column: int) -> bool:
 
 
 def _names_trials(
-    sheet: Sheet, column: int, keys: list[int], reading: Reading, notes: list[str]
+    sheet: Sheet, column: int, keys: list[int], options: TableOptions, notes: list[str]
 ) -> bool:
     """Whether the first unexplained column of a wide table names trials, not an agent."""
     name, cells = sheet.header[column], [row.cells[column] for row in sheet.rows]
@@ -114,7 +114,7 @@ def _names_trials(
         return False
     if name and all(is_number(cell) or cell.lower() in NO_SCORE for cell in cells):
         whole = all(cell.isdecimal() for cell in cells)
-        if reading.unmatched and not whole:
+        if options.unmatched and not whole:
             return False
         # Scores are often whole numbers too, so only a count from 0 or 1 passes for names.
         counted = {cell.lstrip("0") for cell in cells} - {""}

@@ -58,10 +58,10 @@ def is_unlike_an_agent(name: str) -> bool:
     return is_summary(name) or plain_name(name) in _MEASURES | _SPREADS
 
 
-def asides(names: Sequence[str]) -> set[str]:
+def not_scores(names: Sequence[str]) -> set[str]:
     """The columns of a wide table that hold remarks, or the spread of another column.
 
-    >>> sorted(asides(["dqn mean", "dqn std", "ppo_se", "Notes"]))
+    >>> sorted(not_scores(["dqn mean", "dqn std", "ppo_se", "Notes"]))
     ['Notes', 'dqn std']
     """
     words = {name: _words(name) for name in names}

@@ -11,13 +11,13 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.files.phrases import count, listing
 from blindtrial_eval.stats.curves import Curves
 from blindtrial_eval.stats.scores import Floats, TaskScores, check_field_size, exact_mean
-from blindtrial_eval.tables.scores import NamedScores, Reading, Trial
+from blindtrial_eval.tables.scores import NamedScores, TableOptions, Trial
 
 # Counting absent rows as failures could otherwise blow a small table up into a huge one.
 MAX_SCORES = 25_000_000
 
 
-def matched(scores: NamedScores, reading: Reading) -> dict[str, TaskScores]:
+def matched(scores: NamedScores, options: TableOptions) -> dict[str, TaskScores]:
     """Each task's scores, with a row for each agent in the order of `scores.agents`."""
     check_field_size(len(scores.agents))
     lanes: dict[tuple[str, str], set[Trial]] = defaultdict(set)
@@ -35,7 +35,7 @@ def matched(scores: NamedScores, reading: Reading) -> dict[str, TaskScores]:
     for task, groups in by_task.items():
         trials = [trial for group in groups for trial in group]
         tasks[task] = TaskScores(
-            np.array([_row(scores, agent, trials, reading) for agent in scores.agents]),
+            np.array([_row(scores, agent, trials, options) for agent in scores.agents]),
             np.cumsum([0, *map(len, groups[:-1])]),
             [group[0].lane for group in groups],
         )
@@ -55,7 +55,7 @@ def independent(scores: NamedScores) -> dict[str, Floats]:
     return runs
 
 
-def curves(scores: NamedScores, reading: Reading, task: str | None) -> dict[str, Curves]:
+def curves(scores: NamedScores, options: TableOptions, task: str | None) -> dict[str, Curves]:
     """Each agent's learning curves on one task. A group of curves makes one, its mean."""
     tasks = _tasks(scores)
     if task is None and len(tasks) > 1:
@@ -68,11 +68,11 @@ def curves(scores: NamedScores, reading: Reading, task: str | None) -> dict[str,
     shared = _curve_names(everything)
     found, total = {}, 0
     for agent, own in scores.agents.items():
-        names = _curve_names(everything.intersection(own)) if reading.unmatched else shared
+        names = _curve_names(everything.intersection(own)) if options.unmatched else shared
         total += len(names)
         _check_size(len(checkpoints), total)
         trials = [name._replace(checkpoint=x) for name in names for x in checkpoints]
-        values = np.reshape(_row(scores, agent, trials, reading), (-1, len(checkpoints)))
+        values = np.reshape(_row(scores, agent, trials, options), (-1, len(checkpoints)))
         lanes = defaultdict(list)
         for name, curve in zip(names, values, strict=True):
             lanes[name.lane].append(curve)
@@ -89,20 +89,22 @@ def _curve_names(trials: Iterable[Trial]) -> list[Trial]:
     return sorted({trial._replace(checkpoint=None) for trial in trials})
 
 
-def _row(scores: NamedScores, agent: str, trials: list[Trial], reading: Reading) -> list[float]:
+def _row(
+    scores: NamedScores, agent: str, trials: list[Trial], options: TableOptions
+) -> list[float]:
     own = scores.agents[agent]
     failed = {trial[:2] for trial, score in own.items() if math.isnan(score)}
     if absent := [trial for trial in trials if trial not in own and trial[:2] not in failed]:
         more = f" (and {count(len(absent) - 1, 'other')})" if absent[1:] else ""
         gap = f"{agent!r} has no score for the trial {absent[0]}{more}"
-        if not reading.blanks_fail:
-            unmatched = "" if reading.unmatched else ", or --unmatched if the runs are independent"
+        if not options.blanks_fail:
+            unmatched = "" if options.unmatched else ", or --unmatched if the runs are independent"
             raise InputError(
                 f"{gap}. Add it, or pass --blanks-fail to count it as a failed lane{unmatched}."
             )
         scores.notes.append(f"{gap}: counted as a failed lane.")
     row = [own.get(trial, math.nan) for trial in trials]
-    if reading.checkpoint:
+    if options.checkpoint:
         return row
     return [math.nan if t[:2] in failed else score for t, score in zip(trials, row, strict=True)]
 

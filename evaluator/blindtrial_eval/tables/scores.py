@@ -13,7 +13,7 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import NumeralError, is_number, read_numbers, without_spread
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.files.sheets import Sheet, plain_name, read_sheet
-from blindtrial_eval.tables.columns import Reading, roles_of
+from blindtrial_eval.tables.columns import TableOptions, roles_of
 from blindtrial_eval.tables.labels import (
     AGENT_COLUMNS,
     BLANKS,
@@ -22,15 +22,15 @@ from blindtrial_eval.tables.labels import (
     TRIAL_COLUMNS,
 )
 from blindtrial_eval.tables.trials import (
-    Layout,
     Trial,
+    TrialColumns,
     check_row_numbers,
     column_names,
-    layout_of,
+    trial_columns_of,
     trials_of,
 )
 
-__all__ = ["NamedScores", "Reading", "Trial", "open_table", "read_scores"]
+__all__ = ["NamedScores", "TableOptions", "Trial", "open_table", "read_scores"]
 
 
 @dataclass
@@ -41,9 +41,9 @@ class NamedScores:
     notes: list[str] = field(default_factory=list)
 
 
-def open_table(path: str | Path, reading: Reading) -> Sheet:
-    given = [reading.agent_column, reading.score_column, reading.group, reading.checkpoint]
-    expected = [*AGENT_COLUMNS, *SCORE_COLUMNS, *TRIAL_COLUMNS, *reading.trial_columns]
+def open_table(path: str | Path, options: TableOptions) -> Sheet:
+    given = [options.agent_column, options.score_column, options.group, options.checkpoint]
+    expected = [*AGENT_COLUMNS, *SCORE_COLUMNS, *TRIAL_COLUMNS, *options.trial_columns]
     sheet = read_sheet(path, expect=[*expected, *filter(None, given)])
     unnamed = sheet.index is None and sheet.header[0] and sheet.find(*expected) is None
     names = [name for name in sheet.header[1:] if name.lower() not in NO_SCORE]
@@ -55,17 +55,17 @@ def open_table(path: str | Path, reading: Reading) -> Sheet:
     return sheet
 
 
-def read_scores(sheets: Sequence[Sheet], reading: Reading) -> NamedScores:
+def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
     scores = NamedScores()
     groupings = []
     for sheet in sheets:
         if not sheet.rows:
             raise InputError(f"{sheet.source} has a header but no scores.")
-        layout = _read(sheet, reading, scores, alone=len(sheets) == 1)
-        if layout.inferred:
-            groupings.append((column_names(sheet, layout.group), column_names(sheet, layout.inner)))
+        naming = _read(sheet, options, scores, alone=len(sheets) == 1)
+        if naming.inferred:
+            groupings.append((column_names(sheet, naming.group), column_names(sheet, naming.inner)))
     if groupings:
-        _settle_unit(scores, *groupings[0])
+        _choose_unit(scores, *groupings[0])
     spellings: dict[str, str] = {}
     for name in scores.agents:
         if (first := spellings.setdefault(name.casefold(), name)) != name:
@@ -77,7 +77,7 @@ def read_scores(sheets: Sequence[Sheet], reading: Reading) -> NamedScores:
     return scores
 
 
-def _settle_unit(scores: NamedScores, unit: str, repeat: str) -> None:
+def _choose_unit(scores: NamedScores, unit: str, repeat: str) -> None:
     """Only all the tables together show what repeats: each may hold one game, or one seed."""
     trials = {trial[:3] for own in scores.agents.values() for trial in own}
     lanes = {trial[:2] for trial in trials}
@@ -102,13 +102,13 @@ def _settle_unit(scores: NamedScores, unit: str, repeat: str) -> None:
         }
 
 
-def _read(sheet: Sheet, reading: Reading, scores: NamedScores, alone: bool) -> Layout:
-    agent, columns, keys = roles_of(sheet, reading, scores.notes)
-    if not keys and not reading.group:
-        check_row_numbers(sheet, reading, scores.notes, pairs_rows=alone and agent is None)
-    layout = layout_of(sheet, keys, reading, scores.notes)
-    trials = trials_of(sheet, layout, reading, scores.notes, alone)
-    values = iter(_values(sheet, columns, reading, scores.notes))
+def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool) -> TrialColumns:
+    agent, columns, keys = roles_of(sheet, options, scores.notes)
+    if not keys and not options.group:
+        check_row_numbers(sheet, options, scores.notes, pairs_rows=alone and agent is None)
+    naming = trial_columns_of(sheet, keys, options, scores.notes)
+    trials = trials_of(sheet, naming, options, scores.notes, alone)
+    values = iter(_values(sheet, columns, options, scores.notes))
     names = [_agent_name(sheet, column, len(columns)) for column in columns]
     for row, trial in zip(sheet.rows, trials, strict=True):
         if agent is not None:
@@ -125,7 +125,7 @@ def _read(sheet: Sheet, reading: Reading, scores: NamedScores, alone: bool) -> L
                     "--group for groups of them, --checkpoint for points of a learning curve."
                 )
             own[trial] = next(values)
-    return layout
+    return naming
 
 
 def _agent_name(sheet: Sheet, column: int, agents: int) -> str:
@@ -137,7 +137,7 @@ def _agent_name(sheet: Sheet, column: int, agents: int) -> str:
 
 
 def _values(
-    sheet: Sheet, columns: Sequence[int], reading: Reading, notes: list[str]
+    sheet: Sheet, columns: Sequence[int], options: TableOptions, notes: list[str]
 ) -> list[float]:
     """The scores, row by row."""
 
@@ -148,8 +148,8 @@ def _values(
     cells = [without_spread(row.cells[column]) for row in sheet.rows for column in columns]
     if blanks := [i for i, cell in enumerate(cells) if cell.lower() in BLANKS]:
         more = f" (and {count(len(blanks) - 1, 'more cell')})" if blanks[1:] else ""
-        if not reading.blanks_fail:
-            unequal = " For unequal numbers of runs, use a long table." if reading.unmatched else ""
+        if not options.blanks_fail:
+            unequal = " For unequal numbers of runs, use a long table." if options.unmatched else ""
             raise InputError(
                 f"{where(blanks[0])}: there is no score{more}. Fill it in, write 'failed', or "
                 f"pass --blanks-fail to count every blank as a failed lane.{unequal}"
@@ -160,7 +160,7 @@ def _values(
     if all(text.endswith("%") for text in texts):
         texts = [text[:-1].strip() for text in texts]
     try:
-        numbers = read_numbers(texts, sheet.separator, reading.decimal)
+        numbers = read_numbers(texts, sheet.separator, options.decimal)
     except NumeralError as error:
         hint = " Or pass --decimal." if error.ambiguous else ""
         raise InputError(f"{where(scored[error.position])}: {error}{hint}") from None

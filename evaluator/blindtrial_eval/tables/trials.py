@@ -6,7 +6,7 @@ from typing import NamedTuple
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.sheets import Row, Sheet, plain_name
 from blindtrial_eval.tables import labels
-from blindtrial_eval.tables.columns import Reading
+from blindtrial_eval.tables.columns import TableOptions
 from blindtrial_eval.tables.labels import REPEAT_COLUMNS, TRIAL_COLUMNS
 
 
@@ -23,7 +23,7 @@ class Trial(NamedTuple):
         return name if self.checkpoint is None else f"{name} at checkpoint {self.checkpoint:g}"
 
 
-class Layout(NamedTuple):
+class TrialColumns(NamedTuple):
     """The columns that name a union's task, a lane of several trials, and each trial.
 
     The `group` is `inferred` if neither the user nor our own export said what it is.
@@ -35,36 +35,38 @@ class Layout(NamedTuple):
     inferred: bool = False
 
 
-def layout_of(sheet: Sheet, keys: list[int], reading: Reading, notes: list[str]) -> Layout:
+def trial_columns_of(
+    sheet: Sheet, keys: list[int], options: TableOptions, notes: list[str]
+) -> TrialColumns:
     # The same order in every table, however its columns are arranged.
     keys = sorted(keys, key=lambda key: _rank_of_name(sheet.header[key]))
-    group = sheet.column(reading.group) if reading.group else None
+    group = sheet.column(options.group) if options.group else None
     task = sheet.find("task")
     if task not in keys or (len(keys) == 1 and group is None):
         task = None
     others = [key for key in keys if key not in (group, task)]
     lane = sheet.find("lane")
     exported = lane in others and sheet.find("trial") in others
-    if group is None and exported and (reading.pool or others[0] == lane):
+    if group is None and exported and (options.pool or others[0] == lane):
         group = lane
     if group is not None:
-        return Layout(task, [group], [key for key in others if key != group])
-    if not reading.pool and (repeats := _repeats(sheet, others)):
+        return TrialColumns(task, [group], [key for key in others if key != group])
+    if not options.pool and (repeats := _repeats(sheet, others)):
         if outer := [key for key in others if key not in repeats]:
-            return Layout(task, outer, repeats, inferred=True)
+            return TrialColumns(task, outer, repeats, inferred=True)
         # Curves and unmatched runs are compared within one task, so they pool nothing.
         if task is not None and not (
-            reading.names_tasks or reading.checkpoint or reading.unmatched
+            options.names_tasks or options.checkpoint or options.unmatched
         ):
-            return Layout(None, [task], repeats, inferred=True)
-    if len(others) > 1 or (task is not None and _repeats(sheet, others) and not reading.checkpoint):
+            return TrialColumns(None, [task], repeats, inferred=True)
+    if len(others) > 1 or (task is not None and _repeats(sheet, others) and not options.checkpoint):
         named = others if len(others) > 1 else keys
         advice = f" If they are repeats within one {sheet.header[named[0]]}, pass --group."
         notes.append(
             f"Each {column_names(sheet, named)} counts as an independent lane."
-            + ("" if reading.pool else advice)
+            + ("" if options.pool else advice)
         )
-    return Layout(task, [], others)
+    return TrialColumns(task, [], others)
 
 
 def _repeats(sheet: Sheet, keys: list[int]) -> list[int]:
@@ -88,13 +90,13 @@ def column_names(sheet: Sheet, columns: list[int]) -> str:
 
 
 def trials_of(
-    sheet: Sheet, layout: Layout, reading: Reading, notes: list[str], alone: bool
+    sheet: Sheet, naming: TrialColumns, options: TableOptions, notes: list[str], alone: bool
 ) -> Iterable[Trial]:
-    task, group, inner, inferred = layout
+    task, group, inner, inferred = naming
     checkpoints: Sequence[float | None] = [None] * len(sheet.rows)
-    if reading.checkpoint:
-        column = sheet.column(reading.checkpoint)
-        checkpoints = [row[0] for row in sheet.numbers([column], reading.decimal)]
+    if options.checkpoint:
+        column = sheet.column(options.checkpoint)
+        checkpoints = [row[0] for row in sheet.numbers([column], options.decimal)]
     for column in [*group, *inner] if task is None else [task, *group, *inner]:
         # A failed lane may be one row with no trial, and an export's task may have any name.
         may_be_blank = bool(group) and not inferred and column in inner
@@ -114,11 +116,13 @@ def _rank_of_name(name: str) -> tuple[int, str]:
     return TRIAL_COLUMNS.index(kind) if kind else -1, plain_name(name)
 
 
-def check_row_numbers(sheet: Sheet, reading: Reading, notes: list[str], pairs_rows: bool) -> None:
+def check_row_numbers(
+    sheet: Sheet, options: TableOptions, notes: list[str], pairs_rows: bool
+) -> None:
     """A table may leave its trials unnamed only if each row holds every agent's score."""
-    if reading.checkpoint:
+    if options.checkpoint:
         raise InputError(f"{sheet.source} needs a column, such as 'run', that names each curve.")
-    if reading.unmatched:
+    if options.unmatched:
         return
     if not pairs_rows:
         raise InputError(

@@ -33,8 +33,8 @@ MAX_OUTPUT_BYTES = 4 * 2**20
 def in_turn(*columns: Any) -> Select[Any]:
     """Live jobs, the next first.
 
-    A team that fills the fewest slots goes first, so slow lanes win nothing; then the one that has
-    waited longest. Its own jobs go test first, practice last.
+    The team that fills the fewest slots goes first, so that slow lanes gain it no extra share; then
+    the one that has waited longest. Its own jobs go test first, practice last.
     """
     slots = (
         select(JobRow.team_id, func.count().label("filled"))

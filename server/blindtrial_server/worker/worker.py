@@ -74,13 +74,13 @@ class Worker:
     def _work(self) -> None:
         while not self._stopping:
             self._woken.clear()
-            for chore in (self._renew, self._collect, self._report, self._fill):
+            for step in (self._renew, self._collect, self._report, self._fill):
                 try:
-                    chore()
+                    step()
                 except STORAGE_FAULTS as error:
                     log.error("A worker cannot use its storage: %s", getattr(error, "orig", error))
                 except Exception:
-                    log.exception("A worker's chore failed, and will be tried again")
+                    log.exception("A step of a worker's loop failed, and will be tried again")
             self._woken.wait(_POLL_SECONDS)
         self._leave()
 

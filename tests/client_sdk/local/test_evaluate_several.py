@@ -35,7 +35,7 @@ class CountsRewards:
         return actions
 
 
-def test_replays_of_a_row_are_averaged_into_one_score():
+def test_repeats_of_a_row_are_averaged_into_one_score():
     totals = []
     result = blindtrial.evaluate(car(table=ROWS), CountsRewards, lanes=8, params={"totals": totals})
     assert len(set(totals)) > 3
@@ -44,7 +44,7 @@ def test_replays_of_a_row_are_averaged_into_one_score():
     np.testing.assert_allclose(result.curves["car"].y.sum(axis=1), expected, rtol=1e-6)
 
 
-def test_one_failed_replay_fails_its_theta_and_no_other():
+def test_one_failed_repeat_fails_its_theta_and_no_other():
     params = {"totals": [], "quits": [4]}
     result = blindtrial.evaluate(car(table=ROWS), CountsRewards, lanes=9, params=params)
     assert np.isnan(result.scores["car"]).tolist() == [False, True, False]
@@ -52,7 +52,7 @@ def test_one_failed_replay_fails_its_theta_and_no_other():
     assert np.isnan(result.curves["car"].y[1]).all()
 
 
-def test_replaying_three_thetas_cannot_make_a_difference_significant():
+def test_repeating_three_thetas_cannot_make_a_difference_significant():
     results = {
         push: blindtrial.evaluate(car(table=ROWS), pump, lanes=60, params={"push": push})
         for push in (2, 1)

@@ -24,10 +24,10 @@ class _Range:
     high: float
     logarithmic: bool
 
-    def draw(self, dice: random.Random) -> float:
+    def draw(self, generator: random.Random) -> float:
         if not self.logarithmic:
-            return dice.uniform(self.low, self.high)
-        return math.exp(dice.uniform(math.log(self.low), math.log(self.high)))
+            return generator.uniform(self.low, self.high)
+        return math.exp(generator.uniform(math.log(self.low), math.log(self.high)))
 
 
 def list_candidates(
@@ -53,12 +53,14 @@ def list_candidates(
     if samples is None or samples >= size:
         return [dict(zip(axes, values, strict=True)) for values in product(*grids)]
 
-    # Each parameter has its own dice, so the order in which they are named changes nothing.
-    dice = {name: random.Random(f"{seed}/{name}") for name in axes}
+    # Each parameter has its own generator, so the order in which they are named changes nothing.
+    generators = {name: random.Random(f"{seed}/{name}") for name in axes}
     drawn: dict[str, dict[str, Any]] = {}
     for _ in range(100 * samples):
         candidate = {
-            name: dice[name].choice(axis) if isinstance(axis, list) else axis.draw(dice[name])
+            name: generators[name].choice(axis)
+            if isinstance(axis, list)
+            else axis.draw(generators[name])
             for name, axis in axes.items()
         }
         drawn[repr(candidate)] = candidate

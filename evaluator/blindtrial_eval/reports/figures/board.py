@@ -13,7 +13,7 @@ _ROOM_FOR_COUNTS = 12
 
 def pairwise_wins(ranking: Board) -> Figure:
     """How often each row's entry beat each column's."""
-    names = [entry["name"] for entry in ranking["entries"][: canvas.MOST_ROWS]]
+    names = [entry["name"] for entry in ranking["entries"][: canvas.MAX_ROWS]]
     if not ranking["pairs"]:
         return canvas.message("There are no pairs to show.")
     row = {name: i for i, name in enumerate(names)}
@@ -64,7 +64,7 @@ def pairwise_wins(ranking: Board) -> Figure:
 
 def place_intervals(ranking: Board) -> Figure:
     """Each entry's place, and the places that the evidence allows."""
-    entries = ranking["entries"][: canvas.MOST_ROWS]
+    entries = ranking["entries"][: canvas.MAX_ROWS]
     if not entries:
         return canvas.message("There are no entries.")
     figure = canvas.new_figure(7.5, 1.4 + len(entries) * (0.32 if len(entries) <= 15 else 0.19))

@@ -23,7 +23,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 GREY = "#c8c8c8"
 
 # Of a larger field, a figure shows the top.
-MOST_ROWS = 60
+MAX_ROWS = 60
 _LONGEST_NAME = 28
 # Matplotlib's settings and Python's warning filters are global.
 _DRAWING = threading.Lock()

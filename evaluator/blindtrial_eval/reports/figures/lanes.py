@@ -14,18 +14,18 @@ from blindtrial_eval.stats import means
 from blindtrial_eval.stats.curves import CurveLike
 from blindtrial_eval.stats.scores import Floats, as_scores
 
-_MOST_TASKS = 12
-_MOST_DOTS = 300
-_MOST_POINTS = 500
+_MAX_TASKS = 12
+_MAX_DOTS = 300
+_MAX_POINTS = 500
 _DASHES = ("-", "--", "-.", ":")
 
 
 def score_distributions(scores: Mapping[str, Mapping[str, ArrayLike]]) -> Figure:
     """Draw competitor → task → scores, as `rank` takes them, in the order given."""
-    names = list(scores)[: canvas.MOST_ROWS]
+    names = list(scores)[: canvas.MAX_ROWS]
     if not names:
         return canvas.message("There are no scores.")
-    tasks = list(scores[names[0]])[:_MOST_TASKS]
+    tasks = list(scores[names[0]])[:_MAX_TASKS]
     columns = min(len(tasks), 3)
     rows = math.ceil(len(tasks) / columns)
     height = 1.1 + len(names) * (0.42 if len(names) <= 15 else 0.2)
@@ -55,7 +55,7 @@ def _draw_scores(axes: Axes, competitors: list[Floats]) -> None:
             axes.text(1.01, row, f"{failed} failed", transform=where, va="center", fontsize=8)
         if not len(own):
             continue
-        dots = own[_evenly(len(own), _MOST_DOTS)]
+        dots = own[_evenly(len(own), _MAX_DOTS)]
         heights = row + jitter.uniform(-0.22, 0.22, len(dots))
         axes.plot(dots, heights, ".", color=canvas.COLOURS[0], alpha=0.45, markeredgewidth=0)
         low, median, high = np.percentile(own, [25, 50, 75])
@@ -89,8 +89,8 @@ def learning_curves(
 
     A few agents share a panel for each task. In a larger field each has a small panel of its own.
     """
-    names = list(curves)[: canvas.MOST_ROWS]
-    tasks = list(dict.fromkeys(task for name in names for task in curves[name]))[:_MOST_TASKS]
+    names = list(curves)[: canvas.MAX_ROWS]
+    tasks = list(dict.fromkeys(task for name in names for task in curves[name]))[:_MAX_TASKS]
     if not tasks:
         return canvas.message("There are no learning curves.")
     together = len(names) <= len(canvas.COLOURS)
@@ -113,10 +113,10 @@ def learning_curves(
 
 
 class _Band:
-    """A mean curve. Failed lanes cannot be drawn, so its label owns up to them."""
+    """A mean curve. Failed lanes cannot be drawn, so its label counts them."""
 
     def __init__(self, curves: CurveLike) -> None:
-        points = _evenly(len(curves.x), _MOST_POINTS)
+        points = _evenly(len(curves.x), _MAX_POINTS)
         lanes = np.asarray(curves.y, dtype=np.float64)[:, points]
         self.x = np.asarray(curves.x)[points]
         known = np.isfinite(lanes)
