@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 import blindtrial
 
@@ -51,12 +50,9 @@ def best_policy() -> NDArray[Any]:
     neighbours = np.array([at, at + 1, at + POINTS, at + POINTS + 1])
     weights = np.array([a * b for a in (1 - across, across) for b in (1 - up, up)])
     weights *= position < 0.5  # nothing follows the goal
-    # A row for each action in each state, which weighs the states around the next one.
-    rows = np.tile(np.arange(at.size), len(neighbours))
-    moves = csr_array((weights.ravel(), (rows, neighbours.ravel())), (at.size, POINTS**2))
     values = np.zeros((3, POINTS, POINTS))
     for _ in range(SWEEPS):
-        values = (moves @ values.max(axis=0).ravel()).reshape(values.shape) - 1
+        values = (weights * values.max(axis=0).ravel()[neighbours]).sum(axis=0) - 1
     return np.asarray(values.argmax(axis=0))
 
 
