@@ -10,13 +10,12 @@ from fastapi import APIRouter, FastAPI
 from starlette.concurrency import run_in_threadpool
 
 from blindtrial_server.api import (
+    administration,
     boards,
     competitions,
     exports,
     faults,
-    health,
     jobs,
-    organizers,
     runs,
     steps,
     submissions,
@@ -57,8 +56,7 @@ _ROUTES = (
     faults,
     boards,
     exports,
-    organizers,
-    health,
+    administration,
 )
 
 

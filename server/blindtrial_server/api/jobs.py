@@ -4,9 +4,8 @@ from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_server.api.parameters import Anyone, Organizer, Paged
 from blindtrial_server.store.paging import Page
 from blindtrial_server.usecases import jobs, reruns
-from blindtrial_server.usecases.jobs import Which
+from blindtrial_server.usecases.jobs import JobView, OutputView, QueueView, Which, WorkerView
 from blindtrial_server.usecases.reruns import ReplayView
-from blindtrial_server.usecases.views.jobs import JobView, OutputView, QueueView, WorkerView
 
 router = APIRouter(tags=["jobs"])
 

@@ -2,14 +2,15 @@
 
 import gc
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from blindtrial_eval.terminal.commands import Json, new_app, run_app, with_version
-from blindtrial_server.cli.backup import backup, restore
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.terminal.commands import Json, new_app, print_json, run_app, warn, with_version
 from blindtrial_server.cli.options import (
     AgentPython,
     AllowModule,
@@ -17,11 +18,11 @@ from blindtrial_server.cli.options import (
     Home,
     Scheduler,
     Workers,
+    check_agent_python,
     read_settings,
     stop_on_sigterm,
     wait_until_stopped,
 )
-from blindtrial_server.cli.worker import check_agent_python, worker
 
 app = new_app("Host reinforcement-learning competitions.")
 app.callback()(with_version)
@@ -88,9 +89,82 @@ def demo(
             wait_until_stopped()
 
 
-app.command()(worker)
-app.command()(backup)
-app.command()(restore)
+@app.command()
+def worker(
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    agent_python: AgentPython = None,
+    allow_module: AllowModule = None,
+) -> None:
+    """Play a server's hosted runs and baselines, until Ctrl-C or SIGTERM."""
+    from blindtrial_server.cli.logs import log_as_json
+    from blindtrial_server.store.database import Database, opening
+    from blindtrial_server.worker.worker import Worker
+
+    settings = read_settings(
+        home=home,
+        database_url=database_url,
+        workers=workers,
+        scheduler=scheduler,
+        agent_python=agent_python,
+        allowed_modules=allow_module,
+    )
+    if not settings.plays_jobs:
+        raise InputError("A worker needs --workers 1 or more, or a --scheduler.")
+    if not settings.admin_token_file.exists():
+        raise InputError(
+            f"{settings.home} is not a server's home. Start `serve` first, and give --home the "
+            "same folder: it holds the uploads."
+        )
+    if not (settings.database_url or (settings.home / "blindtrial.db").exists()):
+        raise InputError(f"{settings.home} holds no database; give the server's --database-url.")
+    log_as_json()
+    check_agent_python(settings)
+    with opening():
+        database = Database(settings)
+        database.migrate()
+    own = Worker(settings, database)
+    if problem := own.hosting_problem():
+        warn(f"This worker plays baselines only. {problem}")
+    stop_on_sigterm()
+    with closing(database), own.running():
+        print(f"Working as {own.name} for {settings.home}", flush=True)
+        wait_until_stopped()
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The zip to write.")],
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Save the database, action logs, uploads and admin token. Safe while serving."""
+    from blindtrial_server.store.backup.archive import back_up
+
+    made = back_up(read_settings(home=home, database_url=database_url), file)
+    if as_json:
+        return print_json(made)
+    print(f"Wrote {file} ({made['bytes']:,} bytes). It holds every secret: keep it private.")
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A zip that backup wrote.")],
+    home: Home = None,
+    database_url: DatabaseUrl = None,
+    as_json: Json = False,
+) -> None:
+    """Unpack a backup into a new home folder and an empty database."""
+    from blindtrial_server.store.backup import archive
+
+    restored = archive.restore(read_settings(home=home, database_url=database_url), file)
+    if as_json:
+        return print_json(restored)
+    made_at = datetime.fromisoformat(restored["made_at"])
+    print(f"Restored {restored['home']} as it was at {made_at:%Y-%m-%d %H:%M %Z}.")
 
 
 def main() -> None:

@@ -57,6 +57,14 @@ def read_settings(**flags: Any) -> "Settings":
         raise InputError(f'{error}. Write a list as JSON: ["a", "b"].') from error
 
 
+def check_agent_python(settings: "Settings") -> None:
+    """A server tries its sandbox at the first upload, but a mistyped path should show at once."""
+    from blindtrial_server.worker.play import sandbox_for
+
+    if settings.agent_python and settings.plays_jobs and not settings.scheduler:
+        sandbox_for(settings.agent_python, settings.hidden_from_agents)
+
+
 def stop_on_sigterm() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 

@@ -26,6 +26,7 @@ from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import RunRow
 from blindtrial_server.usecases.organizers import Why
 from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views import from_row
 from blindtrial_server.usecases.views.runs import RunView, view_run
 
 # How long a team has to play a remote test run again, unless the ruling names a time.
@@ -68,11 +69,11 @@ def _view(session: Session, run: RunRow) -> FaultView:
         "unplayed": "The baseline has not been played yet.",
     }
     fault = run.fault or "unplayed"
-    return FaultView(
+    return from_row(
+        FaultView,
+        run,
         run=run.id,
         team=run.team.name,
-        stage=run.stage,
-        play=run.play,
         fault=fault,
         lanes=lanes,
         summary=summaries[fault],

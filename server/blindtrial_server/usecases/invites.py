@@ -3,6 +3,7 @@
 import re
 import secrets
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -18,6 +19,7 @@ from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import InviteRow
 from blindtrial_server.usecases.teams import NewTeam, TeamToken
 from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views import from_row
 
 # Twenty of these are 99 bits. None is easily taken for another when copied from a slide.
 _LETTERS = "23456789ABCDEFGHJKMNPQRSTUVWXYZ"
@@ -52,13 +54,13 @@ def create_invite(user: User, slug: str, max_teams: int | None) -> NewInvite:
         session.add(invite)
         session.flush()
         user.audit(session, "invite", competition, invite=invite.id, max_teams=max_teams)
-        return NewInvite(**dict(_view(invite)), code=code)
+        return from_row(NewInvite, invite, code=code)
 
 
 def list_invites(user: User, slug: str, span: Span) -> Page[InviteView]:
     with user.as_organizer().reading(slug) as (session, competition):
         invites = select(InviteRow).filter_by(competition_id=competition.id).order_by(InviteRow.id)
-        return page_of(session, invites, span, _view)
+        return page_of(session, invites, span, partial(from_row, InviteView))
 
 
 def revoke_invite(user: User, slug: str, invite_id: int) -> InviteView:
@@ -70,7 +72,7 @@ def revoke_invite(user: User, slug: str, invite_id: int) -> InviteView:
         if invite.revoked_at is None:
             invite.revoked_at = clock.now()
             user.audit(session, "revoke_invite", competition, invite=invite.id)
-        return _view(invite)
+        return from_row(InviteView, invite)
 
 
 def join(user: User, slug: str, code: str, name: str) -> TeamToken:
@@ -93,7 +95,3 @@ def join(user: User, slug: str, code: str, name: str) -> TeamToken:
 
 def _hash(code: str) -> str:
     return hash_token(re.sub("[^0-9A-Z]", "", code.upper()))
-
-
-def _view(invite: InviteRow) -> InviteView:
-    return InviteView.model_validate(invite, from_attributes=True)

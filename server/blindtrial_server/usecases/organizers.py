@@ -4,6 +4,7 @@ Each may act on every competition; only the admin adds and removes them.
 """
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -17,6 +18,7 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import AuditRow, OrganizerRow
 from blindtrial_server.usecases.user import User, find_competition
+from blindtrial_server.usecases.views import from_row
 
 
 class NewOrganizer(Section):
@@ -68,12 +70,13 @@ def remove_organizer(user: User, name: str) -> OrganizerView:
             raise refusal(409, "admin_stays", message)
         session.delete(row)
         user.audit(session, "remove_organizer", None, name=row.name)
-        return _view(row)
+        return from_row(OrganizerView, row)
 
 
 def list_organizers(user: User, span: Span) -> Page[OrganizerView]:
     with user.as_organizer().server.database.read() as session:
-        return page_of(session, select(OrganizerRow).order_by(OrganizerRow.id), span, _view)
+        oldest_first = select(OrganizerRow).order_by(OrganizerRow.id)
+        return page_of(session, oldest_first, span, partial(from_row, OrganizerView))
 
 
 def get_audit_log(user: User, slug: str | None, span: Span) -> Page[AuditEntry]:
@@ -93,16 +96,5 @@ def _find_as_admin(session: Session, user: User, name: str) -> OrganizerRow | No
     return next((row for row in everyone if fold(row.name) == fold(name)), None)
 
 
-def _view(row: OrganizerRow) -> OrganizerView:
-    return OrganizerView(name=row.name, created_at=row.created_at)
-
-
 def _view_audit_entry(row: AuditRow) -> AuditEntry:
-    return AuditEntry(
-        id=row.id,
-        at=row.at,
-        organizer=row.organizer,
-        action=row.action,
-        competition=row.competition.slug if row.competition else None,
-        details=row.details,
-    )
+    return from_row(AuditEntry, row, competition=row.competition.slug if row.competition else None)

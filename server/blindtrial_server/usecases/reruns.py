@@ -20,8 +20,8 @@ from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, TeamRow
+from blindtrial_server.usecases.jobs import JobView, view_job
 from blindtrial_server.usecases.user import User
-from blindtrial_server.usecases.views.jobs import JobView, view_job
 from blindtrial_server.worker.results import gather, publish
 
 

@@ -22,9 +22,9 @@ from blindtrial_server.contest.teams import find_team
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import RunRow, Status, TeamRow
+from blindtrial_server.usecases.jobs import OutputView, QueueView, view_output, view_queue
 from blindtrial_server.usecases.user import Context, User
 from blindtrial_server.usecases.views.competitions import CompetitionView, view_competition
-from blindtrial_server.usecases.views.jobs import OutputView, QueueView, view_output, view_queue
 from blindtrial_server.usecases.views.runs import (
     OutcomeView,
     RunSummary,

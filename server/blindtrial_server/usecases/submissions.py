@@ -13,6 +13,7 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow, TeamRow
 from blindtrial_server.usecases.user import Context, User
+from blindtrial_server.usecases.views import from_row
 from blindtrial_server.usecases.views.runs import RunSummary, RunView, summarize_run
 from blindtrial_server.worker.worker_registry import hosting_problem
 
@@ -43,14 +44,10 @@ class Accepted(SubmissionView):
 def view_submission(session: Session, submission: SubmissionRow) -> SubmissionView:
     played = select(RunRow).join(JobRow).filter_by(submission_id=submission.id, replay=False)
     runs = session.scalars(played.order_by(RunRow.created_at.desc()).limit(_RUNS_SHOWN))
-    return SubmissionView(
-        id=submission.id,
+    return from_row(
+        SubmissionView,
+        submission,
         team=submission.team.name,
-        name=submission.name,
-        sha256=submission.sha256,
-        size=submission.size,
-        uploaded_at=submission.uploaded_at,
-        nomination=submission.nomination,
         runs=[summarize_run(run) for run in runs.all()],
     )
 

@@ -27,6 +27,7 @@ from blindtrial_server.contest.teams import find_team, new_team, set_extension
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import RunRow, TeamRow
 from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views import from_row
 
 
 class NewTeam(Section):
@@ -172,11 +173,10 @@ def _interrupting(user: User, slug: str, name: str) -> Iterator[tuple[Session, T
 
 
 def _view(session: Session, team: TeamRow) -> TeamView:
-    return TeamView(
-        name=team.name,
+    return from_row(
+        TeamView,
+        team,
         students=[student.student_id for student in team.students],
-        disqualified=team.disqualified,
         quotas={stage: quota_of(session, team, stage) for stage in SCORED_STAGES},
         extensions={extension.stage: extension.closes for extension in team.extensions},
-        created_at=team.created_at,
     )

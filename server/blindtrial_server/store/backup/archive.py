@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
+import sqlite3
 import zipfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,9 +17,9 @@ from sqlalchemy import URL
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.zips import refusing_damage
 from blindtrial_server import clock
-from blindtrial_server.database_url import is_sqlite, read_url
+from blindtrial_server.database_url import is_sqlite, read_url, sqlite_file
 from blindtrial_server.settings import Settings
-from blindtrial_server.store.backup import databases
+from blindtrial_server.store.backup import postgres
 from blindtrial_server.store.disk import flush, make_home
 
 # Format 1 held a PostgreSQL database as `pg_dump`'s archive.
@@ -41,7 +43,7 @@ def back_up(settings: Settings, out: Path) -> dict[str, Any]:
     with TemporaryDirectory(prefix=".backup-", dir=out.parent) as scratch:
         copy, draft = Path(scratch, _DATABASE), Path(scratch, "draft")
         # The database first: files are written before it names them, and logs only grow.
-        databases.dump(settings, copy)
+        _dump_database(settings, copy)
         draft.touch(0o600)
         with zipfile.ZipFile(draft, "w", strict_timestamps=False) as archive:
             archive.writestr(_ABOUT, json.dumps(about))
@@ -64,7 +66,7 @@ def restore(settings: Settings, backup: Path) -> dict[str, Any]:
         archive = zipfile.ZipFile(backup)
     with archive:
         about = _read_about(archive, backup, url)
-        databases.require_empty(settings)
+        _require_empty_database(settings)
         make_home(home)
         home.chmod(0o700)
         # Inside the home, which may be a volume of its own.
@@ -72,7 +74,7 @@ def restore(settings: Settings, backup: Path) -> dict[str, Any]:
             with _whole(backup):
                 archive.extractall(scratch)
             Path(scratch, "admin-token").chmod(0o600)
-            databases.load(settings, Path(scratch, _DATABASE))
+            _load_database(settings, Path(scratch, _DATABASE))
             for name in _KEPT:
                 if Path(scratch, name).exists():
                     Path(scratch, name).rename(home / name)
@@ -110,3 +112,34 @@ def _read_about(archive: zipfile.ZipFile, backup: Path, url: URL) -> dict[str, A
             f"{backup} holds a {about['database']} database; restore it {how} --database-url."
         )
     return about
+
+
+def _dump_database(settings: Settings, copy: Path) -> None:
+    if not (path := _sqlite_file(settings)):
+        return postgres.dump(settings, copy)
+    if not path.is_file():
+        raise InputError(f"There is no database at {path}. Name the server's folder with --home.")
+    try:
+        # All pages in one step are one snapshot, and in WAL mode that holds up no writer.
+        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:
+            source.backup(target)
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot copy the database {path}: {error}.") from error
+
+
+def _require_empty_database(settings: Settings) -> None:
+    path = _sqlite_file(settings)
+    if path.exists() if path else postgres.has_tables(settings):
+        raise InputError("That database is in use. Restore into a new, empty one.")
+
+
+def _load_database(settings: Settings, copy: Path) -> None:
+    if not (path := _sqlite_file(settings)):
+        return postgres.load(settings, copy)
+    shutil.move(copy, path)
+    flush(path, path.parent)
+
+
+def _sqlite_file(settings: Settings) -> Path | None:
+    url = read_url(settings.database)
+    return sqlite_file(url) if is_sqlite(url) else None

@@ -15,6 +15,7 @@ from blindtrial_server.contest.schedule import window
 from blindtrial_server.contest.seal import is_sealed, waiting_for
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, TeamRow
+from blindtrial_server.usecases.views import from_row
 
 
 class TaskView(BaseModel):
@@ -108,8 +109,7 @@ def view_competition(
         commitment=competition.commitment,
         public_key=competition.public_key,
         earlier_commitments=[
-            EarlierCommitment(commitment=edition.commitment, replaced_at=edition.replaced_at)
-            for edition in competition.editions
+            from_row(EarlierCommitment, edition) for edition in competition.editions
         ],
         revealed_at=competition.revealed_at,
         sealed=is_sealed(session, competition),

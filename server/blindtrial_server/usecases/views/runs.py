@@ -10,6 +10,7 @@ from blindtrial_eval.protocol.task import task_to_json
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.results import failures_of, outcome_of, trial_scores_of
 from blindtrial_server.store.tables import RunRow, RunTaskRow, Status
+from blindtrial_server.usecases.views import from_row
 from blindtrial_server.usecases.views.competitions import TaskView
 
 
@@ -61,21 +62,14 @@ class OutcomeView(BaseModel):
 
 
 def summarize_run(run: RunRow) -> RunSummary:
-    return RunSummary(
-        id=run.id,
+    return from_row(
+        RunSummary,
+        run,
         competition=run.team.competition.slug,
         team=run.team.name,
-        stage=run.stage,
-        play=run.play,
-        status=run.status,
-        reason=run.reason,
         charged=run.charged_at is not None and run.refunded_at is None,
         own_lanes=bool(run.own_lanes),
-        fault=run.fault,
-        ruling=run.ruling,
         progress=sum(task.progress for task in run.tasks) / len(run.tasks),
-        created_at=run.created_at,
-        ended_at=run.ended_at,
     )
 
 
