@@ -78,7 +78,7 @@ def withstand(folder, faults, *, seed, teams=2, steps=3000):
             seeds = range(tally["runs"], tally["runs"] + teams)
             field = [Competitor(server.team(slug), proxy.url, folder, seed) for seed in seeds]
             try:
-                while plan and _await_play(field, proxy, dice):
+                while plan and _await_play(field, proxy, dice.randrange(20, steps // 5)):
                     _inflict(plan[-1], server, proxy, field, dice)
                     tally[plan.pop()] += 1
                 for competitor in field:
@@ -91,23 +91,22 @@ def withstand(folder, faults, *, seed, teams=2, steps=3000):
     return tally
 
 
-def _await_play(field, proxy, dice):
-    """Wait for a random number of steps. Return whether any run is still being played."""
+def _await_play(field, proxy, answers):
+    """Wait for this many replies. Return whether any run is still being played."""
 
     def all_exited():
         return all(competitor.process.poll() is not None for competitor in field)
 
     # A new run that has never reached its server gives up at once, as it should.
     wait_until(lambda: all(c.playing or c.process.poll() is not None for c in field), 300)
-    target = proxy.answers + dice.randrange(20, 600)
+    target = proxy.answers + answers
     wait_until(lambda: proxy.answers >= target or all_exited(), 300)
     return any(competitor.playing for competitor in field)
 
 
 def _inflict(fault, server, proxy, field, dice):
     if fault == "kill the server":
-        server.kill()
-        server.start()
+        server.restart()
     elif fault == "cut the connections":
         proxy.cut()
     elif fault == "lose a reply":

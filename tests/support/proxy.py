@@ -31,6 +31,10 @@ class Proxy:
         self._listener.close()
         self.cut()
 
+    @property
+    def is_connected(self):
+        return bool(self._sockets)
+
     def cut(self):
         for connection in list(self._sockets):
             _hang_up(connection)

@@ -16,6 +16,7 @@ from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow
 from tests.support.commands import BIN
+from tests.support.forked_server import ForkedServer
 from tests.support.postgres import default_database
 
 _numbers = itertools.count()
@@ -108,7 +109,7 @@ class Host:
 
     @contextmanager
     def session(self):
-        database = Database(self.settings)
+        database = Database(self.settings.model_copy(update={"database_wait_seconds": 60}))
         try:
             with database.write() as session:
                 yield session
@@ -206,6 +207,16 @@ class ServerProcess(Host):
                 text=True,
                 env=self._env and {**os.environ, **self._env},
             )
+        self._await_serving()
+
+    def restart(self):
+        """Kill the server, and bring it back sooner than `start` would."""
+        self.kill()
+        command = [*self._command, "--port", self.port]
+        self.process = ForkedServer(command, {**os.environ, **(self._env or {})}, self.log)
+        self._await_serving()
+
+    def _await_serving(self):
         with self.process.stdout as output:
             announced = re.search(r"127\.0\.0\.1:(\d+)", output.readline())
         assert announced, self.log.read_text()

@@ -120,9 +120,9 @@ def _set_disqualified(team: TeamRow, disqualified: bool) -> None:
 
 
 def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamView:
-    stage, closes = extension.stage, extension.closes
     with user.as_organizer().locking(slug) as (session, competition):
         team = find_team(session, competition, name)
+        stage, closes = extension.stage, extension.closes
         current = next((e for e in team.extensions if e.stage == stage), None)
         if closes == (current.closes if current else None):
             return _view(session, team)

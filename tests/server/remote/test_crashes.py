@@ -25,18 +25,13 @@ def process(tmp_path_factory):
         yield process
 
 
-def crash(process):
-    process.kill()
-    process.start()
-
-
 def test_finished_runs_and_boards_survive_a_restart(process):
     team = process.team(process.create())
     run = team.open("test")
     last = run.play(lambda observation: 2)
     process.close_competition(team.slug)
     before = run.view(), process.board(team.slug, "test")
-    crash(process)
+    process.restart()
     assert (run.view(), process.board(team.slug, "test")) == before
     # The last reply may have been lost with the server.
     assert run.step(last["seq"], 2) == last
@@ -46,11 +41,14 @@ def test_after_a_crash_only_the_same_actions_can_be_resent(process):
     team = process.team(process.create(car_competition(LONG)))
     run = team.open("test")
     replies = [run.step(0)]
-    while replies[-1]["seq"] < replies[-1]["saved_seq"] + 5:
-        replies.append(run.step(len(replies), 2))
-    crash(process)
+    expected = 1
+    while expected == len(replies):  # again, if a save came between the last step and the crash
+        for _ in range(5):
+            replies.append(run.step(len(replies), 2))
+        process.restart()
+        expected = refused(run.post(len(replies) + 1, 2), 409, "out_of_turn")["expected"]
 
-    expected = refused(run.post(len(replies), 2), 409, "out_of_turn")["expected"]
+    refused(run.post(len(replies), 2), 409, "out_of_turn")
     assert expected > replies[-1]["saved_seq"]
     for seq in range(expected, len(replies)):
         refused(run.post(seq, 0), 409, "actions_changed")
@@ -76,7 +74,7 @@ def test_the_sdk_carries_on_through_kills_with_the_same_scores_and_one_charge(pr
                 # So that the crash finds both saved steps and later ones.
                 wait_until(lambda: run.view()["tasks"][0]["saved_seq"])
             if len(calls) in (200, 700):
-                crash(process)
+                process.restart()
             return super().step(reward, observation)
 
     run = team.open("test")
@@ -101,7 +99,7 @@ def test_steps_larger_than_a_mebibyte_work_both_ways_and_are_resent(process):
             if os.getpid() == tester:  # not in a twin or the rehearsal
                 seen.append(step.observations[-1, -1])
                 if self.steps == 3:
-                    crash(process)
+                    process.restart()
             return np.full((len(step.flags), WIDTH), self.steps / 8)
 
     assert team.run(Counter, "test").scores["car"].tolist() == [(1 + 2 + 3 + 4) / 8] * lanes
@@ -109,11 +107,13 @@ def test_steps_larger_than_a_mebibyte_work_both_ways_and_are_resent(process):
 
 
 def test_sigterm_saves_every_step_and_exits_cleanly(process):
+    process.kill()
+    process.start()  # the command itself, since a fork exits in its own way
     team = process.team(process.create(car_competition(LONG)))
     run = team.open("test")
     reply = run.play(push, until=7)
     assert process.stop() == 0
-    process.start()
+    process.restart()
     assert run.view()["tasks"][0]["saved_seq"] == 7
     run.play(push, reply)
     assert run.view()["status"] == "finished"

@@ -18,13 +18,17 @@ from tests.support.server import ServerProcess, car_competition, ok, refused, se
 def server(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with serving(home, database_url="", database_wait_seconds=0.2) as host:
+        # Only the test's own lock is to cause a 503, not a slow save of the server's.
+        host.context.database._wait = 60
         yield host
 
 
 @contextmanager
 def locked(server):
     file = server.settings.home / "blindtrial.db"
-    with closing(sqlite3.connect(file, isolation_level=None, check_same_thread=False)) as other:
+    with closing(
+        sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
+    ) as other:
         other.execute("BEGIN IMMEDIATE")
         yield other
 
@@ -87,8 +91,7 @@ def test_a_full_disk_gives_503_and_loses_nothing_even_if_the_server_then_dies(tm
         resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
         refused(run.post(6, 2), 503, "storage_unavailable")
         refused(team.ask("practice"), 503, "storage_unavailable")
-        process.kill()
-        process.start()
+        process.restart()
 
         for seq in range(run.view()["tasks"][0]["saved_seq"] + 1, 6):
             refused(run.post(seq, 0), 409, "actions_changed")

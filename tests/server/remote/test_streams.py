@@ -1,7 +1,6 @@
 """Connections that freeze, are cut or are refused."""
 
 import os
-import time
 
 import pytest
 from websockets.exceptions import ConnectionClosed
@@ -69,7 +68,7 @@ def test_the_sdk_falls_back_to_post_where_websockets_are_refused(server, slug, e
 
 def test_an_agent_that_pauses_outlasts_a_proxy_that_cuts_idle_sockets(server, slug, expected):
     with Proxy(port_of(server), idle_seconds=0.5) as proxy:
-        agent = meddling(lambda: time.sleep(0.8), at=(40, 150))
+        agent = meddling(lambda: wait_until(lambda: not proxy.is_connected), at=(40, 150))
         finishes_the_same(server.team(slug), agent, proxy, expected)
         assert proxy.upgrades >= 3
 
@@ -79,7 +78,12 @@ def test_dropped_pings_do_not_end_a_stream(tmp_path, monkeypatch):
     with serving(tmp_path) as server, Proxy(port_of(server), drop_pings=True) as proxy:
         slug = server.create()
         expected = server.team(slug).run(Wobbly, "test").scores["car"].tolist()
-        agent = meddling(lambda: time.sleep(0.5), at=(40,))
+
+        def think_for_ten_pings():
+            enough = proxy.pings_dropped + 10
+            wait_until(lambda: proxy.pings_dropped >= enough)
+
+        agent = meddling(think_for_ten_pings, at=(40,))
         finishes_the_same(server.team(slug), agent, proxy, expected)
         assert (proxy.upgrades, proxy.pings_dropped > 2) == (1, True)
 

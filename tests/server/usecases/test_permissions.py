@@ -1,0 +1,36 @@
+"""Use cases refuse the wrong caller themselves, whatever a door has checked."""
+
+import inspect
+from importlib import import_module
+
+import pytest
+
+from blindtrial_envs.errors import RefusedError
+from blindtrial_server.usecases.user import User
+
+ORGANIZERS_ONLY = {
+    "amendments": "amend_competition replace_competition",
+    "competitions": "create_competition close_competition reveal_competition",
+    "exports": "export_site export_table",
+    "faults": "list_faults rule_on_fault",
+    "invites": "create_invite list_invites revoke_invite",
+    "jobs": "cancel_job list_jobs list_workers",
+    "organizers": "add_organizer get_audit_log list_organizers remove_organizer",
+    "reruns": "accept_rerun discard_rerun get_rerun start_rerun",
+    "roster": "import_roster",
+    "runs": "refund_run",
+    "teams": "add_team disqualify_team extend_team list_teams reset_token restore_team",
+}
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [(module, name) for module, names in ORGANIZERS_ONLY.items() for name in names.split()],
+)
+def test_an_organizers_use_case_refuses_others_before_it_touches_the_server(module, name):
+    use_case = getattr(import_module(f"blindtrial_server.usecases.{module}"), name)
+    arguments = [None] * (len(inspect.signature(use_case).parameters) - 1)
+    for user, status in ((User(server=None), 401), (User(team_id=1, server=None), 403)):
+        with pytest.raises(RefusedError) as raised:
+            use_case(user, *arguments)
+        assert raised.value.status == status
