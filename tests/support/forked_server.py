@@ -15,7 +15,7 @@ class ForkedServer:
         with reading, writing:
             self._process = context.Process(target=_main, args=(arguments, env, log, writing))
             self._process.start()
-            self.stdout = open(os.dup(reading.fileno()))  # noqa: SIM115
+            self.stdout = os.fdopen(os.dup(reading.fileno()))
         self.pid, self.kill = self._process.pid, self._process.kill
         self.terminate = self._process.terminate
 

@@ -18,7 +18,7 @@ def nominations(team):
 
 
 def test_an_upload_accepted_before_the_close_counts_however_late_it_runs(idle_server, clock):
-    clock.set("2030-03-01T11:59:00Z")
+    clock.set("2030-03-01T11:30:00Z")
     team = idle_server.team(slug := idle_server.create(small(test=CLOSING)), "late")
     run_id = submit(team, stage="test")
     clock.advance(days=3)
@@ -30,10 +30,10 @@ def test_an_upload_accepted_before_the_close_counts_however_late_it_runs(idle_se
 
 
 def test_a_run_counts_against_the_day_on_which_it_was_accepted(idle_server, clock):
-    clock.set("2030-03-01T23:59:00Z")
+    clock.set("2030-03-01T23:30:00Z")
     team = idle_server.team(idle_server.create(small(lanes=1)))
     run_id = submit(team)
-    clock.advance(minutes=5)
+    clock.advance(minutes=35)
     ByHand(idle_server).drain()
     assert view(team, run_id)["charged"]
     assert team.quota()["used"] == 0

@@ -76,7 +76,7 @@ def test_a_team_that_has_played_again_meanwhile_keeps_that_run(idle_server):
     assert team.quota("test")["used"] == 1
 
 
-def test_a_discarded_replay_stops_and_an_abandoned_run_is_not_replayed(idle_server):
+def test_a_discarded_rerun_stops_and_an_abandoned_run_is_not_rerun(idle_server):
     host, worker = idle_server, ByHand(idle_server)
     team = host.team(slug := host.create(small(FIXED, lanes=1)))
     path = f"/competitions/{slug}/replays/validation"
@@ -93,7 +93,7 @@ def test_a_discarded_replay_stops_and_an_abandoned_run_is_not_replayed(idle_serv
     refused(host.admin.post(path), 409, "nothing_to_replay")
 
 
-def test_a_replay_cannot_be_accepted_once_the_result_is_revealed(idle_server):
+def test_a_rerun_cannot_be_accepted_once_the_result_is_revealed(idle_server):
     slug = idle_server.create(small(FIXED, lanes=1))
     submit(idle_server.team(slug), stage="test")
     ByHand(idle_server).drain()
@@ -105,7 +105,7 @@ def test_a_replay_cannot_be_accepted_once_the_result_is_revealed(idle_server):
     refused(idle_server.admin.post(f"{path}/accept"), 409, "revealed")
 
 
-def test_a_replay_covers_the_entry_even_after_an_older_run_was_replaced(idle_server):
+def test_a_rerun_covers_the_entry_even_after_an_older_run_was_replaced(idle_server):
     host, worker = idle_server, ByHand(idle_server)
     team = host.team(slug := host.create(small(FIXED, lanes=1)))
     submit(team)

@@ -9,6 +9,11 @@ from tests.support.pages import Browser
 from tests.support.server import car_competition, ok, serving
 
 HOSTILE = "<script>alert(1)</script>"
+# A live page asks for news every three seconds, which is long for a test to wait.
+POLL_SOONER = """{
+  const later = setTimeout;
+  window.setTimeout = (action, ms) => later(action, ms === 3000 ? 500 : ms);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +67,7 @@ def page(chromium, server):
     expect.set_options(timeout=60_000)
     context = chromium.new_context(base_url=server.url)
     context.grant_permissions(["clipboard-read", "clipboard-write"])
+    context.add_init_script(POLL_SOONER)
     tab, troubles = context.new_page(), []
     tab.troubles = troubles
     tab.on("console", lambda said: said.type == "error" and troubles.append(said.text))

@@ -36,7 +36,7 @@ def names(page):
     return page.locator("#standings tbody tr:visible .name bdi")
 
 
-def test_a_visitor_goes_from_the_board_to_a_replay(page, server, revealed):
+def test_a_visitor_goes_from_the_board_to_a_film(page, server, revealed):
     page.goto("/")
     click(page, revealed)
     expect(page.locator(".verdict")).to_have_text(f"pusher beats {HOSTILE}.")

@@ -6,7 +6,7 @@ from tests.support.pages import text_of
 from tests.support.server import car_competition, ok
 
 
-def test_a_keepaway_run_is_replayed_cycle_by_cycle(server, browse):
+def test_a_keepaway_run_is_filmed_cycle_by_cycle(server, browse):
     task = {"domain": "keepaway", "episodes": None, "max_episode_steps": None, "theta": None}
     task |= {"seconds": 20, "score": "final", "probes": {"episodes": 1}}
     slug = server.create(car_competition(task))
