@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from blindtrial_eval.hosted.lane import play_lane
+from blindtrial_eval.hosted.sandbox import find_sandbox
 from blindtrial_eval.hosted.submission.archive import unpack
 from blindtrial_eval.hosted.submission.packing import pack
-from blindtrial_eval.isolation.bubblewrap import SandboxUnavailable, find_sandbox
+from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import read_competition

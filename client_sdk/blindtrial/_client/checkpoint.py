@@ -1,58 +1,53 @@
 """Lets a scored run outlive the process that plays it.
 
-A run cannot be rewound, so a pickle of the agent is not enough: the file holds the pickle and then
-every frame exchanged since. Resuming shows the agent the recorded replies until it has caught up
-with the server. An agent that cannot be pickled is built anew and shown them all, from step 0.
+A run cannot be rewound, so a pickle of the agent is not enough: beside it lies a log of each task's
+frames. Resuming shows the agent the logged replies since the pickle, until it has caught up with
+the server. An agent that cannot be pickled is built anew and shown them all, from step 0.
 
-Beside the file lies each task's history, from which twins and lanes that are apart are rebuilt.
+Twins and lanes that are apart are rebuilt from the same logs, so those keep older steps too.
 """
 
 import hashlib
+import json
 import os
 import pickle
 import random
 import shutil
-import struct
 import tempfile
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import Any, NamedTuple, cast
 
 import cloudpickle
 import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from blindtrial._client.api import Api, DroppedError, log
+from blindtrial._client.step_log import StepLog
 from blindtrial._client.stepper import RemoteStepper
 from blindtrial_envs.errors import InputError, RefusedError
+from blindtrial_envs.spaces import action_layout
+from blindtrial_envs.step import DONE, Step
 from blindtrial_eval.play.apart.guard import GuardedPlayer
 from blindtrial_eval.play.loop import Seat
-from blindtrial_eval.play.players import Player
-from blindtrial_eval.protocol.frames import Request, encode_request
+from blindtrial_eval.protocol.frames import Request, decode_reply, decode_request, encode_request
 from blindtrial_eval.protocol.task import Task
 
-MAX_JOURNAL_BYTES = 2**30
+# Of the steps that are logged only for a resume.
+_MOST_LOGGED_BYTES = 2**30
 _SECONDS_BETWEEN = 10.0
 # Pickling may take a twentieth of the time.
 _PLAY_PER_PICKLE = 20
 _PRESENCE_SECONDS = 2.0
-_ENTRY = struct.Struct("<IQ")
-# What an entry is of: these three, or the index of a task.
-_HEADING, _PICKLE, _APART = 2**32 - 1, 2**32 - 2, 2**32 - 3
 
 
 def checkpoint_path(commitment: str, team: str, stage: str) -> Path:
     folder = os.environ.get("BLINDTRIAL_CHECKPOINTS") or Path.home() / ".cache" / "blindtrial"
     name = hashlib.sha256(f"{commitment} {stage} {team}".encode()).hexdigest()[:24]
     return Path(folder) / f"{name}.checkpoint"
-
-
-def history_path(checkpoint: Path, task: int) -> Path:
-    return checkpoint.with_suffix(f".{task}.history")
 
 
 def history_bytes(checkpoint: Path | None, tasks: int) -> int:
@@ -66,8 +61,8 @@ def history_bytes(checkpoint: Path | None, tasks: int) -> int:
 
 def delete_checkpoint(path: Path) -> None:
     with suppress(OSError):
-        for file in (*path.parent.glob(f"{path.stem}.*.history"), path):
-            file.unlink()
+        for file in (path, *path.parent.glob(f"{path.stem}.*.steps")):
+            file.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -88,154 +83,128 @@ def sole_use(path: Path) -> Iterator[None]:
         lock.release()
 
 
-@dataclass
-class Saved:
-    """`heading` is the run's id, then a line that describes its agent."""
+class Saved(NamedTuple):
+    """`agent` describes the agent. `state` is the latest pickle, and empty before the first."""
 
-    heading: str
-    state: bytes | None
-    frames: dict[int, deque[bytes]]
-    length: int
-    apart: bool = False
+    run_id: str
+    agent: str
+    entropy: int
+    apart: bool
+    state: bytes = b""
 
 
 def read_checkpoint(path: Path) -> Saved | None:
-    if not path.exists():
+    """The file is a line of JSON, and then the pickle."""
+    try:
+        heading, _, state = path.read_bytes().partition(b"\n")
+        return Saved._make([*json.loads(heading), state])
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
-    saved = Saved("", None, {}, 0)
-    with path.open("rb") as file:
-        while len(prefix := file.read(_ENTRY.size)) == _ENTRY.size:
-            kind, length = _ENTRY.unpack(prefix)
-            if file.tell() + length > path.stat().st_size:
-                break  # the process died in the middle of this entry, before acting on it
-            data = file.read(length)
-            if kind == _HEADING:
-                saved.heading = data.decode()
-            elif kind == _PICKLE:
-                saved.state = data
-            elif kind == _APART:
-                saved.apart = True
-            else:
-                saved.frames.setdefault(kind, deque()).append(data)
-            saved.length = file.tell()
-    return saved if saved.heading else None
 
 
 class Checkpoint:
-    """If the file cannot be kept up, the run goes on without it."""
+    """If its files cannot be kept up, the run goes on without them.
 
-    def __init__(self, path: Path, heading: str) -> None:
+    Each task's log keeps its first `history_bytes` for good.
+    """
+
+    def __init__(self, path: Path, saved: Saved, tasks: int, history_bytes: int) -> None:
+        self.logs = [StepLog(path.with_suffix(f".{i}.steps"), history_bytes) for i in range(tasks)]
         self._path = path
-        self._heading = heading
-        self._file: IO[bytes] | None = None
-        self._journal_bytes = 0
-        self._apart = False
+        self._heading = saved._replace(state=b"")
+        self._working = True
         self._next_pickle = time.monotonic() + _SECONDS_BETWEEN
 
     def begin(self) -> None:
-        self._rewrite(None)
+        delete_checkpoint(self._path)
+        self._write(b"")
+
+    def resume(self, state: bytes, seats: Sequence[Seat]) -> None:
+        for own in self.logs:
+            own.load()
+        if not state:
+            return
+        try:
+            states, generators = pickle.loads(state)
+        except Exception as error:
+            raise InputError(f"The checkpoint {self._path} cannot be loaded: {error!r}") from error
+        random.setstate(generators[0])
+        np.random.set_state(generators[1])
+        for seat, (saved, seat.finished, position) in zip(seats, states, strict=True):
+            player, stepper = _parts(seat)
+            player.restore(saved)
+            stepper.position = position
 
     def note_apart(self) -> None:
-        self._apart = True
-        self.record(_APART, b"")
+        self._heading = self._heading._replace(apart=True)
+        if saved := read_checkpoint(self._path):
+            self._write(saved.state)
 
-    def resume(
-        self, saved: Saved, seats: Sequence[Seat], steppers: Sequence["RecordedStepper"]
-    ) -> None:
-        self._apart = saved.apart
-        if saved.state is not None:
+    def record(self, index: int, seq: int, reply: bytes, request: bytes) -> None:
+        if self._working:
             try:
-                states, generators = pickle.loads(saved.state)
-            except Exception as error:
-                raise InputError(
-                    f"The checkpoint {self._path} cannot be loaded: {error!r}"
-                ) from error
-            random.setstate(generators[0])
-            np.random.set_state(generators[1])
-            for seat, stepper, state in zip(seats, steppers, states, strict=True):
-                player, seat.finished, stepper.position = state
-                if isinstance(seat.player, GuardedPlayer):
-                    seat.player.restore(player)
-                else:
-                    seat.player = player
-        for index, stepper in enumerate(steppers):
-            stepper.recorded = saved.frames.get(index, deque())
-        self._file = self._path.open("ab", buffering=0)
-        self._file.truncate(saved.length)
-        self._journal_bytes = saved.length - len(saved.state or b"")
+                self.logs[index].append(seq, reply, request)
+            except OSError as error:
+                self._give_up(error)
 
-    def record(self, index: int, frame: bytes) -> None:
-        if self._file is None:
+    def refresh(self, seats: Sequence[Seat]) -> None:
+        """Between rounds, write a new pickle if one is due."""
+        began, logged = time.monotonic(), sum(own.spare_bytes for own in self.logs)
+        if not self._working or any(_parts(s)[1].catching_up for s in seats if not s.finished):
             return
-        self._journal_bytes += len(frame)
-        if self._journal_bytes > MAX_JOURNAL_BYTES:
-            return self._give_up(
-                "the agent cannot be pickled, and its steps have outgrown the file"
-            )
-        try:
-            _write(self._file, index, frame)
-        except OSError as error:
-            self._give_up(error)
-
-    def refresh(self, seats: Sequence[Seat], steppers: Sequence["RecordedStepper"]) -> None:
-        """Between rounds, replace the journal by a new pickle if one is due."""
-        began = time.monotonic()
-        crowded = self._journal_bytes > MAX_JOURNAL_BYTES / 2 and self._next_pickle < float("inf")
-        if self._file is None or any(stepper.recorded for stepper in steppers):
+        if self._next_pickle == float("inf"):
+            if logged > _MOST_LOGGED_BYTES:
+                self._give_up("the agent cannot be pickled, and its steps have outgrown the file")
             return
-        if began < self._next_pickle and not crowded:
+        if began < self._next_pickle and logged < _MOST_LOGGED_BYTES / 2:
             return
         states = [
-            (_pickled_part(seat.player), seat.finished, s.position)
-            for seat, s in zip(seats, steppers, strict=True)
+            (player.save(), seat.finished, stepper.position)
+            for seat, (player, stepper) in zip(seats, map(_parts, seats), strict=True)
         ]
         try:
             state = cloudpickle.dumps((states, (random.getstate(), np.random.get_state())))
         except Exception:  # an agent's own objects can raise anything
             self._next_pickle = float("inf")
             return
-        self._rewrite(state)
+        self._write(state)
+        self._trim_logs()
         took = time.monotonic() - began
         self._next_pickle = began + max(_SECONDS_BETWEEN, _PLAY_PER_PICKLE * took)
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
-        self._file = None
+        for own in self.logs:
+            own.close()
 
-    def _rewrite(self, state: bytes | None) -> None:
-        self.close()
-        fresh = self._path.with_suffix(".new")
+    def _write(self, state: bytes) -> None:
+        draft = self._path.with_suffix(".new")
         try:
-            with fresh.open("wb") as file:
-                _write(file, _HEADING, self._heading.encode())
-                if self._apart:
-                    _write(file, _APART, b"")
-                if state is not None:
-                    _write(file, _PICKLE, state)
-            fresh.replace(self._path)
-            self._file, self._journal_bytes = self._path.open("ab", buffering=0), 0
+            with draft.open("wb") as file:
+                file.writelines((json.dumps(self._heading[:-1]).encode(), b"\n", state))
+            draft.replace(self._path)
         except OSError as error:
             self._give_up(error)
 
+    def _trim_logs(self) -> None:
+        for own in self.logs:
+            with suppress(OSError):
+                own.trim()
+
     def _give_up(self, why: object) -> None:
         log.warning("If this process dies, its run cannot be resumed: %s", why)
-        self.close()
+        self._working = False
         with suppress(OSError):
             self._path.unlink()
+        self._trim_logs()
 
 
-def _pickled_part(player: Player) -> object:
-    return player.save() if isinstance(player, GuardedPlayer) else player
-
-
-def _write(file: IO[bytes], kind: int, data: bytes) -> None:
-    if file.write(_ENTRY.pack(kind, len(data)) + data) < _ENTRY.size + len(data):
-        raise OSError("the disk is full")
+def _parts(seat: Seat) -> tuple[GuardedPlayer, "RecordedStepper"]:
+    return cast(GuardedPlayer, seat.player), cast(RecordedStepper, seat.stepper)
 
 
 class RecordedStepper(RemoteStepper):
-    """Records each frame before acting on it. `recorded` holds those still to be caught up on."""
+    """Logs a reply with the request that answers it, before that is sent. Until then, the server
+    would repeat the reply. Steps that the log already holds are read from it, and not sent."""
 
     def __init__(
         self,
@@ -248,29 +217,54 @@ class RecordedStepper(RemoteStepper):
         websocket: bool,
     ) -> None:
         super().__init__(api, run_id, task, websocket=websocket)
-        self.recorded: deque[bytes] = deque()
         self._checkpoint = checkpoint
         self._index = index
+        self._log = checkpoint.logs[index]
+        self._action_layout = action_layout(task.action_space)
+        self._reply = self._logged_request = b""
         self._strayed = False
         self._seen_at = 0.0
 
+    @property
+    def catching_up(self) -> bool:
+        return self.position.seq <= self._log.last_seq
+
+    @property
+    def kept(self) -> int:
+        return self._log.kept
+
+    def played(self, seq: int) -> tuple[Step, NDArray[Any], Sequence[int]]:
+        reply, request = self._log.read(seq)
+        step = decode_reply(reply, self._layout).step
+        lanes = len(step.flags)
+        if not request:
+            return step, self._action_layout.blank(lanes), []
+        return step, *decode_request(request, self._action_layout, lanes)[1:]
+
+    def receive(self) -> Step:
+        step, seq = super().receive(), self.position.seq
+        # No request will answer a task's last reply.
+        if step.flags.item(0) >= DONE and step.flags.min() >= DONE and seq > self._log.last_seq:
+            self._checkpoint.record(self._index, seq, self._reply, b"")
+        return step
+
     def _advance(self, frame: bytes, *, transmit: bool = True) -> None:
-        if not self.recorded:
-            self._checkpoint.record(self._index, frame)
+        played, self._logged_request = self._logged_request, b""
+        if not played:
+            self._checkpoint.record(self._index, self.position.seq, self._reply, frame)
             return super()._advance(frame)
-        played = self.recorded.popleft()
         if played != frame and not self._strayed:
             log.warning("The resumed agent does not repeat its actions; those played first stand.")
             self._strayed = True
         super()._advance(played, transmit=False)
 
     def _reply_frame(self) -> bytes:
-        if self.recorded:
+        if self.position.seq > self._log.last_seq:
+            self._reply = super()._reply_frame()
+        else:
             self._show_presence()
-            return self.recorded.popleft()
-        frame = super()._reply_frame()
-        self._checkpoint.record(self._index, frame)
-        return frame
+            self._reply, self._logged_request = self._log.read(self.position.seq)
+        return self._reply
 
     def _show_presence(self) -> None:
         """Catching up may outlast validation's idle limit. Step 0 only resets that clock."""

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,6 @@ from blindtrial._client.checkpoint import (
     checkpoint_path,
     delete_checkpoint,
     history_bytes,
-    history_path,
     read_checkpoint,
     sole_use,
 )
@@ -26,10 +25,8 @@ from blindtrial._progress import progress_bars, shows_progress
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_eval.play.agents import Agent, lane_seeds
 from blindtrial_eval.play.apart.guard import Guard, GuardedPlayer
-from blindtrial_eval.play.apart.tryout import look_for_sharing, rehearse_copies
+from blindtrial_eval.play.apart.precheck import look_for_sharing, rehearse_agent
 from blindtrial_eval.play.loop import Seat, play
-from blindtrial_eval.play.players import Player, make_player
-from blindtrial_eval.play.rehearsal import rehearse
 from blindtrial_eval.play.result import Result
 from blindtrial_eval.protocol.duration import describe_duration
 from blindtrial_eval.protocol.task import Task, task_from_json
@@ -52,15 +49,15 @@ class Runner:
         run = self._open({"stage": "practice", "lanes": lanes, "seed": self.seed})
         try:
             tasks, seeds = _tasks(run), self._seeds(run)
-            with self._guard(tasks, seeds) as guard, ExitStack() as stack:
+            with Guard(self.agent, [seeds] * len(tasks)) as guard:
                 for task in tasks:
-                    if guard:
-                        look_for_sharing(guard, task, seeds)
+                    look_for_sharing(guard, task, seeds)
+                room = history_bytes(None, len(tasks))
+                players = [GuardedPlayer(guard, task, seeds, room) for task in tasks]
                 steppers = [
                     RemoteStepper(self.api, run["id"], t, websocket=self.websocket) for t in tasks
                 ]
-                players = self._players(guard, tasks, seeds, None, stack)
-                self._play(list(map(Seat, players, steppers)), steppers)
+                self._play(players, steppers, list(map(Seat, players, steppers)))
         except BaseException:
             self.api.drop_practice(run["id"])  # nothing resumes one
             raise
@@ -76,21 +73,13 @@ class Runner:
                 return self._resume(stage, path)
             tasks = _tasks(competition)
             seeds = lane_seeds(self.seed, range(competition["stages"][stage]["lanes"]))
-            with self._guard(tasks, seeds) as guard:
+            with Guard(self.agent, [seeds] * len(tasks)) as guard:
                 for task in tasks:
-                    if guard:
-                        rehearse_copies(guard, task, seeds)
-                        look_for_sharing(guard, task, seeds)
-                    else:
-                        rehearse(self.agent, task, seeds)
+                    rehearse_agent(guard, task, seeds)
+                    look_for_sharing(guard, task, seeds)
                 return self._begin(stage, path, guard)
 
-    def _guard(
-        self, tasks: Sequence[Task], seeds: list[int]
-    ) -> AbstractContextManager[Guard | None]:
-        return nullcontext() if self.agent.is_reference else Guard(self.agent, [seeds] * len(tasks))
-
-    def _begin(self, stage: str, path: Path, guard: Guard | None) -> Result:
+    def _begin(self, stage: str, path: Path, guard: Guard) -> Result:
         run = self._open({"stage": stage})
         if run["status"] == "open" and run["play"] == "remote":
             return self._play_recorded(run, path, None, guard)
@@ -113,14 +102,15 @@ class Runner:
                 f"This machine has no checkpoint of a {stage} run of yours in {self.slug}. "
                 "Resume it where it was begun, or end it with: blindtrial abandon RUN_ID"
             )
-        run_id, _, agent = saved.heading.partition("\n")
-        if agent != self._description:
-            raise InputError(f"The run was begun by {agent}, not by {self._description}.")
-        run = self.api.get(route("runs", run_id))
+        if saved.agent != self._description:
+            raise InputError(f"The run was begun by {saved.agent}, not by {self._description}.")
+        run = self.api.get(route("runs", saved.run_id))
         if run["ended_at"] is None:
-            with self._guard(_tasks(run), self._seeds(run)) as guard:
-                return self._play_recorded(run, path, saved, guard)
-        return self._finish(run_id, path)
+            seeds = [self._seeds(run)] * len(run["tasks"])
+            with Guard(self.agent, seeds, saved.entropy) as guard:
+                guard.apart = saved.apart
+                return self._play_recorded(run, path, saved.state, guard)
+        return self._finish(saved.run_id, path)
 
     @property
     def _description(self) -> str:
@@ -138,64 +128,44 @@ class Runner:
     def _seeds(self, run: Run) -> list[int]:
         return lane_seeds(self.seed, range(run["tasks"][0]["lanes"]))
 
-    def _players(
-        self,
-        guard: Guard | None,
-        tasks: Sequence[Task],
-        seeds: list[int],
-        checkpoint: Path | None,
-        stack: ExitStack,
-    ) -> list[Player]:
-        if guard is None:
-            return [make_player(self.agent, task, seeds) for task in tasks]
-        players: list[Player] = []
-        for index, task in enumerate(tasks):
-            player = GuardedPlayer(guard, task, seeds, history_bytes(checkpoint, len(tasks)))
-            player.history.path = checkpoint and history_path(checkpoint, index)
-            players.append(stack.enter_context(closing(player)))
-        return players
-
-    def _play_recorded(
-        self, run: Run, path: Path, saved: Saved | None, guard: Guard | None
-    ) -> Result:
-        tasks = _tasks(run)
-        checkpoint = Checkpoint(path, f"{run['id']}\n{self._description}")
-        if not saved:
-            checkpoint.begin()
+    def _play_recorded(self, run: Run, path: Path, state: bytes | None, guard: Guard) -> Result:
+        """`state` is that of the checkpoint to resume from, and None for a new run."""
+        tasks, seeds = _tasks(run), self._seeds(run)
+        saved = Saved(run["id"], self._description, guard.entropy, guard.apart)
+        room = 0 if self.agent.is_reference else history_bytes(path, len(tasks))
         with _noting_resume(path):
-            with closing(checkpoint), ExitStack() as stack:
+            with closing(Checkpoint(path, saved, len(tasks), room)) as checkpoint:
                 steppers = [
                     RecordedStepper(self.api, run["id"], t, checkpoint, i, websocket=self.websocket)
                     for i, t in enumerate(tasks)
                 ]
-                players = self._players(guard, tasks, self._seeds(run), path, stack)
+                players = [GuardedPlayer(guard, t, seeds, steppers[i]) for i, t in enumerate(tasks)]
                 seats = list(map(Seat, players, steppers))
-                if saved:
-                    checkpoint.resume(saved, seats, steppers)
-                if guard:
-                    guard.on_parting = checkpoint.note_apart
-                    guard.apart |= bool(saved and saved.apart)
-                    if guard.apart:
-                        checkpoint.note_apart()
-                self._play(seats, steppers, lambda: checkpoint.refresh(seats, steppers))
+                if state is None:
+                    checkpoint.begin()
+                else:
+                    checkpoint.resume(state, seats)
+                guard.on_parting = checkpoint.note_apart
+                self._play(players, steppers, seats, lambda: checkpoint.refresh(seats))
             return self._finish(run["id"], path)
 
     def _play(
         self,
-        seats: Sequence[Seat],
+        players: Sequence[GuardedPlayer],
         steppers: Sequence[RemoteStepper],
+        seats: Sequence[Seat],
         between_rounds: Callable[[], None] = lambda: None,
     ) -> None:
-        for seat in seats:
-            if isinstance(seat.player, GuardedPlayer) and not seat.finished:
-                seat.player.begin()
-        tasks = [seat.player.task for seat in seats]
-        if shows_progress(self.progress):
-            duration = describe_duration(tasks, self.api.round_trip_seconds())
-            print(f"{self.agent.name} plays {duration}.", file=sys.stderr)
+        tasks = [player.task for player in players]
         with ExitStack() as stack:
-            for stepper in steppers:
+            for player, stepper, seat in zip(players, steppers, seats, strict=True):
                 stack.callback(stepper.close)
+                stack.callback(player.close)
+                if not seat.finished:
+                    player.begin()
+            if shows_progress(self.progress):
+                duration = describe_duration(tasks, self.api.round_trip_seconds())
+                print(f"{self.agent.name} plays {duration}.", file=sys.stderr)
             labels = [f"{self.agent.name} on {task.name}" for task in tasks]
             show = stack.enter_context(progress_bars(labels, self.progress))
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from blindtrial._client.api import REPLY_SECONDS, Api, DroppedError
 from blindtrial._client.channel import Channel
 from blindtrial_envs.errors import RefusedError
+from blindtrial_envs.spaces import observation_layout
 from blindtrial_envs.step import Step
 from blindtrial_eval.protocol.frames import Request, decode_reply, encode_request
 from blindtrial_eval.protocol.task import Task
@@ -35,7 +36,7 @@ class RemoteStepper:
         self.position = Position()
         self.progress = 0.0
         self._api = api
-        self._space = task.observation_space
+        self._layout = observation_layout(task.observation_space)
         self._channel = Channel(api, run_id, task.name, websocket=websocket)
         self._sent = False
 
@@ -43,7 +44,7 @@ class RemoteStepper:
         self._advance(encode_request(Request(self.position.seq + 1, actions, forfeits)))
 
     def receive(self) -> Step:
-        _, saved_seq, self.progress, step = decode_reply(self._reply_frame(), self._space)
+        _, saved_seq, self.progress, step = decode_reply(self._reply_frame(), self._layout)
         position = self.position
         while len(position.unsaved) > position.seq - saved_seq:
             position.unsaved.popleft()

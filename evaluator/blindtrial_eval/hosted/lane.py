@@ -1,28 +1,26 @@
-"""Plays one lane of a hosted run. The engine stays out here; only observations go in."""
+"""Plays or rehearses one lane of a hosted run. The engine stays outside the sandbox."""
 
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_eval.hosted.players import CommandPlayer, PythonPlayer
-from blindtrial_eval.hosted.submission.manifest import read_manifest
-from blindtrial_eval.isolation.bubblewrap import Sandbox
+from blindtrial_eval.hosted.players import start_player
+from blindtrial_eval.hosted.sandbox import AgentSandbox
 from blindtrial_eval.isolation.errors import LaneCancelled
-from blindtrial_eval.isolation.process import AgentProcess
-from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_eval.play.loop import LocalStepper, Seat, play
+from blindtrial_eval.play.rehearsal import rehearse
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.protocol.action_log import pack_frames
 from blindtrial_eval.protocol.frames import Request, encode_request
+from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.draws import Draw
-
-__all__ = ["LaneCancelled", "LaneResult", "play_lane"]
+from blindtrial_eval.spec.hosted import HostedSpec
 
 _LOG_BATCH_BYTES = 2**18
 _FRAME_BYTES = 16
@@ -30,7 +28,7 @@ _FRAME_BYTES = 16
 
 @dataclass(frozen=True)
 class LaneResult:
-    """`outcome` has one lane, numbered 0, and no word of the agent's own.
+    """`outcome` has one lane, numbered 0, and holds no text that the agent wrote.
 
     `output` and `error` are the agent's: on a scored stage they may tell what it saw.
     `steps` counts numbered steps, as the action log does.
@@ -47,8 +45,26 @@ class LaneResult:
         return self.outcome.failures.get(0)
 
 
+class RehearsalFailure(NamedTuple):
+    """The agent has seen nothing hidden, so its team may read all of this."""
+
+    failure: str
+    output: str
+    error: str
+
+
+def rehearse_submission(
+    sandbox: AgentSandbox, folder: Path, task: Task, spec: HostedSpec, cancelled: Callable[[], bool]
+) -> RehearsalFailure | None:
+    with closing(start_player(sandbox, folder, spec, task, 0, cancelled)) as player:
+        rehearse(player)
+    if player.failed is None:
+        return None
+    return RehearsalFailure(player.failed.failure, player.output, player.failed.text)
+
+
 def play_lane(
-    sandbox: Sandbox,
+    sandbox: AgentSandbox,
     folder: str | os.PathLike[str],
     draw: Draw,
     task_name: str,
@@ -63,18 +79,15 @@ def play_lane(
     if the sandbox does not start, and `SandboxKilled` if it is killed from outside. `cancelled` is
     asked up to ten times a second, and its yes raises `LaneCancelled`.
     """
-    folder, competition = Path(folder), draw.competition
-    manifest, task = read_manifest(folder), competition.task(task_name)
-    [seed] = lane_seeds(manifest.seed, [lane])
-    kind = CommandPlayer if manifest.command else PythonPlayer
+    competition = draw.competition
+    task = competition.task(task_name)
     if cancelled():
         raise LaneCancelled("The lane was cancelled.")
     with closing(draw.open(task, [lane])) as engine:
         stepper = _RecordingStepper(engine, log)
-        process = AgentProcess(sandbox, folder, competition.hosted, manifest.command, cancelled)
-        with closing(process):
-            player = kind(process, competition.public_task(task), manifest, seed)
-            play([Seat(player, stepper)])
+        public = competition.public_task(task)
+        player = start_player(sandbox, Path(folder), competition.hosted, public, lane, cancelled)
+        play([Seat(player, stepper)])
         stepper.flush()
         outcome = Outcome.of(engine)
     if player.failed:
@@ -83,9 +96,9 @@ def play_lane(
         outcome = outcome._replace(failures={0: player.failed.failure})
     return LaneResult(
         outcome=outcome,
-        output=process.output.decode(errors="replace"),
+        output=player.output,
         error=player.failed.text if player.failed else None,
-        cpu_seconds=process.watch.usage.cpu_seconds,
+        cpu_seconds=player.process.watchdog.usage.cpu_seconds,
         steps=stepper.seq,
     )
 

@@ -1,54 +1,61 @@
 """The agent inside a sandbox, as a player of one lane. Every action is checked again out here."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
 from blindtrial_envs import step as bits
-from blindtrial_envs.actions import blank_actions, cast_actions
 from blindtrial_envs.errors import ActionError
 from blindtrial_envs.step import Step
-from blindtrial_eval.hosted import channel
-from blindtrial_eval.hosted.submission.manifest import Manifest
+from blindtrial_eval.hosted.inside import channel
+from blindtrial_eval.hosted.sandbox import AgentSandbox
+from blindtrial_eval.hosted.submission.manifest import Manifest, read_manifest
 from blindtrial_eval.isolation.errors import AgentFailed
-from blindtrial_eval.isolation.process import AgentProcess
-from blindtrial_eval.play.lane_env import one_action
+from blindtrial_eval.isolation.process import SandboxProcess
+from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_eval.play.players import Player
 from blindtrial_eval.protocol.task import Task, task_to_json
+from blindtrial_eval.spec.hosted import HostedSpec
 
-_LAST_WORDS_SECONDS = 2.0
+_SECONDS_TO_END = 2.0
 _MOST_LOOKED_UP = 256
 
 
 class SandboxPlayer(Player):
     """`failed` says why it forfeited. The loop's `faults` stay empty, since those are logged."""
 
-    def __init__(self, process: AgentProcess, task: Task, manifest: Manifest, seed: int) -> None:
+    def __init__(self, process: SandboxProcess, task: Task, manifest: Manifest, seed: int) -> None:
         super().__init__(task, 1)
         self.failed: AgentFailed | None = None
-        self._process = process
-        self._space = space = task.action_space
-        self._blank = blank_actions(space, 1)
-        self._whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
+        self.process = process
+        self._blank = self._action_layout.blank(1)
         self._opening = {"task": task_to_json(task), "seed": seed, "params": manifest.params}
         if manifest.agent:
             self._opening["agent"] = manifest.agent
 
+    @property
+    def output(self) -> str:
+        """What the agent printed: all of it, once the player is closed."""
+        return self.process.output.decode(errors="replace")
+
+    def close(self) -> None:
+        self.process.close()
+
     def act(self, step: Step) -> tuple[NDArray[Any], list[int]]:
         self.seq += 1
-        process, flags = self._process, step.flags.item()
-        process.watch.steps = self.seq
+        process, flags = self.process, step.flags.item()
+        process.watchdog.steps = self.seq
         if flags & bits.DONE:
             # The score stands, whatever the agent does now.
             if not self.failed:
                 with suppress(AgentFailed):
                     last = b"" if flags == bits.DONE else self._encode(step, flags)
-                    process.finish(last, _LAST_WORDS_SECONDS)
+                    process.finish(last, _SECONDS_TO_END)
             return self._blank, []
         try:
             if not self.seq:
@@ -76,7 +83,7 @@ class PythonPlayer(SandboxPlayer):
         """Looking a discrete action up is quicker than decoding it."""
         return {
             channel.ACTION + channel.WHOLE_ACTION.pack(action): self._blank + action
-            for action in self._whole_actions[:_MOST_LOOKED_UP]
+            for action in range(min(self._action_layout.labels, _MOST_LOOKED_UP))
         }
 
     def _encode(self, step: Step, flags: int) -> bytes:
@@ -86,19 +93,19 @@ class PythonPlayer(SandboxPlayer):
         return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())
 
     def _read_action(self, flags: int) -> NDArray[Any]:
-        head = bytes(self._process.read(channel.SHORTEST_ANSWER))
+        head = bytes(self.process.read(channel.SHORTEST_ANSWER))
         if (action := self._usual_answers.get(head)) is not None:
             return action
         if head[:1] != channel.ACTION:
             raise self._read_failure(head)
-        data = head[1:] + self._process.read(1 + self._blank.nbytes - len(head))
-        return one_action(self._space, np.frombuffer(data, self._blank.dtype))
+        data = head[1:] + self.process.read(1 + self._blank.nbytes - len(head))
+        return self._action_layout.check_action(self._action_layout.from_wire(data, 0, 1))
 
     def _read_failure(self, head: bytes) -> AgentFailed:
         if (kind := head[0]) <= len(channel.FAILURES):
             (length,) = channel.LENGTH.unpack(head[1:])
             if length <= channel.MAX_TEXT_BYTES:
-                text = self._process.read(length).replace(b"\0", b"?").decode(errors="replace")
+                text = self.process.read(length).replace(b"\0", b"?").decode(errors="replace")
                 return AgentFailed(channel.FAILURES[kind - 1], text)
         return AgentFailed("error", "The agent wrote into the channel that carries its steps.")
 
@@ -107,17 +114,18 @@ class CommandPlayer(SandboxPlayer):
     """Speaks JSON lines; docs/hosted.md describes them."""
 
     def _encode(self, step: Step, flags: int) -> bytes:
-        line = {"observation": step.observations[0].tolist(), "reward": step.rewards.item()}
+        observation = self._observation_layout.member_to_json(step.observations)
+        line = {"observation": observation, "reward": step.rewards.item()}
         line |= {name: bool(flags & bit) for name, bit in bits.FLAGS.items()}
         line |= {name: values.item() for name, values in bits.timing_of(step).items()}
         return json.dumps(line).encode() + b"\n"
 
     def _read_action(self, flags: int) -> NDArray[Any]:
-        line = self._process.read_line(4096 + 64 * self._blank.size)
+        line = self.process.read_line(4096 + 64 * self._blank.size)
         if flags & bits.RESTING:
             return self._blank
         try:
-            return cast_actions(self._space, one_action(self._space, json.loads(line.decode())))
+            return self._action_layout.check_action(json.loads(line.decode()))
         except ActionError:
             raise
         except (ValueError, RecursionError):
@@ -125,3 +133,18 @@ class CommandPlayer(SandboxPlayer):
                 f"expected an action as JSON, not {line.strip()[:80].decode(errors='replace')!r}. "
                 "Standard output is for actions; print everything else to standard error."
             ) from None
+
+
+def start_player(
+    sandbox: AgentSandbox,
+    folder: Path,
+    spec: HostedSpec,
+    task: Task,
+    lane: int,
+    cancelled: Callable[[], bool],
+) -> SandboxPlayer:
+    """The submission in `folder`, in a fresh sandbox that ends when the player is closed."""
+    manifest = read_manifest(folder)
+    kind = CommandPlayer if manifest.command else PythonPlayer
+    [seed] = lane_seeds(manifest.seed, [lane])
+    return kind(sandbox.start(folder, spec, manifest.command, cancelled), task, manifest, seed)

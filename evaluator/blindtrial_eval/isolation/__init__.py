@@ -1,9 +1,7 @@
-"""Hosted play: submissions, and the sandbox in which each of their lanes is played.
+"""A sandbox for code that is not ours. The caller says what runs in it, and within what limits.
 
-packing, archive, contents             a submission as a zip
-manifest, guessing                     which agent it holds
-bubblewrap, mounts, syscalls           the sandbox: what an agent can see and ask of the kernel
-private_code                           the organizers' code, which it must not see
-process, watch, usage, pairing         one running sandbox, and the watch on its limits
-players, channel, lane                 the agent inside as a player in the one play loop
+bubblewrap, mounts, syscalls       what the code can see, and ask of the kernel
+process                            one running sandbox: bytes go in and come out
+watchdog, usage, cpu_affinity      hold it to its limits, and keep it on the caller's core
+supervisor, tracer                 its first process, which starts the code and says how it ended
 """

@@ -1,46 +1,36 @@
-"""Finds bubblewrap, proves that it works here, and spells out its command line."""
+"""Finds bubblewrap on this machine, and builds its command line."""
 
 import os
 import platform
 import re
 import shutil
-import sys
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from blindtrial_envs import engine
 from blindtrial_eval.isolation.errors import SandboxUnavailable
+from blindtrial_eval.isolation.limits import MIB, Limits
 from blindtrial_eval.isolation.mounts import (
     AGENT_FOLDER,
     PACKAGE_FOLDER,
+    Interpreter,
     Mount,
-    ask_interpreter,
     find_mounts,
     mount_flags,
+    package_mounts,
 )
-from blindtrial_eval.isolation.private_code import private_code
 from blindtrial_eval.isolation.syscalls import MACHINES
-from blindtrial_eval.spec.hosted import MIB, HostedSpec
-
-__all__ = ["Sandbox", "SandboxUnavailable", "find_sandbox"]
 
 _NOBODY = "65534"
 _SCRATCH = "/tmp"
 # Where checkouts and settings are often kept, in containers above all.
 _PRIVATE = ("/usr/src", "/usr/local/src", "/usr/local/etc")
-# Numba keeps every domain here, compiled: secret plug-ins too.
-_COMPILED = Path(engine.__file__).with_name("__pycache__")
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 # Left alone, each of these starts a thread for every core, and reserves memory for it.
 _ONE_THREAD = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"),
     *("NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "GOMAXPROCS"),
-)
-_HOW = (
-    "Hosted agents need Linux 5.14 or later on x86-64 or ARM64, with bubblewrap 0.8 or later "
-    "(apt install bubblewrap) and user namespaces allowed; docs/operations.md has the details."
 )
 
 
@@ -55,14 +45,25 @@ class Sandbox:
     mounts: tuple[Mount, ...]
     hidden: tuple[str, ...]
 
-    def __str__(self) -> str:
-        return (
-            f"Hosted agents run in bubblewrap on {self.python}, with that Python's libraries and "
-            "this installation's Blindtrial. No cgroup is used: memory is limited strictly for "
-            "each process, and ten times a second for their sum."
+    @classmethod
+    def build(
+        cls,
+        interpreter: Interpreter,
+        packages: Iterable[str],
+        hidden: Iterable[str | os.PathLike[str]],
+    ) -> Self:
+        """Show this installation's `packages`, but nothing `hidden`, even inside what is shown."""
+        covered = tuple(str(Path(path).resolve()) for path in (*hidden, *_PRIVATE))
+        return cls(
+            bwrap=_program("bwrap"),
+            setpriv=_program("setpriv") if os.geteuid() == 0 else None,
+            python=interpreter.executable,
+            python_path=(PACKAGE_FOLDER, *interpreter.user_packages),
+            mounts=(*find_mounts(interpreter, covered), *package_mounts(packages)),
+            hidden=covered,
         )
 
-    def command(self, folder: Path, limits: HostedSpec) -> list[str]:
+    def command(self, folder: Path, limits: Limits) -> list[str]:
         """bubblewrap and its flags, to be followed by more flags or by a program."""
         mounts = [*self.mounts, Mount(str(folder.resolve()), AGENT_FOLDER)]
         files = mount_flags(mounts, self.hidden)
@@ -114,63 +115,30 @@ def _device_flags() -> list[str]:
     return [*flags, "--symlink", "/proc/self/fd", "/dev/fd", "--symlink", _SCRATCH, "/dev/shm"]
 
 
-def find_sandbox(
-    python: str | os.PathLike[str] | None = None,
-    hidden: Iterable[str | os.PathLike[str]] = (),
-    modules: Iterable[str] = (),
-) -> Sandbox:
-    """Return a sandbox that has just been tried, or raise `SandboxUnavailable`.
-
-    `python` is what agents run on, by default this one; it needs NumPy and Gymnasium, but not
-    Blindtrial. `hidden` paths stay invisible even inside a folder that is mounted. So does
-    the code of `modules` and of every plug-in domain, as it is installed here.
-    """
-    _check_system()
-    bwrap = _program("bwrap")
-    from blindtrial_eval.isolation.process import (
-        AgentProcess,  # it builds on this module, and Linux
-    )
-
-    chosen = os.fspath(python or sys.executable)
-    interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
-    private = (*hidden, *_PRIVATE, _COMPILED, *private_code(modules, interpreter))
-    covered = tuple(str(Path(path).resolve()) for path in private)
-    sandbox = Sandbox(
-        bwrap=bwrap,
-        setpriv=_program("setpriv") if os.geteuid() == 0 else None,
-        python=interpreter.executable,
-        python_path=(PACKAGE_FOLDER, *interpreter.user_packages),
-        mounts=find_mounts(interpreter, covered),
-        hidden=covered,
-    )
-    with tempfile.TemporaryDirectory() as empty:
-        Path(empty).chmod(0o755)
-        try:
-            AgentProcess(sandbox, Path(empty), HostedSpec(), None).close()
-        except SandboxUnavailable as error:
-            if missing := re.search(r"No module named '([\w.]+)'", str(error)):
-                raise SandboxUnavailable(
-                    f"The agents' Python has no {missing[1]}. It needs NumPy and Gymnasium, but "
-                    f"not Blindtrial: {sandbox.python} -m pip install numpy gymnasium"
-                ) from error
-            raise SandboxUnavailable(f"{error}\n{_HOW}") from error
-    return sandbox
-
-
-def _check_system() -> None:
+def check_system(advice: str) -> None:
+    """Raise `SandboxUnavailable` if this machine lacks what a sandbox needs."""
     version = [int(number) for number in re.findall(r"\d+", platform.release())[:2]]
     # Before 5.14, all of a user's sandboxes would share one limit on processes.
     if platform.system() != "Linux" or platform.machine() not in MACHINES or version < [5, 14]:
         here = f"{platform.system()} {platform.release()} on {platform.machine()}"
-        raise SandboxUnavailable(f"There is no sandbox for {here}. {_HOW}")
+        raise SandboxUnavailable(f"There is no sandbox for {here}. {advice}")
     if not Path("/proc/thread-self/children").exists():
         raise SandboxUnavailable(
             "This kernel was built without CONFIG_PROC_CHILDREN, so agents cannot be measured."
         )
+    _program("bwrap", advice)
+    if os.geteuid() == 0:
+        _program("setpriv", advice)
 
 
-def _program(name: str) -> str:
+def _program(name: str, advice: str = "") -> str:
     if not (path := shutil.which(name)):
         package = "bubblewrap" if name == "bwrap" else "util-linux"
-        raise SandboxUnavailable(f"{name}, of the package {package}, is not installed. {_HOW}")
+        raise SandboxUnavailable(f"{name}, of the package {package}, is not installed. {advice}")
     return str(Path(path).resolve())
+
+
+def find_sandbox() -> Sandbox:
+    from blindtrial_eval.hosted.sandbox import find_sandbox
+
+    return find_sandbox()

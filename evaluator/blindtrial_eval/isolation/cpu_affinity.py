@@ -17,7 +17,7 @@ _QUICK_STEPS_A_SECOND = 2000
 _OWN_CORE = 0.7
 
 
-class Pairing:
+class CoreSharing:
     """Use it from the thread that steps the engine."""
 
     def __init__(self) -> None:

@@ -1,4 +1,4 @@
-"""Which of the host's files an agent sees: the system's programs, one Python, and Blindtrial."""
+"""Which of the host's files an agent sees: the system's programs, one Python, and some packages."""
 
 import json
 import os
@@ -13,7 +13,6 @@ from blindtrial_eval.isolation.errors import SandboxUnavailable
 
 AGENT_FOLDER = "/agent"
 PACKAGE_FOLDER = "/blindtrial"
-PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _SETTINGS = ("ld.so.cache", "alternatives", "java*", "R")
 # Not the whole prefix: a virtualenv may have been made in a folder that holds other things.
@@ -70,12 +69,12 @@ def find_mounts(interpreter: Interpreter, hidden: Collection[str]) -> tuple[Moun
     for path in wanted:
         if path.exists() and not any(mount.shows(path, hidden) for mount in mounts):
             mounts.append(Mount(str(path.resolve()), str(path)))
-    return (*mounts, *_packages())
+    return tuple(mounts)
 
 
-def _packages() -> Iterator[Mount]:
+def package_mounts(packages: Iterable[str]) -> Iterator[Mount]:
     """This installation's own, so that the agents' Python needs none and both ends agree."""
-    for name in PACKAGES:
+    for name in packages:
         spec = find_spec(name)
         assert spec and spec.origin
         yield Mount(str(Path(spec.origin).resolve().parent), f"{PACKAGE_FOLDER}/{name}")

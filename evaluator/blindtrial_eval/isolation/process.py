@@ -1,5 +1,6 @@
 """One running sandbox: bytes go in and come out, for as long as the agent keeps to its limits."""
 
+import ctypes
 import json
 import os
 import platform
@@ -11,29 +12,26 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from blindtrial_eval.isolation.bubblewrap import Sandbox
 from blindtrial_eval.isolation.errors import (
     AgentFailed,
     LaneCancelled,
     SandboxKilled,
     SandboxUnavailable,
 )
-from blindtrial_eval.isolation.process_handles import open_handle, send_kill
+from blindtrial_eval.isolation.limits import KIB, MIB, Limits
 from blindtrial_eval.isolation.syscalls import sandbox_filter
-from blindtrial_eval.isolation.watchdog import WATCH_SECONDS, Watch
-from blindtrial_eval.spec.hosted import KIB, MIB, HostedSpec
+from blindtrial_eval.isolation.watchdog import WATCH_SECONDS, Watchdog
 
-if TYPE_CHECKING:
-    from blindtrial_eval.isolation.bubblewrap import Sandbox
-
-_FIRST_PROCESS = "blindtrial_eval.hosted.inside.supervisor"
+_SUPERVISOR = "blindtrial_eval.isolation.supervisor"
 _START_SECONDS = 120
 _CHUNK = 64 * KIB
+_PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424  # the same on every machine
 
 
-class AgentProcess:
-    """Runs `command`, or with None the runner of Python agents.
+class SandboxProcess:
+    """Runs `program`: the words of a command, or the name of a module that calls `supervise`.
 
     The constructor raises `SandboxUnavailable`, and returns before any of the agent's code can
     run. From `begin` on, whatever goes wrong is `AgentFailed`, to be passed through `explain`.
@@ -41,35 +39,37 @@ class AgentProcess:
 
     def __init__(
         self,
-        sandbox: "Sandbox",
+        sandbox: Sandbox,
         folder: Path,
-        limits: HostedSpec,
-        command: list[str] | None,
+        limits: Limits,
+        program: list[str] | str,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
         self.output = bytearray()
         self._limits = limits
-        self._command = command
+        self._module, self._command = (
+            (program, None) if isinstance(program, str) else (_SUPERVISOR, program)
+        )
         self._cancelled = cancelled
         self._unread = bytearray()
         self._ended: str | None = None
         self._killed: str | None = None
         self._closing = ExitStack()
         try:
-            self.watch = Watch(self._start(sandbox, folder), limits)
+            self.watchdog = Watchdog(self._start(sandbox, folder), limits)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
                 said = self.output.decode(errors="replace").strip()[-2000:]
                 raise SandboxUnavailable(f"The sandbox did not start: {said or error}") from error
             raise
-        self._closing.callback(self.watch.close)
+        self._closing.callback(self.watchdog.close)
         self.output.clear()
         self._poll = select.poll()
         for fd in (self._answers, self._prints, self._control.fileno()):
             self._poll.register(fd, select.POLLIN)
 
-    def _start(self, sandbox: "Sandbox", folder: Path) -> int:
+    def _start(self, sandbox: Sandbox, folder: Path) -> int:
         """Return the id of the sandbox's first process, once that is ready."""
         with ExitStack() as theirs:
             stdin, self._steps = _pipe(theirs, self._closing)
@@ -90,8 +90,7 @@ class AgentProcess:
                 [
                     *sandbox.command(folder, self._limits),
                     *("--seccomp", str(rules), "--info-fd", str(info_end)),
-                    *(sandbox.python, "-P", "-m", _FIRST_PROCESS, str(control.fileno())),
-                    "command" if self._command else "python",
+                    *(sandbox.python, "-P", "-m", self._module, str(control.fileno())),
                 ],
                 stdin=stdin,
                 stdout=stdout,
@@ -106,7 +105,7 @@ class AgentProcess:
         if not self._control.recv(1):
             raise OSError("it ended without a word")
         first = int(json.loads(os.read(info, _CHUNK))["child-pid"])
-        handle = open_handle(first)
+        handle = _open_handle(first)
         self._closing.callback(_kill, handle)
         with suppress(OSError):  # if the host runs out of memory, agents go first
             for pid in (first, *Path(f"/proc/{first}/task/{first}/children").read_text().split()):
@@ -174,13 +173,11 @@ class AgentProcess:
         return self.read(end + 1)
 
     def finish(self, last: bytes, seconds: float) -> None:
-        """Send the last bytes, and give the agent a moment to print its last words and end."""
-        self.watch.allow_only(seconds)
+        """Send the last bytes, and give the agent a moment to finish printing and end."""
+        self.watchdog.allow_only(seconds)
         self.write(last)
-        with Path(os.devnull).open("wb") as nothing:
-            os.dup2(
-                nothing.fileno(), self._steps, inheritable=False
-            )  # closes, but keeps the number
+        with Path(os.devnull).open("wb") as nothing:  # closes the pipe, but keeps its number
+            os.dup2(nothing.fileno(), self._steps, inheritable=False)
         while not self._ended:
             self._read_more()
             self._unread.clear()
@@ -188,7 +185,7 @@ class AgentProcess:
     def explain(self, failed: AgentFailed) -> AgentFailed:
         """Return the failure under its real cause, or raise if that is not the agent."""
         self._read_endings()
-        explained = self.watch.explain(failed)
+        explained = self.watchdog.explain(failed)
         if self._killed and explained.failure not in ("cpu_limit", "memory_limit"):
             if self._cancelled():  # whatever is stopping the worker may have got here first
                 raise LaneCancelled("The lane was cancelled.")
@@ -220,10 +217,10 @@ class AgentProcess:
         if self._prints in ready and not self._read_output():
             limit = self._limits.output_kb
             raise AgentFailed("output_limit", f"The agent printed more than {limit:,} KiB.")
-        if self.watch.is_due(began, time.monotonic()):
+        if self.watchdog.is_due(began, time.monotonic()):
             if self._cancelled():
                 raise LaneCancelled("The lane was cancelled.")
-            self.watch.check()
+            self.watchdog.check()
             self._read_endings()
             if self._killed:  # the agent may be left unable to read, or go on without a child
                 raise AgentFailed("error", self._killed)
@@ -266,10 +263,27 @@ def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
     return ends
 
 
+def _open_handle(pid: int) -> int:
+    """Unlike its id, a process's handle never comes to mean another. It is readable at its end."""
+    return _system_call(_PIDFD_OPEN, pid, 0)
+
+
+def _send_kill(handle: int) -> None:
+    _system_call(_PIDFD_SEND_SIGNAL, handle, signal.SIGKILL, 0, 0)
+
+
+def _system_call(*arguments: int) -> int:
+    """By number, because Conda builds Python without `os.pidfd_open`."""
+    result: int = ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, arguments))
+    if result < 0:
+        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+    return result
+
+
 def _kill(handle: int) -> None:
     """The kernel ends every process of a sandbox before it lets the first one go."""
     with suppress(ProcessLookupError):
-        send_kill(handle)
+        _send_kill(handle)
     gone = select.poll()
     gone.register(handle, select.POLLIN)
     gone.poll(_START_SECONDS * 1000)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from blindtrial_eval.spec.hosted import KIB
+from blindtrial_eval.isolation.limits import KIB
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 # What the kernel holds for a file in the scratch folder, however empty.

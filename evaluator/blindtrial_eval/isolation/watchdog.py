@@ -2,26 +2,26 @@
 
 import time
 
-from blindtrial_eval.isolation.cpu_affinity import Pairing
+from blindtrial_eval.isolation.cpu_affinity import CoreSharing
 from blindtrial_eval.isolation.errors import AgentFailed
+from blindtrial_eval.isolation.limits import MIB, Limits
 from blindtrial_eval.isolation.usage import Meter, Usage
-from blindtrial_eval.spec.hosted import MIB, HostedSpec
 
 WATCH_SECONDS = 0.1
 # An agent that neither answers nor computes for this long is stuck, and need not use up its time.
 STUCK_SECONDS = 60.0
 
 
-class Watch:
-    def __init__(self, first: int, limits: HostedSpec) -> None:
+class Watchdog:
+    def __init__(self, first: int, limits: Limits) -> None:
         self.usage = Usage()
         self.steps = 0
         self._limits = limits
         self._meter = Meter(first, limits.memory_mb * MIB)
-        self._pairing = Pairing()
+        self._cores = CoreSharing()
         self._checked = time.monotonic()
         self._waited = 0.0
-        self._longest_wait = limits.backstop_seconds
+        self._longest_wait = limits.wait_seconds
         self._progress = (0, 0.0)
         self._progressed_at = 0.0
 
@@ -51,7 +51,7 @@ class Watch:
         if self._waited > self._longest_wait:
             text = f"The agent kept its lane waiting for more than {self._longest_wait:g} s."
             raise AgentFailed("timeout", text)
-        self._pairing.review(self.steps, usage)
+        self._cores.review(self.steps, usage)
 
     def measure(self) -> Usage:
         self.usage = self._meter.read()
@@ -72,5 +72,5 @@ class Watch:
         return failed
 
     def close(self) -> None:
-        self._pairing.close()
+        self._cores.close()
         self.measure()

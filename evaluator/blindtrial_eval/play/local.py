@@ -11,11 +11,11 @@ from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_eval.play.agents import Agent, lane_seeds
 from blindtrial_eval.play.apart.fused import may_fuse, play_fused_with_twin
 from blindtrial_eval.play.apart.guard import Guard
-from blindtrial_eval.play.apart.solitary import SolitaryPlayer
+from blindtrial_eval.play.apart.lane_processes import ApartPlayer
 from blindtrial_eval.play.apart.twins import SharingError
 from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.loop import LocalStepper, Seat, play
-from blindtrial_eval.play.players import BatchPlayer, Player, make_player
+from blindtrial_eval.play.players import BatchPlayer, Player
 from blindtrial_eval.play.result import Curve, Outcome
 from blindtrial_eval.spec.draws import Draw
 
@@ -40,8 +40,6 @@ def play_locally(
         name: local_task(draw, agent, draw.competition.task(name), indexes)
         for name, indexes in lanes.items()
     }
-    if agent.is_reference:
-        return _play(draw, lanes, lambda name: make_player(agent, tasks[name], seeds[name]), show)
     with Guard(agent, list(seeds.values())) as guard:
         try:
             if guard.needs_twins and may_fuse(draw, agent, lanes):
@@ -60,7 +58,7 @@ def play_locally(
                 shares[name] = (start + own[0] * len(places)) / count
                 show(list(shares.values()))
 
-            player = SolitaryPlayer(guard.template, tasks[name], seeds[name], places)
+            player = ApartPlayer(guard.template, tasks[name], seeds[name], places)
             part = {name: [lanes[name][place] for place in places]}
             return _play(draw, part, lambda name: player, show_part)[name]
 

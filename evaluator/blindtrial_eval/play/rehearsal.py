@@ -1,15 +1,11 @@
-"""Tries an agent on made-up observations, so that a typo costs no run."""
+"""Tries an agent on made-up observations, so that a typo costs no run, remote or hosted."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from typing import NoReturn
+from collections.abc import Iterator
 
 import numpy as np
 
-from blindtrial_envs.errors import ActionError, AgentError
 from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED, Step
-from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.players import make_player
+from blindtrial_eval.play.players import Player
 from blindtrial_eval.protocol.task import Task, own_copy
 
 
@@ -27,7 +23,7 @@ def _script(task: Task) -> list[int]:
     return script
 
 
-def made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
+def _made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
     space = own_copy(task, 0).observation_space
     for seq, flags in enumerate(_script(task)):
         observations = np.repeat([space.sample()], lanes, axis=0)
@@ -38,18 +34,8 @@ def made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
         yield step
 
 
-def rehearse(agent: Agent, task: Task, seeds: Sequence[int]) -> None:
-    """Raise `AgentError` if the agent cannot be built, raises, or picks an invalid action."""
-    seeds = seeds if agent.form == "batch" else seeds[:1]
-    with closing(make_player(agent, task, seeds)) as player:
-        for step in made_up_steps(task, len(seeds)):
-            player.act(step)
-            if player.faults:
-                fail_rehearsal(agent, task, player.faults[0].error)
-
-
-def fail_rehearsal(agent: Agent, task: Task, error: BaseException, how: str = "") -> NoReturn:
-    raise AgentError(
-        f"{agent.name} failed its rehearsal on made-up observations of task {task.name}{how}, "
-        f"so nothing was charged. {type(error).__name__}: {error}"
-    ) from (None if isinstance(error, ActionError) else error)
+def rehearse(player: Player) -> None:
+    """Play until the script ends or a lane is lost. The player then says what went wrong."""
+    for step in _made_up_steps(player.task, player.lanes):
+        if player.act(step)[1]:
+            return

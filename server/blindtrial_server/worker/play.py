@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import shutil
 import traceback
 from collections.abc import Iterable
 from contextlib import nullcontext
@@ -10,15 +9,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from blindtrial_envs.numerics import fingerprint
+from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.baselines.lookup import find_agent
-from blindtrial_eval.hosted.submission.archive import unpack
-from blindtrial_eval.isolation.bubblewrap import Sandbox, SandboxUnavailable, find_sandbox
-from blindtrial_eval.isolation.errors import LaneCancelled
-from blindtrial_eval.isolation.private_code import installation_stamp
+from blindtrial_eval.hosted.private_code import installation_stamp
+from blindtrial_eval.hosted.sandbox import AgentSandbox, find_sandbox
+from blindtrial_eval.hosted.submission.archive import unpack_once
+from blindtrial_eval.isolation.errors import LaneCancelled, SandboxUnavailable
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
-from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server.contest.allowed_baselines import forbidden_baseline
 from blindtrial_server.store.disk import flush
@@ -49,20 +48,20 @@ def carry_out(order: Order) -> Played:
 
 def sandbox_for(
     python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...] = ()
-) -> Sandbox:
+) -> AgentSandbox:
     """Found anew after any installation, which may have brought code that must be hidden."""
     return _sandbox(python, hidden, modules, installation_stamp())
 
 
-# A failure is not remembered, so a machine that is mended hosts without a restart.
+# A failure is not remembered, so a machine that is repaired hosts without a restart.
 @lru_cache(maxsize=8)
 def _sandbox(
     python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...], stamp: object
-) -> Sandbox:
+) -> AgentSandbox:
     return find_sandbox(python, hidden, modules)
 
 
-def _sandbox_of(order: Order) -> Sandbox:
+def _sandbox_of(order: Order) -> AgentSandbox:
     """Modules are looked up here, since a cluster's machine may keep them anywhere."""
     modules = {*order.allowed_modules, *recorded_modules(order.home)}
     return sandbox_for(order.agent_python, order.hidden, tuple(sorted(modules)))
@@ -96,13 +95,13 @@ def _baseline(order: Order, draw: Draw) -> Played:
 
 
 def _rehearse(order: Order, draw: Draw) -> Played:
-    from blindtrial_eval.hosted.rehearsal import rehearse_submission  # Linux only
+    from blindtrial_eval.hosted.lane import rehearse_submission  # Linux only
 
     spec, sandbox = draw.competition, _sandbox_of(order)
     folder = _unpacked(order, spec)
     for task in map(spec.public_task, spec.tasks):
-        if flop := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
-            return Played(output=_printed(flop.output, flop.error), failure=flop.failure)
+        if failed := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
+            return Played(output=_printed(failed.output, failed.error), failure=failed.failure)
     return Played()
 
 
@@ -116,7 +115,7 @@ def _lane(order: Order, draw: Draw) -> Played:
         result = play_lane(
             sandbox, folder, draw, order.task, order.lanes[0], log=log, cancelled=order.cancelled
         )
-    logs: list[str | None] = [_settled(path)] if logged else []
+    logs: list[str | None] = [_flushed(path)] if logged else []
     return Played(result.outcome, _printed(result.output, result.error), logs, None, fingerprint())
 
 
@@ -126,8 +125,8 @@ def _merge(order: Order, draw: Draw) -> Played:
         if None in names:  # version 0.1.0 kept no log that passed its cap
             merged.append(None)
             continue
-        space = draw.competition.task(task).dynamics.action_space
-        pieces = merge_logs([order.folder / str(name) for name in names], space, order.folder)
+        layout = action_layout(draw.competition.task(task).dynamics.action_space)
+        pieces = merge_logs([order.folder / str(name) for name in names], layout, order.folder)
         merged.append(_write_log(order, pieces))
     return Played(logs=merged)
 
@@ -136,7 +135,7 @@ def _write_log(order: Order, pieces: Iterable[bytes]) -> str:
     path = _new_log(order)
     with path.open("wb") as log:
         log.writelines(pieces)
-    return _settled(path)
+    return _flushed(path)
 
 
 def _new_log(order: Order) -> Path:
@@ -144,28 +143,15 @@ def _new_log(order: Order) -> Path:
     return order.folder / f"{secrets.token_hex(12)}.gz"
 
 
-def _settled(log: Path) -> str:
+def _flushed(log: Path) -> str:
     """The name of a log, once it is safely on disk."""
     flush(log, top=log.parents[2])  # the home
     return log.name
 
 
 def _unpacked(order: Order, spec: Competition) -> Path:
-    """All lanes share one read-only copy, which appears whole or not at all."""
     assert order.submission
-    folder = order.folder / "agent"
-    if not folder.exists():
-        draft = order.folder / secrets.token_hex(12)
-        # It was accepted, so limits that have been lowered since do not apply.
-        sizes = {"upload_mb": MAX_UPLOAD_MB, "unpacked_mb": MAX_UNPACKED_MB}
-        try:
-            unpack(order.submission, draft, spec.hosted.model_copy(update=sizes))
-            draft.rename(folder)
-        except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
-            if not folder.exists():  # else another lane was quicker
-                raise
-    return folder
+    return unpack_once(order.submission, order.folder / "agent", spec.hosted)
 
 
 def _printed(output: str, error: str | None) -> str:

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 import pytest
 
 import blindtrial
-from blindtrial._client import checkpoint as _checkpoint
-from blindtrial._client import stepper as _remote
+from blindtrial._client import checkpoint
 from blindtrial._client.api import DroppedError
 from blindtrial._client.channel import Channel
+from blindtrial._client.stepper import RemoteStepper
 from blindtrial_eval.hosted.lane import play_lane
-from blindtrial_eval.play.apart import history, solitary, twins
+from blindtrial_eval.play.apart import history, lane_processes, precheck, twins
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import pump
@@ -32,6 +32,13 @@ from tests.support.sharers import (
 )
 
 _slugs = (f"apart-{number}" for number in range(1000))
+
+
+@pytest.fixture(autouse=True)
+def _copies_are_waited_for(monkeypatch):
+    monkeypatch.setattr(twins, "_BRIEF_PATIENCE", 600)
+    monkeypatch.setattr(precheck, "_SECONDS", 600)
+    monkeypatch.setattr(precheck, "STUCK_SECONDS", 600)
 
 
 def create(server, file=None):
@@ -72,14 +79,14 @@ def test_a_run_that_is_caught_midway_goes_on_apart_and_resumes(
     server, monkeypatch, caplog, tmp_path, pickle_seconds
 ):
     monkeypatch.setenv("BLINDTRIAL_CHECKPOINTS", str(tmp_path))
-    monkeypatch.setattr(_checkpoint, "_SECONDS_BETWEEN", pickle_seconds)
-    monkeypatch.setattr(_checkpoint, "_PLAY_PER_PICKLE", 0)
+    monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN", pickle_seconds)
+    monkeypatch.setattr(checkpoint, "_PLAY_PER_PICKLE", 0)
     monkeypatch.setattr("blindtrial_eval.play.loop._WATCH_SECONDS", 0.005)
     monkeypatch.setattr(Late, "total", 0)
     monkeypatch.setattr(history, "_BUFFER_BYTES", 2000)
     slug = create(server, competition(lanes=2))
     team, expected = server.team(slug), scores(server.team(slug).run(LateAlone, "test"))
-    send, deaths = _remote.RemoteStepper.send, [60, 150]
+    send, deaths = RemoteStepper.send, [60, 150]
 
     def send_or_die(stepper, actions, forfeits):
         if deaths and stepper.position.seq == deaths[0]:
@@ -87,7 +94,7 @@ def test_a_run_that_is_caught_midway_goes_on_apart_and_resumes(
             raise KeyboardInterrupt
         send(stepper, actions, forfeits)
 
-    monkeypatch.setattr(_remote.RemoteStepper, "send", send_or_die)
+    monkeypatch.setattr(RemoteStepper, "send", send_or_die)
     for resume in (False, True):
         with pytest.raises(KeyboardInterrupt, match="resume=True"):
             team.run(Late, "test", resume=resume)
@@ -122,7 +129,7 @@ def test_lanes_that_cannot_be_parted_are_refused_before_the_charge(server, monke
     team = server.team(create(server))
     with pytest.raises(blindtrial.AgentError, match="only one lane"):
         team.run(ThreeOnly, "test")
-    monkeypatch.setattr(solitary, "_free_memory", lambda: 2**20)
+    monkeypatch.setattr(lane_processes, "_free_memory", lambda: 2**20)
     with pytest.raises(blindtrial.AgentError, match=r"free memory.*its own tables"):
         team.run(ByInstance, "test")
     assert team.quota("test")["used"] == 0
@@ -191,6 +198,6 @@ def test_a_sleep_does_not_use_up_the_clients_patience(server, monkeypatch):
     expected = scores(server.team(slug).run("random"))
     monkeypatch.setattr(Channel, "receive", receive_or_sleep)
     clock = SimpleNamespace(monotonic=lambda: monotonic() + slept[0], sleep=time.sleep)
-    for module in ("_api", "_remote"):
-        monkeypatch.setattr(f"blindtrial.{module}.time", clock)
+    for module in ("api", "stepper"):
+        monkeypatch.setattr(f"blindtrial._client.{module}.time", clock)
     assert scores(server.team(slug).run("random")) == expected

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import select
 
 import blindtrial
-from blindtrial._client import checkpoint as _checkpoint
+from blindtrial._client import checkpoint
 from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_server.contest.deadlines import Sweeper
 from blindtrial_server.store.tables import RunRow, TeamRow
@@ -112,7 +112,7 @@ def test_one_lanes_exception_forfeits_that_lane_of_a_remote_run(server):
 def test_a_run_whose_client_died_resumes_with_the_same_scores(
     server, monkeypatch, agent, pickle_seconds
 ):
-    monkeypatch.setattr(_checkpoint, "_SECONDS_BETWEEN", pickle_seconds)
+    monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN", pickle_seconds)
     monkeypatch.setattr("blindtrial_eval.play.loop._WATCH_SECONDS", 0.005)
     competition = car_competition({"episodes": 4})
     competition["tasks"].append({**competition["tasks"][0], "name": "short", "episodes": 1})
@@ -136,8 +136,8 @@ def test_a_checkpoint_torn_by_the_death_still_resumes(server, tmp_path, monkeypa
     slug = server.create()
     team = server.team(slug)
     die(team, Doomed, 100)
-    (file,) = tmp_path.glob("*.checkpoint")
-    file.write_bytes(file.read_bytes()[:-5])
+    (file,) = tmp_path.glob("*.steps")
+    file.write_bytes(file.read_bytes() + file.read_bytes()[:30])  # an entry that was cut short
     result = team.run(Doomed, "test", resume=True)
     assert (
         result.scores["car"].tolist()
@@ -149,12 +149,36 @@ def test_a_checkpoint_torn_by_the_death_still_resumes(server, tmp_path, monkeypa
 def test_an_agent_that_cannot_repeat_itself_resumes_all_the_same(server, caplog):
     class Fickle(Doomed):
         def __init__(self, task, seed):
+            super().__init__(task, seed + shift)
+
+    team, shift = server.team(server.create()), 0
+    die(team, Fickle, 200)
+    shift = 1
+    assert not np.isnan(team.run(Fickle, "test", resume=True).scores["car"]).any()
+    assert "does not repeat its actions" in caplog.text
+
+
+def test_an_unseeded_agent_repeats_itself_when_it_resumes(server, caplog):
+    class Unseeded(Doomed):
+        def __init__(self, task, seed):
             super().__init__(task, None)
 
     team = server.team(server.create())
-    die(team, Fickle, 200)
-    assert not np.isnan(team.run(Fickle, "test", resume=True).scores["car"]).any()
-    assert "does not repeat its actions" in caplog.text
+    die(team, Unseeded, 200)
+    assert team.run(Unseeded, "test", resume=True).failures == {"car": {}}
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 3000])
+def test_a_run_whose_steps_outgrow_their_room_still_resumes(server, monkeypatch, kept_bytes):
+    slug = server.create()
+    expected = server.team(slug).run(Wobbly, "test").scores["car"].tolist()
+    monkeypatch.setattr("blindtrial._client.runner.history_bytes", lambda *_: kept_bytes)
+    monkeypatch.setattr("blindtrial_eval.play.loop._WATCH_SECONDS", 0)
+    monkeypatch.setattr(checkpoint, "_MOST_LOGGED_BYTES", 4000)
+    die(team := server.team(slug), Doomed, 300)
+    die(team, Doomed, 100, resume=True)
+    assert team.run(Doomed, "test", resume=True).scores["car"].tolist() == expected
 
 
 def test_resuming_with_no_checkpoint_starts_nothing(server):
@@ -240,7 +264,7 @@ def test_resuming_with_other_parameters_is_refused(server):
 
 
 def test_catching_up_may_take_longer_than_the_idle_limit(server, clock, monkeypatch):
-    monkeypatch.setattr(_checkpoint, "_PRESENCE_SECONDS", 0)
+    monkeypatch.setattr(checkpoint, "_PRESENCE_SECONDS", 0)
     monkeypatch.setattr("blindtrial_server.remote.live_task.SAVE_SECONDS", 0)
     team = server.team(
         server.create(car_competition({"theta": {"start": "fixed"}}, validation={"lanes": 1}))

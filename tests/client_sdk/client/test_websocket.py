@@ -1,5 +1,6 @@
 """The SDK's WebSocket, against the `websockets` library's own server."""
 
+import random
 import threading
 from contextlib import closing, contextmanager, suppress
 
@@ -40,6 +41,17 @@ def test_a_message_in_fragments_arrives_whole_and_pings_are_answered():
         assert socket.receive() == "answered True"
 
 
+def test_messages_of_every_form_of_length_pass_both_ways():
+    def echo(peer):
+        for message in peer:
+            peer.send(message)
+
+    with talking_to(echo) as socket:
+        for length in (0, 125, 126, 2**16 - 1, 2**16):
+            socket.send(message := random.randbytes(length))
+            assert socket.receive() == message
+
+
 def test_parting_words_are_read_before_the_close():
     with talking_to(lambda peer: peer.send("superseded")) as socket:
         assert socket.receive() == "superseded"
@@ -51,9 +63,8 @@ def test_pings_do_not_keep_a_client_waiting_for_a_reply(monkeypatch):
     monkeypatch.setattr("blindtrial._client.websocket.REPLY_SECONDS", 0.2)
 
     def only_ping(peer):
-        for _ in range(100):
+        while True:
             peer.ping().wait(0.02)
-        peer.send(b"too late")
 
     with talking_to(only_ping) as socket, pytest.raises(DroppedError):
         socket.receive()

@@ -13,8 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from blindtrial_eval.hosted.lane import LaneCancelled
-from blindtrial_eval.isolation.bubblewrap import SandboxUnavailable
+from blindtrial_eval.isolation.errors import LaneCancelled, SandboxUnavailable
 from tests.support.hosting import play_files, real_sandbox, small_draw
 from tests.support.server import wait_until
 
@@ -23,6 +22,11 @@ ANSWER_ALL = "read opening; while read step; do echo 1; done"
 
 def shell(script):
     return {"agent.sh": script, "agent.toml": 'command = ["sh", "agent.sh"]'}
+
+
+@pytest.fixture(autouse=True)
+def _an_agent_has_time_to_end(monkeypatch):
+    monkeypatch.setattr("blindtrial_eval.hosted.players._SECONDS_TO_END", 60)
 
 
 @pytest.fixture
@@ -191,7 +195,7 @@ def test_sandboxes_do_not_use_up_each_others_processes(tmp_path, mark):
             for _ in range(3)
         ]
         try:
-            wait_until(lambda: len(sleepers(mark)) == 6, 30)
+            wait_until(lambda: len(sleepers(mark)) == 6)
             assert 0 not in {sleeper.uids().real for sleeper in sleepers(mark)}
         finally:
             over.append(True)
@@ -225,19 +229,18 @@ def test_nothing_outlives_its_worker(tmp_path, mark):
     real_sandbox()
     code = f"""
 from pathlib import Path
-from blindtrial_eval.isolation.bubblewrap import HostedSpec, find_sandbox
-from blindtrial_eval.isolation.process import AgentProcess
-agent = AgentProcess(find_sandbox(), Path.cwd(), HostedSpec(), ["sh", "-c", "setsid sleep {mark}"])
+from blindtrial_eval.hosted.sandbox import HostedSpec, find_sandbox
+agent = find_sandbox().start(Path.cwd(), HostedSpec(), ["sh", "-c", "setsid sleep {mark}"])
 agent.begin()
 agent.read(1)
 """
     tmp_path.chmod(0o755)
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as worker:
         try:
-            wait_until(lambda: sleepers(mark), 30)
+            wait_until(lambda: sleepers(mark))
         finally:
             worker.send_signal(signal.SIGKILL)
-    wait_until(lambda: not sleepers(mark), 10)
+    wait_until(lambda: not sleepers(mark))
 
 
 def test_an_agent_has_no_privilege_and_sees_no_more_of_the_checkout_than_it_needs(tmp_path):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.hosted.lane import play_lane
 from blindtrial_eval.protocol.action_log import read_frames
 from blindtrial_eval.protocol.frames import decode_request
@@ -42,7 +43,9 @@ def test_each_agent_meets_its_fate(name, tmp_path, surroundings, caplog):
     assert not caplog.text  # an agent's words would reach the server's log
     assert [path.name for path in surroundings["home"].iterdir()] == ["admin-token"]
     *_, last = read_frames(io.BytesIO(log.getvalue()))
-    request = decode_request(last, draw.competition.tasks[0].dynamics.action_space, 1)
+    request = decode_request(
+        last, action_layout(draw.competition.tasks[0].dynamics.action_space), 1
+    )
     assert (request.seq, request.forfeits) == (result.steps, [0] if animal.failure else [])
 
 

@@ -5,18 +5,18 @@ import subprocess
 
 import pytest
 
-from blindtrial_eval.isolation.process_handles import open_handle, send_kill
+from blindtrial_eval.isolation.process import _open_handle, _send_kill
 from tests.support.hosting import play_files
 
 
 def test_a_handle_kills_its_process_and_then_no_other():
     with subprocess.Popen(["sleep", "60"]) as process:
-        handle = open_handle(process.pid)
-        send_kill(handle)
+        handle = _open_handle(process.pid)
+        _send_kill(handle)
         assert select.select([handle], [], [], 30)[0]
     assert process.returncode == -signal.SIGKILL
     with pytest.raises(ProcessLookupError):
-        send_kill(handle)
+        _send_kill(handle)
     os.close(handle)
 
 

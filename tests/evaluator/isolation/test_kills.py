@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from blindtrial_envs.errors import BlindtrialError
-from blindtrial_eval.hosted.rehearsal import rehearse_submission
+from blindtrial_eval.hosted.lane import rehearse_submission
 from tests.support.hosting import play_files, real_sandbox, small_draw, unpacked, write_files
 from tests.support.kills import WAITS, named, sandbox_processes
 from tests.support.server import wait_until
@@ -54,6 +54,11 @@ def submission(code, after=""):
     return {"a.py": f"{START}\n{code}\n{after}", "agent.toml": 'agent = "a.py:agent"'}
 
 
+def program(code, after=""):
+    """As a command, which starts ten times as fast as an agent, since it imports no NumPy."""
+    return submission(code, after) | {"agent.toml": 'command = ["python3", "-S", "a.py"]'}
+
+
 def killing(play, victim, number):
     """Play until the agent has taken its name, and send the signal to one of its sandbox."""
     real_sandbox()
@@ -65,8 +70,8 @@ def killing(play, victim, number):
         return playing.result()
 
 
-def lane(tmp_path, before=""):
-    return lambda waits: play_files(tmp_path, submission(before, waits))
+def lane(tmp_path, before="", form=program):
+    return lambda waits: play_files(tmp_path, form(before, waits))
 
 
 @pytest.mark.parametrize(
@@ -79,7 +84,7 @@ def lane(tmp_path, before=""):
 )
 def test_a_kill_from_outside_is_the_platforms_fault(victim, number, tmp_path):
     with pytest.raises(BlindtrialError, match=r"killed.* from outside"):
-        killing(lane(tmp_path), victim, number)
+        killing(lane(tmp_path, form=submission if victim == "agent" else program), victim, number)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,7 @@ def test_a_rehearsal_that_is_killed_is_not_failed(tmp_path):
 
 def test_an_agent_that_is_over_its_memory_when_it_is_killed_is_at_fault(tmp_path, monkeypatch):
     # Without the regular measurements, as when it grows between two of them.
-    monkeypatch.setattr("blindtrial_eval.isolation.watchdog.Watch.is_due", lambda *_: False)
+    monkeypatch.setattr("blindtrial_eval.isolation.watchdog.Watchdog.is_due", lambda *_: False)
     grows = "import mmap; held = mmap.mmap(-1, 150 << 20)\n"
     grows += "for at in range(0, len(held), 4096): held[at] = 1"
     play = partial(play_files, tmp_path, draw=small_draw(memory_mb=128))
@@ -163,9 +168,9 @@ NO_SUCH_CALL = "Function not implemented"
     ],
 )
 def test_an_agent_that_kills_itself_fails_its_lane(code, says, tmp_path):
-    result = play_files(tmp_path, submission(code, "time.sleep(20)"))
+    result = play_files(tmp_path, program(code, "time.sleep(20)"))
     assert result.failure == "error", result
-    assert says in result.error
+    assert says in result.output + result.error
 
 
 def test_an_agent_may_stop_continue_and_end_its_own_children(tmp_path):

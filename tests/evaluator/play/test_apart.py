@@ -15,7 +15,7 @@ import pytest
 
 import blindtrial
 from blindtrial.agents import Sarsa
-from blindtrial_eval.play.agents import lane_seeds
+from blindtrial_eval.play.agents import as_agent, lane_seeds
 from blindtrial_eval.play.apart import leftovers, twins
 from tests.support import sharers
 from tests.support.cars import car, pump, save
@@ -27,6 +27,11 @@ APART = "a process of its own"
 
 def scores(agent, file=None, **options):
     return sharers.scores(blindtrial.evaluate(file or competition(), agent, **options))
+
+
+@pytest.fixture(autouse=True)
+def _brief_twins_are_waited_for(monkeypatch):
+    monkeypatch.setattr(twins, "_BRIEF_PATIENCE", 600)
 
 
 @pytest.fixture
@@ -50,6 +55,19 @@ def test_an_earlier_run_is_remembered_through_many_others(monkeypatch):
     scores(sharers.ByClass, lanes=1)
     expected = [scores(Counting, lanes=1) for _ in range(3)]
     assert scores(sharers.ByClass, lanes=1) == expected[0]
+
+
+def test_a_run_that_overlaps_another_leaves_nothing_for_the_next():
+    """As in two threads: both are caught, and the later one is the last to start again."""
+    agent, expected = as_agent(sharers.by_closure()), scores(Counting, lanes=1)
+    first = leftovers.Leftovers(agent)
+    for _ in range(50):
+        agent.make([0, 0])
+    second = leftovers.Leftovers(agent)
+    for run in (first, second):
+        run.discard_run()
+        run.record()
+    assert scores(agent.make, lanes=1) == expected
 
 
 def test_tasks_of_one_lane_each_share_nothing():

@@ -10,8 +10,9 @@ from gymnasium.wrappers import RecordEpisodeStatistics
 
 import blindtrial
 from blindtrial_eval.play.agents import as_agent, lane_seeds
+from blindtrial_eval.play.apart.guard import Guard
+from blindtrial_eval.play.apart.precheck import rehearse_agent
 from blindtrial_eval.play.local import play_locally
-from blindtrial_eval.play.rehearsal import rehearse
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import car, pump
@@ -202,7 +203,12 @@ def test_the_rehearsal_passes_a_sound_loop_and_catches_the_old_gym_interface():
 
     competition, before = read_competition(PROBED), sleeping_lanes()
     task = competition.public_task(competition.tasks[0])
-    rehearse(as_agent(forever), task, [1, 2])
+
+    def rehearse(train):
+        with Guard(as_agent(train), [[1, 2]]) as guard:
+            rehearse_agent(guard, task, [1, 2])
+
+    rehearse(forever)
     with pytest.raises(blindtrial.AgentError, match="too many values"):
-        rehearse(as_agent(old), task, [1, 2])
+        rehearse(old)
     assert sleeping_lanes() == before

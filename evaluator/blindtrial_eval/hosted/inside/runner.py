@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import blank_actions, cast_actions
 from blindtrial_envs.errors import ActionError, AgentError, InputError
-from blindtrial_envs.step import DONE, RESTING, Step, batch_shape, width
+from blindtrial_envs.spaces import action_layout, observation_layout
+from blindtrial_envs.step import DONE, RESTING, Step
 from blindtrial_eval.baselines.lookup import find_agent
-from blindtrial_eval.hosted import channel
+from blindtrial_eval.hosted.inside import channel
 from blindtrial_eval.isolation.errors import Failure
-from blindtrial_eval.play.lane_env import one_action
 from blindtrial_eval.play.players import LanePlayer, Player, make_player
 from blindtrial_eval.play.timing import Timing, blank_timing
 from blindtrial_eval.protocol.task import task_from_json
@@ -58,10 +56,9 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     answer = (
         _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player, timing)
     )
-    space = task.observation_space
-    dtype = np.dtype(np.int64 if isinstance(space, Discrete) else np.float32)
-    shape, start = batch_shape(space, 1), channel.REWARD.size
-    end = start + dtype.itemsize * width(space) + 1
+    layout = observation_layout(task.observation_space)
+    shape, dtype, start = (1, *layout.shape), layout.dtype, channel.REWARD.size
+    end = start + layout.nbytes + 1
     size = end + (channel.TIMING.size if timing else 0)
     while step := bytearray(steps.read(size)):
         (reward,), flags = channel.REWARD.unpack_from(step), step[end - 1]
@@ -91,18 +88,17 @@ def _batch_answers(player: Player, timing: Timing) -> Answer:
 
 def _lane_answers(player: LanePlayer) -> Answer:
     """As `player.act`, whose work on whole arrays would take most of a single lane's time."""
-    turn, space = player.turns[0], player.task.action_space
-    labels = isinstance(player.task.observation_space, Discrete)
-    whole_actions = range(int(space.n) if isinstance(space, Discrete) else 0)
-    blank = blank_actions(space, 1).tobytes()
+    turn, actions = player.turns[0], action_layout(player.task.action_space)
+    members = observation_layout(player.task.observation_space).for_lanes
+    labels, blank = range(actions.labels), actions.blank(1).tobytes()
 
     def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
-        action = turn(observations.item() if labels else observations[0], reward, flags)
+        action = turn(members(observations)[0], reward, flags)
         if flags & RESTING:
             return blank
-        if isinstance(action, _WHOLE) and int(action) in whole_actions:
+        if isinstance(action, _WHOLE) and int(action) in labels:
             return channel.WHOLE_ACTION.pack(action)
-        return cast_actions(space, one_action(space, action).astype(np.float64)).tobytes()
+        return actions.check_action(action).tobytes()
 
     return answer
 

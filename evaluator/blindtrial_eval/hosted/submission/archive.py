@@ -3,6 +3,8 @@
 import io
 import os
 import re
+import secrets
+import shutil
 import stat
 import zipfile
 from collections.abc import Iterator
@@ -20,7 +22,7 @@ from blindtrial_eval.hosted.submission.contents import (
     shown,
 )
 from blindtrial_eval.hosted.submission.manifest import Manifest
-from blindtrial_eval.spec.hosted import MIB, HostedSpec
+from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB, MIB, HostedSpec
 
 _MAX_INDEX_BYTES = 8 * MIB
 
@@ -123,3 +125,19 @@ def _file(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
             raise InputError(f"{damaged}: {error.strerror}.") from None
 
     return File(entry.file_size, bool(entry.external_attr >> 16 & stat.S_IXUSR), chunks)
+
+
+def unpack_once(archive: Path, folder: Path, limits: HostedSpec) -> Path:
+    """All lanes of a run share one read-only copy, which appears whole or not at all."""
+    if not folder.exists():
+        draft = folder.with_name(secrets.token_hex(12))
+        # It was accepted, so limits that have been lowered since do not apply.
+        sizes = {"upload_mb": MAX_UPLOAD_MB, "unpacked_mb": MAX_UNPACKED_MB}
+        try:
+            unpack(archive, draft, limits.model_copy(update=sizes))
+            draft.rename(folder)
+        except OSError:
+            shutil.rmtree(draft, ignore_errors=True)
+            if not folder.exists():  # else another lane was quicker
+                raise
+    return folder

@@ -4,16 +4,12 @@ An agent plays its lanes *together* in the caller's process, which is fast and k
 effects. *Twins*, which are copies of the agent in other processes, are shown a few of those lanes.
 If a twin ever acts otherwise, the lanes are played *apart*, each in a process of its own.
 
-    guard       decides between the two, for one run
-    tryout      rehearses copies before a remote run
-    twins       checks lanes that are together
-    fused       checks those that play inside the engine's loop
-    solitary    the player of lanes that are apart
-    history     the steps that twins and solitary agents are shown
-    copies      one copy of the agent, as the caller sees it
-    template    starts the copies, from the agent as it was before the run
-    inside      one copy of the agent, from within
-    entropy     gives a twin the entropy that its lane had
-    muting      keeps a twin from printing and writing
-    leftovers   what earlier runs changed in the caller's process
+    guard, precheck    decide between together and apart: during a run, and before a remote one
+    twins, fused       check lanes that are together; `fused` those inside the engine's loop
+    lane_processes     plays lanes that are apart
+    history            the past steps, which a new copy must be shown
+    copies, inside     one copy of the agent: from the caller's side, and from its own
+    template, links    start copies from the agent as it was before the run, and talk to them
+    muting             keeps a twin from printing and writing
+    leftovers          takes back, for the copies, what earlier runs taught the agent
 """

@@ -14,8 +14,8 @@ import numpy as np
 
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.play.apart.copies import Copy
 from blindtrial_eval.play.apart.guard import Guard
-from blindtrial_eval.play.apart.inside import Opening
 from blindtrial_eval.play.apart.twins import SharingError
 from blindtrial_eval.play.players import Player, make_player
 from blindtrial_eval.play.result import Outcome
@@ -53,26 +53,19 @@ def play_fused_with_twin(
     seeds: Mapping[str, Sequence[int]],
     show: Callable[[Sequence[float]], None],
 ) -> dict[str, Outcome]:
-    template, twins = guard.template, {}
+    twins = {}
     drawn = draw.competition.stored(), {k: v for k, v in vars(draw).items() if k != "competition"}
     for name, indexes in lanes.items():
         place = random.SystemRandom().randrange(min(1, len(indexes) - 1), len(indexes))
         job = partial(_play_alone, play, drawn, name, indexes[place])
-        task, link = tasks[name]._for_lanes([place]), template.start()
-        opening = Opening(task, [seeds[name][place]], guard.entropy, template.folder, job=job)
-        link.send(pickle.dumps(opening))
-        twins[name] = place, link
+        twins[name] = Copy(guard.template, tasks[name], seeds[name], [place], job=job)
     outcomes = play(
         draw, lanes, lambda name: make_player(guard.agent, tasks[name], seeds[name]), show
     )
-    for name, (place, link) in twins.items():
-        try:
-            alone = pickle.loads(link.receive()[0])
-        except EOFError:  # it failed, or died
-            alone = None
-        if alone is None or not np.array_equal(
-            alone, _returns(outcomes[name], place), equal_nan=True
-        ):
+    for name, twin in twins.items():
+        [place], (alone, _) = twin.lanes, twin.answer()
+        together = _returns(outcomes[name], place)
+        if not (alone and np.array_equal(pickle.loads(alone), together, equal_nan=True)):
             raise SharingError(f"on task {name}, lane {place}")
     return outcomes
 

@@ -1,51 +1,50 @@
 """Decides, for one run, whether an agent's lanes are played together or apart."""
 
 import logging
-import random
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import blank_actions
 from blindtrial_envs.step import DONE, Step
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.apart.entropy import with_entropy
-from blindtrial_eval.play.apart.history import History, step_fields
+from blindtrial_eval.play.apart.history import History, Recording
+from blindtrial_eval.play.apart.lane_processes import ApartPlayer, make_room
 from blindtrial_eval.play.apart.leftovers import Leftovers
-from blindtrial_eval.play.apart.solitary import SolitaryPlayer, make_room
 from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.apart.twins import SharingError, Twins
-from blindtrial_eval.play.generators import Generators
+from blindtrial_eval.play.generators import Generators, with_entropy
 from blindtrial_eval.play.players import Player, make_player
 from blindtrial_eval.protocol.task import Task
 
 log = logging.getLogger("blindtrial")
 
-# A local run starts again if it is caught, so its history is only for twins to pick from.
-_LOCAL_LANES = 40
-_LOCAL_STEP_BYTES = 2**14
-_LOCAL_HISTORY_BYTES = 2**28
-
 
 class Guard:
-    """Enter it before the agent is first built. `seeds` has those of each task's lanes."""
+    """Enter it before the agent is first built. `seeds` has those of each task's lanes.
 
-    def __init__(self, agent: Agent, seeds: Sequence[Sequence[int]]) -> None:
+    A resumed run passes the `entropy` that it began with.
+    """
+
+    def __init__(
+        self, agent: Agent, seeds: Sequence[Sequence[int]], entropy: int | None = None
+    ) -> None:
         self.agent = agent
         self.apart = False
-        self.entropy = secrets.randbits(128)
+        self.entropy = entropy or secrets.randbits(128)
         self.on_parting: Callable[[], None] = lambda: None
         self.tasks = len(seeds)
         self.lanes = sum(map(len, seeds))
         self._first_seed = seeds[0][0]
         self._template: Template | None = None
-        self._closing = ExitStack()
+        self._closing = self._exiting = ExitStack()
+        self.needs_twins = False
 
     def __enter__(self) -> Self:
+        if self.agent.is_reference:
+            return self
         with ExitStack() as stack:
             self._leftovers = Leftovers(self.agent)
             stack.callback(self._leftovers.record)
@@ -98,25 +97,26 @@ class Guard:
 class GuardedPlayer(Player):
     """Plays a task's lanes together, beside their twins.
 
-    With `history_bytes`, actions are final: it keeps every lane's steps, and goes on apart when
-    the guard says so. Without, `act` raises `SharingError`, and the caller starts again.
+    A remote run's actions are final. It says where its `older` steps are kept, as for a `History`,
+    and goes on apart when the guard says so. In a local run `act` raises `SharingError`, and the
+    caller starts again.
     """
 
     def __init__(
-        self, guard: Guard, task: Task, seeds: Sequence[int], history_bytes: int | None = None
+        self, guard: Guard, task: Task, seeds: Sequence[int], older: Recording | int | None = None
     ) -> None:
         super().__init__(task, len(seeds))
         self._guard = guard
         self._seeds = seeds
-        self._final = history_bytes is not None
-        if history_bytes is None:
-            chosen = _lanes_to_keep(task, self.lanes)
-            self.history = History(task, self.lanes, _LOCAL_HISTORY_BYTES, chosen)
-        else:
-            self.history = History(task, self.lanes, history_bytes)
+        self._final = older is not None
+        self._history = (
+            History.of_a_sample(task, self.lanes)
+            if older is None
+            else History(task, self.lanes, older)
+        )
         self._twins: Twins | None = None
         self._together: Player | None = None
-        self._solitary: SolitaryPlayer | None = None
+        self._apart: ApartPlayer | None = None
 
     def begin(self) -> None:
         """Start the twins, and build the agent unless it was restored."""
@@ -124,56 +124,39 @@ class GuardedPlayer(Player):
         if guard.apart:
             return
         # Twins that missed some steps would differ from any learner.
-        if guard.needs_twins and self.history.whole:
+        if guard.needs_twins and self._history.whole:
             self._twins = Twins(
-                guard.template,
-                self.history,
-                self.task,
-                self._seeds,
-                tasks=guard.tasks,
-                final=self._final,
+                guard.template, self._history, self.task, self._seeds, guard.tasks, self._final
             )
         if self._together is None:
             agent = with_entropy(guard.agent, guard.entropy)
             self._together = make_player(agent, self.task, self._seeds)
 
-    def save(self) -> tuple[Player | None, int, int]:
+    def save(self) -> tuple[Player | None, int]:
         """What a checkpoint must pickle. Lanes that are apart are rebuilt from the history."""
-        self.history.store()
-        guard = self._guard
-        return None if guard.apart else self._together, self.history.length, guard.entropy
+        return None if self._guard.apart else self._together, self.seq
 
-    def restore(self, saved: tuple[Player | None, int, int]) -> None:
-        self._together, length, self._guard.entropy = saved
-        self.history.restore(length)
-        self.seq = length - 1
+    def restore(self, saved: tuple[Player | None, int]) -> None:
+        self._together, self.seq = saved
+        self._history.resume_at(self.seq + 1)
 
     def act(self, step: Step) -> tuple[NDArray[Any], list[int]]:
         self.seq += 1
         if self._guard.apart:
             return self._act_apart(step)
-        player, twins = self._together, self._twins
+        player = self._together
         assert player
-        if twins is None:
-            self._keep(step)
-            actions, forfeits = player.act(step)
-            self.history.answer(actions, forfeits)
-            self.faults = player.faults
-            return actions, forfeits
         try:
-            twins.before(step)
-            actions, forfeits = player.act(step)
-            twins.after(actions, forfeits)
+            answer = self._twins.act_beside(player, step) if self._twins else player.act(step)
         except SharingError as error:
             if not self._final:
                 raise
             self._guard.part(error)
-            self.faults = []
             # The agent may have changed the step that it was given.
-            kept = self.history.length > self.seq
-            return self._act_apart(self.history.latest() if kept else step)
+            kept = self._history.length > self.seq
+            return self._act_apart(self._history.latest() if kept else step)
         self.faults = player.faults
-        return actions, forfeits
+        return answer
 
     def between_turns(self) -> None:
         if self._final and self._twins and not self._guard.apart:
@@ -184,39 +167,20 @@ class GuardedPlayer(Player):
 
     def close(self) -> None:
         with ExitStack() as stack:
-            for part in (self.history, self._twins, self._together, self._solitary):
-                if part:
-                    stack.callback(part.close)
-
-    def _keep(self, step: Step) -> None:
-        history = self.history
-        if history.length == self.seq:
-            if not history.room:
-                history.store()
-                history.clear_buffer()
-            history.add(step)
+            for part in filter(None, (self._history, self._twins, self._together, self._apart)):
+                stack.callback(part.close)
 
     def _act_apart(self, step: Step) -> tuple[NDArray[Any], list[int]]:
-        if self._solitary is None:
-            for part in (self._twins, self._together):
-                if part:
-                    part.close()
+        if self._apart is None:
+            for part in filter(None, (self._twins, self._together)):
+                part.close()
             self._twins = self._together = None
+            self.faults = []
             if step.flags.min() >= DONE:
-                return blank_actions(self.task.action_space, self.lanes), []
+                return self._action_layout.blank(self.lanes), []
             template = self._guard.template
-            make_room(template, self.lanes, of=self._guard.lanes)
-            self._solitary = SolitaryPlayer(template, self.task, self._seeds, range(self.lanes))
-            self._solitary.catch_up(self.history, self.seq)
-            self.faults = self._solitary.faults
-        self._keep(step)
-        return self._solitary.act(step)
-
-
-def _lanes_to_keep(task: Task, lanes: int) -> list[int] | None:
-    """All of them if they are few; or else the first, the last and others at random."""
-    lane_bytes = np.dtype(step_fields(task, 1)).itemsize
-    count = max(4, min(_LOCAL_LANES, _LOCAL_STEP_BYTES // lane_bytes))
-    if lanes <= count:
-        return None
-    return [0, *random.SystemRandom().sample(range(1, lanes - 1), count - 2), lanes - 1]
+            make_room(template, self.lanes, self._guard.lanes)
+            self._apart = ApartPlayer(template, self.task, self._seeds, range(self.lanes))
+            self._apart.catch_up(self._history, self.seq)
+            self.faults = self._apart.faults
+        return self._apart.act(step)

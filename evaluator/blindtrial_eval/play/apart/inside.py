@@ -1,6 +1,6 @@
 """A copy of the agent in a process of its own: it is sent steps, and answers with actions.
 
-The first message is an `Opening`, each later one holds rows of steps, and an empty one ends play.
+The first message is a `Setup`, each later one holds rows of steps, and an empty one ends play.
 Every message is answered with the actions, if any, and a `Report`, if there is anything to report.
 """
 
@@ -9,7 +9,6 @@ import logging
 import os
 import pickle
 import signal
-import struct
 import sys
 import threading
 import time
@@ -24,22 +23,19 @@ import numpy as np
 from blindtrial_envs.errors import AgentError
 from blindtrial_envs.step import Step
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.apart.entropy import with_entropy
 from blindtrial_eval.play.apart.history import step_fields
+from blindtrial_eval.play.apart.links import message, read_message
 from blindtrial_eval.play.apart.muting import blank, mute
-from blindtrial_eval.play.generators import Generators
+from blindtrial_eval.play.generators import Generators, with_entropy
 from blindtrial_eval.play.players import Fault, Player, make_player
 from blindtrial_eval.protocol.task import Task
 
-# The lengths of a message's two parts.
-HEADER = struct.Struct("<QQ")
-
 
 @dataclass(frozen=True)
-class Opening:
+class Setup:
     """A copy is muted if it has a `folder` to write to. It ends after `cpu_seconds`, if given.
 
-    With a `job` it is sent no steps: it answers with the pickle of what that makes of its player.
+    With a `job` it is sent no steps: it answers with the pickle of `job(player)`.
     """
 
     task: Task
@@ -65,39 +61,26 @@ class Report:
         return any(isinstance(error, kinds) for error in errors)
 
 
-def read_message(read: Callable[[int], bytes]) -> tuple[bytes, bytes]:
-    if len(header := read(HEADER.size)) < HEADER.size:
-        raise EOFError
-    first, second = HEADER.unpack(header)
-    if len(data := read(first + second)) < first + second:
-        raise EOFError
-    return data[:first], data[first:]
-
-
-def message(first: bytes, second: bytes = b"") -> bytes:
-    return HEADER.pack(len(first), len(second)) + first + second
-
-
 def serve(load: Callable[[], Agent], asked: IO[bytes], answers: IO[bytes], *, forked: bool) -> None:
     def answer(actions: bytes, report: Report | None) -> None:
         answers.write(message(actions, pickle.dumps(report) if report else b""))
         answers.flush()
 
-    opening: Opening = pickle.loads(read_message(asked.read)[0])
+    setup: Setup = pickle.loads(read_message(asked.read)[0])
     output = _Output()
-    if opening.folder:
-        mute(opening.folder, forked=forked)
+    if setup.folder:
+        mute(setup.folder, forked=forked)
         with suppress(AttributeError, OSError):  # so that waking it does not interrupt the caller
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     else:
         output.capture()
     try:
-        with Generators(opening.seeds[0]):
-            agent = with_entropy(load(), opening.entropy)
-            _limit(opening.cpu_seconds)
-            player = make_player(agent, opening.task, opening.seeds)
-            answer(pickle.dumps(opening.job(player)) if opening.job else b"", output.report(player))
-            dtype = np.dtype(step_fields(opening.task, player.lanes))
+        with Generators(setup.seeds[0]):
+            agent = with_entropy(load(), setup.entropy)
+            _limit(setup.cpu_seconds)
+            player = make_player(agent, setup.task, setup.seeds)
+            answer(pickle.dumps(setup.job(player)) if setup.job else b"", output.report(player))
+            dtype = np.dtype(step_fields(setup.task, player.lanes))
             while data := read_message(asked.read)[0]:
                 rows = np.frombuffer(data, dtype)
                 columns = [rows[name].copy() for name in dtype.names or ()]
@@ -121,7 +104,7 @@ def _limit(cpu_seconds: float | None) -> None:
 
 
 class _Output(logging.Handler):
-    """What the agent prints and we warn of. The caller shows it, perhaps in a notebook."""
+    """Collects the agent's prints and our warnings, for the caller to show."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -163,8 +146,8 @@ def _portable(error: BaseException) -> BaseException:
     return copy
 
 
-def serve_afresh() -> None:
-    """The life of a copy in a new interpreter. It is sent the agent before anything else."""
+def serve_in_interpreter() -> None:
+    """A new interpreter, unlike a fork, must first be sent the agent."""
     asked, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     blank(0)
     os.dup2(2, 1)

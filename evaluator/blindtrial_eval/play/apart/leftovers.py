@@ -138,7 +138,7 @@ _changes: dict[tuple[int, Any], _Change] = {}
 _changing = threading.Lock()
 _run_numbers = itertools.count()
 # Several threads may be playing one agent, as in a Dask worker.
-_under_way: dict[int, "_State"] = {}
+_under_way: dict[int, "Leftovers"] = {}
 
 
 class Leftovers:
@@ -146,10 +146,13 @@ class Leftovers:
 
     def __init__(self, agent: Agent) -> None:
         self._code = agent.code
-        self._state = _State(agent)
         with _changing:
-            self._others = [own for own in _under_way.values() if id(agent.code) in own.reached]
-            self.found = bool(self._others)
+            self._state = _State(agent)
+            others = [run for run in _under_way.values() if id(agent.code) in run._state.reached]
+            self._others = [run._state for run in others]
+            self.found = self._overlapped = bool(others)
+            for run in others:
+                run._overlapped = True
             codes = {id(change.code): change.code for change in _changes.values()}
             defined = {key: _is_defined(code) for key, code in codes.items()}
             for place, change in list(_changes.items()):
@@ -165,20 +168,26 @@ class Leftovers:
                     self.found = True
             self._earlier = dict(_changes) if self.found else {}
             self._number = next(_run_numbers)
-            _under_way[self._number] = self._state
+            _under_way[self._number] = self
 
     def undo(self) -> None:
-        for state in reversed(self._others):
+        """In the template, take back what every other run has changed."""
+        for state in (self._state, *reversed(self._others)) if self._overlapped else ():
             _take_back(change for _, change in state.changes())
-        _take_back(c for c in self._earlier.values() if self._others or c.stands())
+        _take_back(c for c in self._earlier.values() if self._overlapped or c.stands())
 
     def discard_run(self) -> None:
         """Take back what this run has changed, since it starts again elsewhere."""
-        _take_back(self._plain(change for _, change in self._state.changes()))
+        with _changing:
+            # What it began with may be another run's doing, and would then pass for the user's.
+            if not self._overlapped:
+                _take_back(self._outside_libraries(change for _, change in self._state.changes()))
 
     @contextmanager
     def undone(self) -> Iterator[None]:
-        changes = self._plain(change for change in self._earlier.values() if change.stands())
+        changes = self._outside_libraries(
+            change for change in self._earlier.values() if change.stands()
+        )
         _take_back(changes)
         try:
             yield
@@ -198,7 +207,7 @@ class Leftovers:
                     change.before, change.run = earlier.before, earlier.run
                 _changes[place] = change
 
-    def _plain(self, changes: Iterable[_Change]) -> list[_Change]:
+    def _outside_libraries(self, changes: Iterable[_Change]) -> list[_Change]:
         """In the caller's process a library's objects are left alone: they may be in use."""
         return [change for change in changes if id(change.holder) not in self._state.in_libraries]
 
@@ -262,7 +271,9 @@ class _State:
             return [vars(thing)] if self._is_users(thing.__name__) else []
         if isinstance(thing, type):
             return (
-                [*self._keep(thing), *thing.__bases__] if self._is_users(thing.__module__) else []
+                [*self._copy_entries(thing), *thing.__bases__]
+                if self._is_users(thing.__module__)
+                else []
             )
         if isinstance(thing, CellType):
             return [self._copy(thing, _CELL)]
@@ -270,7 +281,7 @@ class _State:
             return []
         parts = [type(thing), getattr(thing, "__dict__", None), *self._contents(thing)]
         if hasattr(type(thing), "__slots__") and self._is_users(type(thing).__module__):
-            parts += self._keep(thing)
+            parts += self._copy_entries(thing)
         return parts
 
     def _visit_function(self, function: FunctionType) -> list[Any]:
@@ -279,14 +290,14 @@ class _State:
             return parts
         # A notebook's globals hold much that is not the agent's, so only those it names count.
         names = function.__globals__
-        self._keep(names)
+        self._copy_entries(names)
         for name in _names(function.__code__):
             parts += [names.get(name), sys.modules.get(name)]  # it may import inside a function
         return [*parts, function.__defaults__, function.__kwdefaults__]
 
     def _contents(self, thing: Any) -> list[Any]:
         if isinstance(thing, dict):
-            return self._keep(thing)
+            return self._copy_entries(thing)
         if isinstance(thing, list | deque | set):
             return list(self._copy(thing, _ITEMS))
         if isinstance(thing, tuple | frozenset):
@@ -339,7 +350,7 @@ class _State:
         self._wholes.append((thing, kind, contents := kind.read(thing)))
         return contents
 
-    def _keep(self, holder: Any) -> list[Any]:
+    def _copy_entries(self, holder: Any) -> list[Any]:
         if id(holder) not in self._mappings:
             self.reached[id(holder)] = holder
             self._mappings[id(holder)] = holder, dict(_entries(holder))

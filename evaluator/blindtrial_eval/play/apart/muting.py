@@ -36,7 +36,8 @@ def blank(descriptor: int) -> None:
 
 def mute(folder: str, *, forked: bool) -> None:
     """From now on this process writes only to `folder`, as far as it writes through Python."""
-    logging.disable()
+    # `logging.disable` would write to every logger, and so make a fork copy many pages.
+    logging.Logger.isEnabledFor = lambda self, level: False  # type: ignore[method-assign]
     blank(1)
     blank(2)
     sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115

@@ -8,20 +8,16 @@ process is a new interpreter that is sent a pickle.
 import gc
 import io
 import os
-import queue
-import select
 import signal
 import socket
 import stat
-import subprocess
 import sys
 import tempfile
-import threading
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from shutil import rmtree
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import cloudpickle
 
@@ -29,22 +25,11 @@ from blindtrial_envs.errors import AgentError
 from blindtrial_eval.play.agents import IMPORTED, Agent, import_agent
 from blindtrial_eval.play.apart import inside
 from blindtrial_eval.play.apart.leftovers import Leftovers
+from blindtrial_eval.play.apart.links import ForkLink, InterpreterLink, Link, message
 from blindtrial_eval.play.apart.muting import blank, open_descriptors
 
 _PLAY, _PICKLE = b"p", b"k"
-_SERVE = f"import sys; sys.path[:] = sys.argv[1:]; import {inside.__name__} as i; i.serve_afresh()"
-
-
-class Link(Protocol):
-    """Messages to and from one process. Once it has ended, `receive` raises `EOFError`."""
-
-    def send(self, data: bytes) -> None: ...
-
-    def ready(self, seconds: float) -> bool: ...
-
-    def receive(self) -> tuple[bytes, bytes]: ...
-
-    def close(self) -> None: ...
+_SERVE = f"from {inside.__name__} import serve_in_interpreter as serve; serve()"
 
 
 class Template:
@@ -77,7 +62,7 @@ class Template:
     def start(self) -> Link:
         if self._pickled is None:
             return self._ask(_PLAY)
-        link = _Interpreter(inside.message(self._pickled))
+        link = InterpreterLink(_SERVE, self._pickled)
         self._closing.callback(link.close)
         return link
 
@@ -105,7 +90,7 @@ class Template:
 
     def _ask(self, request: bytes) -> Link:
         ours, theirs = socket.socketpair()
-        link = _Fork(ours)
+        link = ForkLink(ours)
         self._closing.callback(link.close)
         with theirs:
             socket.send_fds(self._requests, [request], [theirs.fileno()])
@@ -131,7 +116,7 @@ class Template:
 
     def _serve(self, requests: socket.socket, leftovers: Leftovers) -> None:
         gc.freeze()  # a collection would touch, and so copy, every page
-        _let_go(requests.fileno())
+        _detach(requests.fileno())
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # OpenMP would wait for threads that a fork does not have
         leftovers.undo()
@@ -165,7 +150,7 @@ class Template:
         if request == _PLAY:
             inside.serve(lambda: self.agent, asked, answers, forked=True)
         else:
-            answers.write(inside.message(_pickle(self.agent)))
+            answers.write(message(_pickle(self.agent)))
             answers.flush()
 
 
@@ -198,7 +183,7 @@ def _as_child(work: Callable[[], None]) -> NoReturn:
         os._exit(0)
 
 
-def _let_go(kept: int) -> None:
+def _detach(kept: int) -> None:
     """Leave the caller's signals, input and connections to the caller."""
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -229,84 +214,3 @@ def _hang_up(connection: socket.socket) -> None:
 def _reap(pid: int) -> None:
     with suppress(ChildProcessError):
         os.waitpid(pid, 0)
-
-
-class _Fork:
-    def __init__(self, connection: socket.socket) -> None:
-        connection.settimeout(None)
-        with suppress(OSError):  # so that sending many steps seldom waits for the reader
-            connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-        self._socket = connection
-        # One message is under way at a time, so the buffer never hides one from `ready`.
-        self._reader = connection.makefile("rb")
-        self._poll = select.poll()
-        self._poll.register(connection, select.POLLIN)
-
-    def send(self, data: bytes) -> None:
-        with suppress(ConnectionError):
-            self._socket.sendall(inside.message(data))
-
-    def ready(self, seconds: float) -> bool:
-        return bool(self._poll.poll(1000 * seconds))
-
-    def receive(self) -> tuple[bytes, bytes]:
-        try:
-            return inside.read_message(self._reader.read)
-        except ConnectionError:
-            raise EOFError from None
-
-    def close(self) -> None:
-        self._reader.close()
-        self._socket.close()
-
-
-class _Interpreter:
-    """Threads carry the messages: a start takes long, and Windows cannot poll a pipe."""
-
-    def __init__(self, greeting: bytes) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", _SERVE, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        )
-        self._greeting = greeting
-        self._questions: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        self._answers: queue.SimpleQueue[tuple[bytes, bytes] | None] = queue.SimpleQueue()
-        self._answered = threading.Event()
-        self._thread = threading.Thread(target=self._carry, daemon=True)
-        self._thread.start()
-
-    def send(self, data: bytes) -> None:
-        self._questions.put(inside.message(data))
-
-    def ready(self, seconds: float) -> bool:
-        return self._answered.wait(seconds)
-
-    def receive(self) -> tuple[bytes, bytes]:
-        self._answered.wait()
-        if (answer := self._answers.get()) is None:
-            self._answers.put(None)
-            raise EOFError
-        self._answered.clear()
-        return answer
-
-    def close(self) -> None:
-        self._process.kill()
-        self._questions.put(None)
-        self._thread.join()
-        with suppress(OSError, ValueError), self._process:
-            pass  # leaving the block closes its pipes and reaps it
-
-    def _carry(self) -> None:
-        asked, answers = self._process.stdin, self._process.stdout
-        assert asked and answers
-        try:
-            asked.write(self._greeting)
-            while question := self._questions.get():
-                asked.write(question)
-                asked.flush()
-                self._answers.put(inside.read_message(answers.read))
-                self._answered.set()
-        except (OSError, EOFError):
-            self._answers.put(None)
-            self._answered.set()

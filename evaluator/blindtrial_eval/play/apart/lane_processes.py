@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.actions import blank_actions
 from blindtrial_envs.errors import AgentError
 from blindtrial_envs.step import DONE, Step
 from blindtrial_eval.play.apart.copies import Copy
@@ -28,8 +27,8 @@ _FORK_BYTES, _INTERPRETER_BYTES = 6 * 2**20, 60 * 2**20
 _SPARE_FILES = 256
 
 
-class SolitaryPlayer(Player):
-    """It plays `lanes` of those that `seeds` are for, and names them so in its faults."""
+class ApartPlayer(Player):
+    """`seeds` has one for each of the task's lanes. It plays those whose indexes are `lanes`."""
 
     def __init__(
         self, template: Template, task: Task, seeds: Sequence[int], lanes: Sequence[int]
@@ -72,9 +71,9 @@ class SolitaryPlayer(Player):
         data, size, self._busy = rows.tobytes(), rows.itemsize, True
         for place, copy in self._copies.items():
             copy.link.send(data[place * size : (place + 1) * size])
-        actions = blank_actions(self.task.action_space, self.lanes)
-        for place in self._copies:
-            actions[place] = self._answer(place)[0, 0]
+        actions = self._action_layout.blank(self.lanes)
+        for place, copy in self._copies.items():
+            actions[place] = copy.actions(self._answer(place))[0, 0]
         for place in np.flatnonzero(step.flags >= DONE).tolist():
             self._release(place)
         forfeits = sorted(self._lost & self._copies.keys())
@@ -96,7 +95,7 @@ class SolitaryPlayer(Player):
                 self._answer(place, quiet=quiet)
             self._copies.pop(place).link.close()
 
-    def _answer(self, place: int, *, quiet: bool = False) -> NDArray[Any]:
+    def _answer(self, place: int, *, quiet: bool = False) -> bytes:
         copy = self._copies[place]
         actions, report = copy.answer()
         if report is None:
@@ -122,9 +121,9 @@ class SolitaryPlayer(Player):
                 log.warning("%s", warning)
 
 
-def make_room(template: Template, processes: int, *, of: int) -> None:
-    """Raise `AgentError` unless this machine can hold so many more processes, `of` so many."""
-    files = 2 * of + _SPARE_FILES
+def make_room(template: Template, processes: int, total: int) -> None:
+    """Raise `AgentError` unless this machine can hold so many more processes, of `total`."""
+    files = 2 * total + _SPARE_FILES
     needed = processes * (_FORK_BYTES if template.forks else _INTERPRETER_BYTES)
     if needed > _free_memory():
         lack = f"about {needed / 2**30:.1f} GiB of free memory"

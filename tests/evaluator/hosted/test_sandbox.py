@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from blindtrial_eval.isolation.bubblewrap import SandboxUnavailable, find_sandbox
+from blindtrial_eval.hosted.sandbox import find_sandbox
+from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.mounts import _SYSTEM, Interpreter, find_mounts, mount_flags
 from tests.support.hosting import play_files, real_sandbox, write_files
 
@@ -81,9 +82,8 @@ def test_an_ordinary_user_has_a_sandbox_too():
         pytest.skip("not root, so every other test here shows it")
     code = """
 import tempfile, pathlib
-from blindtrial_eval.isolation.bubblewrap import HostedSpec, find_sandbox
-from blindtrial_eval.isolation.process import AgentProcess
-agent = AgentProcess(find_sandbox(), pathlib.Path(tempfile.mkdtemp()), HostedSpec(), ["hostname"])
+from blindtrial_eval.hosted.sandbox import HostedSpec, find_sandbox
+agent = find_sandbox().start(pathlib.Path(tempfile.mkdtemp()), HostedSpec(), ["hostname"])
 agent.begin()
 print(agent.read_line(100).decode(), end="")
 agent.close()

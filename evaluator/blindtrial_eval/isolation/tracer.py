@@ -2,7 +2,7 @@
 
 A signal that can be caught names its sender, and one from outside the sandbox names nobody.
 SIGKILL tells nothing, so it is judged by elimination: every call by which an agent can bring it on
-is either denied or shown to the tracer first (`sandbox/syscalls.py`). In doubt it is the agent's,
+is either denied or shown to the tracer first (`syscalls.py`). In doubt it is the agent's,
 because a retry would be a second try at the lane. Steps make no traced call, so they cost nothing.
 """
 

@@ -20,10 +20,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from blindtrial_envs.registry import ENTRY_POINTS
-from blindtrial_eval.isolation.mounts import PACKAGES, Interpreter
+from blindtrial_eval.isolation.mounts import Interpreter
 
+# The packages of ours that an agent may import.
+PUBLIC_PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
 _LIBRARIES = ("blindtrial", "gymnasium", "numba", "numpy", "scipy")
-_NEVER_HIDDEN = (*_LIBRARIES, *PACKAGES, "blindtrial_server", "blindtrial_migrations")
+_NEVER_HIDDEN = (*_LIBRARIES, *PUBLIC_PACKAGES, "blindtrial_server", "blindtrial_migrations")
 _SYSTEM_FOLDERS = ("bin", "sbin", "lib", "lib64", "share")
 
 

@@ -15,31 +15,27 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from blindtrial_eval.hosted.inside.tracer import Tracer, show_calls_to_tracer
 from blindtrial_eval.isolation.mounts import AGENT_FOLDER
+from blindtrial_eval.isolation.tracer import Tracer, show_calls_to_tracer
 
 _OWN_THREADS = 2
 _OPEN_FILES = 256
 
 
-def main(control: int, kind: str) -> NoReturn:
+def supervise(run: Callable[[], None] | None = None) -> NoReturn:
+    """Call `run` in the supervised process; or without it, start the command in the orders."""
+    control = int(sys.argv[1])
     # Signals from inside reach a first process only if it handles them.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    start: Callable[[dict[str, Any]], None] = _run_command
-    if kind == "python":
-        # Before "ready", so that a broken installation is not taken for the agent's fault.
-        from blindtrial_eval.hosted.inside.runner import run
-
-        start = lambda orders: run()  # noqa: E731
     go, ready = os.pipe()
     if not (agent := os.fork()):
         os.close(control)
         os.close(ready)
         with os.fdopen(go, "rb") as lines:
             orders = lines.read()
-        _become_agent(orders, start)
+        _become_agent(orders, run)
     os.close(0)
     os.close(1)
     os.close(go)
@@ -54,7 +50,7 @@ def main(control: int, kind: str) -> NoReturn:
     with open(control, "rb", closefd=False) as lines:
         orders = lines.readline() or sys.exit()
     # The agent waits, since it could leave no room for this thread.
-    threading.Thread(target=_end_with_worker, args=(control,), daemon=True).start()
+    threading.Thread(target=_end_with_caller, args=(control,), daemon=True).start()
     with os.fdopen(ready, "wb") as passed_on:
         passed_on.write(orders)
     for status, from_outside in tracer.endings():
@@ -63,18 +59,18 @@ def main(control: int, kind: str) -> NoReturn:
         signal.pause()
 
 
-def _end_with_worker(control: int) -> NoReturn:
+def _end_with_caller(control: int) -> NoReturn:
     with suppress(OSError):
         os.read(control, 1)
     os._exit(0)
 
 
-def _become_agent(line: bytes, start: Callable[[dict[str, Any]], None]) -> NoReturn:
+def _become_agent(line: bytes, run: Callable[[], None] | None) -> NoReturn:
     status = 1
     try:
         orders = json.loads(line or os._exit(0))
         for limit, most in (
-            # The watch outside stops the agent first, unless the worker is paused.
+            # The watchdog outside stops the agent first, unless the caller is paused.
             (resource.RLIMIT_CPU, math.ceil(orders["cpu_seconds"]) + 1),
             (resource.RLIMIT_DATA, orders["memory"]),
             (resource.RLIMIT_NPROC, orders["processes"] + _OWN_THREADS),
@@ -87,7 +83,7 @@ def _become_agent(line: bytes, start: Callable[[dict[str, Any]], None]) -> NoRet
         os.setsid()
         os.chdir(AGENT_FOLDER)
         show_calls_to_tracer()
-        start(orders)
+        run() if run else _run_command(orders["command"])
         status = 0
     except BaseException:
         traceback.print_exc()
@@ -95,8 +91,7 @@ def _become_agent(line: bytes, start: Callable[[dict[str, Any]], None]) -> NoRet
         os._exit(status)
 
 
-def _run_command(orders: dict[str, Any]) -> None:
-    command = orders["command"]
+def _run_command(command: list[str]) -> None:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
@@ -109,4 +104,4 @@ def _run_command(orders: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2])
+    supervise()
