@@ -1,4 +1,4 @@
-"""Mathematics libraries differ between machines in the last bit, and chaos magnifies that."""
+"""Tells machines' mathematics libraries apart: they differ in the last bit, and so can scores."""
 
 import hashlib
 import math

@@ -33,7 +33,7 @@ def find_domain(name: str, version: int | None = None, allowed_modules: Allowed 
     """Return the domain at that version, or at its newest.
 
     `allowed_modules` limits what a `gym:` name may import. A package with an entry point needs no
-    leave: whoever installed it chose it.
+    permission: whoever installed it chose it.
     """
     versions = [gym_domain(name, allowed_modules)] if name.startswith(PREFIX) else _versions(name)
     for domain in reversed(versions):

@@ -64,7 +64,14 @@ def _refill(stream: Record) -> None:
 def seek(stream: Record, trial: int, episode: int, step: int, purpose: int) -> None:
     """Place the stream. Each place has 2³² blocks to itself; none is computed until drawn."""
     counter = stream.counter
-    counter[0], counter[1], counter[2], counter[3] = purpose << 32, step, episode, trial
+    counter[1], counter[2], counter[3] = step, episode, trial
+    change_purpose(stream, purpose)
+
+
+@kernel
+def change_purpose(stream: Record, purpose: int) -> None:
+    """As `seek`, to another purpose of the same step."""
+    stream.counter[0] = purpose << 32
     stream.unused = 0
     stream.spare = math.nan
 

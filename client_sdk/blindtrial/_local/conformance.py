@@ -22,6 +22,12 @@ from blindtrial_envs.thetas.parameters import Parameter, Theta
 
 SECTIONS = ("Observation", "Actions", "Reward", "Start", "End", "Versions")
 _LANES, _STEPS, _EPISODE = 16, 600, 250
+# What must not change a lane's steps, and what is wrong if it does.
+_DISTURBANCES = {
+    "snapshot": "a lane plays otherwise after a snapshot; keep nothing outside the state",
+    "junk state": "an episode depends on the one before it; reset must set the whole state",
+    "junk observation": "observe must fill in the whole observation",
+}
 
 
 def check_domain(domain: Domain | str, theta: Mapping[str, Any] | None = None) -> None:
@@ -106,8 +112,8 @@ class _RandomPlay:
         thetas = [[theta] for theta in self.thetas[chosen]]
         return Lanes(self.domain, self.rules, self.keys[chosen], thetas)
 
-    def play(self, lanes: Lanes, first: int = 0, chosen: slice = slice(None)) -> NDArray[Any]:
-        return np.array([_numbers(lanes.step(actions[chosen])) for actions in self.actions[first:]])
+    def play(self, lanes: Lanes, chosen: slice = slice(None)) -> NDArray[Any]:
+        return np.array([_numbers(lanes.step(actions[chosen])) for actions in self.actions])
 
     def faults(self) -> Iterator[str]:
         lanes = self.open()
@@ -121,17 +127,16 @@ class _RandomPlay:
         if not np.array_equal(packed_thetas, lanes.arrays.thetas):
             yield "a kernel changes theta; keep what changes in the state"
             return
-        if not np.array_equal(steps, self.play(self.open())):
+        # One play with every disturbance is enough for a sound domain.
+        sound = np.array_equal(steps, self._disturbed(*_DISTURBANCES))
+        if not sound and not np.array_equal(steps, self.play(self.open())):
             yield "the same keys and actions gave other steps; draw only from the stream"
             return
-        if not np.array_equal(steps[:, 3:5], self.play(self.open(slice(3, 5)), 0, slice(3, 5))):
+        if not np.array_equal(steps[:, 3:5], self.play(self.open(slice(3, 5)), slice(3, 5))):
             yield "a lane depends on the others in its batch; keep nothing outside the state"
-        if not np.array_equal(steps[_STEPS // 2 :], self._resumed()):
-            yield "a lane plays otherwise after a snapshot; keep nothing outside the state"
-        if not np.array_equal(steps, self._with_junk("state", RESTING)):
-            yield "an episode depends on the one before it; reset must set the whole state"
-        if not np.array_equal(steps, self._with_junk("sensed", None)):
-            yield "observe must fill in the whole observation"
+        for name, fault in _DISTURBANCES.items():
+            if not sound and not np.array_equal(steps, self._disturbed(name)):
+                yield fault
         if self.thetas[0]["start"] == "fixed" and self._ignores_start(steps):
             yield 'episodes start at random even with start = "fixed"'
 
@@ -139,25 +144,20 @@ class _RandomPlay:
         layout = self.domain.observation_layout
         return bool(((observations >= layout.low) & (observations <= layout.high)).all())
 
-    def _resumed(self) -> NDArray[Any]:
-        before, after = self.open(), self.open()
-        for actions in self.actions[: _STEPS // 2]:
-            before.step(actions)
-        after.restore(before.snapshot(), ())
-        return self.play(after, _STEPS // 2)
-
-    def _with_junk(self, field: str, after_flags: int | None) -> NDArray[Any]:
-        """Play with junk left in a field of the lane, at every step or between episodes only."""
-        lanes, steps = self.open(), []
-        records = lanes.arrays.lanes
-        junk = np.ones_like(records[field])
-        chosen = np.ones(_LANES, bool)
-        for actions in self.actions:
-            records[field][chosen] = junk[chosen]
+    def _disturbed(self, *disturbances: str) -> NDArray[Any]:
+        lanes, steps, resting = self.open(), [], np.ones(_LANES, bool)
+        junk = np.ones_like(lanes.arrays.lanes)
+        for number, actions in enumerate(self.actions):
+            if "snapshot" in disturbances and number == _STEPS // 2:
+                snapshot, lanes = lanes.snapshot(), self.open()
+                lanes.restore(snapshot, ())
+            if "junk state" in disturbances:
+                lanes.arrays.lanes["state"][resting] = junk["state"][resting]
+            if "junk observation" in disturbances:
+                lanes.arrays.lanes["sensed"] = junk["sensed"]
             step = lanes.step(actions)
             steps.append(_numbers(step))
-            if after_flags:
-                chosen = step.flags & after_flags != 0
+            resting = step.flags & RESTING != 0
         return np.array(steps)
 
     def _ignores_start(self, steps: NDArray[Any]) -> bool:

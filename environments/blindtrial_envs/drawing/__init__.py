@@ -1,5 +1,5 @@
 """Draws a domain's state as plain shapes, apart from its physics.
 
-`shapes` is the contract, `artists` says who draws which domain, and `film` replays a lane's
-recorded actions into the frames of one episode. Pages and GIFs only paint those frames.
+`shapes` is the contract. `film` lists each domain's artist, and turns a lane's actions into the
+frames of one episode. Pages and GIFs only paint those frames.
 """

@@ -28,10 +28,10 @@ _FINISHED, _SLICE_OVER, _TRIAL_BEGINS, _AGENT_WAITS = range(4)
 
 
 class Fusable(NamedTuple):
-    """An agent, taken apart.
+    """The parts of a compiled agent that the engine's loop needs.
 
     memory       nested tuples of arrays, each with a row for every lane
-    turn         the kernel `turn(mind, observation, reward, flags, action) -> bool`, where `mind`
+    turn         the kernel `turn(row, observation, reward, flags, action) -> bool`, where `row`
                  is one lane of `memory`. It fills in a valid action. Or it returns False, and is
                  asked again after `think`
     begin_trial  is given the lane before the first turn of each trial
@@ -119,7 +119,7 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
         observation: Any,
         action: Any,
     ) -> int:
-        lane, rules, mind = lanes[i], packed_rules[0], lane_of(memory, i)
+        lane, rules, row = lanes[i], packed_rules[0], lane_of(memory, i)
         for _ in range(_SLICE_STEPS):
             if lane.phase == REST:
                 return _FINISHED
@@ -127,7 +127,7 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
             for j in range(len(observation)):
                 observation[j] = lane.observation[j]
             copy_timing(lane, timing[i])
-            if not turn(mind, observation, lane.reward, lane.flags, action):
+            if not turn(row, observation, lane.reward, lane.flags, action):
                 return _AGENT_WAITS
             for j in range(len(action)):
                 lane.action[j] = action[j]

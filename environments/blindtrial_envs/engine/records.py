@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.streams import STREAM
-from blindtrial_envs.thetas.distortions import warp_ranges
+from blindtrial_envs.thetas.distortions import DISTORTS, observation_parameters, warp_ranges
 from blindtrial_envs.thetas.parameters import Theta
 
 # What a lane does at its next step.
@@ -74,14 +74,14 @@ def lane_dtype(domain: Domain) -> np.dtype[Any]:
 @cache
 def theta_dtype(domain: Domain) -> np.dtype[Any]:
     kinds = {float: "f8", int: "i8", bool: "u1", str: "i8"}
-    return np.dtype(
-        [
-            (name, kinds[type(p.default)], () if p.dimensions is None else (p.dimensions,))
-            for name, p in domain.all_parameters.items()
-            if not p.optional
-        ],
-        align=True,
-    )
+    fields: list[Any] = []
+    for name, p in domain.all_parameters.items():
+        if not p.optional:
+            shape = () if p.dimensions is None else (p.dimensions,)
+            fields.append((name, kinds[type(p.default)], shape))
+        if name == "observation_invert":  # the padding after these bytes has room for one more
+            fields.append((DISTORTS, "?"))
+    return np.dtype(fields, align=True)
 
 
 @cache
@@ -130,12 +130,15 @@ def make_arrays(
 def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np.void]:
     """Pack a theta for each lane and trial. A parameter left out keeps its default."""
     packed = np.zeros((len(thetas), len(thetas[0])), theta_dtype(domain))
-    for name in packed.dtype.names or ():
-        parameter, column = domain.all_parameters[name], packed[name]
+    for name, default in domain.defaults.items():
+        words, column = domain.all_parameters[name].words, packed[name]
         for lane, trials in enumerate(thetas):
             for trial, theta in enumerate(trials):
-                value = theta.get(name, parameter.default)
-                column[lane, trial] = parameter.words.index(value) if parameter.words else value
+                value = theta.get(name, default)
+                column[lane, trial] = words.index(value) if words else value
+    for parameter in observation_parameters(domain.observation_layout):
+        column = packed[parameter.name]
+        packed[DISTORTS] |= ((column != parameter.default) | np.signbit(column)).any(axis=-1)
     return packed
 
 

@@ -31,7 +31,7 @@ def _probes_due(lane: Record, rules: Record) -> int:
 
 @inlined
 def close_episode(lane: Record, rules: Record, scores: Any, curve: Any, probes: Any) -> None:
-    """Book the episode that just ended, and decide what the lane plays next."""
+    """Count the episode that just ended, and decide what the lane plays next."""
     lane.phase = RESET
     if lane.probe:
         lane.probe_total += lane.episode_return

@@ -10,7 +10,7 @@ from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, record_types
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
-from blindtrial_envs.streams import seek
+from blindtrial_envs.streams import change_purpose, seek
 from blindtrial_envs.thetas import distortions
 
 # The purposes of random draws. Each has its own stream, so one never shifts another.
@@ -86,7 +86,7 @@ def advance(
         lane.step += 1
         seek_for(lane, ACTION_NOISE)
         action = perturb(lane, theta, rules)
-        seek_for(lane, DYNAMICS)
+        change_purpose(lane.stream, DYNAMICS)
         reward, terminated = step(lane.state, theta, action, lane.stream)
         keep_time(lane, rules)
         lane.episode_return += reward
@@ -100,7 +100,7 @@ def advance(
             flags |= TRUNCATED
 
     observe(lane.state, theta, lane.sensed)
-    seek_for(lane, SENSOR_NOISE)
+    change_purpose(lane.stream, SENSOR_NOISE)
     distort(lane, theta, rules)
     if not _publish(lane):
         lane.phase, lane.failure, lane.reward = REST, NON_FINITE, 0.0

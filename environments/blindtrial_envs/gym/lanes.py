@@ -1,7 +1,7 @@
 """Lanes whose dynamics are Python environments.
 
 Random streams are pure, so a step can peek at the seed or perturbed action that the engine's loop
-is about to draw. It plays that in each environment, and the loop then books the outcome.
+is about to draw. It plays that in each environment, and the loop then scores the outcome.
 """
 
 import logging

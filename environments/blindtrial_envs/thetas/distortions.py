@@ -20,6 +20,8 @@ from blindtrial_envs.thetas.parameters import Parameter
 _LARGEST = 1e12
 # How far published bounds reach into the tails of sensor noise, in standard deviations.
 _NOISE_REACH = 4.0
+# The field of a packed theta that says whether it changes observations. No parameter has this name.
+DISTORTS = "distorts?"
 
 
 def action_parameters(layout: Layout) -> tuple[Parameter, ...]:
@@ -105,6 +107,10 @@ def perturb_continuous(lane: Record, theta: Record, rules: Record) -> Record:
 @inlined
 def distort(lane: Record, theta: Record, rules: Record) -> None:
     sensed = lane.sensed
+    if not theta[DISTORTS]:
+        for i in range(len(sensed)):
+            sensed[i] += 0.0  # as a shift of 0 does below, this turns −0.0 into 0.0
+        return
     for i in range(len(sensed)):
         x = sensed[i]
         if theta.sensor_noise[i] > 0.0:

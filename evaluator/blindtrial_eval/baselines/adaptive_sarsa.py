@@ -27,15 +27,15 @@ class RangeWatch(NamedTuple):
 
 
 @lane_kernel
-def adaptive_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    _, tiles, watch = mind
+def adaptive_turn(memory: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
+    _, tiles, watch = memory
     training, inside = not flags & FROZEN, True
     for d in range(len(observation)):
         watch.outlier[d] = observation[d]
         inside &= not (observation[d] < tiles.low[d] or observation[d] > tiles.high[d])
     if training and not inside:
         return False
-    tile_turn(mind, observation, reward, flags, action)
+    tile_turn(memory, observation, reward, flags, action)
     if training and tiles.grid.hashed:
         for tiling in range(len(tiles.slots)):
             last_tile = watch.last_tiles[tiles.slots[tiling]]

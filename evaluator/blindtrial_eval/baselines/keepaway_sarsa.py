@@ -41,8 +41,8 @@ def tile_widths(keepers: int) -> Floats:
 
 
 @lane_kernel
-def team_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    learners, basis, waits, timing = mind
+def team_turn(memory: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
+    learners, basis, waits, timing = memory
     ended, frozen = flags & (TERMINATED | TRUNCATED), flags & FROZEN
     for keeper in range(len(waits)):
         wait = waits[keeper]

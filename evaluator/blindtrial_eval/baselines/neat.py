@@ -84,8 +84,8 @@ def _keep_score(state: Any, reward: float, flags: int) -> None:
 
 
 @lane_kernel
-def neat_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    wiring, candidate, champion = mind
+def neat_turn(memory: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
+    wiring, candidate, champion = memory
     if wiring.state.episodes_left == 0:
         return False
     bins = wiring.state.bins
@@ -172,7 +172,7 @@ class Neat(CompiledAgent):
         self._start_evaluation(lane)
 
     def _think(self, lane: int) -> None:
-        """Book the evaluation that has ended, and breed if it was the generation's last."""
+        """Record the evaluation that has ended, and breed if it was the generation's last."""
         population, fitness = self._populations[lane], self._fitness[lane]
         fitness.append(float(self._memory[0].state["total"][lane]) / self.episodes_per_evaluation)
         whole = len(fitness) == self.population

@@ -90,6 +90,6 @@ def _gradient(net: Perceptron, weights: Any, action: int, indexes: Any, slopes: 
 
 
 @lane_kernel
-def perceptron_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    action[0] = sarsa(mind[0], mind[1], observation, reward, flags, _encode, _value, _gradient)
+def perceptron_turn(memory: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
+    action[0] = sarsa(memory[0], memory[1], observation, reward, flags, _encode, _value, _gradient)
     return True

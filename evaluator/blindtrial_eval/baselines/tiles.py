@@ -123,6 +123,6 @@ def _gradient(tiles: Tiles, weights: Any, action: int, indexes: Any, slopes: Any
 
 
 @lane_kernel
-def tile_turn(mind: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
-    action[0] = sarsa(mind[0], mind[1], observation, reward, flags, _encode, _value, _gradient)
+def tile_turn(memory: Any, observation: Any, reward: float, flags: int, action: Any) -> bool:
+    action[0] = sarsa(memory[0], memory[1], observation, reward, flags, _encode, _value, _gradient)
     return True

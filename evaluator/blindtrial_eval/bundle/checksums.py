@@ -1,4 +1,4 @@
-"""Checksums of a log, by step and by lane. Where the two that differ cross, an action was altered.
+"""Checksums of an action log, by step and by lane, which say where an action was altered.
 
 They only find the place. The manifest's SHA-256 is what shows that something changed.
 """

@@ -1,4 +1,4 @@
-"""Plays one task of one entry again, and holds its recorded scores against the result."""
+"""Replays one task of one entry, and compares the scores with the recorded ones."""
 
 from collections.abc import Collection
 from contextlib import closing
@@ -93,7 +93,7 @@ class Replay:
         return self.draw.competition.test.lanes
 
     def _vanished_faults(self, recorded: Floats, failures: Collection[int]) -> list[int]:
-        """The lanes that a ruling names and that no longer fail, as after a mending."""
+        """The lanes that a ruling names and that no longer fail, as after a bug was fixed."""
         manifest, task = self.bundle.manifest, self.task.name
         rulings = [ruling for ruling in manifest.rulings if ruling.run == self.entry.run]
         # The log of a lost run stops where it was lost, so that much does replay.

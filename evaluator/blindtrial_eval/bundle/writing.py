@@ -112,7 +112,7 @@ def _checks(open_log: Callable[[], IO[bytes]], log: Log, lanes: LaneChecksums) -
     yield b"".join([*steps, *lanes.packed()])
 
 
-class _Outbox(io.RawIOBase):
+class _PendingBytes(io.RawIOBase):
     def __init__(self) -> None:
         self.waiting = bytearray()
 
@@ -130,8 +130,8 @@ class _Archive:
 
     def __init__(self, digests: dict[str, str]) -> None:
         self._digests = digests
-        self._outbox = _Outbox()
-        self._zip = zipfile.ZipFile(self._outbox, "w")
+        self._pending = _PendingBytes()
+        self._zip = zipfile.ZipFile(self._pending, "w")
 
     def add(
         self, name: str, chunks: Iterable[bytes], *, packed: bool = False
@@ -142,10 +142,10 @@ class _Archive:
             for chunk in chunks:
                 file.write(chunk)
                 digest.update(chunk)
-                if packed or len(self._outbox.waiting) >= _CHUNK_BYTES:
-                    yield self._outbox.take()
+                if packed or len(self._pending.waiting) >= _CHUNK_BYTES:
+                    yield self._pending.take()
         self._digests[name] = digest.hexdigest()
 
     def close(self) -> bytes:
         self._zip.close()
-        return self._outbox.take()
+        return self._pending.take()

@@ -54,7 +54,7 @@ class Fault:
 
 
 class Player:
-    """An agent at play on some lanes of a task. `faults` collects what went wrong, for the loop."""
+    """An agent that plays some lanes of a task. `faults` collects its errors, for the loop."""
 
     def __init__(self, task: Task, lanes: int) -> None:
         self.task = task

@@ -109,3 +109,18 @@ def test_open_bounds_cover_every_row_of_a_table():
 
 def test_secret_bounds_say_nothing_of_g():
     assert published("secret", theta=WILD) == published("open")
+
+
+@pytest.mark.parametrize(
+    "theta",
+    [
+        {"sensor_noise": [0, 0.1]},
+        {"observation_warp": [0.5, 0]},
+        {"observation_invert": [True, False]},
+        {"observation_scale": [2, 1]},
+        {"observation_shift": [0, 1]},
+    ],
+)
+def test_one_distortion_of_one_dimension_takes_effect(theta):
+    plain, distorted = (open_lanes(theta=own).start().observations[0] for own in ({}, theta))
+    assert np.count_nonzero(plain != distorted) == 1

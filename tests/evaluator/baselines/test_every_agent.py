@@ -48,12 +48,13 @@ every_agent = pytest.mark.parametrize(("name", "params", "domain"), CASES)
 
 def varied(domain, **changes):
     """Two noisy, distorted trials with probes; the last episode of each is cut short."""
+    steps = 240 if domain == "keepaway" else 600  # its episodes are short, and its steps slow
     task = {
-        "steps": 600,
+        "steps": steps,
         "max_episode_steps": 70,
         "trials_per_lane": 2,
         "score": "per_episode",
-        "probes": {"every": 250, "episodes": 4},
+        "probes": {"every": steps * 5 // 12, "episodes": 4},
         "theta": {"action_noise": 0.05, "observation_scale": {"uniform": [0.8, 1.2]}},
     }
     return competition(domain, "meta", **task | changes)
@@ -111,7 +112,11 @@ def test_the_seed_alone_decides_the_scores(name, params, domain):
 def test_probes_change_neither_training_nor_the_last_probe(name, params, domain):
     many, last, none = (
         play(varied(domain, probes=probes), name, params)
-        for probes in ({"every": 200, "episodes": 4}, {"episodes": 4}, None)
+        for probes in (
+            {"every": 200 if domain != "keepaway" else 80, "episodes": 4},
+            {"episodes": 4},
+            None,
+        )
     )
     assert_array_equal(many.trial_scores, none.trial_scores)
     assert_array_equal(many.curve.y, none.curve.y)

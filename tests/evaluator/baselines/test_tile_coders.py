@@ -1,6 +1,7 @@
 """The adaptive tile coder, the Baseline and the Cheater."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -70,6 +71,11 @@ def test_adaptive_scores_are_identical_when_scaling_loses_no_bits():
     assert_array_equal(scores(scaled, "adaptive-sarsa"), scores(car("secret"), "adaptive-sarsa"))
 
 
+@cache
+def undistorted_scores(agent):
+    return scores(car("secret", theta={}), agent, lanes=40)
+
+
 @pytest.mark.parametrize(
     "theta",
     [
@@ -81,8 +87,7 @@ def test_adaptive_scores_are_identical_when_scaling_loses_no_bits():
 def test_adaptive_scores_the_same_however_observations_are_scaled_or_shifted(theta):
     def change(agent):
         """The mean change of a lane's score, in standard errors."""
-        distorted, plain = (scores(car("secret", theta=t), agent, lanes=40) for t in (theta, {}))
-        changes = distorted - plain
+        changes = scores(car("secret", theta=theta), agent, lanes=40) - undistorted_scores(agent)
         return changes.mean() / (changes.std(ddof=1) / np.sqrt(len(changes)) or 1)
 
     assert abs(change("adaptive-sarsa")) < 3

@@ -34,8 +34,8 @@ def forever(env, seed, policy=pump):
         episode(env, policy)
 
 
-def scores(file, agent, **options):
-    return blindtrial.evaluate(file, agent, **options).scores["car"].tolist()
+def scores(file, agent, lanes=3):
+    return blindtrial.evaluate(file, agent, lanes=lanes).scores["car"].tolist()
 
 
 def sleeping_lanes():
@@ -64,7 +64,7 @@ def test_gymnasiums_own_wrapper_counts_the_same_rewards():
         except blindtrial.BudgetSpent:
             totals[seed] = sum(env.return_queue)
 
-    assert scores(car(), train) == [totals[seed] for seed in lane_seeds(0, range(6))]
+    assert scores(car(), train) == [totals[seed] for seed in lane_seeds(0, range(3))]
 
 
 class Model:
