@@ -36,7 +36,7 @@ MAX_WIDTH = 2**18
 _FLOAT32 = np.dtype("<f4")
 _LARGEST = float(np.finfo(np.float32).max)
 _WHOLE = int, np.integer
-_UNSIGNED = {np.dtype(np.int64): np.dtype(np.uint64), np.dtype(np.int32): np.dtype(np.uint32)}
+_UNSIGNED: dict[Any, Any] = {np.dtype(f"i{size}"): np.dtype(f"u{size}") for size in (4, 8)}
 
 
 class Leaf(NamedTuple):
