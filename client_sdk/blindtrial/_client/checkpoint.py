@@ -130,10 +130,10 @@ class Checkpoint:
             raise InputError(f"The checkpoint {self._path} cannot be loaded: {error!r}") from error
         random.setstate(generators[0])
         np.random.set_state(generators[1])
-        for seat, (saved, seat.finished, position) in zip(seats, states, strict=True):
+        for seat, (saved, finished, position) in zip(seats, states, strict=True):
             player, stepper = _parts(seat)
             player.restore(saved)
-            stepper.position = position
+            seat.finished, stepper.position = finished, position
 
     def note_apart(self) -> None:
         self._heading = self._heading._replace(apart=True)

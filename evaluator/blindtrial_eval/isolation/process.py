@@ -47,9 +47,8 @@ class SandboxProcess:
     ) -> None:
         self.output = bytearray()
         self._limits = limits
-        self._module, self._command = (
-            (program, None) if isinstance(program, str) else (_SUPERVISOR, program)
-        )
+        self._module = program if isinstance(program, str) else _SUPERVISOR
+        self._command = None if isinstance(program, str) else program
         self._cancelled = cancelled
         self._unread = bytearray()
         self._ended: str | None = None

@@ -50,7 +50,7 @@ class Copy:
         """Ask for the actions at these steps. `columns` says where its lanes are in the rows."""
         own = np.empty(len(rows), self._dtype)
         for name in self._dtype.names or ():
-            own[name] = rows[name].take(columns, 1)
+            own[name] = rows[name][:, columns]  # `take` would first copy every column
         self.link.send(own.tobytes())
 
     def answer(self) -> tuple[bytes, Report | None]:

@@ -167,13 +167,15 @@ class GuardedPlayer(Player):
 
     def close(self) -> None:
         with ExitStack() as stack:
-            for part in filter(None, (self._history, self._twins, self._together, self._apart)):
-                stack.callback(part.close)
+            for part in (self._history, self._twins, self._together, self._apart):
+                if part:
+                    stack.callback(part.close)
 
     def _act_apart(self, step: Step) -> tuple[NDArray[Any], list[int]]:
         if self._apart is None:
-            for part in filter(None, (self._twins, self._together)):
-                part.close()
+            for part in (self._twins, self._together):
+                if part:
+                    part.close()
             self._twins = self._together = None
             self.faults = []
             if step.flags.min() >= DONE:

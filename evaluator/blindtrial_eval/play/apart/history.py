@@ -87,7 +87,9 @@ class History:
         row, chosen = self.length - self._first, self._chosen
         for name, column in self._step_columns:
             values = getattr(step, name)
-            column[row] = values if chosen is None else values.take(chosen, 0)
+            if chosen is not None:  # each way is the quicker for its shape
+                values = values[chosen] if values.ndim == 1 else values.take(chosen, 0)
+            column[row] = values
         self.length += 1
 
     def answer(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:

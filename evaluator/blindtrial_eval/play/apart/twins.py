@@ -36,7 +36,7 @@ _BRIEF_CPU_SECONDS, _BRIEF_LANE_STEPS = 0.1, 500_000
 _BRIEF_PATIENCE = 3.0
 _MOST_IN_A_GROUP = 16
 _STEPS_STORED_AT_ONCE = 4
-_SECONDS_BETWEEN_CHECKS = 0.025
+_SECONDS_BETWEEN_CHECKS, _SECONDS_BETWEEN_FINAL_CHECKS = 0.06, 0.02
 # An action that is sent cannot be taken back, so it waits for the twins. Only where steps are so
 # quick that waiting would be much of their time do the twins follow behind: those with many lanes
 # at once, and the others after the first steps.
@@ -65,7 +65,7 @@ class _Twin:
         self.played: Sequence[NDArray[Any]] | None = None  # what its lanes did at those steps
 
     def part_of(self, rows: Rows) -> list[NDArray[Any]]:
-        return [rows[name].take(self.columns, 1) for name in ("actions", "forfeited", "flags")]
+        return [rows[name][:, self.columns] for name in ("actions", "forfeited", "flags")]
 
 
 class Twins:
@@ -167,7 +167,8 @@ class Twins:
 
     def _check_without_waiting(self) -> None:
         now = time.monotonic()
-        self._next_check = now + min(_SECONDS_BETWEEN_CHECKS, now - self._began)
+        pause = _SECONDS_BETWEEN_FINAL_CHECKS if self._final else _SECONDS_BETWEEN_CHECKS
+        self._next_check = now + min(pause, now - self._began)
         self._cover_the_slowest()
         self._check(0)
 
