@@ -27,6 +27,7 @@ from blindtrial_server.contest.teams import find_team, new_team, set_extension
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import RunRow, TeamRow
 from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.views import from_row
 
 
 class NewTeam(Section):
@@ -119,9 +120,9 @@ def _set_disqualified(team: TeamRow, disqualified: bool) -> None:
 
 
 def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamView:
-    stage, closes = extension.stage, extension.closes
     with user.as_organizer().locking(slug) as (session, competition):
         team = find_team(session, competition, name)
+        stage, closes = extension.stage, extension.closes
         current = next((e for e in team.extensions if e.stage == stage), None)
         if closes == (current.closes if current else None):
             return _view(session, team)
@@ -172,11 +173,10 @@ def _interrupting(user: User, slug: str, name: str) -> Iterator[tuple[Session, T
 
 
 def _view(session: Session, team: TeamRow) -> TeamView:
-    return TeamView(
-        name=team.name,
+    return from_row(
+        TeamView,
+        team,
         students=[student.student_id for student in team.students],
-        disqualified=team.disqualified,
         quotas={stage: quota_of(session, team, stage) for stage in SCORED_STAGES},
         extensions={extension.stage: extension.closes for extension in team.extensions},
-        created_at=team.created_at,
     )
