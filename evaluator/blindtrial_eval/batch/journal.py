@@ -41,8 +41,8 @@ class Journal:
         self._files: dict[Path, dict[Key, list[Entry]]] = {}
         stored = draw.competition.stored()
         # A table's rows are shared out among the stages by their sizes.
-        stages = () if draw.stage == "local" else ("practice", "validation", "test")
-        rules = [stored["methodology"], [draw.competition.lanes(stage) for stage in stages]]
+        sizes = [draw.competition.lanes(stage) for stage in ("practice", "validation", "test")]
+        rules = [stored["methodology"], None if draw.stage == "local" else sizes]
         self._tasks = {task["name"]: digest_of([task, rules]) for task in stored["tasks"]}
         self._agent = digest_of([context.code.digest, version("blindtrial")])
         self._seeds = digest_of([draw.secret.hex(), draw.stage, draw.seed, context.agent_seed])

@@ -39,8 +39,8 @@ def open_journal(out: Path, draw: Draw, context: BatchContext, batches: Sequence
         }
         changes.append([why for why, differs in changed.items() if differs])
     if changes and all(changes):
-        why = " and ".join(min(reversed(changes), key=len))
-        log.warning("Starting afresh: since %s was written, %s.", path, why)
+        nearest = min(reversed(changes), key=len)
+        log.warning("Starting afresh: since %s was written, %s.", path, " and ".join(nearest))
     return journal
 
 
