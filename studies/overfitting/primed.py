@@ -1,7 +1,6 @@
 """The slides' extreme case: a "learner" that starts with the best policy for one theta."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,14 +27,12 @@ class Primed:
         reversed_sensors: Sequence[bool] = (False, False),
     ) -> None:
         self._signs = np.where(reversed_sensors, -1.0, 1.0)
-        self._policy = best_policy()
 
     def act(self, step: blindtrial.Step) -> NDArray[Any]:
         nearest = _on_grid(step.observations * self._signs).round().astype(int)
-        return self._policy[nearest[:, 0], nearest[:, 1]]
+        return POLICY[nearest[:, 0], nearest[:, 1]]
 
 
-@cache
 def best_policy() -> NDArray[Any]:
     """Value iteration on a grid of positions and velocities, interpolating between its points."""
     position, velocity = np.meshgrid(*np.linspace(LOW, HIGH, POINTS).T, indexing="ij")
@@ -58,3 +55,7 @@ def best_policy() -> NDArray[Any]:
 
 def _on_grid(states: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.clip((states - LOW) / (HIGH - LOW), 0, 1) * (POINTS - 1))
+
+
+# Found on import, so that the processes which are forked to check the agent need not find it again.
+POLICY = best_policy()
