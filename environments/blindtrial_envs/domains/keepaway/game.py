@@ -1,18 +1,23 @@
 """Plays cycles from one decision to the next.
 
 `kick_off` and `play_on` are compiled once, for every team size and every loop that calls them.
+Numba copies whatever a loop calls into that loop and optimizes it again, which for a whole game
+takes many times as long as the loop itself. A call by symbol, as into a C library, copies nothing.
 """
 
-from numba import from_dtype, types
+from collections.abc import Callable
+from typing import Any
 
-from blindtrial_envs.compiling import Record
-from blindtrial_envs.domains.keepaway.keepers import keeper_command, keeper_on_ball
-from blindtrial_envs.domains.keepaway.linking import Linked
+import llvmlite.binding
+from numba import cfunc, from_dtype, types
+from numba.core.compiler_lock import global_compiler_lock
+
+from blindtrial_envs.compiling import Record, name_for_cache
 from blindtrial_envs.domains.keepaway.physics import REACH, move_all
+from blindtrial_envs.domains.keepaway.players import keeper_command, keeper_on_ball, taker_command
 from blindtrial_envs.domains.keepaway.referee import judge, line_up
 from blindtrial_envs.domains.keepaway.sight import update_beliefs
 from blindtrial_envs.domains.keepaway.state import FIRST_KEEPER, GAME, NOBODY, PLAYING
-from blindtrial_envs.domains.keepaway.takers import taker_command
 from blindtrial_envs.domains.keepaway.variables import describe
 from blindtrial_envs.streams import STREAM, integer
 
@@ -51,8 +56,26 @@ def _play_on(game: Record, cycles: int, stream: Record) -> None:
             return
 
 
-_KICK_OFF = Linked(_kick_off, from_dtype(GAME), types.boolean, from_dtype(STREAM))
-_PLAY_ON = Linked(_play_on, from_dtype(GAME), types.int64, from_dtype(STREAM))
+class _Linked:
+    """Kernels use `call`. No loop that does may be compiled or read from disk before `load`."""
+
+    def __init__(self, function: Callable[..., None], *arguments: Any) -> None:
+        self._function, self._signature = function, types.void(*arguments)
+        self._symbol = f"{function.__module__}.{function.__name__}".replace(".", "_")
+        self._compiled = None
+        self.call = types.ExternalFunction(self._symbol, self._signature)
+
+    def load(self) -> None:
+        with global_compiler_lock:
+            if self._compiled is None:
+                name_for_cache(self._function)
+                compiled = cfunc(self._signature, cache=True, error_model="numpy")(self._function)
+                llvmlite.binding.add_symbol(self._symbol, compiled.address)
+                self._compiled = compiled
+
+
+_KICK_OFF = _Linked(_kick_off, from_dtype(GAME), types.boolean, from_dtype(STREAM))
+_PLAY_ON = _Linked(_play_on, from_dtype(GAME), types.int64, from_dtype(STREAM))
 kick_off, play_on = _KICK_OFF.call, _PLAY_ON.call
 
 

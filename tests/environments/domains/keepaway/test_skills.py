@@ -6,7 +6,6 @@ import pytest
 from pytest import approx
 
 from blindtrial_envs.domains.keepaway.interception import chase, fastest_keeper, intercept, quickest
-from blindtrial_envs.domains.keepaway.keepers import keeper_command
 from blindtrial_envs.domains.keepaway.kicks import (
     freeze,
     hold,
@@ -17,8 +16,8 @@ from blindtrial_envs.domains.keepaway.kicks import (
 )
 from blindtrial_envs.domains.keepaway.moves import dash_power, run_to, turn_moment
 from blindtrial_envs.domains.keepaway.physics import move_all
+from blindtrial_envs.domains.keepaway.players import keeper_command, taker_command
 from blindtrial_envs.domains.keepaway.positioning import marking_point, open_point, takers_in_cone
-from blindtrial_envs.domains.keepaway.takers import taker_command
 from blindtrial_envs.domains.keepaway.variables import describe
 from tests.support.keepaway import MIDDLE, body, game, towards
 

@@ -1,15 +1,18 @@
-"""What a keeper does in each cycle. Only the choice between holding and passing is the agent's."""
+"""What keepers and takers do in each cycle. The agent only chooses to hold or to pass."""
 
 from blindtrial_envs.compiling import Record
 from blindtrial_envs.domains.keepaway.geometry import kernel, length
 from blindtrial_envs.domains.keepaway.interception import fastest_keeper, intercept
 from blindtrial_envs.domains.keepaway.kicks import hold, pass_to
 from blindtrial_envs.domains.keepaway.moves import face, run_to
-from blindtrial_envs.domains.keepaway.positioning import open_point
-from blindtrial_envs.domains.keepaway.state import BALL, FIRST_KEEPER, NOBODY, Command
+from blindtrial_envs.domains.keepaway.physics import REACH
+from blindtrial_envs.domains.keepaway.positioning import marking_point, open_point
+from blindtrial_envs.domains.keepaway.state import BALL, FIRST_KEEPER, NOBODY, Command, nearest
 
-_HOLD_MARGIN = 0.7
+_KEEPERS_HOLD_MARGIN = 0.7
 _NEAR_ENOUGH = 1.5
+_TAKERS_HOLD_MARGIN = 0.3
+_CHARGERS = 2
 
 
 @kernel
@@ -28,7 +31,7 @@ def keeper_command(game: Record, player: int) -> Command:
     view = game.beliefs[player]
     if player == game.holder:
         if game.receiver == NOBODY:
-            return hold(game, view, player, _HOLD_MARGIN)
+            return hold(game, view, player, _KEEPERS_HOLD_MARGIN)
         return 0.0, 0.0, pass_to(game, view, player, view[game.receiver].position)
     fastest, source = fastest_keeper(game, view)
     if fastest == player:
@@ -37,3 +40,21 @@ def keeper_command(game: Record, player: int) -> Command:
     if length(point - view[player].position) < _NEAR_ENOUGH:
         return face(view[player], view[BALL].position)
     return run_to(view[player], point)
+
+
+@kernel
+def taker_command(game: Record, player: int) -> Command:
+    """The two nearest takers charge the ball, and any others block passes."""
+    view = game.beliefs[player]
+    me, ball = view[player], view[BALL].position
+    distance, nearer_takers = length(ball - me.position), 0
+    for i in range(game.first_taker, game.bodies):
+        nearer_takers += length(ball - view[i].position) < distance
+    if nearer_takers == 0 and distance <= REACH:
+        return hold(game, view, player, _TAKERS_HOLD_MARGIN)
+    if nearer_takers >= _CHARGERS:
+        return run_to(me, marking_point(game, view, fastest_keeper(game, view)[0]))
+    closest, least = nearest(view, FIRST_KEEPER, game.bodies, ball)
+    if closest >= game.first_taker and least <= REACH:
+        return face(me, ball)
+    return intercept(game, view, player)
