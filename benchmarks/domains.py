@@ -16,7 +16,6 @@ import time
 import gymnasium
 import numpy as np
 
-from blindtrial_envs.actions import check_actions
 from blindtrial_envs.registry import domain_names
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import parse_competition
@@ -52,7 +51,10 @@ def our_rate(domain, theta, lanes, seconds):
     space = engine.domain.action_space
     space.seed(0)
     batches = itertools.cycle(
-        [check_actions(space, lanes, [space.sample() for _ in range(lanes)]) for _ in range(16)]
+        [
+            engine.domain.action_layout.check_actions([space.sample() for _ in range(lanes)], lanes)
+            for _ in range(16)
+        ]
     )
     return best_rate(lambda: lanes - np.count_nonzero(engine.step(next(batches)).first), seconds)
 

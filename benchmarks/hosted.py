@@ -20,9 +20,9 @@ import httpx
 
 import blindtrial
 from blindtrial_eval.hosted.lane import play_lane
+from blindtrial_eval.hosted.sandbox import find_sandbox
 from blindtrial_eval.hosted.submission.archive import unpack
 from blindtrial_eval.hosted.submission.packing import pack
-from blindtrial_eval.isolation.bubblewrap import find_sandbox
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import read_competition

@@ -25,6 +25,7 @@ def frames(folder: Path) -> Target:
     import numpy as np
     from gymnasium.spaces import Box, Discrete
 
+    from blindtrial_envs.spaces import action_layout, observation_layout
     from blindtrial_envs.step import Step
     from blindtrial_eval.protocol import action_log
     from blindtrial_eval.protocol import frames as codec
@@ -35,16 +36,16 @@ def frames(folder: Path) -> Target:
 
     def read(data: bytes) -> None:
         (kind, which), body = divmod(sum(data[:1]) % 8, 2), data[1:]
-        space = spaces[which]
+        layout = action_layout(spaces[which])
         if kind == 2:
-            codec.decode_reply(body, space)
+            codec.decode_reply(body, observation_layout(spaces[which]))
         elif kind == 3:
             for frame in action_log.read_frames(io.BytesIO(body)):
-                codec.decode_request(frame, space, lanes)
+                codec.decode_request(frame, layout, lanes)
         else:
-            request = codec.decode_request(body, space, lanes) if kind else read_json(body, None)
-            frame = codec.encode_request(canonical(request, space, lanes))
-            again = canonical(codec.decode_request(frame, space, lanes), space, lanes)
+            request = codec.decode_request(body, layout, lanes) if kind else read_json(body, None)
+            frame = codec.encode_request(canonical(request, layout, lanes))
+            again = canonical(codec.decode_request(frame, layout, lanes), layout, lanes)
             assert codec.encode_request(again) == frame, "a resent step would have another digest"
 
     whole = codec.encode_request(codec.Request(1, np.array([0, 1, 2], "<i4"), [2]))

@@ -11,9 +11,9 @@ Importing this module imports Numba.
 
 from blindtrial_envs.compiling import kernel
 from blindtrial_envs.domain import FIXED_START, RANDOM_START, Domain
+from blindtrial_envs.parameters import Parameter
 from blindtrial_envs.spaces import box
 from blindtrial_envs.streams import integer, normal, uniform
-from blindtrial_envs.thetas.parameters import Parameter
 
 __all__ = [
     "FIXED_START",

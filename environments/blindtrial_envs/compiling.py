@@ -31,7 +31,7 @@ def inlined(function: F) -> F:
     return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
-def compile_loop(loop: F, *kernels: Callable[..., Any], nogil: bool = False, layout: str = "") -> F:
+def compile_loop(loop: F, *, nogil: bool = False, layout: str = "") -> F:
     """Compile a loop on first use, and cache it on disk."""
     name_for_cache(loop, layout)
     return cast(F, njit(cache=True, error_model="numpy", nogil=nogil)(loop))

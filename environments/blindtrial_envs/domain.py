@@ -16,10 +16,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from blindtrial_envs.distortions import action_parameters, observation_parameters
+from blindtrial_envs.parameters import Parameter, Value
 from blindtrial_envs.spaces import Layout, Space, action_layout, observation_layout
-from blindtrial_envs.spaces import box as box
-from blindtrial_envs.thetas.distortions import action_parameters, observation_parameters
-from blindtrial_envs.thetas.parameters import Parameter, Value
 
 # What `theta.start` holds in a kernel.
 RANDOM_START, FIXED_START = 0, 1

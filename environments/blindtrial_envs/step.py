@@ -15,10 +15,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from numpy.typing import NDArray
-
-from blindtrial_envs.spaces import Space as Space
 
 FIRST, TERMINATED, TRUNCATED, NEW_TRIAL, FROZEN, DONE = 1, 2, 4, 8, 16, 32
 FLAGS = {
@@ -38,23 +35,6 @@ def timing_of(step: "Step") -> dict[str, NDArray[Any]]:
     if step.decider is None or step.elapsed is None:
         return {}
     return {"decider": step.decider, "elapsed": step.elapsed}
-
-
-def width(space: Space) -> int:
-    """How many numbers make one observation or action."""
-    return 1 if isinstance(space, Discrete) else space.low.size
-
-
-def batch_shape(space: Space, lanes: int) -> tuple[int, ...]:
-    """The shape of the lanes' observations or actions."""
-    return (lanes,) if isinstance(space, Discrete) else (lanes, *space.shape)
-
-
-def as_observations(space: Space, numbers: NDArray[np.float32]) -> NDArray[Any]:
-    """Shape the lanes' float32 numbers as members of the observation space."""
-    if isinstance(space, Discrete):
-        return numbers.reshape(-1).astype(np.int64)
-    return numbers.reshape(-1, *space.shape)
 
 
 def _flag(bit: int, doc: str) -> cached_property[NDArray[np.bool_]]:

@@ -133,7 +133,6 @@ def test_a_question_about_a_kind_is_found(line, asks):
     assert questions_about_kinds(source) == ([2] if asks else [])
 
 
-@pytest.mark.skip(reason="some modules have yet to take up layouts")
 def test_only_spaces_asks_what_kind_a_space_is():
     asking = {
         path.relative_to(ROOT).as_posix()

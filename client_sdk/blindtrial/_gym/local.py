@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from blindtrial._gym.endless_lanes import choose_task
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_envs.thetas.parameters import Theta
+from blindtrial_envs.parameters import Theta
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.reading import Source, read_competition

@@ -13,12 +13,12 @@ from blindtrial_envs.domain import COMMON_NAMES, Domain
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.parameters import Parameter, Theta
 from blindtrial_envs.registry import find_domain
 from blindtrial_envs.spaces import space_fault
 from blindtrial_envs.step import FIRST, RESTING, Step
 from blindtrial_envs.thetas.generalized import Generalized
 from blindtrial_envs.thetas.notation import Reader
-from blindtrial_envs.thetas.parameters import Parameter, Theta
 
 SECTIONS = ("Observation", "Actions", "Reward", "Start", "End", "Versions")
 _LANES, _STEPS, _EPISODE = 16, 600, 250

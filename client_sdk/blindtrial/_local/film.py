@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing
 
-from blindtrial_envs.drawing.artists import find_artist
-from blindtrial_envs.drawing.film import Film, film_episode
+from blindtrial_envs.drawing.film import Film, film_episode, find_artist
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import ActionError, AgentError, InputError
 from blindtrial_envs.spaces import Buffer

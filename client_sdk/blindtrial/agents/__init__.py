@@ -7,9 +7,12 @@ from blindtrial_eval import baselines as _baselines
 
 if TYPE_CHECKING:
     from blindtrial_eval.baselines.adaptive_sarsa import AdaptiveSarsa
-    from blindtrial_eval.baselines.helicopter import HelicopterController
+    from blindtrial_eval.baselines.fixed_policies import (
+        HelicopterController,
+        KeepawayHandCoded,
+        KeepawayHold,
+    )
     from blindtrial_eval.baselines.informed_sarsa import BaselineSarsa, CheaterSarsa, covering_range
-    from blindtrial_eval.baselines.keepaway import KeepawayHandCoded, KeepawayHold
     from blindtrial_eval.baselines.keepaway_neat import KeepawayNeat
     from blindtrial_eval.baselines.keepaway_sarsa import KeepawaySarsa
     from blindtrial_eval.baselines.neat import Neat

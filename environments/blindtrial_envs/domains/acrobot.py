@@ -29,9 +29,10 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from blindtrial_envs.compiling import Record, kernel
-from blindtrial_envs.domain import FIXED_START, Domain, box
+from blindtrial_envs.domain import FIXED_START, Domain
+from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.spaces import box
 from blindtrial_envs.streams import uniform
-from blindtrial_envs.thetas.parameters import Parameter
 
 DYNAMICS = ("book", "nips", "rl-library")
 BOOK, NIPS, RL_LIBRARY = range(3)

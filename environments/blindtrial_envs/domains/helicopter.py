@@ -33,7 +33,7 @@ import math
 import numpy as np
 
 from blindtrial_envs.compiling import Record, kernel
-from blindtrial_envs.domain import RANDOM_START, Domain, box
+from blindtrial_envs.domain import RANDOM_START, Domain
 from blindtrial_envs.domains.rotations import (
     Quaternion,
     Vector,
@@ -44,8 +44,9 @@ from blindtrial_envs.domains.rotations import (
     squared_length,
     turn,
 )
+from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.spaces import box
 from blindtrial_envs.streams import normal, uniform
-from blindtrial_envs.thetas.parameters import Parameter
 
 STEPS, SUBSTEPS, SUBSTEP = 6000, 10, 0.01
 TOP_SPEED, FARTHEST, TOP_RATE = 5.0, 20.0, 4 * 3.1415

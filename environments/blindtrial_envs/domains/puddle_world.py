@@ -25,9 +25,10 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from blindtrial_envs.compiling import Record, kernel
-from blindtrial_envs.domain import FIXED_START, Domain, box
+from blindtrial_envs.domain import FIXED_START, Domain
+from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.spaces import box
 from blindtrial_envs.streams import normal, uniform
-from blindtrial_envs.thetas.parameters import Parameter
 
 GOAL = 0.95
 # Each segment runs along an axis: its left, right, bottom and top.

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from blindtrial_envs.compiling import Record
-from blindtrial_envs.drawing.artists import find_artist
+from blindtrial_envs.drawing import acrobot, helicopter, keepaway, mountain_car, puddle_world
 from blindtrial_envs.drawing.shapes import Artist, Move, Scenery, Shape
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import InputError
@@ -16,6 +16,23 @@ from blindtrial_envs.step import DONE, FIRST, FROZEN, RESTING, TERMINATED
 
 MAX_FRAMES = 1500
 MAX_SECONDS = 10.0
+
+# By the domain's name. A domain that is not here has no films.
+ARTISTS: dict[str, Artist] = {
+    "acrobot": acrobot.ARTIST,
+    "helicopter": helicopter.ARTIST,
+    "keepaway": keepaway.ARTIST,
+    "keepaway-4v3": keepaway.ARTIST,
+    "keepaway-5v4": keepaway.ARTIST,
+    "mountain-car": mountain_car.ARTIST,
+    "puddle-world": puddle_world.ARTIST,
+}
+
+
+def find_artist(domain: str) -> Artist:
+    if domain not in ARTISTS:
+        raise InputError(f"{domain} has no drawing; {', '.join(ARTISTS)} do.")
+    return ARTISTS[domain]
 
 
 class Frame(NamedTuple):

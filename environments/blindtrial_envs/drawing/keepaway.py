@@ -73,7 +73,7 @@ def _play_cycle(game: Record, stream: Record) -> None:
 @cache
 def _compiled(function: Callable[..., None]) -> Callable[..., None]:
     load()
-    return compile_loop(function, choose)
+    return compile_loop(function)
 
 
 def _cycles(before: Record, after: Record, theta: Record) -> Iterator[Record]:

@@ -20,9 +20,9 @@ from blindtrial_envs.engine import records
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import step_loop
 from blindtrial_envs.errors import ActionError
+from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import Buffer
 from blindtrial_envs.step import DONE, Step
-from blindtrial_envs.thetas.parameters import Theta
 
 # What was played at one step: the actions, and the lanes that were forfeited.
 Played = tuple[Any, Sequence[int]]
@@ -67,10 +67,6 @@ class Lanes:
         self._actions, self._observations = domain.action_layout, domain.observation_layout
         self._action_form = (self.count, *self._actions.shape), self._actions.dtype
         self._rows_shape = self.count, self._observations.width
-
-    @property
-    def compiled(self) -> bool:
-        return self.domain.compiled
 
     def start(self) -> Step:
         """Take step 0, which has no actions."""

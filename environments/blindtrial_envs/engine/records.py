@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_envs.distortions import DISTORTS, observation_parameters, warp_ranges
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules
+from blindtrial_envs.parameters import Theta
 from blindtrial_envs.streams import STREAM
-from blindtrial_envs.thetas.distortions import DISTORTS, observation_parameters, warp_ranges
-from blindtrial_envs.thetas.parameters import Theta
 
 # What a lane does at its next step.
 RESET, PLAY, REST = 0, 1, 2

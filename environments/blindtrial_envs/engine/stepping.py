@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from blindtrial_envs import distortions
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, record_types
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_envs.streams import change_purpose, seek
-from blindtrial_envs.thetas import distortions
 
 # The purposes of random draws. Each has its own stream, so one never shifts another.
 DYNAMICS, ACTION_NOISE, SENSOR_NOISE = 0, 1, 2

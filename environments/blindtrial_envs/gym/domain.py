@@ -17,13 +17,13 @@ from blindtrial_envs.domain import COMMON_NAMES, Domain
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.finding import Allowed, find_spec
 from blindtrial_envs.gym.settings import Setting, find_settings
+from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import (
     action_layout,
     flat_action_space,
     flat_observation_space,
     observation_layout,
 )
-from blindtrial_envs.thetas.parameters import Theta
 
 DEFAULT_TIME_LIMIT = 1000
 # The most that a competition file can state. Some register `sys.maxsize` to mean never.

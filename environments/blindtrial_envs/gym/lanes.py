@@ -26,10 +26,10 @@ from blindtrial_envs.engine.stepping import (
     seek_for,
 )
 from blindtrial_envs.gym.domain import Env, GymDomain
+from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import flatten_observation, unflatten_action
 from blindtrial_envs.step import Step
 from blindtrial_envs.streams import integer
-from blindtrial_envs.thetas.parameters import Theta
 
 # For the operator alone: an environment's exception can spell out a hidden theta.
 log = logging.getLogger("blindtrial.environments")

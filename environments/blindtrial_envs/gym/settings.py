@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from blindtrial_envs.thetas.parameters import Parameter, Value
+from blindtrial_envs.parameters import Parameter, Value
 
 # What `gymnasium.make` keeps for itself, what only affects drawing, and the notation's own words.
 _NOT_SETTINGS = re.compile(

@@ -14,9 +14,9 @@ import numpy as np
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.domain import Env, GymDomain
 from blindtrial_envs.gym.lanes import begin_episode
+from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import flatten_observation
 from blindtrial_envs.thetas.generalized import Generalized
-from blindtrial_envs.thetas.parameters import Theta
 
 MAX_THETAS = 1000
 _STEPS = 5

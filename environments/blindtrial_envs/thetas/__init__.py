@@ -1,1 +1,1 @@
-"""Parameters, distortions, and the distributions that thetas are drawn from."""
+"""Distributions over a domain's thetas, and how a competition file writes them."""

@@ -18,7 +18,7 @@ from itertools import accumulate
 from statistics import NormalDist
 from typing import Any, NamedTuple, Protocol
 
-from blindtrial_envs.thetas.parameters import Value
+from blindtrial_envs.parameters import Value
 
 _STANDARD = NormalDist()
 # A roll is never nearer than 2⁻⁵³ to 0 or 1, so a normal stays within this many deviations.

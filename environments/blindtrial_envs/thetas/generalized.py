@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from blindtrial_envs.distortions import covering_space
 from blindtrial_envs.domain import COMMON_NAMES, Domain
 from blindtrial_envs.errors import SpecError, suggest
+from blindtrial_envs.parameters import Parameter, Theta
 from blindtrial_envs.spaces import Space, observation_layout
-from blindtrial_envs.thetas.distortions import covering_space
 from blindtrial_envs.thetas.distributions import Constant, Dice, Distribution, Support
 from blindtrial_envs.thetas.notation import Reader
-from blindtrial_envs.thetas.parameters import Parameter, Theta
 
 # For each parameter, a distribution for each of its dimensions, or one that serves them all.
 G = dict[str, list[Distribution]]

@@ -8,9 +8,9 @@ REFERENCE = {
     "baseline-sarsa": "blindtrial_eval.baselines.informed_sarsa:BaselineSarsa",
     "cheater-sarsa": "blindtrial_eval.baselines.informed_sarsa:CheaterSarsa",
     "neat": "blindtrial_eval.baselines.neat:Neat",
-    "helicopter-controller": "blindtrial_eval.baselines.helicopter:HelicopterController",
-    "keepaway-hold": "blindtrial_eval.baselines.keepaway:KeepawayHold",
-    "keepaway-hand-coded": "blindtrial_eval.baselines.keepaway:KeepawayHandCoded",
+    "helicopter-controller": "blindtrial_eval.baselines.fixed_policies:HelicopterController",
+    "keepaway-hold": "blindtrial_eval.baselines.fixed_policies:KeepawayHold",
+    "keepaway-hand-coded": "blindtrial_eval.baselines.fixed_policies:KeepawayHandCoded",
     "keepaway-sarsa": "blindtrial_eval.baselines.keepaway_sarsa:KeepawaySarsa",
     "keepaway-neat": "blindtrial_eval.baselines.keepaway_neat:KeepawayNeat",
 }

@@ -13,7 +13,7 @@ import numpy as np
 from blindtrial_envs.engine.fused import lane_of
 from blindtrial_envs.step import FIRST, FROZEN, TERMINATED, TRUNCATED
 from blindtrial_eval.baselines.compiled import CompiledAgent, lane_kernel, records
-from blindtrial_eval.baselines.keepaway import count_keepers
+from blindtrial_eval.baselines.fixed_policies import count_keepers
 from blindtrial_eval.baselines.parameters import (
     Bound,
     Floats,

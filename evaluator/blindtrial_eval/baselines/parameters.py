@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.parameters import Parameter, Value
 from blindtrial_envs.spaces import Layout, action_layout, observation_layout
-from blindtrial_envs.thetas.parameters import Parameter, Value
 from blindtrial_eval.protocol.task import Task
 
 T = TypeVar("T", bound=Value)

@@ -31,7 +31,7 @@ _BYTES_FOR_A_SCORE = 100
 
 
 @dataclass(frozen=True)
-class Replay:
+class EntryCheck:
     bundle: Bundle
     report: Report
     draw: Draw

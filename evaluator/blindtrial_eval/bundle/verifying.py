@@ -10,7 +10,7 @@ from typing import Any
 
 from blindtrial_envs.errors import AgentError, InputError, SpecError
 from blindtrial_envs.numerics import fingerprint
-from blindtrial_eval.bundle.entry_check import Floats, Replay
+from blindtrial_eval.bundle.entry_check import EntryCheck, Floats
 from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
 from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
 from blindtrial_eval.bundle.receipts import Receipt, check_receipt
@@ -65,12 +65,12 @@ def verify(
             scores[entry.name], lanes = {}, replace(draw, own_lanes=entry.own_lanes)
             for task in spec.tasks:
                 show(f"Replaying entry {number + 1} of {report.entries}, task {task.name}")
-                replay = Replay(bundle, report, lanes, number, entry, task)
-                recorded = scores[entry.name][task.name] = replay.recorded_scores()
+                checker = EntryCheck(bundle, report, lanes, number, entry, task)
+                recorded = scores[entry.name][task.name] = checker.recorded_scores()
                 if entry.baseline:
-                    _check_baseline(replay, recorded, find_agent)
+                    _check_baseline(checker, recorded, find_agent)
                 else:
-                    replay.check_log(recorded)
+                    checker.check_log(recorded)
         for fault in _board_faults(bundle, spec, scores, report.notes):
             report.faults.append(Finding(check="board", message=fault))
         for fault in _signature_faults(bundle, signed):
@@ -168,14 +168,14 @@ def _theta_faults(bundle: Bundle, draw: Draw, task: TaskSpec) -> Iterator[Findin
         yield Finding(check="thetas", message=f"{name} has been altered.", task=task.name)
 
 
-def _check_baseline(replay: Replay, recorded: Floats, find_agent: FindAgent) -> None:
-    named = (b for b in replay.draw.competition.baselines if b.name == replay.entry.name)
+def _check_baseline(checker: EntryCheck, recorded: Floats, find_agent: FindAgent) -> None:
+    named = (b for b in checker.draw.competition.baselines if b.name == checker.entry.name)
     if (baseline := next(named, None)) is None:
-        raise replay.bundle.damaged(f"its competition has no baseline {replay.entry.name!r}")
+        raise checker.bundle.damaged(f"its competition has no baseline {checker.entry.name!r}")
     try:
-        replay.check_baseline(recorded, find_agent(baseline), baseline.seed)
+        checker.check_baseline(recorded, find_agent(baseline), baseline.seed)
     except (InputError, AgentError) as error:
-        replay.unchecked(f"the baseline was not played again: {str(error).rstrip('.')}")
+        checker.unchecked(f"the baseline was not played again: {str(error).rstrip('.')}")
 
 
 def _board_faults(

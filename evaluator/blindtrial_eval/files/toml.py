@@ -1,7 +1,9 @@
-"""Reads TOML that anyone may have written."""
+"""Reads small text files and TOML that anyone may have written."""
 
+import os
 import re
 import tomllib
+from pathlib import Path
 from typing import Any
 
 from blindtrial_envs.errors import InputError
@@ -12,6 +14,20 @@ _DEEP_KEY = re.compile(
     rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MAX_DEPTH}}}"""
 )
 _TOO_DEEP = "keys or brackets nest too deeply"
+
+
+def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
+    """UTF-8, with or without the mark that Windows puts first. An endless file is refused too."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+    if len(text) > most_bytes:
+        raise InputError(f"{path} is larger than {most_bytes // 2**20} MiB.")
+    return text
 
 
 def load_toml(text: str) -> dict[str, Any]:

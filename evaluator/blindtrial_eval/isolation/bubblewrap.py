@@ -136,9 +136,3 @@ def _program(name: str, advice: str = "") -> str:
         package = "bubblewrap" if name == "bwrap" else "util-linux"
         raise SandboxUnavailable(f"{name}, of the package {package}, is not installed. {advice}")
     return str(Path(path).resolve())
-
-
-def find_sandbox() -> Sandbox:
-    from blindtrial_eval.hosted.sandbox import find_sandbox
-
-    return find_sandbox()

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from blindtrial_envs.distortions import covering_space
 from blindtrial_envs.domain import Domain
+from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import Space, observation_layout
-from blindtrial_envs.thetas.distortions import covering_space
-from blindtrial_envs.thetas.parameters import Theta
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.draws import Draw

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, NoReturn
 
 import gymnasium
 from gymnasium.error import ResetNeeded
-from numpy.typing import NDArray
 
 from blindtrial_envs import step as bits
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.spaces import Space, action_layout
+from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.play.timing import Timing
 from blindtrial_eval.protocol.task import Task
 
@@ -28,10 +27,6 @@ class LaneStep(NamedTuple):
     reward: float
     flags: int
     timing: Timing
-
-
-def one_action(space: Space, action: Any) -> NDArray[Any]:
-    return action_layout(space).check_action(action)
 
 
 def as_policy(thing: Any) -> Policy | None:

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 
-import numpy as np
-
 from blindtrial_envs.engine.fused import Fusable, play_fused
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_eval.play.agents import Agent, lane_seeds
@@ -16,7 +14,7 @@ from blindtrial_eval.play.apart.twins import SharingError
 from blindtrial_eval.play.informed import local_task
 from blindtrial_eval.play.loop import LocalStepper, Seat, play
 from blindtrial_eval.play.players import BatchPlayer, Player
-from blindtrial_eval.play.result import Curve, Outcome
+from blindtrial_eval.play.result import Outcome, join_outcomes
 from blindtrial_eval.spec.draws import Draw
 
 _SHOW_SECONDS = 0.1
@@ -65,19 +63,8 @@ def play_locally(
         outcomes = {}
         for name, indexes in lanes.items():
             parts = [play_apart(name, at) for at in range(0, len(indexes), at_once)]
-            outcomes[name] = join_lanes([(own, i) for own in parts for i in range(len(own[0]))])
+            outcomes[name] = join_outcomes(parts)
         return outcomes
-
-
-def join_lanes(lanes: Sequence[tuple[Outcome, int]]) -> Outcome:
-    """One outcome for these lanes, each of which is given by its place in another."""
-    first = lanes[0][0]
-    return Outcome(
-        np.array([own.trial_scores[i] for own, i in lanes]),
-        {at: own.failures[i] for at, (own, i) in enumerate(lanes) if i in own.failures},
-        Curve(first.curve.x, np.array([own.curve.y[i] for own, i in lanes])),
-        Curve(first.probes.x, np.array([own.probes.y[i] for own, i in lanes])),
-    )
 
 
 def _play(
@@ -102,7 +89,7 @@ def _play(
             closing.callback(player.close)
             engine = engines[name] = draw.open(draw.competition.task(name), indexes)
             closing.callback(engine.close)
-            if engine.compiled and (parts := _fusable(player)):
+            if engine.domain.compiled and (parts := _fusable(player)):
                 fused.append((engine, parts))
             else:
                 seats.append(Seat(player, LocalStepper(engine)))

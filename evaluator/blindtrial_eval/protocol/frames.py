@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blindtrial_envs.errors import ActionError, InputError
-from blindtrial_envs.spaces import Layout, action_layout, observation_layout, to_wire
+from blindtrial_envs.spaces import Layout, to_wire
 from blindtrial_envs.step import Step
 
 VERSION = 1
@@ -68,7 +68,6 @@ def encode_request(request: Request) -> bytes:
 
 
 def decode_request(frame: bytes, layout: Layout, lanes: int) -> Request:
-    layout = layout if isinstance(layout, Layout) else action_layout(layout)
     count, seq = _read_header(frame, _REQUEST_HEADER, _REQUEST)
     start = _REQUEST_HEADER.size + 4 * count
     if count > lanes or start > len(frame):
@@ -94,7 +93,6 @@ def encode_reply(reply: Reply) -> bytes:
 
 
 def decode_reply(frame: bytes, layout: Layout) -> Reply:
-    layout = layout if isinstance(layout, Layout) else observation_layout(layout)
     lanes, seq, saved_seq, progress = _read_header(frame, _REPLY_HEADER, _REPLY)
     start = _REPLY_HEADER.size
     end = start + lanes * (_OUTCOME_BYTES + layout.wire_bytes)

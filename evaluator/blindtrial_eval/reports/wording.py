@@ -3,8 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from blindtrial_eval.files.phrases import count as count
-
 
 def number(value: float | None, digits: int = 5) -> str:
     """A score to so many significant digits, never cutting those before the point.

@@ -13,7 +13,7 @@ from typing import Literal
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.lanes import GymLanes
-from blindtrial_envs.thetas.parameters import Theta
+from blindtrial_envs.parameters import Theta
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_eval.spec.task import TaskSpec

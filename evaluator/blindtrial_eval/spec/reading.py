@@ -9,8 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
 from blindtrial_envs.errors import InputError, SpecError
-from blindtrial_eval.files.text import read_text
-from blindtrial_eval.files.toml import load_toml
+from blindtrial_eval.files.toml import load_toml, read_text
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
 from blindtrial_eval.spec.table_file import read_table

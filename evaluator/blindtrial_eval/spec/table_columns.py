@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from blindtrial_envs.domain import Domain
+from blindtrial_envs.parameters import Parameter
 from blindtrial_envs.thetas.notation import Reader
-from blindtrial_envs.thetas.parameters import Parameter
 from blindtrial_eval.files.sheets import plain_name
 
 # Columns that only tell rows apart, unless the domain has a parameter of that name.

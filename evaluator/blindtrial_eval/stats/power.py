@@ -25,12 +25,6 @@ def fewest_lanes(entries: int) -> int:
     return math.ceil(-math.log2(_level(entries)))
 
 
-def small_stage_warning(lanes: int, entries: int | None = None) -> str | None:
-    from blindtrial_eval.reports.ranking import small_stage_warning
-
-    return small_stage_warning(lanes, entries)
-
-
 def chance_to_separate(lanes: int, entries: int, win_chance: float, ties: float = 0.0) -> float:
     """The chance of separating a pair whose better entry wins `win_chance` of untied lanes."""
     _check(win_chance, ties)

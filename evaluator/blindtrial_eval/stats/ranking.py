@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,12 +13,6 @@ from blindtrial_eval.stats.standings import Evidence, find_disagreement, standin
 
 FailureScores = Mapping[str, float | None]
 Scales = Mapping[str, Sequence[float] | None]
-
-
-def rank(scores: Mapping[str, Mapping[str, Any]], **options: Any) -> Ranking:
-    from blindtrial_eval.reports.ranking import rank
-
-    return rank(scores, **options)
 
 
 def rank_tasks(

@@ -13,8 +13,8 @@ import pydantic_core
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
+from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.board import BoardEntry, rank_board
-from blindtrial_eval.reports.wording import count
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.faults import UNRULED, open_faults
 from blindtrial_server.contest.quota import CHARGED

@@ -18,7 +18,7 @@ from blindtrial_server.store.tables import JobRow, PartRow, RunRow, SubmissionRo
 NEVER_SERVED = datetime(2000, 1, 1, tzinfo=UTC)
 
 # Ending a run stops its job, although the job's row is updated only later, by `tidy_jobs`.
-_LIVE = JobRow.ended_at.is_(None) & (JobRow.replay | RunRow.ended_at.is_(None))
+_LIVE = JobRow.ended_at.is_(None) & (JobRow.rerun | RunRow.ended_at.is_(None))
 
 
 def live_jobs(*columns: Any) -> Select[Any]:
@@ -26,7 +26,7 @@ def live_jobs(*columns: Any) -> Select[Any]:
 
 
 def is_live(job: JobRow) -> bool:
-    return job.ended_at is None and (job.replay or job.run.ended_at is None)
+    return job.ended_at is None and (job.rerun or job.run.ended_at is None)
 
 
 def add_job(
@@ -35,7 +35,7 @@ def add_job(
     *,
     submission: SubmissionRow | None = None,
     baseline: dict[str, Any] | None = None,
-    replay: bool = False,
+    rerun: bool = False,
 ) -> JobRow:
     plan = Plan.of(run)
     first = 0 if plan.rehearses else 1
@@ -47,7 +47,7 @@ def add_job(
         team_id=run.team_id,
         submission=submission,
         baseline=baseline,
-        replay=replay,
+        rerun=rerun,
         turn=turn or NEVER_SERVED,
         ready=plan.ready(first),
         issued=first,
@@ -59,7 +59,7 @@ def add_job(
 
 
 def job_of(session: Session, run: RunRow) -> JobRow | None:
-    return session.scalar(select(JobRow).filter_by(run_id=run.id, replay=False))
+    return session.scalar(select(JobRow).filter_by(run_id=run.id, rerun=False))
 
 
 def locked_job(session: Session, job_id: str) -> JobRow | None:
@@ -79,7 +79,7 @@ def end_job(session: Session, job: JobRow, status: str) -> None:
 
 
 def awaits_acceptance(job: JobRow) -> bool:
-    return job.replay and job.status == "finished"
+    return job.rerun and job.status == "finished"
 
 
 def tidy_jobs(database: Database, folders: Path) -> None:
@@ -91,7 +91,7 @@ def tidy_jobs(database: Database, folders: Path) -> None:
         stopped = session.scalars(unended.where(~_LIVE)).all()
         found -= set(session.scalars(live_jobs(JobRow.id)))
         if found:
-            kept = select(JobRow.id).filter_by(replay=True, status="finished")
+            kept = select(JobRow.id).filter_by(rerun=True, status="finished")
             found -= set(session.scalars(kept))
     for job_id in stopped:
         with database.write(durable=False) as session:

@@ -3,7 +3,7 @@
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.reports.wording import count
+from blindtrial_eval.files.phrases import count
 from blindtrial_server import clock
 from blindtrial_server.contest.faults import open_faults
 from blindtrial_server.contest.quota import CHARGED

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
-from blindtrial_envs.step import Space
+from blindtrial_envs.spaces import Layout
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server import clock
@@ -44,8 +44,8 @@ class Lease:
     lanes: int
 
     @cached_property
-    def action_space(self) -> Space:
-        return self.task.dynamics.action_space
+    def action_layout(self) -> Layout:
+        return self.task.dynamics.action_layout
 
 
 @dataclass(frozen=True)

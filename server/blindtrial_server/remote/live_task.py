@@ -7,7 +7,6 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from blindtrial_envs.step import Step
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.protocol.frames import (
     Reply,
@@ -66,7 +65,6 @@ class LiveTask:
         self._progress = saved.progress
         self._saved_at = self._measured_at = began
         self._log: LogWriter | None = None
-        self._runs_on_loop = False
         self._lanes = None
         if not saved.finished:
             settings = services.settings
@@ -77,10 +75,13 @@ class LiveTask:
                 where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
                 self._log = LogWriter(*where, saved.log_parts, services.storage)
         if saved.reply is not None:
-            self._reply = decode_reply(saved.reply, lease.task.dynamics.observation_space)
+            self._reply = decode_reply(saved.reply, lease.task.dynamics.observation_layout)
         self.used_at = time.monotonic()
-        # How long the lanes would take to rebuild, by replay where they have no snapshot.
-        self.rebuild_seconds = self.used_at - began
+
+    @property
+    def rebuild_seconds(self) -> float:
+        """How long the lanes would take to rebuild, by replay where they have no snapshot."""
+        return self._lanes.restore_seconds if self._lanes else 0.0
 
     @property
     def size(self) -> int:
@@ -159,10 +160,12 @@ class LiveTask:
     async def _play(self, request: Request, frame: bytes, digest: bytes) -> None:
         lanes = self._lanes
         assert lanes
-        if self._runs_on_loop:
-            step = self._step_timed(request)
+        if lanes.step_seconds < _ON_LOOP_SECONDS:
+            step = lanes.step(request.actions, request.forfeits)
         else:
-            step = await off_loop(self._services.engines, self._step_timed, request)
+            step = await off_loop(
+                self._services.engines, lanes.step, request.actions, request.forfeits
+            )
         if self.used_at - self._measured_at > _PROGRESS_SECONDS or not lanes.playing:
             self._progress, self._measured_at = lanes.progress, self.used_at
         self._seq, self._digest = request.seq, digest
@@ -171,16 +174,6 @@ class LiveTask:
         self._reply = Reply(request.seq, saved_seq, self._progress, step)
         if self._log:
             self._log.add(frame)
-
-    def _step_timed(self, request: Request) -> Step:
-        lanes, began = self._lanes, time.perf_counter()
-        assert lanes
-        step = lanes.step(request.actions, request.forfeits)
-        took = time.perf_counter() - began
-        self._runs_on_loop = lanes.compiled and took < _ON_LOOP_SECONDS
-        if not lanes.compiled:
-            self.rebuild_seconds += took
-        return step
 
     async def _save(self, *, quiet: bool = False, release: bool = False) -> None:
         if self._lanes is None:
@@ -209,7 +202,7 @@ class LiveTask:
                 "saved_seq": self._seq,
                 "saved_digest": self._digest,
                 "saved_reply": encode_reply(self._reply._replace(saved_seq=self._seq)),
-                "snapshot": lanes.snapshot() if lanes.compiled and lanes.playing else None,
+                "snapshot": lanes.snapshot() if lanes.playing else None,
                 "progress": lanes.progress,
                 "finished": not lanes.playing,
             }

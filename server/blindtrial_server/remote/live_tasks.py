@@ -51,7 +51,7 @@ class LiveTasks:
             task = self.find(token_hash, address) or await self.load(token_hash, address)
             # Outside the `try`: a fault leads to a refund, so no message may be able to cause one.
             lease = task.lease
-            request = canonical(read(lease), lease.action_space, lease.lanes)
+            request = canonical(read(lease), lease.action_layout, lease.lanes)
             try:
                 reply = await task.step(request)
                 self.steps += 1

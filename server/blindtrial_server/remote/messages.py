@@ -49,7 +49,7 @@ def read_json(body: bytes, lease: Lease) -> Request:
 
 
 def read_frame(frame: bytes, lease: Lease) -> Request:
-    return decode_request(frame, lease.task.dynamics.action_layout, lease.lanes)
+    return decode_request(frame, lease.action_layout, lease.lanes)
 
 
 def write_json(reply: Reply) -> bytes:

@@ -3,14 +3,13 @@
 import hashlib
 
 from blindtrial_envs.errors import ActionError, RefusedError
-from blindtrial_envs.spaces import Layout, action_layout
+from blindtrial_envs.spaces import Layout
 from blindtrial_eval.protocol.frames import Request
 from blindtrial_server.errors import refusal
 
 
 def canonical(request: Request, layout: Layout, lanes: int) -> Request:
     """Refuse a bad request whole, or give it the one form that is the same by every route."""
-    layout = layout if isinstance(layout, Layout) else action_layout(layout)
     seq, actions, forfeits = request
     if seq == 0:
         if actions is not None or forfeits:

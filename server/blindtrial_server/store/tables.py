@@ -354,8 +354,8 @@ class JobRow(Row):
         ForeignKey("submissions.id", ondelete="SET NULL"), index=True
     )
     baseline: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
-    # A replay plays a run that has ended, and changes nothing until it is accepted.
-    replay: Mapped[bool] = mapped_column(default=False)
+    # A rerun plays a run that has ended, and changes nothing until it is accepted.
+    rerun: Mapped[bool] = mapped_column("replay", default=False)
     status: Mapped[str] = mapped_column(default="queued")
     # When its team was last served: the team that has waited longest is next.
     turn: Mapped[datetime]

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle.layout import Decision
-from blindtrial_eval.reports.wording import count
+from blindtrial_eval.files.phrases import count
 from blindtrial_eval.spec.fields import Moment
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock

@@ -108,7 +108,7 @@ def cancel_job(user: User, job_id: str) -> JobView:
                 return view_job(job)
             message = f"The job has ended. Its run, {run.id}, can be refunded."
             raise refusal(409, "job_ended", message)
-        if not job.replay:
+        if not job.rerun:
             end_run(session, run, "cancelled")
             run.refunded_at = run.charged_at and clock.now()
         end_job(session, job, "cancelled")
@@ -136,6 +136,7 @@ def view_job(job: JobRow) -> JobView:
         team=run.team.name,
         stage=run.stage,
         play=run.play,
+        replay=job.rerun,
         submission=job.submission_id,
         status=_status(job),
         progress=_progress(job),

@@ -59,7 +59,7 @@ def start_rerun(user: User, slug: str, stage: Stage) -> ReplayView:
                 first = job_of(session, run)
                 assert first
                 add_job(
-                    session, run, submission=first.submission, baseline=first.baseline, replay=True
+                    session, run, submission=first.submission, baseline=first.baseline, rerun=True
                 )
             user.audit(session, "replay", competition, stage=stage, runs=len(runs))
         return _view(session, competition, stage)
@@ -138,7 +138,7 @@ def _retrying(session: Session, run: RunRow) -> bool:
 def _jobs(session: Session, competition: CompetitionRow, stage: Stage) -> list[JobRow]:
     query = (
         select(JobRow)
-        .filter_by(replay=True)
+        .filter_by(rerun=True)
         .join(RunRow)
         .filter_by(stage=stage, edition_id=None)
         .join(RunRow.team)
@@ -181,6 +181,6 @@ def _replace(session: Session, settings: Settings, job: JobRow) -> None:
     new.play, new.charged_at = old.play, old.charged_at or old.created_at
     new.own_lanes = old.own_lanes
     old.refunded_at = old.refunded_at or old.charged_at
-    job.run, job.replay = new, False
+    job.run, job.rerun = new, False
     publish(session, job, new, settings)
     end_job(session, job, "finished")

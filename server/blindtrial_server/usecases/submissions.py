@@ -42,7 +42,7 @@ class Accepted(SubmissionView):
 
 
 def view_submission(session: Session, submission: SubmissionRow) -> SubmissionView:
-    played = select(RunRow).join(JobRow).filter_by(submission_id=submission.id, replay=False)
+    played = select(RunRow).join(JobRow).filter_by(submission_id=submission.id, rerun=False)
     runs = session.scalars(played.order_by(RunRow.created_at.desc()).limit(_RUNS_SHOWN))
     return from_row(
         SubmissionView,

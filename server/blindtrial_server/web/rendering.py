@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from blindtrial_eval.files import phrases
 from blindtrial_eval.reports import wording
 from blindtrial_server import clock
 
@@ -74,7 +75,7 @@ _templates.filters.update(
     moment=_moment,
     percent=_percent,
     number=_number,
-    counted=wording.count,
+    counted=phrases.count,
     p_value=wording.p_value,
     span=wording.span,
 )

@@ -19,7 +19,7 @@ from blindtrial_server.errors import log
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import JobRow, PartRow, RunRow, TeamRow
-from blindtrial_server.worker.orders import Order, Played, ticket_of
+from blindtrial_server.worker.orders import Order, PartResult, ticket_of
 from blindtrial_server.worker.results import keep_outcome, lane_logs, publish, reopen_lost_lanes
 
 # How often the platform may fail at one part before its run is given up, free of charge.
@@ -106,7 +106,7 @@ class Leases:
                     part.lease_ends += timedelta(seconds=pause)
                     _count_fault(session, part, fault)
 
-    def hand_in(self, order: Order, played: Played) -> None:
+    def hand_in(self, order: Order, played: PartResult) -> None:
         with self._database.write() as session:
             if (part := self._leased_part(session, order)) is None:
                 return
@@ -117,10 +117,10 @@ class Leases:
             job.done += 1
             job.ready = plan.ready(job.done)
             job.numerics = job.numerics or played.numerics
-            if not job.replay:
+            if not job.rerun:
                 _show_progress(job, plan, order.task)
             if job.done == plan.end:
-                if not job.replay:
+                if not job.rerun:
                     publish(session, job, job.run, self._settings)
                 end_job(session, job, "finished")
 
@@ -160,7 +160,7 @@ class Leases:
         served = update(JobRow).filter_by(team_id=job.team_id, ended_at=None)
         session.execute(served.values(turn=clock.now()))
         kind, task, lanes = plan.part(part.number)
-        if kind != "rehearsal" and not job.replay and run.status == "open":
+        if kind != "rehearsal" and not job.rerun and run.status == "open":
             # It was admitted when it was accepted, and counts against that day however late it is.
             run.status = "running"
             run.charged_at = None if run.stage == "practice" else run.created_at
@@ -191,7 +191,7 @@ class Leases:
         return part if job and is_live(job) and part and part.lease == order.lease else None
 
 
-def _keep(part: PartRow, played: Played) -> None:
+def _keep(part: PartRow, played: PartResult) -> None:
     part.lease = part.lease_ends = None
     part.logs = played.logs
     if played.failure:
@@ -221,6 +221,6 @@ def _count_fault(session: Session, part: PartRow, fault: str) -> None:
 
 
 def _give_up(session: Session, job: JobRow, reason: Reason) -> None:
-    if not job.replay:
+    if not job.rerun:
         end_run(session, job.run, reason)
     end_job(session, job, "failed")

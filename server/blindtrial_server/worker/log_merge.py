@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from blindtrial_envs.spaces import Layout, action_layout
+from blindtrial_envs.spaces import Layout
 from blindtrial_eval.protocol.action_log import pack_frames, read_frames
 from blindtrial_eval.protocol.frames import Request, decode_request, encode_request
 
@@ -29,7 +29,6 @@ def merge_logs(logs: Sequence[Path], layout: Layout, scratch: Path) -> Iterator[
 
     There may be more lanes than files can be open, so their actions are first unpacked to disk.
     """
-    layout = layout if isinstance(layout, Layout) else action_layout(layout)
     with tempfile.TemporaryFile(dir=scratch) as actions:
         lanes = [_unpack(log, layout, actions) for log in logs]
         forfeits: dict[int, list[int]] = {}

@@ -53,7 +53,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Played:
+class PartResult:
     """`failure` says that the agent failed its rehearsal. `logs` name files in the job's folder."""
 
     outcome: Outcome | None = None

@@ -23,7 +23,7 @@ from blindtrial_server.contest.allowed_baselines import forbidden_baseline
 from blindtrial_server.store.disk import flush
 from blindtrial_server.worker.hidden_modules import recorded_modules
 from blindtrial_server.worker.log_merge import merge_logs
-from blindtrial_server.worker.orders import Order, Played
+from blindtrial_server.worker.orders import Order, PartResult
 
 # Of one lane's output, the start and the end are kept.
 _OUTPUT_END_CHARACTERS = 16_000
@@ -33,7 +33,7 @@ class PlatformFault(Exception):
     """Only text, because not every exception survives pickling."""
 
 
-def carry_out(order: Order) -> Played:
+def carry_out(order: Order) -> PartResult:
     """Whatever an agent does gives a result; what is raised is the platform's fault."""
     try:
         if not order.ticket.exists():
@@ -80,7 +80,7 @@ def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition:
     return parse_competition(json.loads(spec_json), allowed_modules)
 
 
-def _baseline(order: Order, draw: Draw) -> Played:
+def _baseline(order: Order, draw: Draw) -> PartResult:
     def stop_if_cancelled(shares: object) -> None:
         if order.cancelled():
             raise LaneCancelled("The baseline was cancelled.")
@@ -91,21 +91,21 @@ def _baseline(order: Order, draw: Draw) -> Played:
     agent = find_agent(order.baseline["agent"], order.baseline["params"])
     seed = order.baseline["seed"]
     outcomes = play_locally(draw, agent, {order.task: order.lanes}, seed, stop_if_cancelled)
-    return Played(outcomes[order.task], numerics=fingerprint())
+    return PartResult(outcomes[order.task], numerics=fingerprint())
 
 
-def _rehearse(order: Order, draw: Draw) -> Played:
+def _rehearse(order: Order, draw: Draw) -> PartResult:
     from blindtrial_eval.hosted.lane import rehearse_submission  # Linux only
 
     spec, sandbox = draw.competition, _sandbox_of(order)
     folder = _unpacked(order, spec)
     for task in map(spec.public_task, spec.tasks):
         if failed := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
-            return Played(output=_printed(failed.output, failed.error), failure=failed.failure)
-    return Played()
+            return PartResult(output=_printed(failed.output, failed.error), failure=failed.failure)
+    return PartResult()
 
 
-def _lane(order: Order, draw: Draw) -> Played:
+def _lane(order: Order, draw: Draw) -> PartResult:
     from blindtrial_eval.hosted.lane import play_lane  # Linux only
 
     sandbox = _sandbox_of(order)
@@ -116,10 +116,12 @@ def _lane(order: Order, draw: Draw) -> Played:
             sandbox, folder, draw, order.task, order.lanes[0], log=log, cancelled=order.cancelled
         )
     logs: list[str | None] = [_flushed(path)] if logged else []
-    return Played(result.outcome, _printed(result.output, result.error), logs, None, fingerprint())
+    return PartResult(
+        result.outcome, _printed(result.output, result.error), logs, None, fingerprint()
+    )
 
 
-def _merge(order: Order, draw: Draw) -> Played:
+def _merge(order: Order, draw: Draw) -> PartResult:
     merged: list[str | None] = []
     for task, names in order.lane_logs.items():
         if None in names:  # version 0.1.0 kept no log that passed its cap
@@ -128,7 +130,7 @@ def _merge(order: Order, draw: Draw) -> Played:
         layout = action_layout(draw.competition.task(task).dynamics.action_space)
         pieces = merge_logs([order.folder / str(name) for name in names], layout, order.folder)
         merged.append(_write_log(order, pieces))
-    return Played(logs=merged)
+    return PartResult(logs=merged)
 
 
 def _write_log(order: Order, pieces: Iterable[bytes]) -> str:

@@ -16,7 +16,7 @@ from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
 from blindtrial_server.worker import play, worker_registry
 from blindtrial_server.worker.leases import Leases
-from blindtrial_server.worker.orders import Order, Played
+from blindtrial_server.worker.orders import Order, PartResult
 
 _POLL_SECONDS = 0.5
 # Renewing is also how a worker learns that a run has ended.
@@ -35,7 +35,7 @@ class Worker:
         self._leases = Leases(settings, database, self.id)
         self._executor = _executor_for(settings)
         self._used_at = float("inf")
-        self._playing: dict[Future[Played], Order] = {}
+        self._playing: dict[Future[PartResult], Order] = {}
         self._woken = threading.Event()
         self._sandbox_lock = threading.Lock()
         self._stopping = False
@@ -101,7 +101,7 @@ class Worker:
                 del self._playing[future]
                 order.ticket.unlink(missing_ok=True)
 
-    def _settle(self, future: Future[Played], order: Order) -> None:
+    def _settle(self, future: Future[PartResult], order: Order) -> None:
         if future.cancelled():  # the cluster has gone
             return self._leases.give_back(order)
         if (error := future.exception()) is None:
@@ -134,7 +134,7 @@ class Worker:
 
     def _start(self, order: Order) -> None:
         self._used_at = time.monotonic()
-        future: Future[Played] = Future()
+        future: Future[PartResult] = Future()
         try:
             order.folder.mkdir(parents=True, exist_ok=True)
             order.ticket.touch()

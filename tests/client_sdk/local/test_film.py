@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import blindtrial
 from blindtrial._cli import app
 from blindtrial._local.film import film_agent
-from blindtrial_envs.drawing.artists import ARTISTS
+from blindtrial_envs.drawing.film import ARTISTS
 from blindtrial_envs.drawing.shapes import Circle
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.baselines.lookup import find_agent

@@ -4,8 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from blindtrial_envs.drawing.artists import ARTISTS
-from blindtrial_envs.drawing.film import film_episode
+from blindtrial_envs.drawing.film import ARTISTS, film_episode
 from blindtrial_envs.drawing.shapes import Circle
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.rules import Rules

@@ -106,7 +106,7 @@ def test_every_form_scores_what_it_scores_remotely(name, server, tmp_path):
     replay = draw.open(draw.competition.task("car"), [2])
     replay.start()
     for seq, frame in enumerate(read_frames(io.BytesIO(log.getvalue())), 1):
-        request = decode_request(frame, action_layout(replay.domain.action_space), 1)
+        request = decode_request(frame, action_layout(replay.domain.action_layout), 1)
         assert request.seq == seq
         replay.step(request.actions, request.forfeits)
     assert (replay.playing, seq) == (0, hosted.steps)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from blindtrial_server.worker.orders import Played
+from blindtrial_server.worker.orders import PartResult
 from tests.support.agents import push
 from tests.support.commands import blindtrial
 from tests.support.jobs import ByHand, small, submit, view
@@ -21,7 +21,7 @@ def means(host, slug, stage):
 
 
 def lose(worker):
-    worker.hand_in(worker.next(), Played())
+    worker.hand_in(worker.next(), PartResult())
     while order := worker.next():
         worker.give_back(order, "the disk failed")
 
@@ -87,7 +87,7 @@ def test_a_discarded_rerun_stops_and_an_abandoned_run_is_not_rerun(idle_server):
     assert worker.next() is None
 
     run_id = submit(team)
-    worker.hand_in(worker.next(), Played())
+    worker.hand_in(worker.next(), PartResult())
     worker.next()
     ok(team.http.post(f"/runs/{run_id}/abandon"))
     refused(host.admin.post(path), 409, "nothing_to_replay")

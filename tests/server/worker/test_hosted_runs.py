@@ -31,7 +31,9 @@ def replay(host, run_id):
             lanes.start()
             log = logged_frames(host.settings.action_logs, run.id, task.id, task.log_parts)
             for number, frame in enumerate(log, 1):
-                seq, actions, forfeits = decode_request(frame, lanes.domain.action_space, run.lanes)
+                seq, actions, forfeits = decode_request(
+                    frame, lanes.domain.action_layout, run.lanes
+                )
                 assert seq == number
                 assert lanes.playing
                 lanes.step(actions, forfeits)

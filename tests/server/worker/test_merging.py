@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gymnasium.spaces import Box
 
+from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.protocol.action_log import pack_frames, read_frames
 from blindtrial_eval.protocol.frames import Request, decode_request, encode_request
 from blindtrial_server.worker import log_merge as merging
@@ -21,9 +22,9 @@ def test_lanes_of_unequal_length_merge_step_by_step(tmp_path, monkeypatch, block
     for log, steps in zip(logs, lanes, strict=True):
         requests = [Request(i, np.float32([a]), lost) for i, (a, lost) in enumerate(steps, 1)]
         log.write_bytes(pack_frames(map(encode_request, requests)))
-    space = Box(-20, 20, (2,))
-    merged = io.BytesIO(b"".join(merging.merge_logs(logs, space, tmp_path)))
-    steps = [decode_request(frame, space, 3) for frame in read_frames(merged)]
+    layout = action_layout(Box(-20, 20, (2,)))
+    merged = io.BytesIO(b"".join(merging.merge_logs(logs, layout, tmp_path)))
+    steps = [decode_request(frame, layout, 3) for frame in read_frames(merged)]
     assert [(seq, actions.tolist(), lost) for seq, actions, lost in steps] == [
         (1, [[1, 2], [7, 8], [9, 10]], []),
         (2, [[3, 4], [0, 0], [0, 0]], [1]),

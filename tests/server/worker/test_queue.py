@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from blindtrial_server.worker.orders import Played
+from blindtrial_server.worker.orders import PartResult
 from tests.support.jobs import ByHand, jobs, small, submit, view
 from tests.support.server import ok, refused, wait_until
 
@@ -20,7 +20,7 @@ def _long_leases(idle_server):
 
 def rehearsed(worker):
     """Pass the rehearsal without a sandbox, and take the first lane."""
-    worker.hand_in(worker.next(), Played())
+    worker.hand_in(worker.next(), PartResult())
     return worker.next()
 
 
@@ -82,7 +82,7 @@ def test_a_worker_that_wakes_after_losing_its_lease_writes_nothing(idle_server, 
     run_id, sleeper, other = submit(team), ByHand(idle_server, "sleeper"), ByHand(idle_server)
     stale = rehearsed(sleeper)
     played = sleeper.play(stale)
-    wrong = Played(played.outcome._replace(trial_scores=played.outcome.trial_scores + 1000))
+    wrong = PartResult(played.outcome._replace(trial_scores=played.outcome.trial_scores + 1000))
     assert other.next() is None
     clock.advance(minutes=15)
     assert sleeper.renew([stale.lease]) == {stale.lease}

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.files.text import read_text
-from blindtrial_eval.files.toml import load_toml
+from blindtrial_eval.files.toml import load_toml, read_text
 
 if TYPE_CHECKING:
     from blindtrial_eval.play.result import Result

@@ -27,9 +27,9 @@ def check_submission(
 
     Raises `AgentError` at the first lane that fails, having printed it.
     """
+    from blindtrial_eval.hosted.sandbox import find_sandbox
     from blindtrial_eval.hosted.submission.archive import unpack
     from blindtrial_eval.hosted.submission.packing import pack
-    from blindtrial_eval.isolation.bubblewrap import find_sandbox
     from blindtrial_eval.spec.draws import Draw, local_secret
     from blindtrial_eval.spec.reading import read_competition
 

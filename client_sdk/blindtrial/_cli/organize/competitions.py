@@ -27,7 +27,7 @@ def create(
     """Create a competition on a server."""
     from blindtrial_eval.protocol.duration import describe_duration
     from blindtrial_eval.protocol.task import task_from_json
-    from blindtrial_eval.stats.power import small_stage_warning
+    from blindtrial_eval.reports.ranking import small_stage_warning
 
     with connect(url, token) as client:
         competition = client.create(file)

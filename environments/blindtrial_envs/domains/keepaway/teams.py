@@ -7,7 +7,7 @@ from functools import partial
 from gymnasium.spaces import Box, Discrete
 
 from blindtrial_envs.compiling import Record, inlined
-from blindtrial_envs.domain import RANDOM_START, Clock, Domain, box
+from blindtrial_envs.domain import RANDOM_START, Clock, Domain
 from blindtrial_envs.domains.keepaway.game import kick_off, load, play_on
 from blindtrial_envs.domains.keepaway.state import (
     CYCLES_PER_SECOND,
@@ -18,7 +18,8 @@ from blindtrial_envs.domains.keepaway.state import (
     TIME_UP,
 )
 from blindtrial_envs.engine.stepping import CUT_SHORT
-from blindtrial_envs.thetas.parameters import Parameter
+from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.spaces import box
 
 _TIME_LIMIT = 300.0
 # Bounds allow for a field this much wider than it is: players can leave it, and sight errs.

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.copies import Copy
 from blindtrial_eval.play.apart.guard import Guard
@@ -41,7 +40,7 @@ def may_fuse(draw: Draw, agent: Agent, lanes: Mapping[str, Sequence[int]]) -> bo
         if callable(member)
     }
     domains = [draw.competition.task(name).dynamics for name in lanes]
-    return added <= set(_BUILDING) and not any(isinstance(own, GymDomain) for own in domains)
+    return added <= set(_BUILDING) and all(own.compiled for own in domains)
 
 
 def play_fused_with_twin(

@@ -115,21 +115,3 @@ class BoardPage:
         return self.links(
             PageQuery(view=view, **{"stage": self.stage, "task": self.task, **changes})
         )
-
-
-class Showing(BoardPage):
-    """The names that `film` still uses."""
-
-    @property
-    def place(self) -> PageQuery:
-        return self.query
-
-    @property
-    def server(self) -> Any:
-        return self.reader._user.server
-
-    def run_of(self, name: str | None) -> Any:
-        from blindtrial_server.store.tables import RunRow
-
-        name = self.standings.competitor(name)["name"]
-        return self.reader._session.get_one(RunRow, self.reader.run_ids(self.stage)[name])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial_envs.drawing.artists import ARTISTS
+from blindtrial_envs.drawing.film import ARTISTS
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.web.views import lanes, thetas

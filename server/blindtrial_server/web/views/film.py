@@ -11,12 +11,8 @@ from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import Buffer, Layout
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
 from blindtrial_eval.protocol.action_log import recorded_steps
-from blindtrial_server.contest.results import trial_scores_of
-from blindtrial_server.contest.runs import find_task
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.action_logs import logged_frames
-from blindtrial_server.store.tables import RunTaskRow
-from blindtrial_server.web.views.board_page import Showing
+from blindtrial_server.web.views.board_page import BoardPage
 from blindtrial_server.web.views.thetas import flatten, word
 
 # The width of the picture, in whole units of which its shapes are given.
@@ -26,23 +22,25 @@ _filming = threading.Lock()
 _WAIT_SECONDS = 5
 
 
-def view(showing: Showing) -> dict[str, Any]:
-    showing.require_revealed()
-    if showing.stage != "test":
+def view(page: BoardPage) -> dict[str, Any]:
+    page.require_revealed()
+    if page.stage != "test":
         raise InputError("Only test runs are replayed.")
-    task, place, lane = showing.tasks[0], showing.place, showing.place.lane or 0
-    row = find_task(showing.run_of(place.entry), task.name)
-    if lane >= row.run.lanes:
-        raise InputError(f"The lanes are numbered from 0 to {row.run.lanes - 1}.")
-    if not row.log_parts:
+    task, query, lane = page.tasks[0], page.query, page.query.lane or 0
+    played = page.entry_task(query.entry, task)
+    if lane >= played.lanes:
+        raise InputError(f"The lanes are numbered from 0 to {played.lanes - 1}.")
+    if played.frames is None:
         raise refusal(404, "not_recorded", "No actions were recorded for this run.")
-    draw = row.run.draw
+    draw = played.draw
     if not _filming.acquire(timeout=_WAIT_SECONDS):
         raise refusal(503, "busy", "Other replays are being made. Try again in a moment.")
     try:
         with closing(draw.open(task, [lane])) as lanes:
-            actions = _recorded_actions(showing, row, lane, task.dynamics.action_layout)
-            film = film_episode(lanes, actions, place.episode and place.episode - 1)
+            actions = _recorded_actions(
+                played.frames(), played.lanes, lane, task.dynamics.action_layout
+            )
+            film = film_episode(lanes, actions, query.episode and query.episode - 1)
     finally:
         _filming.release()
     defaults = task.dynamics.defaults
@@ -53,11 +51,11 @@ def view(showing: Showing) -> dict[str, Any]:
         if not (isinstance(value, list) and all(x == defaults.get(name) for x in value))
     }
     return {
-        "name": place.entry,
+        "name": query.entry,
         "task": task,
         "lane": lane,
-        "lanes": row.run.lanes,
-        "score": nulls_for_nan(lane_scores(trial_scores_of(row)[[lane]]))[0],
+        "lanes": played.lanes,
+        "score": nulls_for_nan(lane_scores(played.outcome.trial_scores[[lane]]))[0],
         "film": film,
         "theta": [(name, word(value)) for name, value in flatten(theta)],
         **_picture(film),
@@ -65,10 +63,9 @@ def view(showing: Showing) -> dict[str, Any]:
 
 
 def _recorded_actions(
-    showing: Showing, row: RunTaskRow, lane: int, layout: Layout
+    frames: Iterator[bytes], lanes: int, lane: int, layout: Layout
 ) -> Iterator[Buffer]:
-    frames = logged_frames(showing.server.settings.action_logs, row.run_id, row.id, row.log_parts)
-    for actions, forfeits in recorded_steps(frames, layout, row.run.lanes):
+    for actions, forfeits in recorded_steps(frames, layout, lanes):
         if lane in forfeits:
             return
         yield actions[lane : lane + 1]

@@ -5,7 +5,7 @@ from typing import Any
 
 from blindtrial_server.web.rendering import Html, render
 from blindtrial_server.web.views import board, entry, film, matrix, revealed, versus
-from blindtrial_server.web.views.board_page import BoardPage, Showing
+from blindtrial_server.web.views.board_page import BoardPage
 
 VIEWS: dict[str, Callable[[BoardPage], dict[str, Any]]] = {
     "board": board.view,
@@ -13,7 +13,7 @@ VIEWS: dict[str, Callable[[BoardPage], dict[str, Any]]] = {
     "versus": versus.view,
     "entry": entry.view,
     "revealed": revealed.view,
-    "replay": lambda page: film.view(Showing(page.reader, page.query, page.links, page.exported)),
+    "replay": film.view,
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.thetas.parameters import Theta
+from blindtrial_envs.parameters import Theta
 from blindtrial_eval.reports.wording import number
 from blindtrial_server.web.charts import Chart, axis_of_words, axis_over
 from blindtrial_server.web.views.lanes import Floats, score_text

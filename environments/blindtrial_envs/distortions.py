@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.compiling import Record, inlined
+from blindtrial_envs.parameters import Parameter
 from blindtrial_envs.spaces import Layout, Space
 from blindtrial_envs.streams import integer, normal, uniform
-from blindtrial_envs.thetas.parameters import Parameter
 
 # Keeps a distorted observation well inside float32.
 _LARGEST = 1e12
