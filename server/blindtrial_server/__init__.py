@@ -1,1 +1,1 @@
-"""The competition server: two doors, then use cases, rules and the store."""
+"""The competition server: routes and pages, then use cases, rules and the store."""

@@ -1,32 +1,23 @@
-"""Builds the application: its doors, what they share, and the chores in the background."""
+"""Builds the application: its routes and pages, what they share, and its background chores."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
+from functools import partial
 from importlib.metadata import version
 
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import APIRouter, FastAPI
+from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 
-from blindtrial_server.api import (
-    administration,
-    boards,
-    competitions,
-    exports,
-    faults,
-    jobs,
-    runs,
-    steps,
-    submissions,
-    teams,
-)
+from blindtrial_server.api import admin, boards, competitions, jobs, runs, steps, submissions, teams
 from blindtrial_server.api.streams import Streams
 from blindtrial_server.contest.boards import BoardCache
 from blindtrial_server.contest.callers import ensure_admin
 from blindtrial_server.contest.deadlines import Sweeper, forgive_downtime
 from blindtrial_server.contest.jobs import tidy_jobs
-from blindtrial_server.contest.nominations import play_nominations
+from blindtrial_server.contest.submissions import play_nominations
 from blindtrial_server.errors import log
 from blindtrial_server.middleware import add_middleware
 from blindtrial_server.remote.leases import free_all_leases
@@ -37,7 +28,9 @@ from blindtrial_server.store.action_logs import discard_spent_logs
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.disk import make_home
 from blindtrial_server.usecases.user import Context
-from blindtrial_server.web.mounting import add_pages
+from blindtrial_server.web import account, actions, creating, organizer, public, team
+from blindtrial_server.web.page_request import not_found
+from blindtrial_server.web.rendering import STATIC
 from blindtrial_server.web.site import write_site
 from blindtrial_server.worker.hidden_modules import record_modules
 from blindtrial_server.worker.worker import Worker
@@ -46,18 +39,9 @@ from blindtrial_server.worker.worker import Worker
 _REQUEST_THREADS = 8
 
 # In the order of the API's reference.
-_ROUTES = (
-    competitions,
-    teams,
-    runs,
-    steps,
-    submissions,
-    jobs,
-    faults,
-    boards,
-    exports,
-    administration,
-)
+_ROUTES = competitions, teams, runs, steps, submissions, jobs, boards, admin
+# `public` comes last: it takes any word after a competition's slug for the name of a view.
+_PAGES = account, team, actions, organizer, creating, public
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -76,6 +60,7 @@ def create_app(settings: Settings) -> FastAPI:
     worker = Worker(settings, database) if settings.plays_jobs else None
     app.state.context = Context(settings, database, live_tasks, BoardCache(database), worker)
     app.state.streams = Streams(live_tasks)
+    app.state.pages = public.PageCache()
     app.state.write_site = write_site  # the one thing that a route needs of the pages
     api = APIRouter(
         prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
@@ -83,8 +68,11 @@ def create_app(settings: Settings) -> FastAPI:
     for module in _ROUTES:
         api.include_router(module.router)
     app.include_router(api)
+    for module in _PAGES:
+        app.include_router(module.router)
+    app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)
-    add_pages(app)
+    app.add_exception_handler(404, not_found)
     add_middleware(app)
     return app
 
@@ -118,10 +106,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with asyncio.TaskGroup() as group:
         for chore in chores:
             group.create_task(_repeat(chore, stopping))
-        logs = context.database, context.settings.action_logs
-        group.create_task(
-            _repeat(lambda: run_in_threadpool(discard_spent_logs, *logs), stopping, 600)
-        )
+        discard = partial(discard_spent_logs, context.database, context.settings.action_logs)
+        group.create_task(_repeat(lambda: run_in_threadpool(discard), stopping, 600))
         with context.worker.running() if context.worker else nullcontext():
             yield
         stopping.set()

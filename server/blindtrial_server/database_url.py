@@ -1,7 +1,5 @@
 """The one reading of `--database-url`, for the server, its backups and its sandbox."""
 
-from pathlib import Path
-
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
@@ -23,10 +21,6 @@ def read_url(text: str) -> URL:
 
 def is_sqlite(url: URL) -> bool:
     return url.get_backend_name() == "sqlite"
-
-
-def sqlite_file(url: URL) -> Path:
-    return Path(url.database or "")
 
 
 def _unopenable() -> InputError:

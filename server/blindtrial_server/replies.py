@@ -1,4 +1,4 @@
-"""Replies that both doors send: a download, and an error as `{code, message, …}`."""
+"""Replies that routes and pages both send: a download, and an error as `{code, message, …}`."""
 
 import json
 import math

@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL
 
 from blindtrial_eval.spec.limits import DEFAULT_MAX_LOG_BYTES
-from blindtrial_server.database_url import is_sqlite, read_url, sqlite_file
+from blindtrial_server.database_url import is_sqlite, read_url
 
 
 class Settings(BaseSettings):
@@ -55,10 +55,13 @@ class Settings(BaseSettings):
     @property
     def hidden_from_agents(self) -> tuple[Path, ...]:
         """The home, then what else must stay out of a sandbox even among the agents' libraries."""
-        url = read_url(self.database)
-        ends = ("", "-wal", "-shm") if is_sqlite(url) else ()
-        files = [f"{sqlite_file(url)}{end}" for end in ends]
+        files = [f"{self.sqlite_file}{end}" for end in ("", "-wal", "-shm") if self.sqlite_file]
         return tuple(path.resolve() for path in (self.home, *map(Path, files)))
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        url = read_url(self.database)
+        return Path(url.database or "") if is_sqlite(url) else None
 
     @property
     def database(self) -> str:

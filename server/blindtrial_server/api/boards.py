@@ -1,18 +1,25 @@
-from typing import Annotated
+"""Routes that read a competition's results, as JSON or as files."""
+
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from blindtrial_eval.spec.stages import ScoredStage, Stage
 from blindtrial_eval.stats.result import Ranking
-from blindtrial_server.api.parameters import BEARER, Anyone, Paged, token_hash_of
+from blindtrial_server.api.parameters import BEARER, Anyone, Organizer, Paged, token_hash_of
+from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Page
 from blindtrial_server.store.tables import Status
-from blindtrial_server.usecases import boards, runs
+from blindtrial_server.usecases import boards, exports, runs
 from blindtrial_server.usecases.boards import EntryCurves, EntryScores
-from blindtrial_server.usecases.views.runs import RunSummary
+from blindtrial_server.usecases.exports import Table
+from blindtrial_server.usecases.views import RunSummary
 
 router = APIRouter(prefix="/competitions/{slug}")
+
+_CSV: dict[str, Any] = {"content": {"text/csv": {}}}
+_ZIP: dict[str, Any] = {"content": {"application/zip": {}}}
 
 
 class Leaderboard(Ranking):
@@ -60,3 +67,23 @@ def list_scores(slug: str, stage: ScoredStage, span: Paged, user: Anyone) -> Pag
 def list_curves(slug: str, stage: ScoredStage, span: Paged, user: Anyone) -> Page[EntryCurves]:
     """The mean learning curve of each entry of a board that is not sealed."""
     return boards.list_curves(user, slug, stage, span)
+
+
+@router.get(
+    "/exports/{table}.csv", tags=["exports"], response_class=Response, responses={200: _CSV}
+)
+def get_table(slug: str, table: Table, user: Organizer, stage: ScoredStage = "test") -> Response:
+    """A board's standings, its entries' or baselines' scores lane by lane, or the gradebook."""
+    return download_response(exports.export_table(user, slug, stage, table))
+
+
+@router.get("/exports/bundle.zip", tags=["exports"], response_class=Response, responses={200: _ZIP})
+def get_bundle(slug: str, user: Anyone) -> Response:
+    """All that `blindtrial verify` needs, for organizers and teams once the secret is revealed."""
+    return download_response(exports.export_bundle(user, slug))
+
+
+@router.get("/exports/site.zip", tags=["exports"], response_class=Response, responses={200: _ZIP})
+def get_site(slug: str, user: Organizer, request: Request) -> Response:
+    """The final board as static pages, with nothing in them that a visitor may not see."""
+    return download_response(exports.export_site(user, slug, request.app.state.write_site))

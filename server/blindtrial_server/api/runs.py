@@ -7,7 +7,7 @@ from blindtrial_server.api.parameters import Anyone, Organizer
 from blindtrial_server.contest.runs import NewRun
 from blindtrial_server.usecases import runs
 from blindtrial_server.usecases.organizers import Why
-from blindtrial_server.usecases.views.runs import OutcomeView, RunView
+from blindtrial_server.usecases.views import OutcomeView, RunView
 
 router = APIRouter(tags=["runs"])
 

@@ -5,24 +5,18 @@ from fastapi import APIRouter, Request, Response, WebSocket
 from blindtrial_eval.protocol.frames import MEDIA_TYPE, encode_reply
 from blindtrial_server.api.parameters import BEARER, token_hash_of
 from blindtrial_server.api.streams import Streams
+from blindtrial_server.remote import messages
 from blindtrial_server.remote.live_tasks import Address, LiveTasks
-from blindtrial_server.remote.messages import (
-    StepReply,
-    StepRequest,
-    read_frame,
-    read_json,
-    write_json,
-)
 
 router = APIRouter(prefix="/runs/{id}/tasks/{task}", tags=["steps"])
 
 _FRAME = {MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}
-_BODY = {"application/json": {"schema": StepRequest.model_json_schema()}, **_FRAME}
+_BODY = {"application/json": {"schema": messages.StepRequest.model_json_schema()}, **_FRAME}
 
 
 @router.post(
     "/steps",
-    response_model=StepReply,
+    response_model=messages.StepReply,
     responses={200: {"content": _FRAME}},
     openapi_extra={"requestBody": {"required": True, "content": _BODY}},
     dependencies=[BEARER],
@@ -34,12 +28,12 @@ async def step(id: str, task: str, request: Request) -> Response:
     at `/runs/{id}/tasks/{task}/stream`.
     """
     binary = request.headers.get("content-type", "").lower().startswith(MEDIA_TYPE)
-    read = partial(read_frame if binary else read_json, await request.body())
+    read = partial(messages.read_frame if binary else messages.read_json, await request.body())
     tasks: LiveTasks = request.app.state.context.live_tasks
     reply = await tasks.step(token_hash_of(request), Address(id, task), read)
     if binary:
         return Response(encode_reply(reply), media_type=MEDIA_TYPE)
-    return Response(write_json(reply), media_type="application/json")
+    return Response(messages.write_json(reply), media_type="application/json")
 
 
 @router.websocket("/stream")

@@ -8,8 +8,13 @@ from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.api.parameters import Anyone, Paged
 from blindtrial_server.store.paging import Page
 from blindtrial_server.usecases import submissions
-from blindtrial_server.usecases.submissions import Accepted, Nomination, SubmissionView
-from blindtrial_server.usecases.uploads import UploadRequest, accept_upload
+from blindtrial_server.usecases.submissions import (
+    Accepted,
+    Nomination,
+    SubmissionView,
+    UploadRequest,
+    accept_upload,
+)
 
 router = APIRouter(prefix="/competitions/{slug}", tags=["submissions"])
 

@@ -2,10 +2,9 @@ from fastapi import APIRouter
 
 from blindtrial_server.api.parameters import Organizer, Paged, Visitor
 from blindtrial_server.store.paging import Page
-from blindtrial_server.usecases import invites, roster, teams
-from blindtrial_server.usecases.invites import InviteLimit, Joining
+from blindtrial_server.usecases import enrolment, teams
+from blindtrial_server.usecases.enrolment import InviteLimit, Joining, NewInvite, Roster
 from blindtrial_server.usecases.organizers import Why
-from blindtrial_server.usecases.roster import Roster
 from blindtrial_server.usecases.teams import Extension, NewTeam, TeamToken, TeamView
 
 router = APIRouter(prefix="/competitions/{slug}", tags=["teams"])
@@ -27,9 +26,9 @@ def list_teams(slug: str, span: Paged, user: Organizer) -> Page[TeamView]:
 
 
 @router.post("/roster")
-def import_roster(slug: str, body: Roster, user: Organizer) -> roster.Enrolment:
+def import_roster(slug: str, body: Roster, user: Organizer) -> enrolment.Enrolment:
     """Enrol students, all or none, and add their teams. Only new teams' tokens are returned."""
-    return roster.import_roster(user, slug, body)
+    return enrolment.import_roster(user, slug, body)
 
 
 @router.post(f"{_TEAM}/token")
@@ -57,24 +56,24 @@ def extend_team(slug: str, name: str, body: Extension, user: Organizer) -> TeamV
 
 
 @router.post("/invites", status_code=201)
-def create_invite(slug: str, user: Organizer, body: InviteLimit | None = None) -> invites.NewInvite:
+def create_invite(slug: str, user: Organizer, body: InviteLimit | None = None) -> NewInvite:
     """Make a code with which teams add themselves."""
-    return invites.create_invite(user, slug, body.max_teams if body else None)
+    return enrolment.create_invite(user, slug, body.max_teams if body else None)
 
 
 @router.get("/invites")
-def list_invites(slug: str, span: Paged, user: Organizer) -> Page[invites.InviteView]:
+def list_invites(slug: str, span: Paged, user: Organizer) -> Page[enrolment.InviteView]:
     """Oldest first, without their codes."""
-    return invites.list_invites(user, slug, span)
+    return enrolment.list_invites(user, slug, span)
 
 
 @router.post("/invites/{id}/revoke")
-def revoke_invite(slug: str, id: int, user: Organizer) -> invites.InviteView:
+def revoke_invite(slug: str, id: int, user: Organizer) -> enrolment.InviteView:
     """Let nobody else join with this code."""
-    return invites.revoke_invite(user, slug, id)
+    return enrolment.revoke_invite(user, slug, id)
 
 
 @router.post("/join", status_code=201)
 def join(slug: str, body: Joining, user: Visitor) -> TeamToken:
     """Add your own team with an invite code. This needs no token."""
-    return invites.join(user, slug, body.code, body.name)
+    return enrolment.join(user, slug, body.code, body.name)

@@ -17,7 +17,7 @@ from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_eval.tables.roster import fold
 from blindtrial_server.contest.allowed_baselines import forbidden_baseline
 from blindtrial_server.contest.jobs import add_job, job_of
-from blindtrial_server.contest.runs import add_run
+from blindtrial_server.contest.runs import add_run, team_runs
 from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
 
 
@@ -63,7 +63,7 @@ def align_baselines(session: Session, competition: CompetitionRow) -> None:
     wanted = [fold(baseline.name) for baseline in spec.baselines]
     for name, team in teams.items():
         if team.baseline and name not in wanted:
-            _discard(session, competition, _runs_of(session, team))
+            _discard(session, competition, team_runs(session, team))
             session.delete(team)
     for i, (name, baseline) in enumerate(zip(wanted, spec.baselines, strict=True)):
         if name in wanted[:i] or (name in teams and not teams[name].baseline):
@@ -84,7 +84,7 @@ def _align_runs(session: Session, team: TeamRow, recipe: dict[str, Any]) -> None
         whole = run.reason is None and run.refunded_at is None and run.edition_id is None
         return whole and job is not None and job.baseline == recipe
 
-    runs = _runs_of(session, team)
+    runs = team_runs(session, team)
     current = [run for run in runs if is_current(run)]
     _discard(session, team.competition, [run for run in runs if run not in current])
     for stage in SCORED_STAGES:
@@ -97,10 +97,6 @@ def queue_baseline(session: Session, team: TeamRow, stage: Stage, recipe: dict[s
     run = add_run(session, team, stage, spec.lanes(stage), [task.name for task in spec.tasks])
     run.play = "baseline"
     add_job(session, run, baseline=recipe)
-
-
-def _runs_of(session: Session, team: TeamRow) -> list[RunRow]:
-    return list(session.scalars(select(RunRow).filter_by(team_id=team.id)))
 
 
 def _discard(session: Session, competition: CompetitionRow, runs: list[RunRow]) -> None:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,10 +16,15 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.board import BoardEntry, rank_board
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.contest.faults import UNRULED, open_faults
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.results import trial_scores_of, void_lanes
-from blindtrial_server.contest.seal import is_sealed, require_unsealed, waiting_for
+from blindtrial_server.contest.seal import (
+    UNRULED,
+    is_sealed,
+    open_faults,
+    require_unsealed,
+    waiting_for,
+)
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
@@ -59,6 +64,8 @@ class Board:
     """What `rank_board` gives, with `competition`, `stage`, `sealed` and `waiting_for` added."""
 
     ranking: dict[str, Any]
+    # What pages work out from the ranking, kept for as long as the board is.
+    derived: dict[str | None, Any] = field(default_factory=dict, compare=False)
 
     @cached_property
     def json(self) -> bytes:

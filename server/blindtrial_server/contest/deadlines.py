@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
 from blindtrial_server.contest.run_endings import Reason, end_run
+from blindtrial_server.contest.runs import runs_in
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
@@ -93,15 +94,9 @@ def _busy_competitions(session: Session) -> list[CompetitionRow]:
 
 
 def _open_remote_runs(session: Session, competition: CompetitionRow) -> list[RunRow]:
-    query = (
-        select(RunRow)
-        .filter_by(ended_at=None, play="remote")
-        .join(TeamRow)
-        .filter_by(competition_id=competition.id)
-        .options(selectinload(RunRow.tasks))
-        .options(selectinload(RunRow.team).selectinload(TeamRow.extensions))
-    )
-    return list(session.scalars(query))
+    query = runs_in(competition).where(RunRow.ended_at.is_(None), RunRow.play == "remote")
+    extensions = selectinload(RunRow.team).selectinload(TeamRow.extensions)
+    return list(session.scalars(query.options(selectinload(RunRow.tasks), extensions)))
 
 
 def _needs_sweep(session: Session, competition: CompetitionRow) -> bool:

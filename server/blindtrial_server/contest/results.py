@@ -1,7 +1,6 @@
 """A task's stored scores and curves, and what they mean once its run has ended."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +13,6 @@ from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.tables import RunRow, RunTaskRow
 
 _FAULTS = "environment_error", "non_finite", "platform_fault"
-
-
-def score_columns(outcome: Outcome) -> dict[str, Any]:
-    encoded = outcome.encode(curves=False)
-    return {"trial_scores": encoded.trial_scores, "failures": encoded.failures}
-
-
-def curve_columns(outcome: Outcome) -> dict[str, Any]:
-    return {"curves": outcome.encode().curves}
 
 
 def rules_of(run: RunRow, task: str) -> Rules:

@@ -4,7 +4,7 @@ import secrets
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError, suggest
@@ -33,9 +33,17 @@ class NewRun(Section):
     tasks: Annotated[list[Slug], Field(min_length=1, max_length=64)] | None = None
 
 
+def runs_in(competition: CompetitionRow) -> Select[RunRow]:
+    """Joined to their teams, so a condition may name `TeamRow` too."""
+    return select(RunRow).join(TeamRow).where(TeamRow.competition_id == competition.id)
+
+
+def team_runs(session: Session, team: TeamRow, **columns: object) -> list[RunRow]:
+    return list(session.scalars(select(RunRow).filter_by(team_id=team.id, **columns)))
+
+
 def open_runs(session: Session, team: TeamRow, stage: Stage) -> list[RunRow]:
-    query = select(RunRow).filter_by(team_id=team.id, stage=stage, ended_at=None)
-    return list(session.scalars(query))
+    return team_runs(session, team, stage=stage, ended_at=None)
 
 
 def start_remote_run(

@@ -1,12 +1,12 @@
-"""When the test board is unsealed, and what it waits for until it is final."""
+"""What the test board waits for, such as rulings on faults, before it is unsealed and final."""
 
-from sqlalchemy import exists, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, Select, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from blindtrial_eval.files.phrases import count
 from blindtrial_server import clock
-from blindtrial_server.contest.faults import open_faults
 from blindtrial_server.contest.quota import CHARGED
+from blindtrial_server.contest.runs import runs_in
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import (
@@ -16,6 +16,28 @@ from blindtrial_server.store.tables import (
     SubmissionRow,
     TeamRow,
 )
+
+# A run whose fault waits for a ruling is on no board yet.
+UNRULED = RunRow.fault.is_not(None) & RunRow.ruling.is_(None)
+
+
+def _played_again() -> ColumnElement[bool]:
+    """Whether the team has a later run of the stage that began, may yet begin, or was lost."""
+    later = aliased(RunRow)
+    return exists().where(
+        later.team_id == RunRow.team_id,
+        later.stage == RunRow.stage,
+        later.created_at > RunRow.created_at,
+        later.charged_at.is_not(None) | later.ended_at.is_(None) | later.fault.is_not(None),
+    )
+
+
+def open_faults(competition: CompetitionRow) -> Select[RunRow]:
+    """Oldest first. A baseline that has not played its test run is one too, until it has."""
+    unruled = UNRULED & (CHARGED | (RunRow.fault == "platform")) & ~_played_again()
+    unplayed = TeamRow.baseline & (RunRow.stage == "test") & RunRow.ended_at.is_(None)
+    current = runs_in(competition).where(~TeamRow.disqualified, RunRow.edition_id.is_(None))
+    return current.where(unruled | unplayed).order_by(RunRow.created_at, RunRow.id)
 
 
 def waiting_for(session: Session, competition: CompetitionRow) -> list[str]:
@@ -65,8 +87,8 @@ def note_unsealing(session: Session, competition: CompetitionRow) -> None:
     """
     if competition.unsealed_at or is_sealed(session, competition):
         return
-    played = select(RunRow.id).where(RunRow.stage == "test", CHARGED).join(TeamRow)
-    if session.scalar(played.filter_by(competition_id=competition.id, baseline=False).limit(1)):
+    played = runs_in(competition).where(RunRow.stage == "test", CHARGED, ~TeamRow.baseline)
+    if session.scalar(played.limit(1)):
         competition.unsealed_at = clock.now()
 
 

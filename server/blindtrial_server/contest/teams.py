@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import suggest
@@ -13,6 +13,12 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, ExtensionRow, TeamRow
 
 MAX_TEAMS = 1000
+
+
+def teams_of(competition: CompetitionRow) -> Select[TeamRow]:
+    """In the order in which they were added, without baselines."""
+    query = select(TeamRow).filter_by(competition_id=competition.id, baseline=False)
+    return query.order_by(TeamRow.id)
 
 
 def new_team(session: Session, competition: CompetitionRow, name: str) -> tuple[TeamRow, str]:
@@ -31,8 +37,7 @@ def new_team(session: Session, competition: CompetitionRow, name: str) -> tuple[
 
 def teams_by_name(session: Session, competition: CompetitionRow) -> dict[str, TeamRow]:
     """By folded name, without baselines."""
-    teams = select(TeamRow).filter_by(competition_id=competition.id, baseline=False)
-    return {team.folded_name: team for team in session.scalars(teams)}
+    return {team.folded_name: team for team in session.scalars(teams_of(competition))}
 
 
 def find_team(session: Session, competition: CompetitionRow, name: str) -> TeamRow:

@@ -59,9 +59,8 @@ class Limits:
         headers = Headers(scope=scope)
         if not self._admit(scope, headers):
             message = f"Too many requests; the limit is {self._per_second:g} a second."
-            refused = refusal(
-                429, "rate_limited", message, retry_after=max(1, 1 / self._per_second)
-            )
+            wait = max(1, 1 / self._per_second)
+            refused = refusal(429, "rate_limited", message, retry_after=wait)
             return await error_response(refused)(scope, receive, send)
         # An upload has its competition's own limit.
         if scope["type"] == "http" and not _UPLOAD.match(f"{scope['method']} {scope['path']}"):

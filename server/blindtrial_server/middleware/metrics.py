@@ -30,9 +30,8 @@ class _State(Collector):
         yield GaugeMetricFamily("blindtrial_held_tasks", "Tasks in memory.", len(tasks.loaded))
         yield GaugeMetricFamily("blindtrial_held_bytes", "Their lanes' size.", tasks.loaded_bytes)
         yield GaugeMetricFamily("blindtrial_streams", "Open WebSockets.", len(streams.open))
-        runs = GaugeMetricFamily(
-            "blindtrial_open_runs", "Runs not ended.", labels=["stage", "play"]
-        )
+        labels = ["stage", "play"]
+        runs = GaugeMetricFamily("blindtrial_open_runs", "Runs not ended.", labels=labels)
         for stage, play, count in count_open_runs(self._context):
             runs.add_metric([stage, play], count)
         yield runs

@@ -123,14 +123,14 @@ class TaskLeases:
     def begin(self, lease: Lease, columns: dict[str, Any]) -> None:
         """Save step 0, and charge the run if this is its first."""
         with self._database.write() as session:
-            run = self._locked_run(session, lease)
+            run = self._locked_run(session, lease.run_id)
             self._write(session, lease, columns)
             begin_run(session, run)
 
     def finish(self, lease: Lease, columns: dict[str, Any]) -> None:
         """Save a task's last step, and settle the run if no other task is left."""
         with self._database.write() as session:
-            run = self._locked_run(session, lease)
+            run = self._locked_run(session, lease.run_id)
             self._write(session, lease, columns)
             covered = {"task": lease.task_id, "saved": columns["saved_seq"]}
             session.connection().execute(COVERED_DIGESTS, covered)
@@ -139,12 +139,10 @@ class TaskLeases:
     def give_up(self, run_id: str) -> None:
         """Give up on a run that the server cannot play. It is not scored and not charged."""
         with self._database.write() as session:
-            run = session.get_one(RunRow, run_id)
-            lock_run(session, run)
-            end_run(session, run, "platform_fault")
+            end_run(session, self._locked_run(session, run_id), "platform_fault")
 
-    def _locked_run(self, session: Session, lease: Lease) -> RunRow:
-        run = session.get_one(RunRow, lease.run_id)
+    def _locked_run(self, session: Session, run_id: str) -> RunRow:
+        run = session.get_one(RunRow, run_id)
         lock_run(session, run)
         return run
 

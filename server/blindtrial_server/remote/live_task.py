@@ -17,7 +17,6 @@ from blindtrial_eval.protocol.frames import (
 )
 from blindtrial_eval.spec.limits import keeps_log
 from blindtrial_server import clock
-from blindtrial_server.contest.results import curve_columns, score_columns
 from blindtrial_server.remote import numbering
 from blindtrial_server.remote.leases import FencedError, Lease, Saved, TaskLeases
 from blindtrial_server.remote.recovery import rebuild
@@ -198,7 +197,10 @@ class LiveTask:
         if self.unsaved or not quiet:
             columns["active_at"] = clock.now()
         if self.unsaved or self._played_out:
-            columns |= score_columns(outcome) | {
+            encoded = outcome.encode(curves=False)
+            columns |= {
+                "trial_scores": encoded.trial_scores,
+                "failures": encoded.failures,
                 "saved_seq": self._seq,
                 "saved_digest": self._digest,
                 "saved_reply": encode_reply(self._reply._replace(saved_seq=self._seq)),
@@ -210,7 +212,7 @@ class LiveTask:
                 self._log.write()
                 columns["log_parts"] = self._log.parts
         if quiet or not lanes.playing:
-            columns |= curve_columns(outcome)
+            columns["curves"] = outcome.encode().curves
         if not lanes.playing or release:
             columns["holder"] = None
         return columns

@@ -64,7 +64,7 @@ class Database:
         )
         # SQLite makes a waiting writer poll, so a busy stream would starve it. This lock queues.
         self._write_turn = threading.Lock()
-        self._impatient: sqlite3.Connection | None = None
+        self._no_wait: sqlite3.Connection | None = None
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
         else:
@@ -110,9 +110,9 @@ class Database:
         if not (self.is_sqlite and self._write_turn.acquire(blocking=False)):
             return None
         try:
-            if self._impatient is None:
-                self._impatient = _connect_impatiently(str(self.engine.url.database))
-            return self._impatient.execute(statement, values).rowcount
+            if self._no_wait is None:
+                self._no_wait = _connect_without_waiting(str(self.engine.url.database))
+            return self._no_wait.execute(statement, values).rowcount
         except sqlite3.OperationalError:
             return None
         finally:
@@ -157,8 +157,8 @@ class Database:
         connection.commit()
 
     def close(self) -> None:
-        if self._impatient:
-            self._impatient.close()
+        if self._no_wait:
+            self._no_wait.close()
         self.engine.dispose()
 
     def _session(self, connection: Connection) -> Session:
@@ -192,7 +192,7 @@ def _require_unicode(connection: Connection) -> None:
         )
 
 
-def _connect_impatiently(file: str) -> sqlite3.Connection:
+def _connect_without_waiting(file: str) -> sqlite3.Connection:
     connection = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
     # Checkpoints wait for the disk, so they are left to other connections.
     connection.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")

@@ -3,8 +3,9 @@
 import json
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -29,6 +30,7 @@ from blindtrial_server import clock
 from blindtrial_server.errors import log, refusal
 
 Status = Literal["open", "running", "finished", "failed"]
+View = TypeVar("View", bound=BaseModel)
 
 
 class Moment(TypeDecorator[datetime]):
@@ -63,6 +65,11 @@ class Row(DeclarativeBase):
         Stage: String,
         Status: String,
     }
+
+    def view(self, model: type[View], /, **given: Any) -> View:
+        """Each field of the model that is not `given` is the row's column of the same name."""
+        copied = {name: getattr(self, name) for name in model.model_fields if name not in given}
+        return model(**copied, **given)
 
 
 class OrganizerRow(Row):

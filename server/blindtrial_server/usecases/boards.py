@@ -21,13 +21,8 @@ from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.action_logs import logged_frames
 from blindtrial_server.store.paging import Page, Span
 from blindtrial_server.store.tables import CompetitionRow, RunRow
+from blindtrial_server.usecases import views
 from blindtrial_server.usecases.user import Context, User, find_competition
-from blindtrial_server.usecases.views.competitions import (
-    CompetitionView,
-    Revelation,
-    revelation_of,
-    view_competition,
-)
 
 T = TypeVar("T")
 
@@ -77,8 +72,8 @@ class BoardReader:
         self.spec = competition.spec
 
     @cached_property
-    def about(self) -> CompetitionView:
-        return view_competition(self._session, self._competition, VISITOR)
+    def about(self) -> views.CompetitionView:
+        return views.view_competition(self._session, self._competition, VISITOR)
 
     @cached_property
     def shows_lanes(self) -> bool:
@@ -86,8 +81,8 @@ class BoardReader:
         hidden = self.spec.methodology == "secret" and not self._user.organizer
         return not (hidden and is_sealed(self._session, self._competition))
 
-    def revelation(self) -> Revelation:
-        return revelation_of(self._competition)
+    def revelation(self) -> views.Revelation:
+        return views.revelation_of(self._competition)
 
     def board(self, stage: Stage | None) -> Board:
         return self._user.server.boards.board(self._session, self._competition, stage)
@@ -134,12 +129,8 @@ async def get_leaderboard(
 def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryScores]:
     def view(run: RunRow) -> EntryScores:
         scores = {t.name: nulls_for_nan(lane_scores(trial_scores_of(t))) for t in run.tasks}
-        return EntryScores(
-            name=run.team.name,
-            baseline=run.team.baseline,
-            play=run.play,
-            own_lanes=bool(run.own_lanes),
-            scores=scores,
+        return run.team.view(
+            EntryScores, play=run.play, own_lanes=bool(run.own_lanes), scores=scores
         )
 
     return _page_of_entries(user, slug, stage, span, view)
@@ -148,7 +139,7 @@ def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntrySc
 def list_curves(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryCurves]:
     def view(run: RunRow) -> EntryCurves:
         curves = {task.name: _mean_curve(outcome_of(task).curve) for task in run.tasks}
-        return EntryCurves(name=run.team.name, baseline=run.team.baseline, curves=curves)
+        return run.team.view(EntryCurves, curves=curves)
 
     return _page_of_entries(user, slug, stage, span, view)
 

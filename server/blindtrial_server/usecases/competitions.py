@@ -1,16 +1,18 @@
-"""A competition from its creation to its reveal. `amendments` changes one."""
+"""A competition from its creation, through its amendments, to its reveal."""
 
 import json
 import secrets
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from blindtrial_envs.errors import SpecError
 from blindtrial_eval.bundle.signing import new_signing_key
-from blindtrial_eval.spec.commitment import commitment
+from blindtrial_eval.spec.commitment import commitment, scoring_part
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import SECRET_BYTES
 from blindtrial_eval.spec.limits import check_logs, check_playable
@@ -20,34 +22,33 @@ from blindtrial_server.contest.baselines import align_baselines, check_baselines
 from blindtrial_server.contest.callers import VISITOR
 from blindtrial_server.contest.deadlines import end_overdue_runs
 from blindtrial_server.contest.published_rows import require_unseen_rows
-from blindtrial_server.contest.run_endings import take_back
-from blindtrial_server.contest.schedule import window
+from blindtrial_server.contest.run_endings import end_run, take_back
+from blindtrial_server.contest.runs import runs_in
+from blindtrial_server.contest.schedule import refuse_once_revealed, window
 from blindtrial_server.contest.seal import require_final
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
+from blindtrial_server.settings import Settings
+from blindtrial_server.store.tables import CompetitionRow, EditionRow, RunRow, TeamRow
+from blindtrial_server.usecases import views
 from blindtrial_server.usecases.user import User
-from blindtrial_server.usecases.views.competitions import (
-    CompetitionSummary,
-    CompetitionView,
-    Revelation,
-    revelation_of,
-    summarize,
-    view_competition,
-)
 
 _NEWEST_FIRST = select(CompetitionRow).order_by(CompetitionRow.id.desc())
+
+_QUOTAS = "runs_per_day", "runs_per_week"
+# Too long for the audit log, which names them without their values.
+_LONG_KEYS = "description", "tasks"
 
 
 class CompetitionCard(NamedTuple):
     """What the home page says of a competition."""
 
-    summary: CompetitionSummary
+    summary: views.CompetitionSummary
     domains: list[str]
     closes: datetime | None
     teaser: str
 
 
-def create_competition(user: User, file: dict[str, Any]) -> CompetitionView:
+def create_competition(user: User, file: dict[str, Any]) -> views.CompetitionView:
     settings = user.as_organizer().server.settings
     spec = parse_competition(file, settings.allowed_modules)
     check_playable(spec)
@@ -58,7 +59,7 @@ def create_competition(user: User, file: dict[str, Any]) -> CompetitionView:
         align_baselines(session, competition)
         require_unseen_rows(competition)
         user.audit(session, "create", competition, commitment=competition.commitment)
-        return view_competition(session, competition, VISITOR)
+        return views.view_competition(session, competition, VISITOR)
 
 
 def _add_competition(session: Session, spec: Competition) -> CompetitionRow:
@@ -88,7 +89,7 @@ def list_competitions(user: User) -> list[CompetitionCard]:
     with user.server.database.read() as session:
         return [
             CompetitionCard(
-                summary=summarize(competition),
+                summary=views.summarize(competition),
                 domains=list(dict.fromkeys(task.domain for task in competition.spec.tasks)),
                 closes=window(competition, "test").closes,
                 teaser=competition.spec.description.strip().split("\n\n")[0][:1000],
@@ -98,21 +99,21 @@ def list_competitions(user: User) -> list[CompetitionCard]:
         ]
 
 
-def get_competition(user: User, slug: str) -> CompetitionView:
+def get_competition(user: User, slug: str) -> views.CompetitionView:
     with user.reading(slug) as (session, competition):
-        return view_competition(session, competition, user)
+        return views.view_competition(session, competition, user)
 
 
-def close_competition(user: User, slug: str) -> CompetitionView:
+def close_competition(user: User, slug: str) -> views.CompetitionView:
     with user.as_organizer().locking(slug) as (session, competition):
         if competition.closed_at is None:
             competition.closed_at = clock.now()
             user.audit(session, "close", competition)
         end_overdue_runs(session, competition)
-        return view_competition(session, competition, VISITOR)
+        return views.view_competition(session, competition, VISITOR)
 
 
-def reveal_competition(user: User, slug: str) -> Revelation:
+def reveal_competition(user: User, slug: str) -> views.Revelation:
     """Publish the secret. That cannot be undone, so no scored run may follow it."""
     with user.as_organizer().locking(slug) as (session, competition):
         if not competition.revealed_at:
@@ -120,13 +121,12 @@ def reveal_competition(user: User, slug: str) -> Revelation:
             _take_back_scored_runs(session, competition)
             competition.revealed_at = clock.now()
             user.audit(session, "reveal", competition)
-        return revelation_of(competition)
+        return views.revelation_of(competition)
 
 
 def _take_back_scored_runs(session: Session, competition: CompetitionRow) -> None:
     """Validation may close later than the test, and the reveal gives its lanes away."""
-    scored = select(RunRow).where(RunRow.ended_at.is_(None), RunRow.stage != "practice")
-    unended = scored.join(TeamRow).filter_by(competition_id=competition.id)
+    unended = runs_in(competition).where(RunRow.ended_at.is_(None), RunRow.stage != "practice")
     for run in session.scalars(unended).all():
         if run.play == "hosted":
             message = (
@@ -138,6 +138,137 @@ def _take_back_scored_runs(session: Session, competition: CompetitionRow) -> Non
         take_back(session, run)
 
 
-def get_revelation(user: User, slug: str) -> Revelation:
+def get_revelation(user: User, slug: str) -> views.Revelation:
     with user.reading(slug) as (_, competition):
-        return revelation_of(competition)
+        return views.revelation_of(competition)
+
+
+class AmendedView(views.CompetitionView):
+    changed: list[str]
+
+
+def replace_competition(user: User, slug: str, file: dict[str, Any]) -> AmendedView:
+    spec = parse_competition(file, user.as_organizer().server.settings.allowed_modules)
+    return _amend(user, slug, lambda old: spec)
+
+
+def amend_competition(user: User, slug: str, changes: dict[str, Any]) -> AmendedView:
+    allowed = user.as_organizer().server.settings.allowed_modules
+    return _amend(user, slug, lambda old: _patched(old, changes, allowed))
+
+
+def _amend(user: User, slug: str, change: Callable[[Competition], Competition]) -> AmendedView:
+    with user.reading(slug) as (_, competition):
+        old = competition.spec
+    _check_amendment(old, change(old), user.server.settings)
+    with user.locking(slug) as (session, competition):
+        new = change(competition.spec)
+        if competition.spec is not old:  # another amendment came in between
+            _check_amendment(competition.spec, new, user.server.settings)
+        changed = _apply_amendment(session, user, competition, new)
+        return AmendedView(
+            **dict(views.view_competition(session, competition, VISITOR)), changed=changed
+        )
+
+
+def _patched(
+    spec: Competition, changes: Mapping[str, Any], allowed_modules: Collection[str]
+) -> Competition:
+    """The competition with some keys changed. A section is merged, and None removes a key."""
+    written = spec.stored()
+    validation = changes.get("validation")
+    if isinstance(validation, dict) and any(map(validation.get, _QUOTAS)):
+        # A new quota replaces the old one, whichever period that had.
+        written["validation"] |= dict.fromkeys(_QUOTAS)
+    for key, value in changes.items():
+        merges = isinstance(value, dict) and isinstance(written.get(key), dict)
+        written[key] = _without_nulls(written[key] | value) if merges else value
+    return parse_competition(_without_nulls(written), allowed_modules)
+
+
+def _check_amendment(old: Competition, new: Competition, settings: Settings) -> None:
+    """This may build `gym:` environments, so call it before taking the lock."""
+    if new.slug != old.slug:
+        raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
+    if new.tuning_set or _scoring_changes(old, new):
+        check_playable(new)
+        check_logs(new, settings.max_action_log_bytes)
+    if new.baselines != old.baselines or _scoring_changes(old, new):
+        check_baselines(new, settings.allowed_modules)
+
+
+def _apply_amendment(
+    session: Session, user: User, competition: CompetitionRow, new: Competition
+) -> list[str]:
+    """Put `new`, which `_check_amendment` has passed, in force. Return the keys that changed."""
+    old = competition.spec
+    changes = _changes(old.stored(), new.stored())
+    if not changes:
+        return []
+    if any(key.partition(".")[0] not in ("title", "description", "practice") for key in changes):
+        refuse_once_revealed(competition, "only its title, description and practice can change")
+    if scoring := _scoring_changes(old, new):
+        refuse_once_revealed(competition, "nothing that decides a score can change")
+        _require_no_scored_run(session, competition, scoring)
+        _retire_edition(session, competition)
+        competition.commitment = commitment(new, competition.secret, competition.public_key)
+    # Closing by hand stands until the organizer names a new close for the test stage.
+    if "test.closes" in changes and new.test.closes and new.test.closes > clock.now():
+        competition.closed_at = None
+    competition.spec_json = json.dumps(new.stored())
+    competition.revision += 1
+    if scoring:
+        require_unseen_rows(competition)
+    if scoring or "baselines" in changes:
+        align_baselines(session, competition)
+    end_overdue_runs(session, competition)
+    shown = {key: "changed" if key in _LONG_KEYS else change for key, change in changes.items()}
+    published = competition.commitment if scoring else None
+    user.audit(session, "amend", competition, changes=shown, commitment=published)
+    return list(changes)
+
+
+def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in section.items() if value is not None}
+
+
+def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """For each key that differs, such as `test.closes`, its value `from` and `to`."""
+    changes: dict[str, dict[str, Any]] = {}
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            changes |= {f"{key}.{inner}": x for inner, x in _changes(before, after).items()}
+        # As text, since the commitment tells 1 from 1.0.
+        elif json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True):
+            changes[key] = {"from": before, "to": after}
+    return changes
+
+
+def _scoring_changes(old: Competition, new: Competition) -> list[str]:
+    return list(_changes(scoring_part(old), scoring_part(new)))
+
+
+def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: list[str]) -> None:
+    # A refunded run counts too: its scores have been seen.
+    begun = runs_in(competition).where(RunRow.charged_at.is_not(None), ~TeamRow.baseline)
+    if session.scalar(begun.limit(1)):
+        message = (
+            f"A team has played a scored run, so what decides scores can no longer change: "
+            f"{', '.join(keys)}. Undo that change, or create a new competition."
+        )
+        raise refusal(409, "scores_exist", message, keys=keys)
+
+
+def _retire_edition(session: Session, competition: CompetitionRow) -> None:
+    """Keep the old rules, by which the runs so far are still read, and let none of them go on."""
+    runs = runs_in(competition).where(RunRow.ended_at.is_(None) | TeamRow.baseline)
+    for run in session.scalars(runs).all():
+        end_run(session, run, "amended")
+        take_back(session, run)
+    edition = EditionRow(commitment=competition.commitment, spec_json=competition.spec_json)
+    competition.editions.append(edition)
+    session.flush()
+    teams = select(TeamRow.id).filter_by(competition_id=competition.id)
+    current = update(RunRow).where(RunRow.team_id.in_(teams)).filter_by(edition_id=None)
+    session.execute(current.values(edition_id=edition.id))

@@ -1,27 +1,37 @@
 """A competition's results as files: a table, a static site, or the bundle that `verify` checks."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.bundle.layout import Entry, Manifest, Ruling
 from blindtrial_eval.bundle.writing import Played, write_bundle
+from blindtrial_eval.files.sheets import csv_text
+from blindtrial_eval.reports.board import VoidLanes
+from blindtrial_eval.reports.documents import standings_csv
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.boards import BoardCache, entry_runs
-from blindtrial_server.contest.results import faulted_lanes, trial_scores_of
+from blindtrial_server.contest.results import faulted_lanes, trial_scores_of, void_lanes
+from blindtrial_server.contest.runs import runs_in
 from blindtrial_server.contest.seal import require_unsealed
+from blindtrial_server.contest.teams import teams_of
 from blindtrial_server.store.action_logs import log_files, open_log
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 from blindtrial_server.usecases.boards import BoardReader
 from blindtrial_server.usecases.user import User
-from blindtrial_server.usecases.views.competitions import revelation_of
-from blindtrial_server.usecases.views.csv_tables import Table, table_csv
+from blindtrial_server.usecases.views import revelation_of
+
+Table = Literal["standings", "scores", "baselines", "gradebook"]
+
+_MEASURES = "copeland", "win_share", "mean", "lanes", "failed"
+_ROUTE = "play", "own_lanes"
 
 
 class Download(NamedTuple):
@@ -31,9 +41,22 @@ class Download(NamedTuple):
 
 
 def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
+    """Marked as UTF-8, so that Excel shows every name rightly. A sealed board is refused."""
     with user.as_organizer().reading(slug) as (session, competition):
-        content = table_csv(session, user.server.boards, competition, stage, table)
-    return Download(f"{slug}-{stage}-{table}.csv", "text/csv", content)
+        if stage == "test":
+            require_unsealed(session, competition)
+        if table in ("scores", "baselines"):
+            # Baselines do not vote, and in one table with the entries they would.
+            runs = entry_runs(session, competition, stage)
+            listed = [run for run in runs if run.team.baseline == (table == "baselines")]
+            header = ["task", "lane", "trial", "agent", "score", *_ROUTE]
+            text = csv_text(header, _lane_rows(listed, void_lanes(runs)))
+        elif table == "standings":
+            text = standings_csv(user.server.boards.board(session, competition, stage).ranking)
+        else:
+            board = user.server.boards.board(session, competition, stage)
+            text = _gradebook(session, competition, board.ranking)
+    return Download(f"{slug}-{stage}-{table}.csv", "text/csv", text.encode("utf-8-sig"))
 
 
 def export_site(user: User, slug: str, write_site: Callable[[BoardReader], bytes]) -> Download:
@@ -57,11 +80,10 @@ def _bundle(
 ) -> Iterator[bytes]:
     """Reads the database at once. The bytes can then be taken after the session has ended."""
     revelation, runs = revelation_of(competition), entry_runs(session, competition, "test")
-    teams = select(TeamRow.name).filter_by(competition_id=competition.id, baseline=False)
-    teams = teams.order_by(TeamRow.id)
+    teams = teams_of(competition).with_only_columns(TeamRow.name)
     refunded = select(RunRow.team_id).where(RunRow.stage == "test", RunRow.refunded_at.is_not(None))
-    ruled = select(RunRow).where(RunRow.stage == "test", RunRow.ruling.is_not(None))
-    ruled = ruled.filter_by(edition_id=None).join(TeamRow).filter_by(competition_id=competition.id)
+    ruled = runs_in(competition).where(RunRow.stage == "test", RunRow.ruling.is_not(None))
+    ruled = ruled.where(RunRow.edition_id.is_(None)).order_by(RunRow.created_at)
     manifest = Manifest(
         format=2,
         competition=revelation.file,
@@ -72,7 +94,7 @@ def _bundle(
         numerics=fingerprint(),
         disqualified=list(session.scalars(teams.where(TeamRow.disqualified))),
         refunded=list(session.scalars(teams.where(TeamRow.id.in_(refunded)))),
-        rulings=[_ruling(run) for run in session.scalars(ruled.order_by(RunRow.created_at))],
+        rulings=[_ruling(run) for run in session.scalars(ruled)],
         entries=[_entry(run) for run in runs],
         files={},
     )
@@ -88,18 +110,70 @@ def _ruling(run: RunRow) -> Ruling:
 
 
 def _entry(run: RunRow) -> Entry:
-    return Entry(
-        name=run.team.name,
-        baseline=run.team.baseline,
-        run=run.id,
-        play=run.play,
-        reason=run.reason,
-        numerics=run.numerics,
-        own_lanes=run.own_lanes,
-        logs={},
-    )
+    return run.view(Entry, name=run.team.name, baseline=run.team.baseline, run=run.id, logs={})
 
 
 def _played(task: RunTaskRow, action_logs: Path) -> Played:
     files = log_files(action_logs, task.run_id, task.id, task.log_parts)
     return Played(trial_scores_of(task), partial(open_log, files), task.log_capped)
+
+
+def _lane_rows(runs: list[RunRow], void: VoidLanes) -> Iterator[list[object]]:
+    for run in runs:
+        for task in run.tasks:
+            left_out = set(void.get(task.name, ()))
+            for lane, trials in enumerate(trial_scores_of(task).tolist()):
+                if lane in left_out:
+                    continue
+                for trial, score in enumerate(trials):
+                    shown = "failed" if math.isnan(score) else score
+                    route = run.play, bool(run.own_lanes)
+                    yield [task.name, lane, trial, run.team.name, shown, *route]
+
+
+def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[str, Any]) -> str:
+    """A row for each student, and one for each team that has none."""
+    header = ["student_id", "team", "status", "place", "place_low", "place_high", *_MEASURES]
+    header += [f"mean on {task}" for task in ranking["tasks"]]
+    for baseline in ranking["baselines"]:
+        header += [f"win_share against {baseline['name']}", f"against {baseline['name']}"]
+    header += _ROUTE
+    results = _results(ranking)
+    enrolled, others = [], []
+    for team in session.scalars(teams_of(competition).options(selectinload(TeamRow.students))):
+        status = "disqualified" if team.disqualified else "no entry"
+        cells = [team.name, *results.get(team.name, [status])]
+        cells += [None] * (len(header) - 1 - len(cells))
+        enrolled += [(student.id, [student.student_id, *cells]) for student in team.students]
+        others += [] if team.students else [[None, *cells]]
+    in_roster_order = [row for _, row in sorted(enrolled, key=lambda numbered: numbered[0])]
+    return csv_text(header, [*in_roster_order, *others])
+
+
+def _results(ranking: Mapping[str, Any]) -> dict[str, list[Any]]:
+    results = {
+        entry["name"]: [
+            *("ranked", entry["place"], *(entry["place_interval"] or (None, None))),
+            *(entry[measure] for measure in _MEASURES),
+        ]
+        for entry in ranking["entries"]
+    }
+    for standings in ranking["tasks"].values():
+        for entry in standings["entries"]:
+            results[entry["name"]].append(entry["mean"])
+    pairs = {(pair["a"], pair["b"]): pair for pair in ranking["baseline_pairs"]}
+    for name, cells in results.items():
+        for baseline in ranking["baselines"]:
+            pair = pairs[name, baseline["name"]]
+            cells += [pair["win_share"], _verdict(pair)]
+    for entry in ranking["entries"]:
+        results[entry["name"]] += [entry[key] for key in _ROUTE]
+    return results
+
+
+def _verdict(pair: Mapping[str, Any]) -> str | None:
+    if pair["significant"] is None:
+        return None
+    if not pair["significant"]:
+        return "not separated"
+    return "better" if pair["wins"] > pair["losses"] else "worse"

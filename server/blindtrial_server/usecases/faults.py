@@ -14,11 +14,11 @@ from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.baselines import queue_baseline
 from blindtrial_server.contest.boards import entry_runs
-from blindtrial_server.contest.faults import open_faults
 from blindtrial_server.contest.jobs import job_of
 from blindtrial_server.contest.results import faulted_lanes, void_lanes
 from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
+from blindtrial_server.contest.seal import open_faults
 from blindtrial_server.contest.submissions import queue_run
 from blindtrial_server.contest.teams import set_extension
 from blindtrial_server.errors import refusal
@@ -26,8 +26,7 @@ from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import RunRow
 from blindtrial_server.usecases.organizers import Why
 from blindtrial_server.usecases.user import User
-from blindtrial_server.usecases.views import from_row
-from blindtrial_server.usecases.views.runs import RunView, view_run
+from blindtrial_server.usecases.views import RunView, view_run
 
 # How long a team has to play a remote test run again, unless the ruling names a time.
 TIME_TO_PLAY_AGAIN = timedelta(days=3)
@@ -69,9 +68,8 @@ def _view(session: Session, run: RunRow) -> FaultView:
         "unplayed": "The baseline has not been played yet.",
     }
     fault = run.fault or "unplayed"
-    return from_row(
+    return run.view(
         FaultView,
-        run,
         run=run.id,
         team=run.team.name,
         fault=fault,
@@ -127,9 +125,8 @@ def _play_again(session: Session, run: RunRow, closes: datetime | None) -> None:
     elif run.stage == "test":
         # Even before the close, or closing by hand would unseal the board without this team.
         until = closes or clock.now() + TIME_TO_PLAY_AGAIN
-        set_extension(
-            team, "test", max(until, window(team.competition, "test", team).closes or until)
-        )
+        present = window(team.competition, "test", team).closes
+        set_extension(team, "test", max(until, present or until))
 
 
 def _require_lanes_left(session: Session, run: RunRow) -> None:

@@ -18,7 +18,6 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import JobRow, PartRow, RunRow, TeamRow, WorkerRow
 from blindtrial_server.usecases.user import User, find_competition
-from blindtrial_server.usecases.views import from_row
 from blindtrial_server.worker.leases import in_turn
 from blindtrial_server.worker.worker_registry import alive
 
@@ -121,16 +120,15 @@ def list_workers(user: User) -> list[WorkerView]:
         leased = select(PartRow.worker, func.count()).where(PartRow.lease_ends > clock.now())
         busy = dict(session.execute(leased.group_by(PartRow.worker)).all())
         return [
-            from_row(WorkerView, worker, busy=busy.get(worker.id, 0))
+            worker.view(WorkerView, busy=busy.get(worker.id, 0))
             for worker in session.scalars(select(WorkerRow).where(alive()).order_by("started_at"))
         ]
 
 
 def view_job(job: JobRow) -> JobView:
     run = job.run
-    return from_row(
+    return job.view(
         JobView,
-        job,
         run=run.id,
         competition=run.team.competition.slug,
         team=run.team.name,

@@ -4,7 +4,6 @@ Each may act on every competition; only the admin adds and removes them.
 """
 
 from datetime import datetime
-from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -18,7 +17,6 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import AuditRow, OrganizerRow
 from blindtrial_server.usecases.user import User, find_competition
-from blindtrial_server.usecases.views import from_row
 
 
 class NewOrganizer(Section):
@@ -70,13 +68,13 @@ def remove_organizer(user: User, name: str) -> OrganizerView:
             raise refusal(409, "admin_stays", message)
         session.delete(row)
         user.audit(session, "remove_organizer", None, name=row.name)
-        return from_row(OrganizerView, row)
+        return row.view(OrganizerView)
 
 
 def list_organizers(user: User, span: Span) -> Page[OrganizerView]:
     with user.as_organizer().server.database.read() as session:
         oldest_first = select(OrganizerRow).order_by(OrganizerRow.id)
-        return page_of(session, oldest_first, span, partial(from_row, OrganizerView))
+        return page_of(session, oldest_first, span, lambda row: row.view(OrganizerView))
 
 
 def get_audit_log(user: User, slug: str | None, span: Span) -> Page[AuditEntry]:
@@ -97,4 +95,4 @@ def _find_as_admin(session: Session, user: User, name: str) -> OrganizerRow | No
 
 
 def _view_audit_entry(row: AuditRow) -> AuditEntry:
-    return from_row(AuditEntry, row, competition=row.competition.slug if row.competition else None)
+    return row.view(AuditEntry, competition=row.competition.slug if row.competition else None)

@@ -15,7 +15,7 @@ from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.jobs import add_job, end_job, is_live, job_of
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.results import trial_scores_of
-from blindtrial_server.contest.runs import add_run, open_runs
+from blindtrial_server.contest.runs import add_run, open_runs, runs_in
 from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
 from blindtrial_server.settings import Settings
@@ -112,11 +112,9 @@ def _runs_to_rerun(session: Session, competition: CompetitionRow, stage: Stage) 
     """Each team's entry, or a later run that the platform lost, if the server played it."""
     counted = CHARGED | (RunRow.reason == "platform_fault")
     query = (
-        select(RunRow)
+        runs_in(competition)
         .where(RunRow.stage == stage, RunRow.ended_at.is_not(None), RunRow.edition_id.is_(None))
-        .where(counted)
-        .join(TeamRow)
-        .filter_by(competition_id=competition.id, disqualified=False)
+        .where(counted, ~TeamRow.disqualified)
         .order_by(func.coalesce(RunRow.charged_at, RunRow.created_at))
     )
     latest: dict[int, RunRow] = {}

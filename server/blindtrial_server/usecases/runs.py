@@ -1,4 +1,4 @@
-"""Starts, shows and ends runs. Their steps go from the door straight to `remote`."""
+"""Starts, shows and ends runs. Their steps go from their route straight to `remote`."""
 
 from typing import NamedTuple
 
@@ -15,31 +15,23 @@ from blindtrial_server.contest.jobs import job_of
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
 from blindtrial_server.contest.results import outcome_of, trial_scores_of
 from blindtrial_server.contest.run_endings import REASONS, end_run, take_back
-from blindtrial_server.contest.runs import NewRun, find_task, start_remote_run
+from blindtrial_server.contest.runs import NewRun, find_task, runs_in, start_remote_run
 from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.contest.seal import note_unsealing
 from blindtrial_server.contest.teams import find_team
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import RunRow, Status, TeamRow
+from blindtrial_server.store.tables import RunRow, Status
+from blindtrial_server.usecases import views
 from blindtrial_server.usecases.jobs import OutputView, QueueView, view_output, view_queue
 from blindtrial_server.usecases.user import Context, User
-from blindtrial_server.usecases.views.competitions import CompetitionView, view_competition
-from blindtrial_server.usecases.views.runs import (
-    OutcomeView,
-    RunSummary,
-    RunView,
-    summarize_run,
-    view_outcome,
-    view_run,
-)
 
 
 class RunReport(NamedTuple):
     """All that a run's page shows. `outcomes` are of the tasks that have ended."""
 
-    about: CompetitionView
-    run: RunView
+    about: views.CompetitionView
+    run: views.RunView
     reason: str | None
     outcomes: list[tuple[TaskSpec, Outcome]]
     queue: QueueView | None
@@ -47,25 +39,25 @@ class RunReport(NamedTuple):
     has_receipt: bool
 
 
-def start_run(user: User, slug: str, wanted: NewRun) -> tuple[RunView, bool]:
+def start_run(user: User, slug: str, wanted: NewRun) -> tuple[views.RunView, bool]:
     """Return the run, and whether it is new."""
     most = user.server.settings.max_open_practice_runs
     with user.locking(slug) as (session, competition):
         run, new = start_remote_run(session, user.require_team(session, competition), wanted, most)
-        return view_run(run), new
+        return views.view_run(run), new
 
 
-def get_run(user: User, run_id: str) -> RunView:
+def get_run(user: User, run_id: str) -> views.RunView:
     with user.reading_run(run_id) as (_, run):
-        return view_run(run)
+        return views.view_run(run)
 
 
-def get_outcome(user: User, run_id: str, task: str, lanes: slice) -> OutcomeView:
+def get_outcome(user: User, run_id: str, task: str, lanes: slice) -> views.OutcomeView:
     with user.reading_run(run_id) as (_, run):
         row = find_task(run, task)
         if not (row.finished or run.ended_at):
             raise refusal(409, "task_not_ended", f"The task {task} is still being played.")
-        return view_outcome(row, lanes)
+        return views.view_outcome(row, lanes)
 
 
 def get_report(user: User, run_id: str, output: Span) -> RunReport:
@@ -73,8 +65,8 @@ def get_report(user: User, run_id: str, output: Span) -> RunReport:
         hosted = job_of(session, run) is not None
         ended = [task for task in run.tasks if task.finished or run.ended_at]
         return RunReport(
-            about=view_competition(session, run.team.competition, user),
-            run=view_run(run),
+            about=views.view_competition(session, run.team.competition, user),
+            run=views.view_run(run),
             reason=run.reason and REASONS.get(run.reason, run.reason),
             outcomes=[(run.spec.task(task.name), outcome_of(task)) for task in ended],
             queue=view_queue(session, run) if hosted else None,
@@ -91,10 +83,10 @@ def list_runs(
     stage: Stage | None = None,
     status: Status | None = None,
     team: str | None = None,
-) -> Page[RunSummary]:
+) -> Page[views.RunSummary]:
     """Newest first. A team sees its own; an organizer sees all, or those of the named `team`."""
     with user.reading(slug) as (session, competition):
-        runs = select(RunRow).join(TeamRow).where(TeamRow.competition_id == competition.id)
+        runs = runs_in(competition)
         if not user.organizer:
             runs = runs.where(RunRow.team_id == user.require_team(session, competition).id)
         elif team:
@@ -104,9 +96,8 @@ def list_runs(
         if status:
             runs = runs.where(RunRow.status == status)
         runs = runs.options(contains_eager(RunRow.team), selectinload(RunRow.tasks))
-        return page_of(
-            session, runs.order_by(RunRow.created_at.desc(), RunRow.id), span, summarize_run
-        )
+        newest_first = runs.order_by(RunRow.created_at.desc(), RunRow.id)
+        return page_of(session, newest_first, span, views.summarize_run)
 
 
 def count_open_runs(server: Context) -> list[tuple[str, str, int]]:
@@ -149,14 +140,14 @@ def _has_receipt(run: RunRow) -> bool:
     return bool(run.stage == "test" and counts and run.team.competition.signing_key)
 
 
-def refund_run(user: User, run_id: str, reason: str | None) -> RunView:
+def refund_run(user: User, run_id: str, reason: str | None) -> views.RunView:
     """Repeating this is harmless."""
     with user.as_organizer().locking_run(run_id) as (session, run):
         if run.stage == "practice":
             message = "A practice run is free, so there is nothing to refund."
             raise refusal(409, "not_scored", message)
         if run.ended_at and (run.refunded_at or not run.charged_at):
-            return view_run(run)
+            return views.view_run(run)
         competition = run.team.competition
         refuse_once_revealed(competition, "a refunded run could not be played again")
         note_unsealing(session, competition)
@@ -165,15 +156,15 @@ def refund_run(user: User, run_id: str, reason: str | None) -> RunView:
         take_back(session, run)
         about = {"run": run.id, "team": run.team.name, "stage": run.stage, "reason": reason}
         user.audit(session, "refund", competition, **about)
-        return view_run(run)
+        return views.view_run(run)
 
 
-async def abandon_run(user: User, run_id: str) -> RunView:
-    def abandon() -> RunView:
+async def abandon_run(user: User, run_id: str) -> views.RunView:
+    def abandon() -> views.RunView:
         with user.locking_run(run_id) as (session, run):
             user.require_team(session, run.team.competition)
             end_run(session, run, "abandoned")
-            return view_run(run)
+            return views.view_run(run)
 
     # Lanes that finished since the last save must keep their scores.
     await user.server.live_tasks.save_team(user.team_id, run_id=run_id, release=True)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from anyio import from_thread
 from pydantic import BaseModel, Field
-from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from blindtrial_envs.errors import InputError
@@ -18,16 +17,16 @@ from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.callers import hash_token, new_token
 from blindtrial_server.contest.deadlines import end_overdue_runs
-from blindtrial_server.contest.nominations import renew_nomination
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
 from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.run_endings import end_run, fence_off
+from blindtrial_server.contest.runs import team_runs
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
-from blindtrial_server.contest.teams import find_team, new_team, set_extension
+from blindtrial_server.contest.submissions import renew_nomination
+from blindtrial_server.contest.teams import find_team, new_team, set_extension, teams_of
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import RunRow, TeamRow
+from blindtrial_server.store.tables import TeamRow
 from blindtrial_server.usecases.user import User
-from blindtrial_server.usecases.views import from_row
 
 
 class NewTeam(Section):
@@ -66,13 +65,9 @@ def add_team(user: User, slug: str, name: str) -> TeamToken:
 
 
 def list_teams(user: User, slug: str, span: Span) -> Page[TeamView]:
-    """In the order in which they were added, without baselines."""
     with user.as_organizer().reading(slug) as (session, competition):
-        teams = (
-            select(TeamRow)
-            .filter_by(competition_id=competition.id, baseline=False)
-            .order_by(TeamRow.id)
-            .options(selectinload(TeamRow.students), selectinload(TeamRow.extensions))
+        teams = teams_of(competition).options(
+            selectinload(TeamRow.students), selectinload(TeamRow.extensions)
         )
         return page_of(session, teams, span, lambda team: _view(session, team))
 
@@ -88,7 +83,7 @@ def reset_token(user: User, slug: str, name: str) -> TeamToken:
     with _interrupting(user.as_organizer(), slug, name) as (session, team):
         token = new_token()
         team.token_hash = hash_token(token)
-        for run in _open_runs(session, team):
+        for run in team_runs(session, team, ended_at=None):
             fence_off(session, run)
         user.audit(session, "reset_token", team.competition, team=team.name)
         return TeamToken(name=team.name, token=token)
@@ -98,7 +93,7 @@ def disqualify_team(user: User, slug: str, name: str, reason: str | None) -> Tea
     with _interrupting(user.as_organizer(), slug, name) as (session, team):
         if not team.disqualified:
             _set_disqualified(team, True)
-            for run in _open_runs(session, team):
+            for run in team_runs(session, team, ended_at=None):
                 end_run(session, run, "disqualified")
             user.audit(session, "disqualify", team.competition, team=team.name, reason=reason)
         return _view(session, team)
@@ -151,10 +146,6 @@ def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
         )
 
 
-def _open_runs(session: Session, team: TeamRow) -> list[RunRow]:
-    return list(session.scalars(select(RunRow).filter_by(team_id=team.id, ended_at=None)))
-
-
 @contextmanager
 def _interrupting(user: User, slug: str, name: str) -> Iterator[tuple[Session, TeamRow]]:
     """A transaction that ends or fences off a team's runs. Use it in a request's thread.
@@ -173,9 +164,8 @@ def _interrupting(user: User, slug: str, name: str) -> Iterator[tuple[Session, T
 
 
 def _view(session: Session, team: TeamRow) -> TeamView:
-    return from_row(
+    return team.view(
         TeamView,
-        team,
         students=[student.student_id for student in team.students],
         quotas={stage: quota_of(session, team, stage) for stage in SCORED_STAGES},
         extensions={extension.stage: extension.closes for extension in team.extensions},

@@ -6,7 +6,7 @@ from fastapi import Response
 
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_server.replies import as_refusal
-from blindtrial_server.usecases import invites, sessions
+from blindtrial_server.usecases import enrolment, sessions
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.page_request import (
     COOKIE,
@@ -55,8 +55,8 @@ def join_page(slug: str, request: Anyone) -> Response:
 @router.post("/competitions/{slug}/join")
 def join(slug: str, request: Anyone, code: Text = "", name: Text = "") -> Response:
     try:
-        body = checked(invites.Joining, code=code, name=name)
-        team = invites.join(request.user, slug, body.code, body.name)
+        body = checked(enrolment.Joining, code=code, name=name)
+        team = enrolment.join(request.user, slug, body.code, body.name)
     except (InputError, RefusedError) as error:
         refused = as_refusal(error)
         typed = {"code": code, "name": name, "token": None}

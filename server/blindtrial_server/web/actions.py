@@ -6,7 +6,7 @@ from fastapi import Response
 
 from blindtrial_envs.errors import InputError, RefusedError, suggest
 from blindtrial_server.replies import as_refusal
-from blindtrial_server.usecases import competitions, faults, invites, jobs, runs, teams
+from blindtrial_server.usecases import competitions, enrolment, faults, jobs, runs, teams
 from blindtrial_server.usecases.organizers import Why
 from blindtrial_server.usecases.user import User
 from blindtrial_server.web.forms import Text, checked
@@ -20,79 +20,69 @@ class Action(NamedTuple):
     """`back` is the dashboard page that it is asked for from, and returns to."""
 
     verb: str
-    back: str
     effect: str
-    final: bool = False
+    back: str = ""
+    final: bool = True
 
 
 ACTIONS = {
     "close": Action(
         "Close",
-        "",
         "No new run is admitted. Uploads already accepted still count, runs under way get their "
         "grace, and then the test board is unsealed for everyone.",
-        final=True,
     ),
     "reveal": Action(
         "Reveal",
-        "",
         "The secret, the hidden distribution and every lane's theta become public, with replays. "
         "No board can change afterwards.",
-        final=True,
     ),
     "refund": Action(
         "Refund",
-        "/runs",
         "The run leaves the board and stops counting against the quota. If it is open, it ends.",
-        final=True,
+        back="/runs",
     ),
     "cancel": Action(
         "Cancel",
-        "",
         "The job stops, and its run is not charged. After the close, a team whose test run is "
         "cancelled has no entry unless you extend it.",
-        final=True,
     ),
     "again": Action(
         "Play again",
-        "",
         "Mend the cause first. An upload or a baseline is queued at once. A team that played "
         "remotely gets its run back: a test run on lanes of its own, with at least three days.",
-        final=True,
     ),
     "void": Action(
         "Void the faulted lanes of",
-        "",
         "They count for no entry. A baseline that was never played is left off the board.",
-        final=True,
     ),
     "count": Action(
         "Count the faulted lanes of",
-        "",
         "They count as lanes that the agent failed, and the run goes on the board.",
-        final=True,
     ),
     "extend": Action(
         "Extend",
-        "/teams",
         "A sealed test board waits for the team. An unsealed one stays open, and the team plays "
         "lanes of its own.",
+        back="/teams",
+        final=False,
     ),
     "disqualify": Action(
         "Disqualify",
-        "/teams",
         "The team leaves the boards and can start no run. It can be restored, but its open runs "
         "end now, for good.",
+        back="/teams",
+        final=False,
     ),
-    "restore": Action("Restore", "/teams", "The team returns to the boards, and may play again."),
+    "restore": Action(
+        "Restore", "The team returns to the boards, and may play again.", back="/teams", final=False
+    ),
     "reset": Action(
         "Reset the token of",
-        "/teams",
         "The old token stops working at once, and every browser that used it is signed out.",
-        final=True,
+        back="/teams",
     ),
     "revoke": Action(
-        "Revoke", "/teams", "Nobody else can join with it. Teams that have joined stay.", final=True
+        "Revoke", "Nobody else can join with it. Teams that have joined stay.", back="/teams"
     ),
 }
 
@@ -177,6 +167,6 @@ def _perform(user: User, slug: str, action: str, target: str, typed: dict[str, s
         case "restore":
             teams.restore_team(user, slug, target)
         case "revoke" if target.isdecimal() and len(target) < 10:
-            invites.revoke_invite(user, slug, int(target))
+            enrolment.revoke_invite(user, slug, int(target))
         case _:
             raise InputError("That is not one of the dashboard's actions.")

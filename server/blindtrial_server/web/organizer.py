@@ -10,17 +10,8 @@ from blindtrial_eval.spec.stages import ScoredStage, Stage
 from blindtrial_eval.tables.roster import ROSTER_COLUMNS, roster_of
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Span
-from blindtrial_server.usecases import (
-    exports,
-    faults,
-    invites,
-    jobs,
-    organizers,
-    roster,
-    runs,
-    teams,
-)
-from blindtrial_server.usecases.views.csv_tables import Table
+from blindtrial_server.usecases import enrolment, exports, faults, jobs, organizers, runs, teams
+from blindtrial_server.usecases.exports import Table
 from blindtrial_server.web.forms import Text, checked, text_of
 from blindtrial_server.web.page_request import Organizer, Paged, PageRequest, page_router
 from blindtrial_server.web.site import write_site
@@ -57,7 +48,7 @@ def runs_page(
 @router.get("/teams")
 def teams_page(slug: str, request: Organizer, span: Paged) -> Response:
     found = teams.list_teams(request.user, slug, Span(span.offset, _ROWS))
-    codes = invites.list_invites(request.user, slug, Span(0, 1000)).items
+    codes = enrolment.list_invites(request.user, slug, Span(0, 1000)).items
     return request.show_in(slug, "organize/teams", teams=found, invites=codes)
 
 
@@ -78,7 +69,7 @@ def import_roster(slug: str, request: Organizer, file: UploadFile | None = None)
     if file is None or not file.filename:
         raise InputError("Choose the roster's CSV file.")
     students = roster_of(parse_sheet(text_of(file), file.filename, expect=ROSTER_COLUMNS))
-    done = roster.import_roster(request.user, slug, roster.Roster(students=students))
+    done = enrolment.import_roster(request.user, slug, enrolment.Roster(students=students))
     rows = [(team.name, " ".join(team.students), team.token) for team in done.teams if team.token]
     said = [f"New students: {done.new_students}. New teams: {len(rows)}."]
     said += [f"{move.student_id} moved from {move.left} to {move.joined}." for move in done.moved]
@@ -97,8 +88,8 @@ def show_tokens(
 @router.post("/invites")
 def invite(slug: str, request: Organizer, max_teams: Text = "") -> Response:
     most = int(max_teams) if max_teams.isdecimal() and len(max_teams) < 10 else max_teams or None
-    body = checked(invites.InviteLimit, max_teams=most)
-    made = invites.create_invite(request.user, slug, body.max_teams)
+    body = checked(enrolment.InviteLimit, max_teams=most)
+    made = enrolment.create_invite(request.user, slug, body.max_teams)
     return request.show_in(slug, "organize/invite", invite=made, address=request.address)
 
 

@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
 from blindtrial_server.errors import STORAGE_FAULTS, refusal
-from blindtrial_server.replies import as_refusal
+from blindtrial_server.replies import as_refusal, error_response
 from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases.competitions import get_competition
 from blindtrial_server.usecases.sessions import Viewer, find_viewer, form_key_of
@@ -125,3 +125,11 @@ class _PageRoute(APIRoute):
 
 def page_router(prefix: str = "") -> APIRouter:
     return APIRouter(prefix=prefix, route_class=_PageRoute, include_in_schema=False)
+
+
+async def not_found(request: Request, error: Exception) -> Response:
+    """An address that no route takes is a page for a browser, and JSON for anyone else."""
+    if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
+        return error_response(error)
+    missing = refusal(404, "not_found", "There is no such page.")
+    return await run_in_threadpool(error_page, request, missing)

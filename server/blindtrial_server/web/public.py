@@ -1,22 +1,38 @@
 """The pages that anyone may open."""
 
-from collections import defaultdict
+import threading
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastapi import Request, Response
 
+from blindtrial_server import clock
 from blindtrial_server.errors import refusal
 from blindtrial_server.usecases.boards import BoardReader, get_stamp, read_boards
 from blindtrial_server.usecases.competitions import list_competitions
-from blindtrial_server.web.cache import PageCache
 from blindtrial_server.web.forms import checked
 from blindtrial_server.web.page_request import Anyone, PageRequest, page_request, page_router
-from blindtrial_server.web.rendering import Html
+from blindtrial_server.web.rendering import Html, render
+from blindtrial_server.web.views import board, entry, film, matrix, revealed, versus
 from blindtrial_server.web.views.board_page import BoardPage, PageQuery, server_links
-from blindtrial_server.web.views.pages import VIEWS, render_page
 
 router = page_router()
+
+VIEWS: dict[str, Callable[[BoardPage], dict[str, Any]]] = {
+    "board": board.view,
+    "matrix": matrix.view,
+    "versus": versus.view,
+    "entry": entry.view,
+    "revealed": revealed.view,
+    "replay": film.view,
+}
+
+# What `get_stamp` misses, such as a deadline that passes, shows within this time.
+_PAGE_LIFE = timedelta(seconds=1)
+_PAGES_KEPT = 64
 
 
 @router.get("/")
@@ -60,3 +76,37 @@ def _make(request: PageRequest, slug: str) -> Html:
         return render_page(page, viewer=request.viewer, address=request.address)
 
     return read_boards(request.user, slug, show)
+
+
+def render_page(page: BoardPage, **values: Any) -> Html:
+    view = page.query.view
+    values |= {"page": page, "about": page.about, "exported": page.exported}
+    return Html(render(view, **values, **VIEWS[view](page)))
+
+
+class _CachedPage(NamedTuple):
+    stamp: object
+    made_at: datetime
+    page: Html
+
+
+class PageCache:
+    """Keeps visitors' pages, so that a crowd watching a board costs one small query each."""
+
+    def __init__(self) -> None:
+        self._pages: OrderedDict[str, _CachedPage] = OrderedDict()
+        self._changing = threading.Lock()
+
+    def page(self, address: str, stamp: object, make: Callable[[], Html]) -> Html:
+        kept, now = self._pages.get(address), clock.now()
+        if kept and kept.stamp == stamp and kept.made_at <= now < kept.made_at + _PAGE_LIFE:
+            return kept.page
+        page = make()
+        if kept and kept.page == page:
+            page = kept.page  # which is already compressed
+        with self._changing:
+            self._pages[address] = _CachedPage(stamp, now, page)
+            self._pages.move_to_end(address)
+            if len(self._pages) > _PAGES_KEPT:
+                self._pages.popitem(last=False)
+        return page

@@ -7,9 +7,9 @@ from collections import deque
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_server.usecases.boards import BoardReader
 from blindtrial_server.usecases.sessions import Viewer
+from blindtrial_server.web.public import render_page
 from blindtrial_server.web.rendering import STATIC, render
 from blindtrial_server.web.views.board_page import BoardPage, PageQuery
-from blindtrial_server.web.views.pages import render_page
 
 # Pairs and films are far too many to write them all, so these go to the best placed.
 _WITH_A_PAGE, _HEAD_TO_HEAD, _WITH_FILMS = 50, 12, 3

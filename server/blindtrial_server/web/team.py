@@ -18,7 +18,7 @@ from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases import runs, submissions, teams
 from blindtrial_server.usecases.exports import Download
-from blindtrial_server.usecases.uploads import UploadRequest, accept_upload, require_within
+from blindtrial_server.usecases.submissions import UploadRequest, accept_upload, require_within
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.page_request import (
     Anyone,

@@ -129,9 +129,8 @@ class Leases:
 
     def _lapsed(self) -> ColumnElement[bool]:
         """A worker that was itself paused renews its leases, rather than play a part twice."""
-        return (PartRow.lease_ends <= clock.now()) & PartRow.worker.is_distinct_from(
-            self._worker_id
-        )
+        not_ours = PartRow.worker.is_distinct_from(self._worker_id)
+        return (PartRow.lease_ends <= clock.now()) & not_ours
 
     def _playable(self) -> ColumnElement[bool]:
         lapsed = select(PartRow.job_id).where(self._lapsed())

@@ -1,4 +1,4 @@
-"""A thread that leases parts, has them played, and hands in what came of them."""
+"""A thread that leases parts, has them played, and stores their results."""
 
 import os
 import secrets

@@ -9,15 +9,14 @@ from blindtrial_envs.errors import RefusedError
 from blindtrial_server.usecases.user import User
 
 ORGANIZERS_ONLY = {
-    "amendments": "amend_competition replace_competition",
-    "competitions": "create_competition close_competition reveal_competition",
+    "competitions": "create_competition amend_competition replace_competition "
+    "close_competition reveal_competition",
+    "enrolment": "create_invite import_roster list_invites revoke_invite",
     "exports": "export_site export_table",
     "faults": "list_faults rule_on_fault",
-    "invites": "create_invite list_invites revoke_invite",
     "jobs": "cancel_job list_jobs list_workers",
     "organizers": "add_organizer get_audit_log list_organizers remove_organizer",
     "reruns": "accept_rerun discard_rerun get_rerun start_rerun",
-    "roster": "import_roster",
     "runs": "refund_run",
     "teams": "add_team disqualify_team extend_team list_teams reset_token restore_team",
 }

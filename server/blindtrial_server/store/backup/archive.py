@@ -17,7 +17,7 @@ from sqlalchemy import URL
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.zips import refusing_damage
 from blindtrial_server import clock
-from blindtrial_server.database_url import is_sqlite, read_url, sqlite_file
+from blindtrial_server.database_url import is_sqlite, read_url
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.backup import postgres
 from blindtrial_server.store.disk import flush, make_home
@@ -115,7 +115,7 @@ def _read_about(archive: zipfile.ZipFile, backup: Path, url: URL) -> dict[str, A
 
 
 def _dump_database(settings: Settings, copy: Path) -> None:
-    if not (path := _sqlite_file(settings)):
+    if not (path := settings.sqlite_file):
         return postgres.dump(settings, copy)
     if not path.is_file():
         raise InputError(f"There is no database at {path}. Name the server's folder with --home.")
@@ -128,18 +128,13 @@ def _dump_database(settings: Settings, copy: Path) -> None:
 
 
 def _require_empty_database(settings: Settings) -> None:
-    path = _sqlite_file(settings)
+    path = settings.sqlite_file
     if path.exists() if path else postgres.has_tables(settings):
         raise InputError("That database is in use. Restore into a new, empty one.")
 
 
 def _load_database(settings: Settings, copy: Path) -> None:
-    if not (path := _sqlite_file(settings)):
+    if not (path := settings.sqlite_file):
         return postgres.load(settings, copy)
     shutil.move(copy, path)
     flush(path, path.parent)
-
-
-def _sqlite_file(settings: Settings) -> Path | None:
-    url = read_url(settings.database)
-    return sqlite_file(url) if is_sqlite(url) else None

@@ -1,9 +1,9 @@
 """What the public pages of a competition start from: one board, and what its viewer may see."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
 from urllib.parse import urlencode
 
 import pydantic
@@ -13,10 +13,75 @@ from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.contest.boards import Board
 from blindtrial_server.errors import refusal
 from blindtrial_server.usecases.boards import BoardReader, EntryTask
-from blindtrial_server.usecases.views.competitions import CompetitionView
-from blindtrial_server.web.views.standings import Standings, standings_of
+from blindtrial_server.usecases.views import CompetitionView
+
+T = TypeVar("T")
 
 Index = Annotated[int, pydantic.Field(ge=0, le=10**12)]
+
+
+class HeadToHead(NamedTuple):
+    """A pair's result for one of its entries: the pair's `b` if `swapped`, or else its `a`."""
+
+    wins: int
+    ties: int
+    losses: int
+    pair: dict[str, Any]
+    swapped: bool
+
+    @property
+    def verdict(self) -> str:
+        """`beats` and `beaten` are claims; `ahead`, `behind` and `level` only count."""
+        if self.wins == self.losses:
+            return "level"
+        if self.pair["significant"]:
+            return "beats" if self.wins > self.losses else "beaten"
+        return "ahead" if self.wins > self.losses else "behind"
+
+
+@dataclass(frozen=True)
+class Standings:
+    """One ranking, indexed for pages."""
+
+    ranking: dict[str, Any]
+    _kept: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """For what is slow to make, and the same for every viewer of this ranking."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return cast(T, self._kept[key])
+
+    @cached_property
+    def competitors(self) -> dict[str, dict[str, Any]]:
+        """Entries in the board's order, then baselines."""
+        return {c["name"]: c for c in (*self.ranking["entries"], *self.ranking["baselines"])}
+
+    @property
+    def has_pairs(self) -> bool:
+        return bool(self.ranking["pairs"] or self.ranking["baseline_pairs"])
+
+    @cached_property
+    def _pairs(self) -> dict[tuple[str, str], dict[str, Any]]:
+        pairs = (*self.ranking["pairs"], *self.ranking["baseline_pairs"])
+        return {(pair["a"], pair["b"]): pair for pair in pairs}
+
+    def competitor(self, name: str | None) -> dict[str, Any]:
+        if name not in self.competitors:
+            raise refusal(404, "entry_not_found", f"This board has no entry {name or ''!r:.120}.")
+        return self.competitors[name]
+
+    def head_to_head(self, a: str, b: str) -> HeadToHead | None:
+        if pair := self._pairs.get((a, b)):
+            return HeadToHead(pair["wins"], pair["ties"], pair["losses"], pair, False)
+        if pair := self._pairs.get((b, a)):
+            return HeadToHead(pair["losses"], pair["ties"], pair["wins"], pair, True)
+        return None
+
+
+def standings_of(board: Board, task: str | None) -> Standings:
+    ranking = board.ranking["tasks"].get(task, board.ranking)
+    return cast(Standings, board.derived.setdefault(task, Standings(ranking)))
 
 
 class PageQuery(pydantic.BaseModel, frozen=True):

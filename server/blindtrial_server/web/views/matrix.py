@@ -5,8 +5,7 @@ from collections import defaultdict
 from itertools import groupby
 from typing import Any
 
-from blindtrial_server.web.views.board_page import BoardPage
-from blindtrial_server.web.views.standings import Standings
+from blindtrial_server.web.views.board_page import BoardPage, Standings
 
 WINDOW = 12
 # The most cells, and the most links, along one side of the map.

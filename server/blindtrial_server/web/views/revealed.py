@@ -4,9 +4,8 @@ from typing import Any
 
 from blindtrial_server.web.charts import Axis
 from blindtrial_server.web.views.board import as_toml
-from blindtrial_server.web.views.board_page import BoardPage
+from blindtrial_server.web.views.board_page import BoardPage, standings_of
 from blindtrial_server.web.views.entry import task_details
-from blindtrial_server.web.views.standings import standings_of
 
 
 def view(page: BoardPage) -> dict[str, Any]:

@@ -1,28 +1,51 @@
-"""The `blindtrial-server` command."""
+"""The `blindtrial-server` command. Each subcommand imports what it needs, so `--help` is quick."""
 
 import gc
+import json
+import logging
+import signal
 import tempfile
-from contextlib import ExitStack, closing
-from datetime import datetime
+import time
+from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.protocol.tokens import without_tokens
 from blindtrial_eval.terminal.commands import Json, new_app, print_json, run_app, warn, with_version
-from blindtrial_server.cli.options import (
-    AgentPython,
-    AllowModule,
-    DatabaseUrl,
-    Home,
-    Scheduler,
-    Workers,
-    check_agent_python,
-    read_settings,
-    stop_on_sigterm,
-    wait_until_stopped,
-)
+
+if TYPE_CHECKING:
+    from blindtrial_server.settings import Settings
+
+Home = Annotated[
+    Path | None,
+    typer.Option(help="The server's folder, with its secrets. [default: blindtrial-home]"),
+]
+DatabaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="[default: SQLite, in the home folder]")
+]
+AllowModule = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A module for gym: domains or baselines. Repeatable."),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="Processes that play hosted runs and baselines. [default: one for each core]",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers play them instead."),
+]
+AgentPython = Annotated[
+    Path | None,
+    typer.Option(help="The Python or virtualenv that hosted agents get. [default: this one]"),
+]
 
 app = new_app("Host reinforcement-learning competitions.")
 app.callback()(with_version)
@@ -40,7 +63,6 @@ def serve(
     agent_python: AgentPython = None,
 ) -> None:
     """Migrate the database and serve, until Ctrl-C or SIGTERM."""
-    from blindtrial_server.cli.logs import log_as_json
     from blindtrial_server.serving import WebServer
 
     settings = read_settings(
@@ -59,10 +81,8 @@ def serve(
     gc.freeze()  # or each full collection would stop everything to walk the libraries
     stop_on_sigterm()
     with server.running():
-        print(
-            f"Serving on {server.url}; the admin token is in {settings.admin_token_file}",
-            flush=True,
-        )
+        token_file = settings.admin_token_file
+        print(f"Serving on {server.url}; the admin token is in {token_file}", flush=True)
         wait_until_stopped()
 
 
@@ -99,7 +119,6 @@ def worker(
     allow_module: AllowModule = None,
 ) -> None:
     """Play a server's hosted runs and baselines, until Ctrl-C or SIGTERM."""
-    from blindtrial_server.cli.logs import log_as_json
     from blindtrial_server.store.database import Database, opening
     from blindtrial_server.worker.worker import Worker
 
@@ -169,3 +188,61 @@ def restore(
 
 def main() -> None:
     run_app(app)
+
+
+def read_settings(**flags: Any) -> "Settings":
+    """A flag that was given overrides the environment."""
+    from pydantic import ValidationError
+    from pydantic_settings import SettingsError
+
+    from blindtrial_eval.spec.fields import spec_error
+    from blindtrial_server.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(str(spec_error(error))) from error
+    except SettingsError as error:
+        raise InputError(f'{error}. Write a list as JSON: ["a", "b"].') from error
+
+
+def check_agent_python(settings: "Settings") -> None:
+    """A server tries its sandbox at the first upload, but a mistyped path should show at once."""
+    from blindtrial_server.worker.play import sandbox_for
+
+    if settings.agent_python and settings.plays_jobs and not settings.scheduler:
+        sandbox_for(settings.agent_python, settings.hidden_from_agents)
+
+
+def stop_on_sigterm() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def wait_until_stopped() -> None:
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(3600)
+
+
+class JsonLines(logging.Formatter):
+    """A record's `extra={"fields": {...}}` become keys of its line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        # Nothing logs a token on purpose, but a caller can paste one into an address.
+        return without_tokens(json.dumps(line, default=str))
+
+
+def log_as_json() -> None:
+    """One JSON object a line, on standard error."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("blindtrial.server").setLevel(logging.INFO)
