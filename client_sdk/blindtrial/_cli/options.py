@@ -1,43 +1,42 @@
-"""The arguments and options that several commands take, and the `Client` that they make."""
+"""The arguments and options that several commands take."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from blindtrial import Client
-
-Slug = Annotated[str, typer.Argument(metavar="SLUG", help="The competition.")]
-RunId = Annotated[str, typer.Argument(metavar="RUN_ID")]
-Reason = Annotated[str | None, typer.Option(help="Kept in the audit log.")]
-Limit = Annotated[int, typer.Option(min=1, help="How many to show, newest first.")]
+CompetitionFile = Annotated[Path, Argument(help="A competition file.")]
+Slug = Annotated[str, Argument(metavar="SLUG", help="The competition.")]
+RunId = Annotated[str, Argument(metavar="RUN_ID")]
+Reason = Annotated[str | None, Option(help="Kept in the audit log.")]
+Limit = Annotated[int, Option(min=1, help="How many to show, newest first.")]
 BoardStage = Annotated[
-    str | None, typer.Option(help="validation or test. [default: test, once it is unsealed]")
+    str | None, Option(help="validation or test. [default: test, once it is unsealed]")
 ]
 Url = Annotated[
     str | None,
-    typer.Option(
-        "--url", metavar="URL", help="[default: BLINDTRIAL_URL, or http://127.0.0.1:8000]"
-    ),
+    Option("--url", metavar="URL", help="[default: BLINDTRIAL_URL, or http://127.0.0.1:8000]"),
 ]
 Token = Annotated[
-    str | None, typer.Option("--token", metavar="TOKEN", help="[default: BLINDTRIAL_TOKEN]")
+    str | None, Option("--token", metavar="TOKEN", help="[default: BLINDTRIAL_TOKEN]")
 ]
-
-# A person at a terminal would rather be told than kept waiting.
-_PATIENCE_SECONDS = 30.0
+AGENT_HELP = "file.py:Name, module:Name, or a reference agent such as random or sarsa."
+AgentName = Annotated[str, Argument(help=AGENT_HELP)]
+Params = Annotated[
+    list[str] | None,
+    Option("--param", metavar="KEY=VALUE", help="A keyword for the agent. Repeatable."),
+]
+ParamsFile = Annotated[
+    Path | None,
+    Option("--params", metavar="FILE", help="Keywords for the agent, as `tune` writes them."),
+]
+Seed = Annotated[int, Option(help="Seeds the agent, and picks the lanes of unscored play.")]
 
 
 class By(StrEnum):
     copeland = "copeland"
     mean = "mean"
-
-
-def connect(url: str | None, token: str | None) -> "Client":
-    from blindtrial import Client
-
-    return Client(url, token, patience=_PATIENCE_SECONDS)
 
 
 def time_or_none(typed: str) -> str | None:

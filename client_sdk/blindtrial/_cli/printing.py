@@ -4,12 +4,12 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence, Sized
 
+from blindtrial_eval.reports.grids import printable
+
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str) -> None:
     """Plain columns that are never cut or folded, so that an id can be copied or grepped."""
     from rich.cells import cell_len
-
-    from blindtrial_eval.reports.grids import printable
 
     table = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
     if len(table) == 1:
@@ -27,8 +27,6 @@ def say_if_cut(items: Sized, limit: int) -> None:
 
 def print_wrapped(text: str, indent: str = "", later: str | None = None) -> None:
     """Fit a paragraph to the terminal. `later` indents the lines after the first."""
-    from blindtrial_eval.reports.grids import printable
-
     lines = textwrap.wrap(
         printable(" ".join(text.split())),
         min(max(shutil.get_terminal_size().columns, 40), 100),

@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
 from blindtrial._gym.endless_lanes import EndlessLanes, LaneSource
-from blindtrial._gym.env import TaskEnv
+from blindtrial._gym.env import TaskEnv, TaskVectorEnv
 from blindtrial._gym.hidden_token import hiding_token, real_token
-from blindtrial._gym.vector_env import TaskVectorEnv
 from blindtrial.gym import _ID
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.arguments import whole_number
@@ -41,7 +39,7 @@ def make(
     """
     arguments = _arguments(competition, task, lane, url, token, render_mode)
     env = TaskEnv(_open(1, **arguments))
-    env.spec = _spec(arguments)
+    env.spec = replace(gymnasium.spec(_ID), kwargs=arguments)
     return env
 
 
@@ -60,7 +58,7 @@ def make_vec(
     arguments = _arguments(competition, task, lane, url, token, render_mode)
     num_envs = whole_number("num_envs", num_envs, 1, MAX_LANES - arguments["lane"])
     env = TaskVectorEnv(_open(num_envs, **arguments))
-    env.spec = _spec(arguments | {"num_envs": num_envs})
+    env.spec = replace(gymnasium.spec(_ID), kwargs=arguments | {"num_envs": num_envs})
     return env
 
 
@@ -82,17 +80,8 @@ def _arguments(
     }
 
 
-def _spec(arguments: dict[str, Any]) -> EnvSpec:
-    return replace(gymnasium.spec(_ID), kwargs=arguments)
-
-
 def _open(
-    count: int,
-    competition: Any,
-    task: str | None,
-    lane: int,
-    url: str | None,
-    token: str | None,
+    count: int, competition: Any, task: str | None, lane: int, url: str | None, token: str | None
 ) -> EndlessLanes:
     source: LaneSource
     if _is_slug(competition, url):

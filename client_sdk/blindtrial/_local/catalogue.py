@@ -2,12 +2,15 @@
 
 import inspect
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from blindtrial_envs.domain import COMMON_NAMES, Domain
+if TYPE_CHECKING:
+    from blindtrial_envs.domain import Domain
 
 
-def describe_domain(domain: Domain) -> dict[str, Any]:
+def describe_domain(domain: "Domain") -> dict[str, Any]:
+    from blindtrial_envs.domain import COMMON_NAMES  # heavy, and `--help` imports this module
+
     doc = inspect.cleandoc(domain.doc or domain.name)
     return {
         "name": domain.name,
@@ -31,7 +34,7 @@ def describe_domain(domain: Domain) -> dict[str, Any]:
     }
 
 
-def describe_spaces(domain: Domain) -> str:
+def describe_spaces(domain: "Domain") -> str:
     return (
         f"Observes {domain.observation_layout.describe()}; "
         f"an action is {domain.action_layout.describe()}."

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial._local.compare_sources import Sources, collect
+from blindtrial._local.compare_sources import Sources, collect, curves_of
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.reports.curves import describe_curves
 from blindtrial_eval.reports.ranking import describe_ranking
@@ -144,9 +144,10 @@ def compare_curves(
     found = collect(sources, options)
     if found.tables and not checkpoint:
         raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
-    learned = (
-        pairing.curves(found.tables, options, task) if found.tables else found.curves(task, probes)
-    )
+    if found.tables:
+        learned = pairing.curves(found.tables, options, task)
+    else:
+        learned = {name: curves_of(name, own, task, probes) for name, own in found.agents.items()}
     result = describe_curves(
         learned,
         threshold=threshold,

@@ -39,9 +39,6 @@ class Sources:
         }
         return {name: own if isinstance(own, Mapping) else {"": own} for name, own in tasks.items()}
 
-    def curves(self, task: str | None, probes: bool) -> dict[str, Curves]:
-        return {name: _curves(name, own, task, probes) for name, own in self.agents.items()}
-
 
 def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     sheets, agents = [], {}
@@ -139,7 +136,7 @@ def _frame_sheet(frame: Any) -> Sheet:
     return Sheet("The DataFrame", header, body, index=index, row_word="row")
 
 
-def _curves(name: str, source: Any, task: str | None, probes: bool) -> Curves:
+def curves_of(name: str, source: Any, task: str | None, probes: bool) -> Curves:
     if _is_result(source):
         by_task = source.probes if probes else source.curves
         if not by_task:

@@ -122,7 +122,8 @@ class _RandomPlay:
         if lanes.failures:
             yield "an observation or a reward became NaN or infinite"
             return
-        if not self._within_space(steps[..., 2:]):
+        observations, layout = steps[..., 2:], self.domain.observation_layout
+        if not ((observations >= layout.low) & (observations <= layout.high)).all():
             yield "an observation lies outside observation_space"
         if not np.array_equal(packed_thetas, lanes.arrays.thetas):
             yield "a kernel changes theta; keep what changes in the state"
@@ -139,10 +140,6 @@ class _RandomPlay:
                 yield fault
         if self.thetas[0]["start"] == "fixed" and self._ignores_start(steps):
             yield 'episodes start at random even with start = "fixed"'
-
-    def _within_space(self, observations: NDArray[Any]) -> bool:
-        layout = self.domain.observation_layout
-        return bool(((observations >= layout.low) & (observations <= layout.high)).all())
 
     def _disturbed(self, *disturbances: str) -> NDArray[Any]:
         lanes, steps, resting = self.open(), [], np.ones(_LANES, bool)

@@ -63,7 +63,7 @@ def held_out_rows(
     """For each task with a table, the rows that all these tunings set aside."""
     records = []
     for tuning in tunings if tunings and isinstance(tunings, list | tuple) else [tunings]:
-        name, record = _read(tuning)
+        name, record = _read_tuning(tuning)
         for task in competition.tasks:
             if task.table and task.name not in record:
                 raise InputError(
@@ -81,7 +81,7 @@ def held_out_rows(
     return rows
 
 
-def _read(tuning: Any) -> tuple[str, TunedRows]:
+def _read_tuning(tuning: Any) -> tuple[str, TunedRows]:
     if isinstance(tuning, str | os.PathLike):
         if not Path(tuning).is_file():
             raise InputError(f"There is no file {tuning}. Name the one that tune wrote.")

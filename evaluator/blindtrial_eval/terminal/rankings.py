@@ -26,28 +26,30 @@ _MOST_PAIRS = 28
 
 
 def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
-    console = _begin(title, ranking["summary"])
+    _print_line(title, "bold")
+    _print_line(ranking["summary"])
     if ranking["entries"]:
-        print_grid(console, entry_grid(ranking))
+        print_grid(entry_grid(ranking))
     if ranking["baselines"]:
-        print_grid(console, baseline_grid(ranking), "Baselines, which do not vote")
+        print_grid(baseline_grid(ranking), "Baselines, which do not vote")
     if ranking.get("tasks") and ranking["entries"]:
-        print_grid(console, task_grid(ranking), "Place on each task, and mean")
-    _print_pairs(console, ranking)
-    _end(console, [*ranking["notes"], *legend(ranking)])
+        print_grid(task_grid(ranking), "Place on each task, and mean")
+    _print_pairs(ranking)
+    _print_remarks([*ranking["notes"], *legend(ranking)])
 
 
 def print_curves(comparison: Mapping[str, Any], title: str) -> None:
-    console = _begin(title, comparison["summary"])
+    _print_line(title, "bold")
+    _print_line(comparison["summary"])
     for grid in curve_grids(comparison):
-        print_grid(console, grid)
-    _end(console, [*comparison["notes"], *curve_legend(comparison)])
+        print_grid(grid)
+    _print_remarks([*comparison["notes"], *curve_legend(comparison)])
 
 
-def print_grid(console: Console, grid: Grid, heading: str | None = None) -> None:
-    console.print()
+def print_grid(grid: Grid, heading: str | None = None) -> None:
+    _print_line("")
     if heading:
-        console.print(Text(printable(heading), style="bold"))
+        _print_line(heading, "bold")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for column, name in enumerate(grid.header):
         # Long names fold; a number is never cut.
@@ -61,24 +63,21 @@ def print_grid(console: Console, grid: Grid, heading: str | None = None) -> None
         )
     for row in grid.rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console.print(table)
+    Console(highlight=False).print(table)
 
 
-def _begin(title: str, summary: str) -> Console:
-    console = Console(highlight=False)
-    console.print(Text(printable(title), style="bold"))
-    console.print(Text(printable(summary)))
-    return console
+def _print_line(text: str, style: str = "") -> None:
+    Console(highlight=False).print(Text(printable(text), style=style))
 
 
-def _end(console: Console, remarks: Sequence[str]) -> None:
+def _print_remarks(remarks: Sequence[str]) -> None:
     if remarks:
-        console.print()
+        _print_line("")
     for remark in remarks:
-        console.print(Text(printable(remark)))
+        _print_line(remark)
 
 
-def _print_pairs(console: Console, ranking: Mapping[str, Any]) -> None:
+def _print_pairs(ranking: Mapping[str, Any]) -> None:
     tests = "Sign tests" if ranking["test"] == "sign" else "Mann-Whitney tests"
     heading = tests if ranking["claims"] else "Lanes won, tied and lost"
     names = [entry["name"] for entry in ranking["entries"]]
@@ -88,10 +87,10 @@ def _print_pairs(console: Console, ranking: Mapping[str, Any]) -> None:
         pairs = [pair for pair in pairs if (pair["a"], pair["b"]) in neighbours]
         heading += f": neighbours at the top (--json has all {len(ranking['pairs']):,} pairs)"
     if pairs:
-        print_grid(console, pair_grid(pairs, ranking["claims"]), heading)
+        print_grid(pair_grid(pairs, ranking["claims"]), heading)
     pairs, heading = ranking["baseline_pairs"], "Against the baselines"
     if len(pairs) > _MOST_PAIRS:
         pairs = pairs[:10]
         heading += f": the first 10 (--json has all {len(ranking['baseline_pairs']):,} pairs)"
     if pairs:
-        print_grid(console, pair_grid(pairs, ranking["claims"]), heading)
+        print_grid(pair_grid(pairs, ranking["claims"]), heading)

@@ -1,10 +1,8 @@
-"""What the commands that play an agent share: its options, its parameters and its result."""
+"""What the commands that play an agent share: reading its parameters, and its result."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.toml import load_toml, read_text
@@ -13,17 +11,6 @@ if TYPE_CHECKING:
     from blindtrial_eval.play.result import Result
 
 _MAX_PARAMS_BYTES = 2**20
-
-AGENT_HELP = "file.py:Name, module:Name, or a reference agent such as random or sarsa."
-Params = Annotated[
-    list[str] | None,
-    typer.Option("--param", metavar="KEY=VALUE", help="A keyword for the agent. Repeatable."),
-]
-ParamsFile = Annotated[
-    Path | None,
-    typer.Option("--params", metavar="FILE", help="Keywords for the agent, as `tune` writes them."),
-]
-Seed = Annotated[int, typer.Option(help="Seeds the agent, and picks the lanes of unscored play.")]
 
 
 def split_pair(pair: str, option: str, example: str) -> tuple[str, str]:

@@ -9,15 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from blindtrial._cli.compete.agent_options import (
-    AGENT_HELP,
-    Params,
-    ParamsFile,
-    Seed,
-    all_failed,
-    read_params,
-    result_to_json,
-)
+from blindtrial._cli.compete.agent_options import all_failed, read_params, result_to_json
+from blindtrial._cli.options import AGENT_HELP, CompetitionFile, Params, ParamsFile, Seed
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.terminal.commands import Json, loading_libraries, print_json, warn
 
@@ -28,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    file: Annotated[Path, Argument(help="A competition file.")],
+    file: CompetitionFile,
     agents: Annotated[list[str], Argument(metavar="AGENT...", help=AGENT_HELP)],
     lanes: Annotated[int | None, Option(help="Lanes for each task.")] = None,
     seed: Seed = 0,

@@ -5,22 +5,22 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from blindtrial._cli.compete.agent_options import AGENT_HELP, Params, ParamsFile, Seed, read_params
+from blindtrial._cli.compete.agent_options import read_params
+from blindtrial._cli.options import AgentName, CompetitionFile, Params, ParamsFile, Seed
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.terminal.commands import Json, print_json
 
 
 def film(
-    file: Annotated[Path, Argument(help="A competition file.")],
-    agent: Annotated[str, Argument(help=AGENT_HELP)],
+    file: CompetitionFile,
+    agent: AgentName,
     out: Annotated[Path, Option(metavar="FILE", help="The GIF to write.")],
     task: Annotated[str | None, Option(help="Which task, if there are several.")] = None,
     lane: Annotated[int, Option(help="Which lane, counted from 0.")] = 0,
     episode: Annotated[
-        str,
-        Option(metavar="N|last", help="Which episode, counted from 1, probes included."),
+        str, Option(metavar="N|last", help="Which episode, counted from 1, probes included.")
     ] = "1",
     seed: Seed = 0,
     param: Params = None,
@@ -28,8 +28,7 @@ def film(
     as_json: Json = False,
 ) -> None:
     """Draw one of an agent's episodes as a GIF."""
-    from blindtrial._local.film import film_agent
-    from blindtrial._local.gif import save_gif
+    from blindtrial._local.film import film_agent, save_gif
     from blindtrial_eval.baselines.lookup import find_agent
     from blindtrial_eval.spec.reading import read_competition
 

@@ -10,20 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
-from blindtrial._cli.compete.agent_options import (
-    AGENT_HELP,
-    Params,
-    ParamsFile,
-    Seed,
-    all_failed,
-    read_params,
-    result_to_json,
-)
-from blindtrial._cli.options import Limit, RunId, Slug, Token, Url, connect
+from blindtrial._cli.compete.agent_options import all_failed, read_params, result_to_json
+from blindtrial._cli.options import AgentName, Limit, Params, ParamsFile, RunId, Seed, Slug
 from blindtrial._cli.printing import print_rows, say_if_cut
+from blindtrial._cli.server import Server
 from blindtrial_envs.errors import AgentError, BlindtrialError
-from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
+from blindtrial_eval.terminal.commands import print_json, show_time, warn
 
 if TYPE_CHECKING:
     from blindtrial import Client
@@ -31,19 +25,15 @@ if TYPE_CHECKING:
 
 
 def run(
+    server: Server,
     slug: Slug,
-    agent: Annotated[str, typer.Argument(help=AGENT_HELP)],
-    stage: Annotated[str, typer.Option(help="practice, validation or test.")] = "practice",
+    agent: AgentName,
+    stage: Annotated[str, Option(help="practice, validation or test.")] = "practice",
     seed: Seed = 0,
     param: Params = None,
     params: ParamsFile = None,
-    lanes: Annotated[int | None, typer.Option(help="Lanes for each task, in practice.")] = None,
-    resume: Annotated[
-        bool, typer.Option("--resume", help="Carry on with a run that died.")
-    ] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
+    lanes: Annotated[int | None, Option(help="Lanes for each task, in practice.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Carry on with a run that died.")] = False,
 ) -> None:
     """Play an agent, on this machine, through a stage on a server."""
     from blindtrial import Client
@@ -51,7 +41,7 @@ def run(
 
     stage = stage.lower()
     try:
-        with Client(url, token) as client:
+        with Client(server.url, server.token) as client:
             result = client.run(
                 slug,
                 agent,
@@ -70,17 +60,16 @@ def run(
         words += ["--seed", str(seed)] if seed else []
         words += [word for pair in param or () for word in ("--param", pair)]
         words += ["--params", str(params)] if params else []
-        words += ["--url", re.sub(r"[^/]*@|[?#].*", "", url)] if url else []
-        words += ["--json"] if as_json else []
-        _explain_resume(error, stage, [*words, "--resume"], token)
+        words += ["--url", re.sub(r"[^/]*@|[?#].*", "", server.url)] if server.url else []
+        words += ["--json"] if server.as_json else []
+        _explain_resume(error, stage, [*words, "--resume"], server.token)
         raise typer.Exit(130 if interrupted else 1) from None
-    if as_json:
+    if server.as_json:
         print_json({"id": result.run_id, **result_to_json(result)})
     else:
         print(result)
     if stage == "test":
-        with connect(url, token) as client:
-            keep_receipt(client, slug, str(result.run_id))
+        keep_receipt(server.client, slug, str(result.run_id))
     causes = {why for own in result.failures.values() for why in own.values()}
     if stage != "practice" and causes & {"environment_error", "non_finite"}:
         warn("the environment failed in some lanes, so this run waits for an organizer's ruling.")
@@ -105,37 +94,30 @@ def _explain_resume(error: BaseException, stage: str, words: list[str], token: s
     )
 
 
-def abandon(run_id: RunId, url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def abandon(server: Server, run_id: RunId) -> None:
     """End your open run now.
 
     Its unfinished lanes fail, or all of them if it is hosted. A run that has begun stays charged.
     """
-
-    with connect(url, token) as client:
-        ended = client.abandon(run_id)
-    if as_json:
-        return print_json(ended)
+    ended = server.client.abandon(run_id)
+    server.exit_if_json(ended)
     failed = sum(map(len, ended["failures"].values()))
     charge = "It stays charged" if ended["charged"] else "It is not charged"
     print(f"The {ended['stage']} run has ended, with {failed} failed lanes. {charge}.")
 
 
 def runs(
+    server: Server,
     slug: Slug,
-    stage: Annotated[str | None, typer.Option(help="practice, validation or test.")] = None,
-    status: Annotated[str | None, typer.Option(help="open, running, finished or failed.")] = None,
-    team: Annotated[str | None, typer.Option(help="For organizers: one team's.")] = None,
+    stage: Annotated[str | None, Option(help="practice, validation or test.")] = None,
+    status: Annotated[str | None, Option(help="open, running, finished or failed.")] = None,
+    team: Annotated[str | None, Option(help="For organizers: one team's.")] = None,
     limit: Limit = 100,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
 ) -> None:
     """List runs with their progress: your team's, or for an organizer everyone's."""
     stage, status = stage and stage.lower(), status and status.lower()
-    with connect(url, token) as client:
-        found = client.runs(slug, stage=stage, status=status, team=team, limit=limit)
-    if as_json:
-        return print_json(found)
+    found = server.client.runs(slug, stage=stage, status=status, team=team, limit=limit)
+    server.exit_if_json(found)
     header = ["Run", "Team", "Stage", "Status", "Done", "Charged", "Created"]
     print_rows(header, map(_run_row, found), empty="No runs.")
     say_if_cut(found, limit)
@@ -153,19 +135,15 @@ def _run_row(run: "RunSummary") -> list[str]:
 
 
 def receipt(
+    server: Server,
     slug: Slug,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="[default: SLUG-receipt-RUN.json]")
+        Path | None, Option(metavar="FILE", help="[default: SLUG-receipt-RUN.json]")
     ] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
 ) -> None:
     """Save the signed receipt for your test run, which `verify` holds against a bundle."""
-    with connect(url, token) as client:
-        saved = client.save_receipt(slug, out)
-    if as_json:
-        return print_json(saved)
+    saved = server.client.save_receipt(slug, out)
+    server.exit_if_json(saved)
     print(_saved(saved["file"]))
 
 

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
 from blindtrial._cli.compete.agent_options import result_to_json
 from blindtrial._cli.compete.runs import keep_receipt
-from blindtrial._cli.options import RunId, Slug, Token, Url, connect
+from blindtrial._cli.options import RunId, Slug
+from blindtrial._cli.server import Server
 from blindtrial_envs.errors import AgentError, InputError, RefusedError
-from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
+from blindtrial_eval.reports.grids import printable
+from blindtrial_eval.terminal.commands import print_json, show_time, warn
 
 if TYPE_CHECKING:
     from blindtrial import Client
@@ -21,24 +24,21 @@ _LANES_SHOWN = 3
 
 
 def submit(
+    server: Server,
     slug: Slug,
-    path: Annotated[Path, typer.Argument(help="A .py file, file.py:Name, a folder or a zip.")],
+    path: Annotated[Path, Argument(help="A .py file, file.py:Name, a folder or a zip.")],
     stage: Annotated[
-        str | None, typer.Option(help="practice, validation or test. [default: practice]")
+        str | None, Option(help="practice, validation or test. [default: practice]")
     ] = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Show the queue and progress, then the result.")
+        bool, Option("--wait", help="Show the queue and progress, then the result.")
     ] = False,
     nominate: Annotated[
-        bool,
-        typer.Option("--nominate", help="Have it played as your test run at the close."),
+        bool, Option("--nominate", help="Have it played as your test run at the close.")
     ] = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Only try it in a sandbox on this machine.")
+        bool, Option("--check", help="Only try it in a sandbox on this machine.")
     ] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
 ) -> None:
     """Upload an agent for the server to play in a sandbox."""
     from blindtrial import Client
@@ -53,11 +53,11 @@ def submit(
         raise InputError("--stage test plays it now, and --nominate at the close; choose one.")
     if wait and not stage:
         raise InputError("A nomination is played only at the close. Add --stage to play it now.")
-    with connect(url, token) as client:
-        if check:
-            return check_submission(path, client.competition(slug)["file"], as_json=as_json)
-        accepted = client.submit(slug, path, stage=stage, nominate=nominate)
-    if as_json and not wait:
+    if check:
+        competition = server.client.competition(slug)["file"]
+        return check_submission(path, competition, as_json=server.as_json)
+    accepted = server.client.submit(slug, path, stage=stage, nominate=nominate)
+    if server.as_json and not wait:
         return print_json(accepted)
     name, say = submission_name(path), sys.stderr if wait else sys.stdout
     print(f"Submitted {name} as {accepted['id']}.", file=say)
@@ -69,13 +69,13 @@ def submit(
         return
     if not wait:
         return print(f"Its {stage} run is {run['id']}. To follow it: blindtrial submissions {slug}")
-    with Client(url, token) as client:  # patient enough to outlast a restart of the server
+    with Client(server.url, server.token) as client:  # patient enough to outlast a server's restart
         try:
             run = client.wait(run["id"], progress=True, name=name)
         except KeyboardInterrupt:
             print(f"The run goes on. To give it up: blindtrial abandon {run['id']}", file=say)
             raise typer.Exit(130) from None
-        _report(client, run, accepted["id"], name, as_json)
+        _report(client, run, accepted["id"], name, server.as_json)
 
 
 def _report(client: "Client", run: "Run", submission_id: str, name: str, as_json: bool) -> None:
@@ -107,21 +107,16 @@ def _report(client: "Client", run: "Run", submission_id: str, name: str, as_json
 
 def _quote(printed: "Printed") -> str:
     """An agent's escape codes must not reach the terminal."""
-    from blindtrial_eval.reports.grids import printable
-
     where = f"{printed['task']}, lane {printed['lane']}" if printed["task"] else "The rehearsal"
     lines = [f"  | {printable(line)}" for line in printed["text"].expandtabs().splitlines()]
     return "\n".join([f"{where}:", *lines])
 
 
-def output(run_id: RunId, url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def output(server: Server, run_id: RunId) -> None:
     """Show what a hosted run's agent printed, and its errors."""
-
-    with connect(url, token) as client:
-        printed = client.output(run_id)
+    printed = server.client.output(run_id)
     sealed, items = printed["sealed"], printed["items"]
-    if as_json:
-        return print_json({"sealed": sealed, "items": items})
+    server.exit_if_json({"sealed": sealed, "items": items})
     for item in items:
         print(_quote(item))
     if sealed:
@@ -130,13 +125,10 @@ def output(run_id: RunId, url: Url = None, token: Token = None, as_json: Json = 
         print("It printed nothing.")
 
 
-def submissions(slug: Slug, url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def submissions(server: Server, slug: Slug) -> None:
     """List your submissions and their runs; for an organizer, every team's."""
-
-    with connect(url, token) as client:
-        found = client.submissions(slug)
-    if as_json:
-        return print_json(found)
+    found = server.client.submissions(slug)
+    server.exit_if_json(found)
     for own in found:
         nominated = f", nominated ({own['nomination']})" if own["nomination"] else ""
         when = show_time(own["uploaded_at"])
@@ -151,26 +143,19 @@ def submissions(slug: Slug, url: Url = None, token: Token = None, as_json: Json 
 
 
 def nominate(
+    server: Server,
     slug: Slug,
-    submission: Annotated[
-        str | None, typer.Argument(help="Its id, as `submissions` lists it.")
-    ] = None,
-    withdraw: Annotated[bool, typer.Option("--withdraw", help="Nominate nothing.")] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
+    submission: Annotated[str | None, Argument(help="Its id, as `submissions` lists it.")] = None,
+    withdraw: Annotated[bool, Option("--withdraw", help="Nominate nothing.")] = False,
 ) -> None:
     """Choose the submission that is played as your test run at the close."""
-
     if withdraw == bool(submission):
         raise InputError(f"Name a submission (blindtrial submissions {slug}), or give --withdraw.")
-    with connect(url, token) as client:
-        chosen = client.nominate(slug, submission) if submission else None
-        if withdraw:
-            client.withdraw_nomination(slug)
-    if as_json:
-        print_json(chosen)
-    elif chosen:
+    chosen = server.client.nominate(slug, submission) if submission else None
+    if withdraw:
+        server.client.withdraw_nomination(slug)
+    server.exit_if_json(chosen)
+    if chosen:
         print(f"{chosen['name']} will be your test run at the close, unless you play one before.")
     else:
         print("Nothing will be played for you at the close.")

@@ -1,28 +1,24 @@
 """`blindtrial submit --check`: the server's packing and sandbox, on this machine."""
 
-import os
 import sys
 import tempfile
 from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blindtrial_envs.errors import AgentError
+from blindtrial_eval.reports.grids import printable
 from blindtrial_eval.terminal.commands import print_json
 
 if TYPE_CHECKING:
     from blindtrial_eval.hosted.lane import LaneResult
 
+_LANES_PLAYED = 2
 _OUTPUT_SHOWN = 4000
 
 
-def check_submission(
-    path: str | os.PathLike[str],
-    competition: Mapping[str, Any],
-    *,
-    lanes: int = 2,
-    as_json: bool = False,
-) -> None:
+def check_submission(path: Path, competition: Mapping[str, Any], *, as_json: bool = False) -> None:
     """Play the first lanes of each task and print what happened.
 
     Raises `AgentError` at the first lane that fails, having printed it.
@@ -45,7 +41,7 @@ def check_submission(
         from blindtrial_eval.hosted.lane import play_lane
 
         draw, rows = Draw(spec, local_secret(0), "local"), []
-        for task, lane in ((task.name, lane) for task in spec.tasks for lane in range(lanes)):
+        for task, lane in product([task.name for task in spec.tasks], range(_LANES_PLAYED)):
             rows.append(row := _row(task, lane, play_lane(sandbox, folder, draw, task, lane)))
             if not as_json:
                 _print_row(row, spec.hosted.cpu_seconds)
@@ -76,8 +72,6 @@ def _row(task: str, lane: int, result: "LaneResult") -> dict[str, Any]:
 
 
 def _print_row(row: Mapping[str, Any], cpu_limit: float) -> None:
-    from blindtrial_eval.reports.grids import printable
-
     ending = f"failed ({row['failure']})" if row["failure"] else f"scored {row['score']:,.6g}"
     print(
         f"{row['task']}, lane {row['lane']}: {ending} after {row['steps']:,} "

@@ -8,27 +8,21 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from blindtrial._cli.compete.agent_options import (
-    AGENT_HELP,
-    Params,
-    ParamsFile,
-    Seed,
-    read_params,
-    read_value,
-    split_pair,
-)
-from blindtrial._cli.options import By
+import blindtrial
+from blindtrial._cli.compete.agent_options import read_params, read_value, split_pair
+from blindtrial._cli.options import AgentName, By, CompetitionFile, Params, ParamsFile, Seed
 from blindtrial_envs.errors import AgentError, InputError
+from blindtrial_eval.reports.grids import Grid, printable
 from blindtrial_eval.terminal.commands import Json, print_json
 
 _MOST_ROWS, _MOST_ERRORS = 15, 3
 
 
 def tune(
-    file: Annotated[Path, Argument(help="A competition file.")],
-    agent: Annotated[str, Argument(help=AGENT_HELP)],
+    file: CompetitionFile,
+    agent: AgentName,
     grid: Annotated[
         list[str] | None, Option(metavar="KEY=A,B,C", help="Values to try. Repeatable.")
     ] = None,
@@ -57,7 +51,6 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Search an agent's parameters, here or on a cluster. Run it again to resume."""
-    import blindtrial
     from blindtrial_eval.batch.cluster import cluster
 
     if scheduler and workers is not None:
@@ -135,9 +128,6 @@ def _range(kind: str, pair: str) -> tuple[str, dict[str, list[float]]]:
 
 
 def _show(tuning: Mapping[str, Any]) -> None:
-    from rich.console import Console
-
-    from blindtrial_eval.reports.grids import Grid, printable
     from blindtrial_eval.terminal.rankings import print_grid
 
     candidates = tuning["candidates"]
@@ -150,13 +140,12 @@ def _show(tuning: Mapping[str, Any]) -> None:
     resumed = f" ({tuning['resumed']} from the journal)" if tuning["resumed"] else ""
     by = "Copeland score" if tuning["by"] == "copeland" else "mean"
     print(printable(f"{len(candidates)} candidates of {tuning['agent']}{resumed}, by {by}."))
-    console = Console(highlight=False)
     rows = [
         [_cell(c["place"]), spell(c), *(_cell(c[key]) for key in ("copeland", "mean", "failed"))]
         for c in candidates[:_MOST_ROWS]
     ]
     header = ["Place", "Parameters", "Copeland", "Mean", "Failed lanes"]
-    print_grid(console, Grid(header, rows, text_columns=(1,)))
+    print_grid(Grid(header, rows, text_columns=(1,)))
     if len(candidates) > _MOST_ROWS:
         print(f"--json has the other {len(candidates) - _MOST_ROWS}.")
     troubled = [candidate for candidate in candidates if candidate["error"]]
@@ -175,7 +164,7 @@ def _show(tuning: Mapping[str, Any]) -> None:
         ]
         for task, own in tuning["tasks"].items()
     ]
-    print_grid(console, Grid(header, rows, text_columns=(0,)), f"Winner: {spell(candidates[0])}")
+    print_grid(Grid(header, rows, text_columns=(0,)), f"Winner: {spell(candidates[0])}")
     print()
     if tuning["held_out_error"]:
         print(printable(f"The winner failed on held-out lanes. {tuning['held_out_error']}"))

@@ -1,11 +1,12 @@
 """`blindtrial check`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option
 
+from blindtrial._cli.options import CompetitionFile
 from blindtrial._cli.printing import print_wrapped
+from blindtrial._local.catalogue import describe_spaces, spell
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.terminal.commands import Json, print_json, warn
 
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
 
 
 def check(
-    file: Annotated[Path, typer.Argument(help="A competition file.")],
-    samples: Annotated[int, typer.Option(min=0, max=100, help="Lanes to show thetas of.")] = 3,
+    file: CompetitionFile,
+    samples: Annotated[int, Option(min=0, max=100, help="Lanes to show thetas of.")] = 3,
     round_trip: Annotated[
-        float, typer.Option(metavar="MS", help="Milliseconds to the server and back.")
+        float, Option(metavar="MS", help="Milliseconds to the server and back.")
     ] = 30,
     as_json: Json = False,
 ) -> None:
@@ -30,8 +31,7 @@ def check(
     competition = read_competition(file)
     report = check_competition(competition, samples, round_trip / 1000)
     if as_json:
-        print_json(report)
-        return
+        return print_json(report)
     lanes = report["lanes"]
     purpose = (
         "a tuning set, for local play only"
@@ -48,8 +48,6 @@ def check(
 
 
 def _print_task(task: dict[str, Any], domain: "Domain") -> None:
-    from blindtrial._local.catalogue import describe_spaces, spell
-
     [budget] = (f"{task[unit]:,} {unit}" for unit in ("episodes", "steps", "seconds") if task[unit])
     trials = f"{task['trials']:,} trials of " if task["trials"] > 1 else ""
     print(f"\nTask {task['name']}: {task['domain']}, version {task['version']}")

@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument
 
 from blindtrial._cli.printing import print_wrapped
+from blindtrial._local.catalogue import describe_domain, describe_spaces, spell
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.terminal.commands import Json, print_json, warn
 
@@ -14,12 +15,11 @@ if TYPE_CHECKING:
 
 def domains(
     name: Annotated[
-        str | None, typer.Argument(help="One domain to describe in full; gym:Id works too.")
+        str | None, Argument(help="One domain to describe in full; gym:Id works too.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """List the domains and their parameters."""
-    from blindtrial._local.catalogue import describe_domain
     from blindtrial_envs.registry import domain_names, find_domain
 
     found = [find_domain(name)] if name else []
@@ -37,7 +37,6 @@ def domains(
 
 
 def _print_domains(found: list["Domain"]) -> None:
-    from blindtrial._local.catalogue import describe_domain, describe_spaces, spell
     from blindtrial_envs.domain import COMMON_NAMES
 
     for domain in found:
@@ -54,8 +53,6 @@ def _print_domains(found: list["Domain"]) -> None:
 
 
 def _print_domain(domain: "Domain") -> None:
-    from blindtrial._local.catalogue import describe_domain, describe_spaces, spell
-
     described = describe_domain(domain)
     print(f"{domain.name}, version {domain.version}\n")
     for paragraph in described["doc"].split("\n\n"):

@@ -3,22 +3,23 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from blindtrial._cli.options import Slug, Token, Url, connect
+from blindtrial._cli.options import Slug, Token, Url
 from blindtrial._cli.printing import print_rows
+from blindtrial._cli.server import Server
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
 
 
 def import_roster(
     slug: Slug,
-    roster: Annotated[Path, typer.Argument(help="A table with the columns student_id and team.")],
+    roster: Annotated[Path, Argument(help="A table with the columns student_id and team.")],
     out: Annotated[
-        Path | None, typer.Option(help="The file of tokens to add to. [default: SLUG-tokens.csv]")
+        Path | None, Option(help="The file of tokens to add to. [default: SLUG-tokens.csv]")
     ] = None,
     reset_missing: Annotated[
-        bool, typer.Option("--reset-missing", help="Reset the tokens that the file lacks.")
+        bool, Option("--reset-missing", help="Reset the tokens that the file lacks.")
     ] = False,
     url: Url = None,
     token: Token = None,
@@ -29,7 +30,7 @@ def import_roster(
 
     out = out or Path(Path(f"{slug}-tokens.csv").name)
     try:
-        with connect(url, token) as client:
+        with Server(url, token).client as client:
             enrolment = client.import_roster(slug, roster, out=out, reset_missing=reset_missing)
     except UnsavedTokensError as error:
         print(error.text, end="")
@@ -49,38 +50,27 @@ def import_roster(
     if as_json:
         more = {"moved": enrolment["moved"], "missing_tokens": missing}
         return print_json({"path": str(out), **counts, **more})
-    print(
-        "Students: {students} ({new_students} new). Teams: {teams} ({new_teams} new).".format(
-            **counts
-        )
-    )
+    summary = "Students: {students} ({new_students} new). Teams: {teams} ({new_teams} new)."
+    print(summary.format(**counts))
     print(f"Their tokens are in {out}. Keep it: the server cannot show them again.")
 
 
 def invite(
+    server: Server,
     slug: Slug,
-    max_teams: Annotated[int | None, typer.Option(help="How many may join with it.")] = None,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
+    max_teams: Annotated[int | None, Option(help="How many may join with it.")] = None,
 ) -> None:
     """Make a code with which teams add themselves."""
-
-    with connect(url, token) as client:
-        made = client.invite(slug, max_teams=max_teams)
-    if as_json:
-        return print_json(made)
+    made = server.client.invite(slug, max_teams=max_teams)
+    server.exit_if_json(made)
     print(f"Invite {made['id']}. Its code cannot be shown again. A team joins with:")
-    print(f"blindtrial teams join {slug} NAME --code {made['code']} --url {client.url}")
+    print(f"blindtrial teams join {slug} NAME --code {made['code']} --url {server.client.url}")
 
 
-def invites(slug: Slug, url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def invites(server: Server, slug: Slug) -> None:
     """List the invites, without their codes."""
-
-    with connect(url, token) as client:
-        found = client.invites(slug)
-    if as_json:
-        return print_json(found)
+    found = server.client.invites(slug)
+    server.exit_if_json(found)
     rows = (
         (
             *(own["id"], show_time(own["created_at"]), own["teams"], own["max_teams"] or ""),
@@ -92,31 +82,25 @@ def invites(slug: Slug, url: Url = None, token: Token = None, as_json: Json = Fa
 
 
 def revoke(
+    server: Server,
     slug: Slug,
-    number: Annotated[int, typer.Argument(metavar="INVITE", help="As `teams invites` shows it.")],
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
+    number: Annotated[int, Argument(metavar="INVITE", help="As `teams invites` shows it.")],
 ) -> None:
     """Let nobody else join with an invite's code."""
-
-    with connect(url, token) as client:
-        ended = client.revoke_invite(slug, number)
-    if as_json:
-        return print_json(ended)
+    ended = server.client.revoke_invite(slug, number)
+    server.exit_if_json(ended)
     print(f"Revoked invite {number}. Teams that joined with it stay ({ended['teams']}).")
 
 
 def join(
     slug: Slug,
-    name: Annotated[str, typer.Argument(help="Your team's name, as boards will show it.")],
-    code: Annotated[str, typer.Option("--code", metavar="CODE", help="From an organizer.")],
+    name: Annotated[str, Argument(help="Your team's name, as boards will show it.")],
+    code: Annotated[str, Option("--code", metavar="CODE", help="From an organizer.")],
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Add your own team with an invite code, and print its token."""
-
-    with connect(url, None) as client:
+    with Server(url).client as client:
         team = client.join(slug, name, code)
     if as_json:
         return print_json(team)

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
-from blindtrial._cli.options import Slug, Token, Url, connect
+from blindtrial._cli.options import Slug
+from blindtrial._cli.server import Server
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.terminal.commands import Json, new_app, print_json, show_time
+from blindtrial_eval.reports.grids import printable
+from blindtrial_eval.terminal.commands import new_app, show_time
 
 app = new_app("Watch and control the hosted runs and baselines that the server plays.")
 
@@ -16,21 +18,15 @@ _CHANGES_SHOWN = 5
 
 @app.command("list")
 def list_jobs(
-    slug: Annotated[str | None, typer.Argument(help="[default: every competition]")] = None,
+    server: Server,
+    slug: Annotated[str | None, Argument(help="[default: every competition]")] = None,
     show: Annotated[
-        str, typer.Option(help="queue, faulted (those that met a platform fault) or all.")
+        str, Option(help="queue, faulted (those that met a platform fault) or all.")
     ] = "queue",
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
 ) -> None:
     """List the queue, the next turn first."""
-    from blindtrial_eval.reports.grids import printable
-
-    with connect(url, token) as client:
-        jobs = client.jobs(slug, show=show.lower())
-    if as_json:
-        return print_json(jobs)
+    jobs = server.client.jobs(slug, show=show.lower())
+    server.exit_if_json(jobs)
     for job in jobs:
         what = f"{job['play']} {job['stage']} {'replay' if job['replay'] else 'run'}"
         state = f"{job['progress']:.0%} played" if job["status"] == "running" else job["status"]
@@ -42,29 +38,18 @@ def list_jobs(
 
 
 @app.command()
-def cancel(
-    job_id: Annotated[str, typer.Argument(metavar="JOB_ID")],
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
-) -> None:
+def cancel(server: Server, job_id: Annotated[str, Argument(metavar="JOB_ID")]) -> None:
     """Stop a job, in the queue or under way. Its team is not charged."""
-
-    with connect(url, token) as client:
-        job = client.cancel_job(job_id)
-    if as_json:
-        print_json(job)
-    else:
-        print(f"Cancelled the {job['stage']} job of {job['team']}, free of charge.")
+    job = server.client.cancel_job(job_id)
+    server.exit_if_json(job)
+    print(f"Cancelled the {job['stage']} job of {job['team']}, free of charge.")
 
 
 @app.command()
-def workers(url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def workers(server: Server) -> None:
     """List the workers that are alive."""
-    with connect(url, token) as client:
-        alive = client.workers()
-    if as_json:
-        return print_json(alive)
+    alive = server.client.workers()
+    server.exit_if_json(alive)
     for worker in alive:
         since = show_time(worker["started_at"])
         print(f"{worker['name']}: {worker['busy']} of {worker['slots']} slots busy, since {since}")
@@ -76,28 +61,24 @@ def workers(url: Url = None, token: Token = None, as_json: Json = False) -> None
 
 @app.command("replay")
 def rerun(
+    server: Server,
     slug: Slug,
-    stage: Annotated[str, typer.Option(help="validation or test.")],
+    stage: Annotated[str, Option(help="validation or test.")],
     accept: Annotated[
-        bool, typer.Option("--accept", help="Put the replay's scores on the board.")
+        bool, Option("--accept", help="Put the replay's scores on the board.")
     ] = False,
-    discard: Annotated[bool, typer.Option("--discard", help="Forget the replay.")] = False,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
+    discard: Annotated[bool, Option("--discard", help="Forget the replay.")] = False,
 ) -> None:
     """Play a stage's hosted runs again and show what differs. No board changes until --accept."""
-
     if accept and discard:
         raise InputError("Give --accept or --discard, not both.")
     stage = stage.lower()
-    with connect(url, token) as client:
-        if discard:
-            client.discard_rerun(slug, stage)
-            return print_json(None) if as_json else print("Discarded the replay.")
-        view = client.accept_rerun(slug, stage) if accept else client.rerun(slug, stage)
-    if as_json:
-        return print_json(view)
+    if discard:
+        server.client.discard_rerun(slug, stage)
+        server.exit_if_json(None)
+        return print("Discarded the replay.")
+    view = server.client.accept_rerun(slug, stage) if accept else server.client.rerun(slug, stage)
+    server.exit_if_json(view)
     for run in view["runs"]:
         _print_rerun(run)
     if accept:
@@ -107,8 +88,6 @@ def rerun(
 
 
 def _print_rerun(run: Mapping[str, Any]) -> None:
-    from blindtrial_eval.reports.grids import printable
-
     job = run["job"]
     if run["changed"] is None:
         return print(printable(f"{job['team']}: the replay {job['status']}. {job['fault'] or ''}"))

@@ -3,61 +3,51 @@
 import json
 from typing import Annotated, Any
 
-import typer
+from typer import Argument
 
-from blindtrial._cli.options import Limit, Token, Url, connect
+from blindtrial._cli.options import Limit
 from blindtrial._cli.printing import print_rows, say_if_cut
-from blindtrial_eval.terminal.commands import Json, new_app, print_json, show_time
+from blindtrial._cli.server import Server
+from blindtrial_eval.terminal.commands import new_app, show_time
 
 app = new_app("Manage a server's organizers.")
 
 
 @app.command()
-def add(name: str, url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def add(server: Server, name: str) -> None:
     """Add an organizer, who can act on every competition. For the admin."""
-    with connect(url, token) as client:
-        added = client.add_organizer(name)
-    if as_json:
-        return print_json(added)
+    added = server.client.add_organizer(name)
+    server.exit_if_json(added)
     print(f"Added {added['name']}. Their token, which cannot be shown again:\n{added['token']}")
 
 
 @app.command("list")
-def list_organizers(url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def list_organizers(server: Server) -> None:
     """List the organizers."""
-    with connect(url, token) as client:
-        found = client.organizers()
-    if as_json:
-        return print_json(found)
+    found = server.client.organizers()
+    server.exit_if_json(found)
     rows = ((own["name"], show_time(own["created_at"])) for own in found)
     print_rows(["Organizer", "Added"], rows, empty="No organizers.")
 
 
 @app.command()
-def remove(name: str, url: Url = None, token: Token = None, as_json: Json = False) -> None:
+def remove(server: Server, name: str) -> None:
     """Remove an organizer, whose token stops working. For the admin."""
-
-    with connect(url, token) as client:
-        removed = client.remove_organizer(name)
-    if as_json:
-        return print_json(removed)
+    removed = server.client.remove_organizer(name)
+    server.exit_if_json(removed)
     print(f"Removed {removed['name']}.")
 
 
 def audit(
+    server: Server,
     slug: Annotated[
-        str | None, typer.Argument(metavar="[SLUG]", help="[default: the whole server]")
+        str | None, Argument(metavar="[SLUG]", help="[default: the whole server]")
     ] = None,
     limit: Limit = 100,
-    url: Url = None,
-    token: Token = None,
-    as_json: Json = False,
 ) -> None:
     """Show what organizers have done."""
-    with connect(url, token) as client:
-        entries = client.audit(slug, limit=limit)
-    if as_json:
-        return print_json(entries)
+    entries = server.client.audit(slug, limit=limit)
+    server.exit_if_json(entries)
     rows = (
         (
             *(show_time(entry["at"]), entry["organizer"], entry["competition"] or ""),

@@ -1,7 +1,1 @@
-"""The commands for researchers, in the order of `--help`."""
-
-from collections.abc import Callable
-
-from blindtrial._cli.research import compare, power, verify
-
-COMMANDS: list[Callable[..., None]] = [compare.compare, power.power, verify.verify]
+"""The commands for researchers."""

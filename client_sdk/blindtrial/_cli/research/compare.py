@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import blindtrial
 from blindtrial._cli.options import By
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.reports.grids import printable
 from blindtrial_eval.terminal.commands import Json, print_json
 
 
@@ -76,8 +78,6 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Rank the agents in tables of scores, and say which differences are real."""
-    import blindtrial
-
     if as_json and output != Format.terminal:
         raise InputError("Choose one of --json and --format.")
     failure = _failure_score(failure_score or [])
@@ -124,7 +124,6 @@ def compare(
 
 def _show(result: Mapping[str, Any], output: Format, title: str) -> None:
     from blindtrial_eval.reports import documents
-    from blindtrial_eval.reports.grids import printable
     from blindtrial_eval.terminal.rankings import print_curves, print_ranking
 
     curves = "checkpoints" in result

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from blindtrial_eval.reports.grids import Grid
 from blindtrial_eval.terminal.commands import Json, print_json
 
 
@@ -19,9 +20,6 @@ def power(
     as_json: Json = False,
 ) -> None:
     """Say how many lanes a test stage needs to separate two entries."""
-    from rich.console import Console
-
-    from blindtrial_eval.reports.grids import Grid
     from blindtrial_eval.stats.power import chance_to_separate, fewest_lanes, lanes_needed
     from blindtrial_eval.terminal.rankings import print_grid
 
@@ -36,13 +34,12 @@ def power(
     fewest = fewest_lanes(entries)
     if as_json:
         asked = {"entries": entries, "power": power, "ties": ties, "lanes": lanes}
-        print_json({**asked, "fewest_lanes": fewest, "cases": cases})
-        return
+        return print_json({**asked, "fewest_lanes": fewest, "cases": cases})
     grid = Grid(["Better entry wins", "Lanes needed"], [], text_columns=())
     grid.header.extend([] if lanes is None else [f"Chance with {lanes:,}"])
     for case in cases:
         reached = [] if lanes is None else [f"{int(case['power'] * 100)}%"]
         grid.rows.append([f"{case['win_chance'] * 100:g}%", f"{case['lanes_needed']:,}", *reached])
     print(f"To separate two of {entries:,} entries, with a chance of {power * 100:g}%:")
-    print_grid(Console(highlight=False), grid)
+    print_grid(grid)
     print(f"\nFewer than {fewest} untied lanes can separate nobody. The lanes of all tasks count.")

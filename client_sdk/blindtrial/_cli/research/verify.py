@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.reports.grids import printable
 from blindtrial_eval.terminal.commands import Json, print_json
 
 if TYPE_CHECKING:
@@ -21,17 +23,17 @@ _EXIT_STATUS = {"verified": 0, "failed": 1, "incomplete": 3}
 
 
 def verify(
-    bundle: Annotated[Path, typer.Argument(help="What `export --bundle` wrote.")],
+    bundle: Annotated[Path, Argument(help="What `export --bundle` wrote.")],
     commitment: Annotated[
-        str | None, typer.Option(metavar="HEX", help="The commitment that you saw at the start.")
+        str | None, Option(metavar="HEX", help="The commitment that you saw at the start.")
     ] = None,
     receipt: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="A team's receipt for its test run. Repeatable."),
+        Option(metavar="FILE", help="A team's receipt for its test run. Repeatable."),
     ] = None,
     allow_module: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A module that the bundle may import. Repeatable."),
+        Option(metavar="NAME", help="A module that the bundle may import. Repeatable."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -79,8 +81,6 @@ def _find_baseline(allowed: Collection[str], baseline: "BaselineSpec") -> "Agent
 
 
 def _print_report(report: "Report", *, compared: bool) -> None:
-    from blindtrial_eval.reports.grids import printable
-
     source = "the one you gave" if compared else "compare it with the one you saw at the start"
     print(f"Commitment:  {report.commitment}" + ("" if report.faults else f" ({source})"))
     print(f"Fingerprint: {report.fingerprint} (the same for every true copy)")

@@ -2,8 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -17,17 +16,8 @@ from blindtrial_eval.stats.scores import MAX_ENTRIES
 DEFAULT_SAMPLES = 20
 _RANGES = ("uniform", "log_uniform")
 
-
-@dataclass(frozen=True)
-class _Range:
-    low: float
-    high: float
-    logarithmic: bool
-
-    def draw(self, generator: random.Random) -> float:
-        if not self.logarithmic:
-            return generator.uniform(self.low, self.high)
-        return math.exp(generator.uniform(math.log(self.low), math.log(self.high)))
+# Draws a number from a range.
+_Sampler = Callable[[random.Random], float]
 
 
 def list_candidates(
@@ -54,14 +44,12 @@ def list_candidates(
         return [dict(zip(axes, values, strict=True)) for values in product(*grids)]
 
     # Each parameter has its own generator, so the order in which they are named changes nothing.
-    generators = {name: random.Random(f"{seed}/{name}") for name in axes}
+    generators = [random.Random(f"{seed}/{name}") for name in axes]
     drawn: dict[str, dict[str, Any]] = {}
     for _ in range(100 * samples):
         candidate = {
-            name: generators[name].choice(axis)
-            if isinstance(axis, list)
-            else axis.draw(generators[name])
-            for name, axis in axes.items()
+            name: generator.choice(axis) if isinstance(axis, list) else axis(generator)
+            for (name, axis), generator in zip(axes.items(), generators, strict=True)
         }
         drawn[repr(candidate)] = candidate
         if len(drawn) == samples:
@@ -74,7 +62,7 @@ def plain(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic) else value
 
 
-def _read_axis(name: str, written: Any) -> list[Any] | _Range:
+def _read_axis(name: str, written: Any) -> list[Any] | _Sampler:
     if isinstance(written, Mapping) and len(written) == 1:
         [(kind, ends)] = written.items()
         return _read_range(name, kind, ends)
@@ -90,13 +78,15 @@ def _read_axis(name: str, written: Any) -> list[Any] | _Range:
     return values
 
 
-def _read_range(name: str, kind: str, ends: Any) -> _Range:
+def _read_range(name: str, kind: str, ends: Any) -> _Sampler:
     if kind not in _RANGES:
         raise InputError(f"{name} cannot be drawn from {kind!r}; {suggest(kind, _RANGES)}")
     logarithmic = kind == "log_uniform"
     if isinstance(ends, list | tuple) and len(ends) == 2 and all(isinstance(x, Real) for x in ends):
         low, high = map(float, ends)
         if 0 < high - low < math.inf and (low > 0 or not logarithmic):
-            return _Range(low, high, logarithmic)
+            if logarithmic:
+                return lambda generator: math.exp(generator.uniform(math.log(low), math.log(high)))
+            return lambda generator: generator.uniform(low, high)
     rule = "0 < low < high" if logarithmic else "low < high"
     raise InputError(f"The {kind} range of {name} needs two numbers, {rule}, not {ends!r:.60}.")

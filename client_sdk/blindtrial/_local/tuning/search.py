@@ -13,7 +13,7 @@ from blindtrial._local.tuning.candidate_play import play_candidate, play_or_reca
 from blindtrial._local.tuning.candidates import list_candidates, plain
 from blindtrial._local.tuning.params_file import open_journal, write_winner
 from blindtrial._local.tuning.results import Tuning, measure_drop, rank_candidates, scores_of
-from blindtrial._local.tuning.split import agent_seed, split_lanes, tuned_rows, tuning_secret
+from blindtrial._local.tuning.split import split_lanes, tuned_rows, tuning_secret
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.baselines.lookup import find_agent
@@ -80,7 +80,9 @@ def tune(
     split = split_lanes(spec, lanes, holdout, seed)
     tuned = tuned_rows(spec, split)
     draw = Draw(spec, tuning_secret(seed), "local")
-    context = BatchContext.of(draw, agent, found, agent_seed(seed))
+    # Negative, unlike any user's seed, so that `evaluate` never repeats a lucky agent's seed.
+    agent_seed = -1 - seed
+    context = BatchContext.of(draw, agent, found, agent_seed)
     batches = [Batch(candidate, split.choosing) for candidate in tried]
     journal = None if out is None else open_journal(Path(out), draw, context, batches)
     runner = BatchRunner(context, play_candidate, result_of_crash, journal, workers, executor)

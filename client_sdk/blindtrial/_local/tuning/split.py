@@ -26,11 +26,6 @@ def tuning_secret(seed: int) -> bytes:
     return hashlib.sha256(f"blindtrial tuning {seed}".encode()).digest()
 
 
-def agent_seed(seed: int) -> int:
-    """Negative, unlike any user's seed, so that `evaluate` never repeats a lucky agent's seed."""
-    return -1 - seed
-
-
 def split_lanes(
     competition: Competition, lanes: int | None, holdout: int | None, seed: int
 ) -> Split:
