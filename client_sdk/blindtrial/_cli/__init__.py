@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from blindtrial._cli.compete import evaluate, film, runs, submit, tune
 from blindtrial._cli.compete.competitions import board, fetch
-from blindtrial._cli.organize import check, competitions, domains, jobs, organizers, rulings, teams
+from blindtrial._cli.organize import authoring, competitions, jobs, organizers, rulings, teams
 from blindtrial._cli.research import compare, power, verify
 from blindtrial._cli.server import with_server_options
 from blindtrial_eval.terminal.commands import new_app, run_app, with_version
@@ -31,8 +31,8 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         board,
     ],
     "For organizers": [
-        domains.domains,
-        check.check,
+        authoring.domains,
+        authoring.check,
         competitions.create,
         competitions.amend,
         rulings.faults,

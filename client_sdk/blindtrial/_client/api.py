@@ -66,16 +66,15 @@ class Patience:
 
     def wait(self, error: DroppedError | RefusedError) -> None:
         """Raise if trying again is pointless, or has gone on for too long."""
-        refused = isinstance(error, RefusedError)
         if isinstance(error, RefusedError):
             if error.status != 503 and error.code != "rate_limited":
                 raise error
             self._pause = max(self._pause, float(error.details.get("retry_after", 0)))
         waited = time.monotonic() - self._began
         if waited + self._pause >= self._seconds:
-            raise (
-                error if refused else UnreachableError(f"Cannot reach {self._url}: {error}")
-            ) from None
+            if isinstance(error, RefusedError):
+                raise error from None
+            raise UnreachableError(f"Cannot reach {self._url}: {error}") from None
         if waited > _QUIET_SECONDS and not self._told:
             log.warning("Waiting for %s (%s)", self._url, error)
             self._told = True
@@ -201,12 +200,9 @@ class Api:
         answer = f"{response.status_code} {response.reason_phrase}"
         if response.status_code in (408, 429) or response.is_server_error:
             return DroppedError(f"a proxy answered {answer}")
-        moved = (
-            f", pointing to {response.headers['location']}"
-            if response.has_redirect_location
-            else ""
-        )
-        return self._unreachable(f"{self.url} does not answer as Blindtrial does: {answer}{moved}.")
+        if response.has_redirect_location:
+            answer += f", pointing to {response.headers['location']}"
+        return self._unreachable(f"{self.url} does not answer as Blindtrial does: {answer}.")
 
     def _unreachable(self, message: str) -> UnreachableError:
         if self._assumed_https and not self.reached:

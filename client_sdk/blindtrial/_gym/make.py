@@ -71,13 +71,8 @@ def _arguments(
     competition = competition or os.environ.get("BLINDTRIAL_COMPETITION")
     if not competition:
         raise InputError("Name a competition file or slug, or set BLINDTRIAL_COMPETITION.")
-    return {
-        "competition": competition,
-        "task": task,
-        "lane": whole_number("lane", lane, 0, MAX_LANES - 1),
-        "url": url,
-        "token": token,
-    }
+    lane = whole_number("lane", lane, 0, MAX_LANES - 1)
+    return {"competition": competition, "task": task, "lane": lane, "url": url, "token": token}
 
 
 def _open(

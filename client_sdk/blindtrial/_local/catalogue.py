@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def describe_domain(domain: "Domain") -> dict[str, Any]:
         "parameters": [
             {
                 "name": parameter.name,
-                "default": _finite(parameter.default),
+                "default": _for_json(parameter.default),
                 "allowed": parameter.allowed,
                 "dimensions": parameter.dimensions,
                 "common": parameter.name in COMMON_NAMES,
@@ -53,5 +54,5 @@ def spell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
-def _finite(value: Any) -> Any:
-    return str(value) if isinstance(value, float) and not abs(value) < float("inf") else value
+def _for_json(value: Any) -> Any:
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -62,7 +62,8 @@ def compare(
         names_tasks=bool(scales) or isinstance(failure_score, Mapping),
     )
     found = collect(sources, options)
-    names, baselines = found.names(), _several(baselines)
+    names = list(found.tables.agents if found.tables else found.agents)
+    baselines = _several(baselines)
     _check_known("baseline", baselines, names)
     if by not in ("copeland", "mean"):
         raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")

@@ -7,8 +7,9 @@ imported for a table.
 import csv
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -27,9 +28,6 @@ class Sources:
     tables: NamedScores | None = None
     agents: dict[str, Any] = field(default_factory=dict)
 
-    def names(self) -> list[str]:
-        return list(self.tables.agents if self.tables else self.agents)
-
     def notes(self) -> list[str]:
         return self.tables.notes if self.tables else []
 
@@ -42,7 +40,8 @@ class Sources:
 
 def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     sheets, agents = [], {}
-    for source in _flatten(sources):
+    listed = (given if isinstance(given, list | tuple) else [given] for given in sources)
+    for source in chain.from_iterable(listed):
         if isinstance(source, str | os.PathLike):
             sheets.append(open_table(os.fspath(source), options))
         elif hasattr(source, "to_csv") and hasattr(source, "columns"):
@@ -83,11 +82,6 @@ def _series_as_tables(agents: Mapping[str, Any], options: TableOptions) -> Sourc
     levels = [str(name) for name in next(iter(agents.values())).index.names]
     named = replace(options, agent_column="agent", score_column="score", trial_columns=levels)
     return Sources(tables=read_scores(sheets, named))
-
-
-def _flatten(sources: Iterable[Any]) -> Iterator[Any]:
-    for source in sources:
-        yield from source if isinstance(source, list | tuple) else [source]
 
 
 def _is_result(source: Any) -> bool:

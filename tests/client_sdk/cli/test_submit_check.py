@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from blindtrial._cli.compete.submit_check import check_submission
+from blindtrial._cli.compete.submit import check_submission
 from blindtrial_envs.errors import AgentError
 from tests.support.cars import car
 from tests.support.hosting import real_sandbox, write_files

@@ -12,8 +12,7 @@ from scipy import stats
 import blindtrial
 from blindtrial._local.tuning.candidate_play import play_candidate
 from blindtrial._local.tuning.candidates import list_candidates
-from blindtrial._local.tuning.search import USUAL_GRIDS
-from blindtrial._local.tuning.split import tuning_secret
+from blindtrial._local.tuning.search import USUAL_GRIDS, tuning_secret
 from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.play.agents import as_agent
 from blindtrial_eval.play.local import play_locally

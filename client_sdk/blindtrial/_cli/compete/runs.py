@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+import blindtrial
 from blindtrial._cli.compete.agent_options import all_failed, read_params, result_to_json
 from blindtrial._cli.options import AgentName, Limit, Params, ParamsFile, RunId, Seed, Slug
 from blindtrial._cli.printing import print_rows, say_if_cut
@@ -20,7 +21,6 @@ from blindtrial_envs.errors import AgentError, BlindtrialError
 from blindtrial_eval.terminal.commands import print_json, show_time, warn
 
 if TYPE_CHECKING:
-    from blindtrial import Client
     from blindtrial._client.methods.replies import RunSummary
 
 
@@ -36,12 +36,11 @@ def run(
     resume: Annotated[bool, Option("--resume", help="Carry on with a run that died.")] = False,
 ) -> None:
     """Play an agent, on this machine, through a stage on a server."""
-    from blindtrial import Client
     from blindtrial._client.runner import RESUMABLE
 
     stage = stage.lower()
     try:
-        with Client(server.url, server.token) as client:
+        with blindtrial.Client(server.url, server.token) as client:
             result = client.run(
                 slug,
                 agent,
@@ -147,7 +146,7 @@ def receipt(
     print(_saved(saved["file"]))
 
 
-def keep_receipt(client: "Client", slug: str, run_id: str) -> None:
+def keep_receipt(client: "blindtrial.Client", slug: str, run_id: str) -> None:
     """Save a test run's receipt at once: later, the organizer might no longer give it."""
     try:
         print(_saved(client.save_receipt(slug, run_id=run_id)["file"]), file=sys.stderr)

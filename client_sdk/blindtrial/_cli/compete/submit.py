@@ -1,9 +1,12 @@
 """`blindtrial submit`, `submissions`, `nominate` and `output`."""
 
 import sys
+import tempfile
 from collections import Counter
+from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -19,8 +22,11 @@ from blindtrial_eval.terminal.commands import print_json, show_time, warn
 if TYPE_CHECKING:
     from blindtrial import Client
     from blindtrial._client.methods.replies import Printed, Run
+    from blindtrial_eval.hosted.lane import LaneResult
 
 _LANES_SHOWN = 3
+_LANES_CHECKED = 2
+_CHARACTERS_SHOWN = 4000
 
 
 def submit(
@@ -42,7 +48,6 @@ def submit(
 ) -> None:
     """Upload an agent for the server to play in a sandbox."""
     from blindtrial import Client
-    from blindtrial._cli.compete.submit_check import check_submission
     from blindtrial._client.methods.submissions import submission_name
     from blindtrial_eval.spec.arguments import check_stage
 
@@ -87,7 +92,7 @@ def _report(client: "Client", run: "Run", submission_id: str, name: str, as_json
         print(result)
     printed = client.output(run["id"], limit=_LANES_SHOWN)
     for item in printed["items"]:
-        print(_quote(item), file=sys.stderr)
+        print(_describe_output(item), file=sys.stderr)
     if printed["total"] > _LANES_SHOWN:
         print(f"What the other lanes printed: blindtrial output {run['id']}", file=sys.stderr)
     if run["stage"] == "test":
@@ -105,11 +110,82 @@ def _report(client: "Client", run: "Run", submission_id: str, name: str, as_json
         raise typer.Exit(1)
 
 
-def _quote(printed: "Printed") -> str:
+def _quoted(mark: str, text: str) -> list[str]:
     """An agent's escape codes must not reach the terminal."""
+    return [f"  {mark} {printable(line)}" for line in text.expandtabs().splitlines()]
+
+
+def _describe_output(printed: "Printed") -> str:
     where = f"{printed['task']}, lane {printed['lane']}" if printed["task"] else "The rehearsal"
-    lines = [f"  | {printable(line)}" for line in printed["text"].expandtabs().splitlines()]
-    return "\n".join([f"{where}:", *lines])
+    return "\n".join([f"{where}:", *_quoted("|", printed["text"])])
+
+
+def check_submission(path: Path, competition: Mapping[str, Any], *, as_json: bool = False) -> None:
+    """`submit --check`: play each task's first lanes here, with the server's packing and sandbox.
+
+    Raises `AgentError` at the first lane that fails, having printed it.
+    """
+    from blindtrial_eval.hosted.sandbox import find_sandbox
+    from blindtrial_eval.hosted.submission.archive import unpack
+    from blindtrial_eval.hosted.submission.packing import pack
+    from blindtrial_eval.spec.draws import Draw, local_secret
+    from blindtrial_eval.spec.reading import read_competition
+
+    spec = read_competition(competition)
+    packed = pack(path, spec.hosted)
+    with tempfile.TemporaryDirectory(prefix="blindtrial-check-") as private:
+        upload, folder = Path(private, "upload.zip"), Path(private, "agent")
+        upload.write_bytes(packed)
+        name = unpack(upload, folder, spec.hosted).name
+        print(f"Packed {name} into {len(packed) / 1024:,.1f} KiB.", file=sys.stderr)
+        sandbox = find_sandbox()
+        # Only now: it cannot be imported on a system that has no sandbox.
+        from blindtrial_eval.hosted.lane import play_lane
+
+        draw, rows = Draw(spec, local_secret(0), "local"), []
+        for task, lane in product([task.name for task in spec.tasks], range(_LANES_CHECKED)):
+            rows.append(
+                row := _checked_lane(task, lane, play_lane(sandbox, folder, draw, task, lane))
+            )
+            if not as_json:
+                _print_checked_lane(row, spec.hosted.cpu_seconds)
+            if row["failure"]:
+                break
+    failure = rows[-1]["failure"]
+    if as_json:
+        print_json({"agent": name, "bytes": len(packed), "passed": not failure, "lanes": rows})
+    if failure:
+        raise AgentError(f"{name} failed its check ({failure}). Nothing was submitted.")
+    if not as_json:
+        print(f"{name} passed, with this machine's libraries. Nothing was submitted.")
+
+
+def _checked_lane(task: str, lane: int, result: "LaneResult") -> dict[str, Any]:
+    from blindtrial_eval.play.result import lane_scores, nulls_for_nan
+
+    return {
+        "task": task,
+        "lane": lane,
+        "score": nulls_for_nan(lane_scores(result.outcome.trial_scores))[0],
+        "failure": result.failure,
+        "steps": result.steps,
+        "cpu_seconds": result.cpu_seconds,
+        "output": result.output,
+        "error": result.error,
+    }
+
+
+def _print_checked_lane(row: Mapping[str, Any], cpu_limit: float) -> None:
+    ending = f"failed ({row['failure']})" if row["failure"] else f"scored {row['score']:,.6g}"
+    print(
+        f"{row['task']}, lane {row['lane']}: {ending} after {row['steps']:,} "
+        f"step{'s' * (row['steps'] != 1)}, using {row['cpu_seconds']:.2f} of {cpu_limit:g} s of CPU"
+    )
+    if len(output := row["output"]) > _CHARACTERS_SHOWN:
+        output = f"[the last {_CHARACTERS_SHOWN:,} characters]\n{output[-_CHARACTERS_SHOWN:]}"
+    for line in _quoted("|", output) + _quoted("!", row["error"] or ""):
+        print(line)
+    sys.stdout.flush()
 
 
 def output(server: Server, run_id: RunId) -> None:
@@ -118,7 +194,7 @@ def output(server: Server, run_id: RunId) -> None:
     sealed, items = printed["sealed"], printed["items"]
     server.exit_if_json({"sealed": sealed, "items": items})
     for item in items:
-        print(_quote(item))
+        print(_describe_output(item))
     if sealed:
         print("What a scored run prints is sealed until the close. Practice shows it at once.")
     elif not items:

@@ -38,6 +38,7 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Check a final result, with no server. Exits 1 if it is wrong, 3 if a part is unchecked."""
+    from pydantic_core import to_jsonable_python
     from rich.console import Console
 
     from blindtrial_eval.bundle import verifying
@@ -58,8 +59,6 @@ def verify(
             show=status.update,
         )
     if as_json:
-        from pydantic_core import to_jsonable_python
-
         print_json({"verdict": report.verdict, **to_jsonable_python(report)})
     else:
         _print_report(report, compared=commitment is not None)

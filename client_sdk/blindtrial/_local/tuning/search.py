@@ -1,5 +1,6 @@
 """`blindtrial.tune`."""
 
+import hashlib
 import inspect
 import os
 from collections.abc import Mapping
@@ -9,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from blindtrial._local.evaluate import rank_as_declared
+from blindtrial._local.held_out import split_lanes, tuned_rows
 from blindtrial._local.tuning.candidate_play import play_candidate, play_or_recall, result_of_crash
 from blindtrial._local.tuning.candidates import list_candidates, plain
 from blindtrial._local.tuning.params_file import open_journal, write_winner
 from blindtrial._local.tuning.results import Tuning, measure_drop, rank_candidates, scores_of
-from blindtrial._local.tuning.split import split_lanes, tuned_rows, tuning_secret
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.baselines.lookup import find_agent
@@ -121,6 +122,11 @@ def tune(
         "resumed": resumed,
         "tuned_rows": tuned,
     }
+
+
+def tuning_secret(seed: int) -> bytes:
+    """No other command draws from it, so no other command meets the lanes that chose a winner."""
+    return hashlib.sha256(f"blindtrial tuning {seed}".encode()).digest()
 
 
 def _what_to_search(
