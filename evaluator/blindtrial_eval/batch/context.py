@@ -42,10 +42,8 @@ class BatchContext:
                 f"{agent.name} cannot be sent to worker processes: {error}. "
                 "Put it in a file, and name it as file.py:Name."
             ) from error
-        competition, drawn = (
-            json.dumps(draw.competition.stored()),
-            (draw.secret, draw.stage, draw.seed),
-        )
+        competition = json.dumps(draw.competition.stored())
+        drawn = draw.secret, draw.stage, draw.seed
         return cls(competition, drawn, sent, agent.name, code, agent_seed)
 
     def load(self, params: bytes) -> tuple[Draw, Agent]:

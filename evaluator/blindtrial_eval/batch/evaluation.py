@@ -47,7 +47,10 @@ def play_shared(
         task: set(lanes[task]).difference(*(entry.lanes[task] for entry in done[task]))
         for task in lanes
     }
-    batches = [Batch(params, own) for own in _cut(missing, _batches_per_task(agent, workers))]
+    batches = []
+    for task, own in missing.items():
+        left, starts = sorted(own), batch_starts(len(own), _batches_per_task(agent, workers))
+        batches += [Batch(params, {task: left[start : start + starts.step]}) for start in starts]
     for path in journal.damaged if journal and batches else ():
         log.warning("%s is damaged, so its lanes are played again.", path)
 
@@ -92,12 +95,6 @@ def _batches_per_task(agent: Agent, workers: int) -> int:
         return MAX_LANES  # a lane that is played by itself needs no twin
     compiled = agent.is_reference and hasattr(agent.code, "_fusable")
     return workers * (_SMALL_BATCHES if compiled else 1)
-
-
-def _cut(missing: Mapping[str, set[int]], batches: int) -> Iterator[LaneSet]:
-    for task, own in missing.items():
-        lanes, starts = sorted(own), batch_starts(len(own), batches)
-        yield from ({task: lanes[start : start + starts.step]} for start in starts)
 
 
 def _play(draw: Draw, agent: Agent, lanes: LaneSet, seed: int) -> BatchResult:

@@ -47,7 +47,8 @@ def fingerprint(agent: Any) -> Fingerprint:
     else:
         walk = _CodeWalker()
         walk.dump(agent)
-        defined, modules = walk.seen, walk.modules
+        defined = walk.texts, hashlib.sha256(walk.other_bytes.getvalue()).hexdigest()
+        modules = walk.modules
     files = _sources(modules)
     digest = hashlib.sha256(repr((defined, sorted(files.values()))).encode()).hexdigest()
     return Fingerprint(digest, tuple(files.items()))
@@ -73,21 +74,17 @@ class _CodeWalker(cloudpickle.Pickler):  # type: ignore[misc]
     """Visits what a worker would be sent, leaving out what differs between equal agents."""
 
     def __init__(self) -> None:
-        self._rest = io.BytesIO()
-        super().__init__(self._rest)
-        self._texts: list[str] = []
+        self.other_bytes = io.BytesIO()
+        super().__init__(self.other_bytes)
+        self.texts: list[str] = []
         self.modules: list[ModuleType] = []
-
-    @property
-    def seen(self) -> tuple[list[str], str]:
-        return self._texts, hashlib.sha256(self._rest.getvalue()).hexdigest()
 
     def persistent_id(self, thing: Any) -> int | None:
         if module := _module_of(thing):
             self.modules.append(module)
         if type(thing) not in (str, CodeType, set, frozenset):
             return None
-        self._texts.append(_stable_repr(thing))
+        self.texts.append(_stable_repr(thing))
         return 0
 
 

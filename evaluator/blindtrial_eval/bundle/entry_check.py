@@ -1,19 +1,18 @@
 """Replays one task of one entry, and compares the scores with the recorded ones."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_envs.errors import ActionError
+from blindtrial_envs.errors import ActionError, AgentError, InputError
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_envs.step import DONE
-from blindtrial_eval.bundle import checksums
+from blindtrial_eval.bundle import layout
 from blindtrial_eval.bundle.layout import Entry, Log, Scores, entry_file
 from blindtrial_eval.bundle.reading import Bundle
 from blindtrial_eval.bundle.report import Check, Finding, Report, listed
@@ -21,10 +20,13 @@ from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.protocol.action_log import read_frames, recorded_steps
 from blindtrial_eval.protocol.frames import FrameError, largest_frame
+from blindtrial_eval.spec.competition import BaselineSpec
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.stats.scores import Flags, Floats
 
-Floats = NDArray[np.float64]
+# Gives a baseline's agent, or raises InputError to say why it will not.
+FindAgent = Callable[[BaselineSpec], Agent]
 
 _MOST_STEPS_NAMED = 100
 _BYTES_FOR_A_SCORE = 100
@@ -52,8 +54,15 @@ class EntryCheck:
             self._fault("scores", f"{name} has been altered")
         return recorded
 
-    def check_baseline(self, recorded: Floats, agent: Agent, seed: int) -> None:
-        played = play_locally(self.draw, agent, {self.task.name: range(self._lanes)}, seed)
+    def check_baseline(self, recorded: Floats, find_agent: FindAgent) -> None:
+        named = (b for b in self.draw.competition.baselines if b.name == self.entry.name)
+        if (baseline := next(named, None)) is None:
+            raise self.bundle.damaged(f"its competition has no baseline {self.entry.name!r}")
+        lanes = {self.task.name: range(self._lanes)}
+        try:
+            played = play_locally(self.draw, find_agent(baseline), lanes, baseline.seed)
+        except (InputError, AgentError) as error:
+            return self._unchecked(f"the baseline was not played again: {str(error).rstrip('.')}")
         replayed, failures, *_ = played[self.task.name]
         replayed[self._vanished_faults(recorded, failures)] = np.nan
         self._compare(recorded, replayed)
@@ -64,7 +73,7 @@ class EntryCheck:
         if checks in self.bundle.manifest.files and not self.bundle.is_as_listed(checks):
             self._fault("actions", f"{checks} has been altered")
         if log is None or log.state == "lost":
-            return self.unchecked("the server has no log of its actions, so no score was checked")
+            return self._unchecked("the server has no log of its actions, so no score was checked")
         try:
             self._find_altered_actions(log)
             with closing(self.draw.open(self.task, range(self._lanes))) as lanes:
@@ -78,15 +87,12 @@ class EntryCheck:
             lanes_named = listed("lane", unfinished)
             if log.state == "capped":
                 why = f"the log reached its cap at step {log.steps:,}"
-                self.unchecked(f"{why}, so {lanes_named} could not be checked", lanes=unfinished)
+                self._unchecked(f"{why}, so {lanes_named} could not be checked", lanes=unfinished)
                 replayed[unfinished] = recorded[unfinished]
             elif not self.entry.reason:
                 self._fault("actions", f"the log stops short in {lanes_named}", lanes=unfinished)
                 replayed[unfinished] = recorded[unfinished]
         self._compare(recorded, replayed)
-
-    def unchecked(self, message: str, **where: Any) -> None:
-        self.report.unchecked.append(self._finding("scores", message, **where))
 
     @property
     def _lanes(self) -> int:
@@ -102,10 +108,10 @@ class EntryCheck:
         failed = np.flatnonzero(np.isnan(recorded).all(axis=1)).tolist()
         vanished = [lane for lane in failed if lane in named and lane not in failures]
         if counted := sorted(set(vanished) - set(manifest.void_lanes(task))):
-            self.unchecked(f"the fault in {listed('lane', counted)} did not recur", lanes=counted)
+            self._unchecked(f"the fault in {listed('lane', counted)} did not recur", lanes=counted)
         return vanished
 
-    def _replay(self, lanes: Lanes) -> NDArray[np.bool_]:
+    def _replay(self, lanes: Lanes) -> Flags:
         """Return which lanes have finished when the log ends."""
         with self.bundle.open(entry_file(self.number, self.task.name, "actions.gz")) as file:
             played = recorded_steps(read_frames(file), lanes.domain.action_layout, lanes.count)
@@ -118,7 +124,7 @@ class EntryCheck:
         actions = entry_file(self.number, self.task.name, "actions.gz")
         checks = entry_file(self.number, self.task.name, "checks")
         action_bytes = self.task.dynamics.action_layout.wire_bytes
-        lane_sums = checksums.LaneChecksums(self._lanes, action_bytes)
+        lane_sums = layout.LaneChecksums(self._lanes, action_bytes)
         longest = largest_frame(self._lanes, 0, action_bytes)
         most = min(log.steps, self.task.rules(scored=True).most_steps)
         steps: list[int] = []
@@ -130,7 +136,7 @@ class EntryCheck:
                 if len(frame) > longest:
                     raise FrameError(f"Step {seq} is too long for {self._lanes} lanes.")
                 lane_sums.add(frame)
-                differs = sums.read(checksums.SIZE) != checksums.step_checksum(frame)
+                differs = sums.read(layout.CHECKSUM_BYTES) != layout.step_checksum(frame)
                 if differs and len(steps) < _MOST_STEPS_NAMED:
                     steps.append(seq)
             if seq < log.steps:
@@ -157,7 +163,7 @@ class EntryCheck:
             message += f"; {len(lanes)} lanes differ in all"
         if self.entry.numerics in (None, fingerprint()):
             return self._fault("scores", message, lanes=lanes)
-        self.unchecked(
+        self._unchecked(
             f"{message}. The bundle says that it was played with another mathematics library "
             f"({self.entry.numerics}; this machine's is {fingerprint()}), which may be why",
             lanes=lanes,
@@ -165,6 +171,9 @@ class EntryCheck:
 
     def _fault(self, check: Check, message: str, **where: Any) -> None:
         self.report.faults.append(self._finding(check, message, **where))
+
+    def _unchecked(self, message: str, **where: Any) -> None:
+        self.report.unchecked.append(self._finding("scores", message, **where))
 
     def _finding(self, check: Check, message: str, **where: Any) -> Finding:
         entry, task = self.entry.name, self.task.name

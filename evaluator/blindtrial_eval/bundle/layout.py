@@ -1,7 +1,13 @@
-"""The files of a bundle, and the manifest that lists them."""
+"""The format of a bundle: its files, and the manifest that lists them.
 
+A `checks` file holds a checksum for each step of an action log, then one for each lane. They only
+say where an action was altered. The manifest's SHA-256 is what shows that something changed.
+"""
+
+import zlib
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from blindtrial_eval.spec.fields import Name, Slug
@@ -10,6 +16,8 @@ FORMATS = 1, 2
 MANIFEST = "bundle.json"
 SIGNATURE = "bundle.sig"
 BOARD = "board.json"
+CHECKSUM_BYTES = 4
+_BLOCK_BYTES = 4 * 2**20
 
 Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Word = Annotated[str, Field(pattern="^[0-9a-z_]{1,40}$")]
@@ -82,3 +90,33 @@ def thetas_file(task: str, own_lanes: int) -> str:
 def entry_file(number: int, task: str, kind: Literal["scores.json", "actions.gz", "checks"]) -> str:
     """Entries are numbered from 0 in the manifest's order, since a name need not suit a file."""
     return f"entries/{number}/{task}.{kind}"
+
+
+def step_checksum(frame: bytes) -> bytes:
+    return zlib.crc32(frame).to_bytes(CHECKSUM_BYTES, "little")
+
+
+class LaneChecksums:
+    """The CRC-32 of each lane's actions, in the order in which they were played."""
+
+    def __init__(self, lanes: int, action_bytes: int) -> None:
+        self._sums = [0] * lanes
+        self._action = np.dtype((np.void, action_bytes))
+        self._step_bytes = lanes * self._action.itemsize
+        self._block = bytearray()
+
+    def add(self, frame: bytes) -> None:
+        # A frame ends with its actions. One that is too short still fills its row.
+        self._block += frame[-self._step_bytes :].rjust(self._step_bytes, b"\0")
+        if len(self._block) >= _BLOCK_BYTES:
+            self._sum_block()
+
+    def packed(self) -> list[bytes]:
+        self._sum_block()
+        return [checksum.to_bytes(CHECKSUM_BYTES, "little") for checksum in self._sums]
+
+    def _sum_block(self) -> None:
+        steps = np.frombuffer(self._block, self._action).reshape(-1, len(self._sums))
+        for lane, actions in enumerate(steps.T):
+            self._sums[lane] = zlib.crc32(actions.tobytes(), self._sums[lane])
+        self._block = bytearray()

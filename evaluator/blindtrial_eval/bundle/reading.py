@@ -5,9 +5,8 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -81,22 +80,16 @@ class Bundle:
         if self._archive:
             return {member.filename for member in self._archive.infolist() if not member.is_dir()}
         # It may have been unpacked beside other things.
-        inside = (
-            self._path.glob(pattern) for pattern in (SIGNATURE, "thetas/**/*", "entries/**/*")
-        )
-        return {
-            path.relative_to(self._path).as_posix() for path in chain(*inside) if path.is_file()
-        }
+        patterns = SIGNATURE, "thetas/**/*", "entries/**/*"
+        inside = (path for pattern in patterns for path in self._path.glob(pattern))
+        return {path.relative_to(self._path).as_posix() for path in inside if path.is_file()}
 
     def damaged(self, how: str) -> InputError:
         return InputError(f"{_not_whole(self._path)}: {how}.")
 
     def _digest(self, name: str) -> str:
-        digest = hashlib.sha256()
         with self.open(name) as file:
-            while chunk := file.read(2**20):
-                digest.update(chunk)
-        return digest.hexdigest()
+            return hashlib.file_digest(cast(Any, file), "sha256").hexdigest()
 
 
 @contextmanager

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, Field, ValidationError
 
 from blindtrial_envs.errors import InputError
@@ -16,9 +14,10 @@ from blindtrial_eval.bundle.report import Finding, Report
 from blindtrial_eval.bundle.signing import is_signed
 from blindtrial_eval.play.result import nulls_for_nan
 from blindtrial_eval.spec.fields import Name, Slug, problems_of
+from blindtrial_eval.stats.scores import Floats
 
 # A run's `(lanes, trials)` scores, by task.
-RunScores = Mapping[str, NDArray[np.float64]]
+RunScores = Mapping[str, Floats]
 
 _MAX_BYTES = 2**16
 
@@ -75,19 +74,14 @@ def check_receipt(
         return report.faults.append(finding("is not signed by the competition's key"))
     entry = next((entry for entry in manifest.entries if entry.run == receipt.run), None)
     if entry is None:
-        if admitted := _reason_left_out(receipt, manifest):
-            return report.unchecked.append(finding(f"is not on the board: {admitted}"))
+        # Only the team can know whether the reason that the bundle gives is fair.
+        left_out = "is not on the board: the bundle says that"
+        if receipt.team in manifest.disqualified:
+            return report.unchecked.append(finding(f"{left_out} the team was disqualified"))
+        if receipt.team in manifest.refunded:
+            return report.unchecked.append(finding(f"{left_out} a run of the team was refunded"))
         return report.faults.append(finding("is true, but the bundle leaves that run out"))
     recorded = entry.name, entry.play, entry.own_lanes, score_digests(scores[entry.name])
     if recorded != (receipt.team, receipt.play, receipt.own_lanes, receipt.scores):
         return report.faults.append(finding("is true, but the bundle records that run otherwise"))
     report.notes.append(finding("matches its entry").message)
-
-
-def _reason_left_out(receipt: Receipt, manifest: Manifest) -> str | None:
-    """Only the team can know whether the reason that the bundle gives is fair."""
-    if receipt.team in manifest.disqualified:
-        return "the bundle says that the team was disqualified"
-    if receipt.team in manifest.refunded:
-        return "the bundle says that a run of the team was refunded"
-    return None

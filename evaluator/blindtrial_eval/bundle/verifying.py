@@ -8,24 +8,21 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from blindtrial_envs.errors import AgentError, InputError, SpecError
+from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.numerics import fingerprint
-from blindtrial_eval.bundle.entry_check import EntryCheck, Floats
+from blindtrial_eval.bundle.entry_check import EntryCheck, FindAgent
 from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
 from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
 from blindtrial_eval.bundle.receipts import Receipt, check_receipt
 from blindtrial_eval.bundle.report import Finding, Report, listed
-from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.reports.board import BoardEntry, rank_board
 from blindtrial_eval.spec.commitment import commitment
-from blindtrial_eval.spec.competition import BaselineSpec, Competition
+from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_eval.spec.task import TaskSpec
-
-# Gives a baseline's agent, or raises InputError to say why it will not.
-FindAgent = Callable[[BaselineSpec], Agent]
+from blindtrial_eval.stats.scores import Floats
 
 # Another SciPy, or another machine's logarithm, may move the last digits.
 _LAST_DIGITS = 1e-9
@@ -68,7 +65,7 @@ def verify(
                 checker = EntryCheck(bundle, report, lanes, number, entry, task)
                 recorded = scores[entry.name][task.name] = checker.recorded_scores()
                 if entry.baseline:
-                    _check_baseline(checker, recorded, find_agent)
+                    checker.check_baseline(recorded, find_agent)
                 else:
                     checker.check_log(recorded)
         for fault in _board_faults(bundle, spec, scores, report.notes):
@@ -166,16 +163,6 @@ def _theta_faults(bundle: Bundle, draw: Draw, task: TaskSpec) -> Iterator[Findin
         yield Finding(check="thetas", message=message, task=task.name, lanes=list(wrong))
     elif not bundle.is_as_listed(name):
         yield Finding(check="thetas", message=f"{name} has been altered.", task=task.name)
-
-
-def _check_baseline(checker: EntryCheck, recorded: Floats, find_agent: FindAgent) -> None:
-    named = (b for b in checker.draw.competition.baselines if b.name == checker.entry.name)
-    if (baseline := next(named, None)) is None:
-        raise checker.bundle.damaged(f"its competition has no baseline {checker.entry.name!r}")
-    try:
-        checker.check_baseline(recorded, find_agent(baseline), baseline.seed)
-    except (InputError, AgentError) as error:
-        checker.unchecked(f"the baseline was not played again: {str(error).rstrip('.')}")
 
 
 def _board_faults(

@@ -4,31 +4,20 @@ import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import IO, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from blindtrial_eval.bundle.checksums import LaneChecksums, step_checksum
-from blindtrial_eval.bundle.layout import (
-    BOARD,
-    MANIFEST,
-    SIGNATURE,
-    Entry,
-    Log,
-    Manifest,
-    entry_file,
-    thetas_file,
-)
+from blindtrial_eval.bundle import layout
+from blindtrial_eval.bundle.layout import Entry, LaneChecksums, Log, Manifest, entry_file
 from blindtrial_eval.bundle.signing import sign
 from blindtrial_eval.play.result import nulls_for_nan
 from blindtrial_eval.protocol.action_log import read_frames
 from blindtrial_eval.protocol.frames import FrameError
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.stats.scores import Floats
 
 _CHUNK_BYTES = 2**18
 _STEPS_AT_ONCE = 4096
@@ -38,7 +27,7 @@ _STEPS_AT_ONCE = 4096
 class Played:
     """One task of an entry. `open_log` is None if no log was kept."""
 
-    trial_scores: NDArray[np.float64]
+    trial_scores: Floats
     open_log: Callable[[], IO[bytes]] | None
     capped: bool
 
@@ -55,24 +44,20 @@ def write_bundle(
     The same result always gives the same manifest, so that anyone can compare two copies.
     """
     archive = _Archive(manifest.files)
-    yield from archive.add(BOARD, [board])
+    yield from archive.add(layout.BOARD, [board])
     for own_lanes, task in product(manifest.lane_sets, draw.competition.tasks):
-        lines = _theta_lines(replace(draw, own_lanes=own_lanes), task)
-        yield from archive.add(thetas_file(task.name, own_lanes), lines)
+        thetas = replace(draw, own_lanes=own_lanes).thetas(task, range(draw.competition.test.lanes))
+        lines = (json.dumps(trials).encode() + b"\n" for trials in thetas)
+        yield from archive.add(layout.thetas_file(task.name, own_lanes), lines)
     for number, (entry, tasks) in enumerate(zip(manifest.entries, played, strict=True)):
         for task in draw.competition.tasks:
             yield from _add_task(archive, number, entry, task, tasks[task.name])
     text = manifest.model_dump_json(indent=1).encode()
-    yield from archive.add(MANIFEST, [text])
+    yield from archive.add(layout.MANIFEST, [text])
     if signing_key:
         signature = sign(signing_key, "bundle", hashlib.sha256(text).digest())
-        yield from archive.add(SIGNATURE, [signature.encode()])
+        yield from archive.add(layout.SIGNATURE, [signature.encode()])
     yield archive.close()
-
-
-def _theta_lines(draw: Draw, task: TaskSpec) -> Iterator[bytes]:
-    for trials in draw.thetas(task, range(draw.competition.test.lanes)):
-        yield json.dumps(trials).encode() + b"\n"
 
 
 def _add_task(
@@ -103,7 +88,7 @@ def _checks(open_log: Callable[[], IO[bytes]], log: Log, lanes: LaneChecksums) -
             for frame in read_frames(file):
                 log.steps += 1
                 lanes.add(frame)
-                steps.append(step_checksum(frame))
+                steps.append(layout.step_checksum(frame))
                 if len(steps) == _STEPS_AT_ONCE:
                     yield b"".join(steps)
                     steps = []
@@ -133,9 +118,7 @@ class _Archive:
         self._pending = _PendingBytes()
         self._zip = zipfile.ZipFile(self._pending, "w")
 
-    def add(
-        self, name: str, chunks: Iterable[bytes], *, packed: bool = False
-    ) -> Generator[bytes, None, None]:
+    def add(self, name: str, chunks: Iterable[bytes], *, packed: bool = False) -> Iterator[bytes]:
         member, digest = zipfile.ZipInfo(name), hashlib.sha256()
         member.compress_type = zipfile.ZIP_STORED if packed else zipfile.ZIP_DEFLATED
         with self._zip.open(member, "w", force_zip64=True) as file:

@@ -9,7 +9,7 @@ and one that the others do not settle is refused.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from blindtrial_envs.errors import InputError
 
@@ -27,15 +27,6 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
-class NumeralError(InputError):
-    """The cell at `position` cannot be read."""
-
-    def __init__(self, message: str, position: int, ambiguous: bool = False) -> None:
-        super().__init__(message)
-        self.position = position
-        self.ambiguous = ambiguous
-
-
 def is_number(cell: str) -> bool:
     """Whether the cell starts as a number does, allowing `12.3±0.4` and `85%`."""
     text = without_spread(cell).removesuffix("%").strip().translate(_PLAIN)
@@ -51,26 +42,35 @@ def without_spread(cell: str) -> str:
 
 
 def read_numbers(
-    cells: Sequence[str], separator: str = ",", decimal: str | None = None
+    cells: Sequence[str],
+    separator: str = ",",
+    decimal: str | None = None,
+    where: Callable[[int], str] = "Cell {}".format,
+    advice: str = "",
 ) -> list[float]:
-    """Read the cells of a table with this separator. `decimal` is "." or ",", if it is known."""
+    """Read the cells of a table with this separator. `decimal` is "." or ",", if it is known.
+
+    For messages, `where` names the cell at a position, and `advice` follows an ambiguous one.
+    """
     if decimal is not None and decimal not in _MARKS:
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     texts = [cell if cell.isascii() else cell.translate(_PLAIN) for cell in cells]
-    mark = decimal or _decimal_mark(texts, separator)
+    mark = decimal or _decimal_mark(texts, separator, where, advice)
     pattern = _PATTERNS[mark]
     to_python = str.maketrans({" ": None, "'": None, ".": None, ",": None} | {mark: "."})
     values = []
     for position, text in enumerate(texts):
         if not pattern.fullmatch(text):
-            raise NumeralError(_fault(cells[position], mark), position)
+            raise InputError(f"{where(position)}: {_fault(cells[position], mark)}")
         values.append(float(text.translate(to_python)))
         if math.isinf(values[-1]):
-            raise NumeralError(f"{text[:40]!r} is too large a number.", position)
+            raise InputError(f"{where(position)}: {text[:40]!r} is too large a number.")
     return values
 
 
-def _decimal_mark(texts: Sequence[str], separator: str) -> str:
+def _decimal_mark(
+    texts: Sequence[str], separator: str, where: Callable[[int], str], advice: str
+) -> str:
     unsettled = []
     for position, text in enumerate(texts):
         if "." in text or "," in text:
@@ -86,12 +86,10 @@ def _decimal_mark(texts: Sequence[str], separator: str) -> str:
     if with_comma or (unsettled and suspect):
         position = (with_comma or unsettled)[0]
         text = texts[position]
-        raise NumeralError(
-            f"{text!r} is ambiguous: it could be {re.sub('[.,]', '', text)} or "
+        raise InputError(
+            f"{where(position)}: {text!r} is ambiguous: it could be {re.sub('[.,]', '', text)} or "
             f"{text.replace(',', '.')}. Write it without a thousands separator, or with one "
-            "more decimal.",
-            position,
-            ambiguous=True,
+            f"more decimal.{advice}"
         )
     return "."
 

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -80,11 +81,9 @@ def find_separator(text: str) -> str:
 
     def agreement(separator: str) -> int:
         rows = []
-        try:
+        with suppress(InputError):  # reading the table reports it, if this is its separator
             for row in split_rows(sample, separator, "", trim=False):
                 rows.append(row.cells)
-        except InputError:
-            pass  # Reading the table reports it, if this separator is the right one.
         if not separator:
             return sum(is_number(row[0]) or not re.search(r"[\t;|,\s]", row[0]) for row in rows)
         widths = Counter(len(uncommented(row, separator)) for row in rows)

@@ -5,19 +5,19 @@ A table is UTF-8 text with commas, semicolons, tabs, bars or spaces between its 
 so an id keeps its leading zeros; `Sheet.numbers` reads those that should be numbers.
 
 >>> sheet = parse_sheet("Wind tunnel\\n\\nforce;start\\n0,5;fixed\\n1.200,25;random\\n")
->>> sheet.header, sheet.numbers([sheet.column("Force")])
-(['force', 'start'], [[0.5], [1200.25]])
+>>> sheet.header, sheet.numbers(sheet.column("Force"))
+(['force', 'start'], [0.5, 1200.25])
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.files.numerals import NumeralError, is_number, read_numbers
+from blindtrial_eval.files.numerals import is_number, read_numbers
 from blindtrial_eval.files.sheet_layout import (
     SAMPLE_ROWS,
     Row,
@@ -29,7 +29,7 @@ from blindtrial_eval.files.sheet_layout import (
     uncommented,
 )
 
-__all__ = ["Row", "Sheet", "csv_text", "parse_sheet", "plain_name", "read_sheet", "write_sheet"]
+__all__ = ["Row", "Sheet", "csv_text", "parse_sheet", "plain_name", "read_sheet"]
 
 MAX_BYTES = 128 * 2**20
 MAX_COLUMNS = 2000
@@ -68,19 +68,10 @@ class Sheet:
         label = f" ({row.cells[0][:40]!r})" if named else ""
         return f"{self.source}, {self.row_word} {row.line}{label}, column {self.header[column]!r}"
 
-    def numbers(self, columns: Sequence[int], decimal: str | None = None) -> list[list[float]]:
-        """These columns as finite numbers, row by row. A blank cell is an error.
-
-        Pass all the numeric columns at once: one `0,5` then settles what `1,250` means.
-        """
-        cells = [row.cells[column] for row in self.rows for column in columns]
-        width = len(columns)
-        try:
-            values = read_numbers(cells, self.separator, decimal)
-        except NumeralError as error:
-            row, column = divmod(error.position, width)
-            raise InputError(f"{self.where(self.rows[row], columns[column])}: {error}") from None
-        return [values[row * width : (row + 1) * width] for row in range(len(self.rows))]
+    def numbers(self, column: int, decimal: str | None = None) -> list[float]:
+        """A column as finite numbers. A blank cell is an error."""
+        rows, cells = self.rows, [row.cells[column] for row in self.rows]
+        return read_numbers(cells, self.separator, decimal, lambda i: self.where(rows[i], column))
 
 
 def read_sheet(path: str | Path, *, expect: Collection[str] = ()) -> Sheet:
@@ -118,15 +109,14 @@ def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
     kept, comments = [], []
-    for part in (body, rows):
-        for row in part:
-            if is_comment(row.cells, len(header), separator):
-                comments.append(row)
-            # Files that were put end to end repeat their header.
-            elif [row.cells[0].removeprefix("\ufeff"), *row.cells[1:]] != top[at].cells:
-                kept.append(_fit(row, len(header), source, separator))
-            if len(kept) * len(header) > MAX_CELLS:
-                raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells.")
+    for row in chain(body, rows):
+        if is_comment(row.cells, len(header), separator):
+            comments.append(row)
+        # Files that were put end to end repeat their header.
+        elif [row.cells[0].removeprefix("\ufeff"), *row.cells[1:]] != top[at].cells:
+            kept.append(_fit(row, len(header), source, separator))
+        if len(kept) * len(header) > MAX_CELLS:
+            raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells.")
     names = [_unguard(name) for name in header]
     return _tidy(Sheet(source, names, kept, separator, comments=comments))
 
@@ -140,13 +130,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     team,score
     '=1+1,-2.5
     """
-    lines = (",".join(map(_csv_cell, row)) + "\n" for part in ([header], rows) for row in part)
-    return "".join(lines)
-
-
-def write_sheet(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Save `csv_text`, marked as UTF-8 so that Excel shows every name rightly."""
-    Path(path).write_text(csv_text(header, rows), encoding="utf-8-sig", newline="")
+    return "".join(",".join(map(_csv_cell, row)) + "\n" for row in chain([header], rows))
 
 
 def _csv_cell(value: object) -> str:

@@ -1,6 +1,6 @@
 """Ranks scores by the rules of a competition."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blindtrial_eval.files.phrases import count
-from blindtrial_eval.reports.ranking import describe_ranking
+from blindtrial_eval.reports.summaries import describe_ranking
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import Ranking
@@ -30,13 +30,10 @@ class BoardEntry:
 def rank_competition(
     competition: Competition,
     scores: Mapping[str, Mapping[str, ArrayLike]],
-    *,
-    baselines: Collection[str] = (),
-    claims: bool = True,
     void: VoidLanes | None = None,
-    caps_failures: bool = True,
+    **options: Any,
 ) -> Ranking:
-    """`scores` holds, for each entry and task, its `(lanes, trials)` scores."""
+    """`scores` holds each entry's `(lanes, trials)` by task. The options are `rank_tasks`'s."""
     tasks = {
         name: _without(task, (void or {}).get(name, ())) for name, task in gather(scores).items()
     }
@@ -44,12 +41,10 @@ def rank_competition(
     ranking = rank_tasks(
         list(scores),
         {name: task for name, task in tasks.items() if task.lanes},
-        baselines=baselines,
         by=competition.ranking,
-        claims=claims,
         failure_scores={task.name: task.failure_score for task in competition.tasks},
         scales=scales,
-        caps_failures=caps_failures,
+        **options,
     )
     return describe_ranking(ranking, scales)
 
@@ -63,17 +58,16 @@ def rank_board(
     claims: bool = True,
 ) -> dict[str, Any]:
     """A server's board: the ranking, with how each entry was played and which lanes are void."""
-    board: dict[str, Any] = dict(
-        rank_competition(
-            competition,
-            {name: entry.scores for name, entry in entries.items()},
-            baselines=[name for name, entry in entries.items() if entry.play == "baseline"],
-            claims=claims,
-            void=void,
-            # A commitment without a key was made by 0.1.0, to a rule that had no cap.
-            caps_failures=public_key is not None,
-        )
+    ranking = rank_competition(
+        competition,
+        {name: entry.scores for name, entry in entries.items()},
+        void,
+        baselines=[name for name, entry in entries.items() if entry.play == "baseline"],
+        claims=claims,
+        # A commitment without a key was made by 0.1.0, to a rule that had no cap.
+        caps_failures=public_key is not None,
     )
+    board: dict[str, Any] = dict(ranking)
     for standings in (board, *board["tasks"].values()):
         for row in standings["entries"]:
             entry = entries[row["name"]]
@@ -89,9 +83,6 @@ def _without(task: TaskScores, void: Sequence[int]) -> TaskScores:
     if not void:
         return task
     kept = np.setdiff1d(np.arange(task.lanes), void)
-    by_lane = task.values.reshape(len(task.values), task.lanes, -1)
-    return TaskScores(
-        by_lane[:, kept].reshape(len(by_lane), -1),
-        task.starts[: len(kept)],
-        [task.lane_names[lane] for lane in kept],
-    )
+    values = task.values.reshape(len(task.values), task.lanes, -1)[:, kept]
+    names = [task.lane_names[lane] for lane in kept]
+    return TaskScores(values.reshape(len(values), -1), task.starts[: len(kept)], names)

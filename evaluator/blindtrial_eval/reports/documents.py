@@ -1,22 +1,12 @@
 """Results as Markdown, LaTeX or CSV, to paste into a report, a paper or a spreadsheet."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from blindtrial_eval.files.sheets import csv_text
-from blindtrial_eval.reports.grids import (
-    Board,
-    Grid,
-    baseline_grid,
-    curve_grids,
-    curve_legend,
-    entry_grid,
-    legend,
-    pair_grid,
-    printable,
-    task_grid,
-)
+from blindtrial_eval.reports import grids
+from blindtrial_eval.reports.grids import Board, Grid, printable
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -34,15 +24,20 @@ class Report(NamedTuple):
 
 
 def ranking_report(ranking: Board) -> Report:
+    tables = [grids.entry_grid(ranking)] if ranking["entries"] else []
+    if ranking["baselines"]:
+        tables.append(grids.baseline_grid(ranking))
+    if ranking["tasks"] and ranking["entries"]:
+        tables.append(grids.task_grid(ranking))
     pairs = [*ranking["pairs"], *ranking["baseline_pairs"]]
-    details = [pair_grid(pairs, ranking["claims"])] if pairs else []
-    remarks = [*ranking["notes"], *legend(ranking)]
-    return Report(ranking["summary"], list(_grids(ranking)), remarks, details)
+    details = [grids.pair_grid(pairs, ranking["claims"])] if pairs else []
+    remarks = [*ranking["notes"], *grids.legend(ranking)]
+    return Report(ranking["summary"], tables, remarks, details)
 
 
 def curves_report(comparison: Board) -> Report:
-    remarks = [*comparison["notes"], *curve_legend(comparison)]
-    return Report(comparison["summary"], curve_grids(comparison), remarks, [])
+    remarks = [*comparison["notes"], *grids.curve_legend(comparison)]
+    return Report(comparison["summary"], grids.curve_grids(comparison), remarks, [])
 
 
 def markdown(report: Report) -> str:
@@ -93,15 +88,6 @@ def standings_csv(ranking: Board) -> str:
         for own in ranking[kind]
     ]
     return csv_text(header, rows)
-
-
-def _grids(ranking: Board) -> Iterator[Grid]:
-    if ranking["entries"]:
-        yield entry_grid(ranking)
-    if ranking["baselines"]:
-        yield baseline_grid(ranking)
-    if ranking["tasks"] and ranking["entries"]:
-        yield task_grid(ranking)
 
 
 def _markdown_text(text: str) -> str:

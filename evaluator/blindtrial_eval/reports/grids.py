@@ -85,7 +85,10 @@ def pair_grid(pairs: Sequence[Board], claims: bool) -> Grid:
     if claims:
         columns["p"] = [p_value(pair["p"]) for pair in pairs]
         columns["Holm p"] = [p_value(pair["p_holm"]) for pair in pairs]
-        columns["Better"] = [_better(pair) for pair in pairs]
+        columns["Better"] = [
+            ("A" if pair["wins"] > pair["losses"] else "B") if pair["significant"] else "unproven"
+            for pair in pairs
+        ]
     return _grid(columns, text_columns=(0, 1))
 
 
@@ -106,17 +109,11 @@ def curve_grids(comparison: Board) -> list[Grid]:
     grids = [_grid(columns, text_columns=(0,))]
     if len(agents) == 2:
         pair = comparison["pairs"][0]
-        rows = [
-            [
-                *(number(x[i]), *(number(own["means"][i]) for own in agents)),
-                *(
-                    p_value(pair["p"][i]),
-                    p_value(pair["p_holm"][i]),
-                    pair["better"][i] or "unproven",
-                ),
-            ]
-            for i in sorted({round(step * (len(x) - 1) / 19) for step in range(20)})
-        ]
+        rows = []
+        for i in sorted({round(step * (len(x) - 1) / 19) for step in range(20)}):
+            means = [number(own["means"][i]) for own in agents]
+            tests = [p_value(pair["p"][i]), p_value(pair["p_holm"][i])]
+            rows.append([number(x[i]), *means, *tests, pair["better"][i] or "unproven"])
         header = ["Checkpoint", pair["a"], pair["b"], "p", "Holm p", "Better"]
         grids.append(Grid(header, rows, text_columns=(5,)))
     return grids
@@ -142,12 +139,6 @@ def legend(board: Board) -> list[str]:
     if any(own.get("own_lanes") for own in board["entries"]):
         lines.append("Own lanes: fresh draws, since the team may have seen the common ones.")
     return lines
-
-
-def _better(pair: Board) -> str:
-    if not pair["significant"]:
-        return "unproven"
-    return "A" if pair["wins"] > pair["losses"] else "B"
 
 
 def _score_columns(competitors: Sequence[Board]) -> dict[str, list[str]]:

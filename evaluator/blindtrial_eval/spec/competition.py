@@ -9,16 +9,9 @@ from blindtrial_envs.errors import InputError, SpecError, suggest
 from blindtrial_envs.gym.finding import Allowed
 from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.protocol.task import Task
-from blindtrial_eval.spec.fields import AnyCase, Name, Section, Slug, Title
+from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, Slug, Title
 from blindtrial_eval.spec.hosted import HostedSpec
-from blindtrial_eval.spec.stages import (
-    Minutes,
-    PracticeSpec,
-    Stage,
-    StageSpec,
-    TestSpec,
-    ValidationSpec,
-)
+from blindtrial_eval.spec.stages import PracticeSpec, Stage, StageSpec, TestSpec, ValidationSpec
 from blindtrial_eval.spec.task import TaskSpec
 
 
@@ -56,11 +49,8 @@ class Competition(Section):
                 if count > 1:
                     raise SpecError({key: f"{count} are named {name!r}; give each its own name"})
         for name, stage in (("practice", self.practice), ("validation", self.validation)):
-            if (
-                stage.opens
-                and (closes := stage.closes or self.test.closes)
-                and closes <= stage.opens
-            ):
+            closes = stage.closes or self.test.closes
+            if stage.opens and closes and closes <= stage.opens:
                 fault = f"the stage would never open: it closes with the test, {closes.isoformat()}"
                 raise SpecError({f"{name}.opens": fault})
         for i, task in enumerate(self.tasks):
@@ -103,9 +93,8 @@ class Competition(Section):
         for task in self.tasks:
             if task.name == name:
                 return task
-        raise InputError(
-            f"There is no task {name!r}; {suggest(name, (t.name for t in self.tasks))}"
-        )
+        names = [task.name for task in self.tasks]
+        raise InputError(f"There is no task {name!r}; {suggest(name, names)}")
 
     def public_task(self, task: TaskSpec) -> Task:
         """What an agent is told. Under `secret` nothing in it depends on G."""

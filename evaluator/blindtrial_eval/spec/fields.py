@@ -29,9 +29,8 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, written: Any) -> Any:
         if isinstance(written, dict):
-            unknown = [key for key in written if key not in cls.model_fields][:_MAX_PROBLEMS]
-            if unknown:
-                known = cls.model_fields
+            known = cls.model_fields
+            if unknown := [key for key in written if key not in known][:_MAX_PROBLEMS]:
                 raise SpecError(
                     {printable(key): f"unknown key; {suggest(key, known)}" for key in unknown}
                 )
@@ -74,9 +73,7 @@ def _one_line(text: str) -> str:
 
 
 def _check_slug(text: str) -> str:
-    if not (
-        text.isascii() and text[0].isalnum() and text.replace("-", "").replace("_", "").isalnum()
-    ):
+    if not re.fullmatch("[A-Za-z0-9][A-Za-z0-9_-]*", text):
         raise ValueError(f"{text!r} goes into addresses, so use only letters, digits, - and _")
     return text
 
@@ -85,6 +82,7 @@ AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, 
 # TOML reads 1e6 as a float.
 Whole = BeforeValidator(lambda x: int(x) if type(x) is float and x.is_integer() else x)
 Moment = Annotated[datetime, BeforeValidator(read_moment), AfterValidator(_check_year)]
+Minutes = Annotated[float, Field(ge=0, le=60 * 24 * 30)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
 Title = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
 Slug = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_check_slug)]

@@ -1,6 +1,7 @@
 """Refuses a competition that could not be played to its end, before anyone has started a run."""
 
 import hashlib
+from typing import get_args
 
 from blindtrial_envs.engine.records import lane_dtype, theta_dtype
 from blindtrial_envs.errors import InputError, SpecError
@@ -9,7 +10,7 @@ from blindtrial_envs.gym.tryout import try_out
 from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, largest_frame
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
+from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.spec.task import TaskSpec
 
 MAX_STEPS_PER_LANE = 10**10
@@ -19,16 +20,6 @@ MAX_RUN_BYTES = 256 * 2**20
 MAX_GYM_LANES = 10_000
 DEFAULT_MAX_LOG_BYTES = 4 * 2**30
 
-_STAGES: tuple[Stage, ...] = ("practice", *SCORED_STAGES)
-
-
-def run_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
-    """The memory that the engine holds for a task's lanes."""
-    rules = task.rules(scored=scored)
-    trial = theta_dtype(task.dynamics).itemsize + 8 * (1 + rules.probes_per_trial)
-    lane = lane_dtype(task.dynamics).itemsize + 4 * rules.curve_points + rules.trials * trial
-    return lanes * lane
-
 
 def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
     """Check a run with this many lanes for each task."""
@@ -36,7 +27,9 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
     for i, task in enumerate(competition.tasks):
         rules, domain = task.rules(scored=scored), task.dynamics
         trials += lanes * rules.trials
-        memory += run_bytes(task, lanes, scored=scored)
+        trial_bytes = theta_dtype(domain).itemsize + 8 * (1 + rules.probes_per_trial)
+        lane_bytes = lane_dtype(domain).itemsize + 4 * rules.curve_points
+        memory += lanes * (lane_bytes + rules.trials * trial_bytes)
         gym_lanes += 0 if domain.compiled else lanes
         sizes = domain.observation_layout.wire_bytes, domain.action_layout.wire_bytes
         frame = largest_frame(lanes, *sizes, timed=domain.clock is not None)
@@ -61,11 +54,12 @@ def keeps_log(task: TaskSpec, stage: str) -> bool:
 def check_logs(competition: Competition, cap: int) -> None:
     """Check that no stage's action log could pass a server's cap, whatever an agent plays."""
     for i, task in enumerate(competition.tasks):
-        size, stage = max(
-            (_log_bytes(task, competition.lanes(stage), scored=stage != "practice"), stage)
-            for stage in _STAGES
-            if keeps_log(task, stage)
-        )
+        action_bytes, sizes = task.dynamics.action_layout.wire_bytes, []
+        for stage in get_args(Stage):
+            if keeps_log(task, stage):
+                steps = task.rules(scored=stage != "practice").most_steps
+                sizes.append((largest_log(steps, competition.lanes(stage), action_bytes), stage))
+        size, stage = max(sizes)
         if size > cap:
             fault = (
                 f"the action log of a {stage} run could take {size:,} bytes, and the limit is "
@@ -73,11 +67,6 @@ def check_logs(competition: Competition, cap: int) -> None:
                 f"server's operator set BLINDTRIAL_MAX_ACTION_LOG_BYTES={size}"
             )
             raise SpecError({f"tasks[{i}]": fault})
-
-
-def _log_bytes(task: TaskSpec, lanes: int, *, scored: bool) -> int:
-    steps = task.rules(scored=scored).most_steps
-    return largest_log(steps, lanes, task.dynamics.action_layout.wire_bytes)
 
 
 def check_playable(competition: Competition) -> None:

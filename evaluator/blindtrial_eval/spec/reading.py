@@ -12,7 +12,7 @@ from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.files.toml import load_toml, read_text
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
-from blindtrial_eval.spec.table_file import read_table
+from blindtrial_eval.spec.theta_table import read_table
 
 MAX_FILE_BYTES = 8 * 2**20
 

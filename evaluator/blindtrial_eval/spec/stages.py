@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from blindtrial_envs.errors import SpecError
-from blindtrial_eval.spec.fields import AnyCase, Moment, Section, Whole
+from blindtrial_eval.spec.fields import AnyCase, Minutes, Moment, Section, Whole
 
 Stage = Literal["practice", "validation", "test"]
 ScoredStage = Literal["validation", "test"]
@@ -14,7 +14,6 @@ SCORED_STAGES: tuple[Stage, ...] = ("validation", "test")
 MAX_LANES = 100_000
 LaneCount = Annotated[int, Field(ge=1, le=MAX_LANES), Whole]
 Quota = Annotated[int, Field(ge=1, le=10**6), Whole]
-Minutes = Annotated[float, Field(ge=0, le=60 * 24 * 30)]
 
 
 class StageSpec(Section):

@@ -12,10 +12,10 @@ from blindtrial_envs.registry import find_domain
 from blindtrial_envs.thetas.generalized import Generalized
 from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.spec.fields import AnyCase, Section, Slug, Whole
-from blindtrial_eval.spec.table_columns import name_columns
+from blindtrial_eval.spec.theta_table import MAX_TABLE_ROWS, name_columns
 
 Count = Annotated[int, Field(ge=1, le=10**9), Whole]
-MAX_TABLE_ROWS = 50_000
+Table = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_TABLE_ROWS)]
 
 
 class Probes(Section):
@@ -37,9 +37,7 @@ class TaskSpec(Section):
     failure_score: Annotated[float, Field(gt=-1e200, lt=1e200)] | None = None
     scale: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     theta: dict[str, Any] | None = None
-    table: (
-        Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_TABLE_ROWS)] | None
-    ) = None
+    table: Table | None = None
 
     _generalized: Generalized = PrivateAttr()
 

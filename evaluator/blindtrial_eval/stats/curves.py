@@ -89,13 +89,15 @@ def compare_curves(
         raise InputError(f"The threshold must be finite, not {threshold}.")
     sign = -1 if lower_is_better else 1
     scores = {name: fill_failures(curves[name].y, failure_score) for name in sorted(curves)}
-    times = {name: _time_to(threshold, x, curves[name].y, sign) for name in scores}
+    times = {}
+    if threshold is not None:
+        times = {name: _time_to(sign * threshold, x, sign * curves[name].y) for name in scores}
     names = list(combinations(scores, 2))
     # A column for each checkpoint, and a last one for the threshold.
     p, lead = np.full((2, len(names), len(x) + 1), np.nan)
     for row, (a, b) in enumerate(names):
         p[row, :-1], lead[row, :-1] = _t_test(sign * scores[a].T, sign * scores[b].T, unmatched)
-        if threshold is not None:
+        if times:
             p[row, -1], lead[row, -1] = _race(times[a], times[b], unmatched)
     tested = ~np.isnan(p)
     adjusted = p.copy()
@@ -107,27 +109,18 @@ def compare_curves(
             for chance, ahead in zip(adjusted[row], lead[row], strict=True)
         )
         *raw, threshold_p = finite_or_none(p[row])
-        pairs.append(
-            {
-                "a": a,
-                "b": b,
-                "p": raw,
-                "p_holm": finite_or_none(adjusted[row, :-1]),
-                "better": better,
-                "threshold_p": threshold_p,
-                "sooner": sooner,
-            }
+        holm = finite_or_none(adjusted[row, :-1])
+        pair = CurvePair(
+            a=a, b=b, p=raw, p_holm=holm, better=better, threshold_p=threshold_p, sooner=sooner
         )
+        pairs.append(pair)
     return {
         "test": "Welch t" if unmatched else "paired t",
         "threshold": threshold,
         "summary": "",
         "notes": [],
         "checkpoints": x.tolist(),
-        "agents": [
-            _learner(name, own, None if threshold is None else times[name])
-            for name, own in scores.items()
-        ],
+        "agents": [_learner(name, own, times.get(name)) for name, own in scores.items()],
         "pairs": pairs,
     }
 
@@ -168,9 +161,9 @@ def _t_test(a: Floats, b: Floats, unmatched: bool) -> tuple[Floats, Floats]:
     return np.where(flat, np.where(lead == 0, 1.0, sweep), p), lead
 
 
-def _time_to(threshold: float | None, x: Floats, y: Floats, sign: int) -> Floats:
-    """The first checkpoint at which each lane is at the threshold or better; else infinity."""
-    there = sign * y >= (math.inf if threshold is None else sign * threshold)
+def _time_to(threshold: float, x: Floats, y: Floats) -> Floats:
+    """The first checkpoint at which each lane is at the threshold or above; else infinity."""
+    there = y >= threshold
     return np.where(there.any(axis=1), x[there.argmax(axis=1)], np.inf)
 
 

@@ -8,10 +8,9 @@ import numpy as np
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.stats import means, signs
 from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
-from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures
-from blindtrial_eval.stats.standings import Evidence, find_disagreement, standings
+from blindtrial_eval.stats.scores import Flags, Floats, TaskScores, fill_failures
+from blindtrial_eval.stats.standings import Evidence, standings
 
-FailureScores = Mapping[str, float | None]
 Scales = Mapping[str, Sequence[float] | None]
 
 
@@ -22,7 +21,7 @@ def rank_tasks(
     baselines: Collection[str] = (),
     by: By = "copeland",
     claims: bool = True,
-    failure_scores: FailureScores | None = None,
+    failure_scores: Mapping[str, float | None] | None = None,
     scales: Scales | None = None,
     lower_is_better: bool = False,
     caps_failures: bool = True,
@@ -36,8 +35,8 @@ def rank_tasks(
     """
     if by not in ("copeland", "mean"):
         raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
-    if not names:
-        return {**standings(_no_evidence(lower_is_better), (), by, claims), "tasks": {}}
+    if not names:  # an empty board is made like any other, from one lane that nobody played
+        tasks = {"": TaskScores(np.empty((0, 1)), np.zeros(1, dtype=np.int64), ["0"])}
     wins = {name: signs.count_wins(task, lower_is_better) for name, task in tasks.items()}
     voters = np.array([caps_failures and name not in baselines for name in names])
     filled = {
@@ -46,11 +45,26 @@ def rank_tasks(
     }
 
     def board(averaged: Mapping[str, Floats]) -> Standings:
-        chosen = {name: tasks[name] for name in averaged}
-        won = np.sum([wins[name] for name in chosen], axis=0)
-        evidence = _evidence(names, chosen, won, list(averaged.values()), lower_is_better)
+        """The standings on the tasks in `averaged`, which holds the scores that means are of."""
+        scores = list(averaged.values())
+        lanes = sum(tasks[name].lanes for name in averaged)
+        won = np.sum([wins[name] for name in averaged], axis=0)
+        evidence = Evidence(
+            names=names,
+            test="sign",
+            lower_is_better=lower_is_better,
+            lanes=np.full(len(names), lanes),
+            failed=np.sum([tasks[name].failed().sum(axis=1) for name in averaged], axis=0),
+            wins=won,
+            meetings=np.full_like(won, lanes),
+            p_better=signs.chance_of_at_least(won, won.T),
+            means=means.means(scores),
+            mean_margins=means.mean_margins(scores),
+            difference_margins=means.difference_margins(scores),
+        )
         result = standings(evidence, baselines, by, claims)
-        result["disagreement"] = _disagreement(result, names, chosen, averaged)
+        if found := result["disagreement"]:
+            _add_drivers(found, evidence, tasks, averaged)
         return result
 
     if len(tasks) == 1:
@@ -67,8 +81,7 @@ def _fill(
         return scores
     worse = np.fmax if lower_is_better else np.fmin
     worst = worse.reduce(scores[voters], axis=0, initial=failure_score)
-    filled = fill_failures(scores, failure_score)
-    return np.where(np.isnan(scores), worst, filled)
+    return np.where(np.isnan(scores), worst, fill_failures(scores, failure_score))
 
 
 def _scale(tasks: Mapping[str, Floats], scales: Scales, by: By) -> dict[str, Floats] | None:
@@ -89,56 +102,22 @@ def _scale(tasks: Mapping[str, Floats], scales: Scales, by: By) -> dict[str, Flo
     return scaled
 
 
-def _evidence(
-    names: Sequence[str],
-    tasks: Mapping[str, TaskScores],
-    wins: Counts,
-    averaged: Sequence[Floats],
-    lower_is_better: bool,
-) -> Evidence:
-    lanes = sum(task.lanes for task in tasks.values())
-    return Evidence(
-        names=names,
-        test="sign",
-        lower_is_better=lower_is_better,
-        lanes=np.full(len(names), lanes),
-        failed=np.sum([task.failed().sum(axis=1) for task in tasks.values()], axis=0),
-        wins=wins,
-        meetings=np.full_like(wins, lanes),
-        p_better=signs.chance_of_at_least(wins, wins.T),
-        means=means.means(averaged),
-        mean_margins=means.mean_margins(averaged),
-        difference_margins=means.difference_margins(averaged),
-    )
-
-
-def _no_evidence(lower_is_better: bool) -> Evidence:
-    nobody = TaskScores(np.empty((0, 1)), np.zeros(1, dtype=np.int64), ["0"])
-    wins = np.empty((0, 0), dtype=np.int64)
-    return _evidence([], {"": nobody}, wins, [nobody.values], lower_is_better)
-
-
-def _disagreement(
-    board: Standings,
-    names: Sequence[str],
+def _add_drivers(
+    found: Disagreement,
+    evidence: Evidence,
     tasks: Mapping[str, TaskScores],
     averaged: Mapping[str, Floats],
-) -> Disagreement | None:
-    sign = -1 if board["lower_is_better"] else 1
-    if (found := find_disagreement(board)) is None:
-        return None
-    winner, mean_leader = names.index(found["copeland_favours"]), names.index(found["mean_favours"])
+) -> None:
+    """Name the tasks, or on one task the lanes, to which the better mean is owed."""
+    sign = -1 if evidence.lower_is_better else 1
+    ahead, behind = map(evidence.names.index, (found["mean_favours"], found["copeland_favours"]))
     with np.errstate(all="ignore"):
-        leads = [sign * (task[mean_leader] - task[winner]) for task in averaged.values()]
-        if len(tasks) > 1:
-            labels: Sequence[str] = list(tasks)
-            drivers = means.drivers(np.array([lead.mean() for lead in leads]))
+        leads = {name: sign * (task[ahead] - task[behind]) for name, task in averaged.items()}
+        if len(leads) > 1:
+            found["driven_by"] = "tasks"
+            labels: Sequence[str] = list(leads)
+            drivers = means.drivers(np.array([lead.mean() for lead in leads.values()]))
         else:
-            labels = next(iter(tasks.values())).lane_names
-            drivers = means.drivers(leads[0])
-    return {
-        **found,
-        "driven_by": "tasks" if len(tasks) > 1 else "lanes",
-        "drivers": [labels[i] for i in drivers[:6]],
-        "driver_count": len(drivers),
-    }
+            [(name, lead)] = leads.items()
+            labels, drivers = tasks[name].lane_names, means.drivers(lead)
+    found["drivers"], found["driver_count"] = [labels[i] for i in drivers[:6]], len(drivers)

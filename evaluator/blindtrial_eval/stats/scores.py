@@ -139,8 +139,5 @@ def _side_by_side(scores: Mapping[str, Mapping[str, ArrayLike]], task: str) -> T
                 f"are {array.shape} and {arrays[model].shape}."
             )
         values[row] = array if array.shape[1] == trials else np.nan
-    return TaskScores(
-        values.reshape(len(arrays), -1),
-        np.arange(lanes, dtype=np.int64) * trials,
-        [str(lane) for lane in range(lanes)],
-    )
+    starts = np.arange(lanes, dtype=np.int64) * trials
+    return TaskScores(values.reshape(len(arrays), -1), starts, list(map(str, range(lanes))))

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -59,8 +59,10 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
     placed = [row[entry["name"]] for entry in entries]
     a, b = np.array(placed + others, dtype=np.int64)[np.array(np.triu_indices(len(names), 1))]
     apart = is_baseline[b]
-    wins = evidence.wins[np.ix_(placed, placed)]
-    winner = _condorcet_winner(wins)
+    cycles = _cycles(evidence.wins[np.ix_(placed, placed)])
+    # A Condorcet winner has a majority against every rival, which is a full Copeland score.
+    rivals = len(entries) - 1
+    winners = (entry["name"] for entry in entries if entry["copeland"] == rivals > 0)
     return {
         "by": by,
         "test": evidence.test,
@@ -72,35 +74,31 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
         "pairs": _pairs(evidence, a[~apart], b[~apart], p_holm if claims else None),
         "baselines": [describe(i) for i in others],
         "baseline_pairs": _pairs(evidence, a[apart], b[apart], p_holm if claims else None),
-        "condorcet_winner": None if winner is None else entries[winner]["name"],
-        "cycles": [[entries[i]["name"] for i in cycle] for cycle in _cycles(wins)],
-        "disagreement": None,
+        "condorcet_winner": next(winners, None),
+        "cycles": [[entries[i]["name"] for i in cycle] for cycle in cycles],
+        "disagreement": _disagreement(entries, evidence.lower_is_better),
     }
 
 
-def find_disagreement(board: Standings) -> Disagreement | None:
+def _disagreement(entries: Sequence[Entry], lower_is_better: bool) -> Disagreement | None:
     """The highest entry that Copeland puts above a rival with a better mean, and that rival."""
-    sign = -1 if board["lower_is_better"] else 1
+    sign = -1 if lower_is_better else 1
     known = [
         (entry["name"], (entry["copeland"], entry["win_share"] or 0), sign * entry["mean"])
-        for entry in board["entries"]
+        for entry in entries
         if entry["mean"] is not None
     ]
-    pairs = (
-        (winner, mean_leader)
-        for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True)
-        for mean_leader, other_votes, other_mean in known
-        if votes > other_votes and mean < other_mean
-    )
-    if (pair := next(pairs, None)) is None:
-        return None
-    return {
-        "copeland_favours": pair[0],
-        "mean_favours": pair[1],
-        "driven_by": "lanes",
-        "drivers": [],
-        "driver_count": 0,
-    }
+    for winner, votes, mean in sorted(known, key=lambda own: own[1], reverse=True):
+        for rival, rival_votes, rival_mean in known:
+            if votes > rival_votes and mean < rival_mean:
+                return {
+                    "copeland_favours": winner,
+                    "mean_favours": rival,
+                    "driven_by": "lanes",
+                    "drivers": [],
+                    "driver_count": 0,
+                }
+    return None
 
 
 def _correct(p_better: Floats, is_baseline: np.ndarray) -> Floats:
@@ -117,8 +115,11 @@ def _entries(
     evidence: Evidence, voters: np.ndarray, competitors: list[Competitor], by: By
 ) -> list[Entry]:
     among = np.ix_(voters, voters)
-    copeland = _copeland(evidence.wins[among]).tolist()
-    shares = _win_shares(evidence.wins[among], evidence.meetings[among])
+    wins = evidence.wins[among]
+    # A point for each rival that an entry wins more lanes against, and a half for a draw.
+    drawn = (wins == wins.T).sum(axis=1) - 1
+    copeland = ((wins > wins.T).sum(axis=1) + drawn / 2).tolist()
+    shares = _win_shares(wins, evidence.meetings[among])
     mean_places = _places([_merit_by_mean(evidence, i) for i in voters])
     places = mean_places if by == "mean" else _places(list(zip(copeland, shares, strict=True)))
     all_have_means = all(competitor["mean"] is not None for competitor in competitors)
@@ -175,40 +176,22 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         difference_interval = finite_or_none(spread)
         if evidence.test == "sign":
             win_interval = signs.win_intervals(wins, losses).round(4).tolist()
-    columns = zip(
-        *(column.tolist() for column in (names[a], names[b], wins, ties, losses)),
-        p,
-        significant,
-        adjusted,
-        ((wins + ties / 2) / met).round(4).tolist(),
-        win_interval,
-        finite_or_none(difference),
-        difference_interval,
-        strict=True,
-    )
-    return [
-        {
-            "a": pair[0],
-            "b": pair[1],
-            "wins": pair[2],
-            "ties": pair[3],
-            "losses": pair[4],
-            "p": pair[5],
-            "significant": pair[6],
-            "p_holm": pair[7],
-            "win_share": pair[8],
-            "win_interval": pair[9],
-            "mean_difference": pair[10],
-            "difference_interval": pair[11],
-        }
-        for pair in columns
-    ]
-
-
-def _copeland(wins: Counts) -> Floats:
-    """A point for each rival that an entry wins more lanes against, and a half for a draw."""
-    drawn = (wins == wins.T).sum(axis=1) - 1
-    return np.asarray((wins > wins.T).sum(axis=1) + drawn / 2)
+    columns = {
+        "a": names[a].tolist(),
+        "b": names[b].tolist(),
+        "wins": wins.tolist(),
+        "ties": ties.tolist(),
+        "losses": losses.tolist(),
+        "p": p,
+        "significant": significant,
+        "p_holm": adjusted,
+        "win_share": ((wins + ties / 2) / met).round(4).tolist(),
+        "win_interval": win_interval,
+        "mean_difference": finite_or_none(difference),
+        "difference_interval": difference_interval,
+    }
+    rows = zip(*columns.values(), strict=True)
+    return cast(list[Pair], [dict(zip(columns, row, strict=True)) for row in rows])
 
 
 def _places(merits: Sequence[Any]) -> list[int]:
@@ -219,12 +202,6 @@ def _places(merits: Sequence[Any]) -> list[int]:
     """
     ascending = sorted(merits)
     return [1 + len(merits) - bisect_right(ascending, merit) for merit in merits]
-
-
-def _condorcet_winner(wins: Counts) -> int | None:
-    """The entry with a majority against every rival, if it has any rivals."""
-    winners = np.flatnonzero((wins > wins.T).sum(axis=1) == len(wins) - 1)
-    return int(winners[0]) if len(wins) > 1 and len(winners) else None
 
 
 def _cycles(wins: Counts) -> list[list[int]]:

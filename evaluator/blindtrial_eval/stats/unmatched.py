@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from blindtrial_eval.stats import means
 from blindtrial_eval.stats.result import By, Ranking
 from blindtrial_eval.stats.scores import Floats, check_field_size, exact_mean, fill_failures
-from blindtrial_eval.stats.standings import Evidence, find_disagreement, standings
+from blindtrial_eval.stats.standings import Evidence, standings
 
 # Up to this many runs of two agents together, p is exact, with ties too.
 EXACT_UP_TO = 50
@@ -57,9 +57,7 @@ def rank_unmatched(
             np.broadcast_arrays(variances[:, None], variances), [counts[:, None], counts]
         ),
     )
-    board = standings(evidence, baselines, by, claims=True)
-    board["disagreement"] = find_disagreement(board)
-    return {**board, "tasks": {}}
+    return {**standings(evidence, baselines, by, claims=True), "tasks": {}}
 
 
 def mann_whitney(a: Floats, b: Floats) -> tuple[float, float]:

@@ -36,8 +36,8 @@ def roles_of(
     sheet: Sheet, options: TableOptions, notes: list[str]
 ) -> tuple[int | None, list[int], list[int]]:
     """The column of agents (in a long table), the columns of scores, and those naming trials."""
-    agent = _chosen(sheet, options.agent_column, AGENT_COLUMNS)
-    score = _chosen(sheet, options.score_column, SCORE_COLUMNS)
+    agent = sheet.column(name) if (name := options.agent_column) else sheet.find(*AGENT_COLUMNS)
+    score = sheet.column(name) if (name := options.score_column) else sheet.find(*SCORE_COLUMNS)
     if agent is not None and score is None and not options.agent_column and _numeric(sheet, agent):
         agent = None  # A wide table, one of whose agents is called "model".
     special = [sheet.column(name) for name in (options.group, options.checkpoint) if name]
@@ -48,11 +48,8 @@ def roles_of(
     )
     rest = [i for i in free if i not in keys]
     if agent is None and not options.score_column:
-        if (
-            rest
-            and not options.trial_columns
-            and _names_trials(sheet, rest[0], keys, options, notes)
-        ):
+        may_name_trials = rest and not options.trial_columns
+        if may_name_trials and _names_trials(sheet, rest[0], keys, options, notes):
             keys = sorted([*keys, rest.pop(0)])
         return None, _agent_columns(sheet, rest, notes), keys
     if score is None and len(rest) != 1:
@@ -92,10 +89,6 @@ def _agent_columns(sheet: Sheet, columns: list[int], notes: list[str]) -> list[i
                 "write 'failed'."
             )
     return agents
-
-
-def _chosen(sheet: Sheet, given: str | None, usual: Sequence[str]) -> int | None:
-    return sheet.column(given) if given else sheet.find(*usual)
 
 
 def _numeric(sheet: Sheet, column: int) -> bool:

@@ -12,6 +12,7 @@ TRIAL_COLUMNS = (
     *("task", "game", "env", "environment", "dataset", "problem", "instance", "theta", "lane"),
     *(*REPEAT_COLUMNS, "id"),
 )
+KNOWN_COLUMNS = *AGENT_COLUMNS, *SCORE_COLUMNS, *TRIAL_COLUMNS
 # What a competition's export says of an entry, beside its scores.
 ENTRY_COLUMNS = ("play", "own_lanes")
 BLANKS = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "–", "—"}

@@ -48,10 +48,7 @@ def fold(name: str) -> str:
 
 def roster_of(sheet: Sheet) -> list[Student]:
     """Read the sheet with `expect=ROSTER_COLUMNS`. Other columns are ignored."""
-    columns = {
-        "student_id": _column(sheet, _ID_COLUMNS),
-        "team": _column(sheet, _TEAM_COLUMNS),
-    }
+    columns = {"student_id": _column(sheet, _ID_COLUMNS), "team": _column(sheet, _TEAM_COLUMNS)}
     if not 0 < len(sheet.rows) <= MAX_STUDENTS:
         raise InputError(
             f"{sheet.source} lists {len(sheet.rows):,} students; expected 1 to {MAX_STUDENTS:,}."
@@ -102,12 +99,9 @@ def _check_layout(sheet: Sheet, team: int) -> None:
 
 
 def _fault_in(key: str, cell: str) -> str | None:
-    if not cell:
-        return "is blank; give every student an id and a team, or remove the row"
-    if _PLACEHOLDER.fullmatch(cell):
-        return (
-            f"{cell!r} looks like a blank; give every student an id and a team, or remove the row"
-        )
+    if not cell or _PLACEHOLDER.fullmatch(cell):
+        blank = f"{cell!r} looks like a blank" if cell else "is blank"
+        return f"{blank}; give every student an id and a team, or remove the row"
     if key == "student_id" and _ROUNDED.fullmatch(cell):
         return f"a spreadsheet has rounded this id to {cell}; format the column as text"
     if key == "student_id" and re.fullmatch(r"\w*\d\w*( ?[,;&] ?\w*\d\w*)+", cell):

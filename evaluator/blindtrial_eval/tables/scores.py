@@ -10,22 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.files.numerals import NumeralError, is_number, read_numbers, without_spread
+from blindtrial_eval.files.numerals import is_number, read_numbers, without_spread
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.files.sheets import Sheet, plain_name, read_sheet
 from blindtrial_eval.tables.columns import TableOptions, roles_of
-from blindtrial_eval.tables.labels import (
-    AGENT_COLUMNS,
-    BLANKS,
-    NO_SCORE,
-    SCORE_COLUMNS,
-    TRIAL_COLUMNS,
-)
+from blindtrial_eval.tables.labels import BLANKS, KNOWN_COLUMNS, NO_SCORE, SCORE_COLUMNS
 from blindtrial_eval.tables.trials import (
     Trial,
-    TrialColumns,
+    Unit,
     check_row_numbers,
-    column_names,
     trial_columns_of,
     trials_of,
 )
@@ -43,7 +36,7 @@ class NamedScores:
 
 def open_table(path: str | Path, options: TableOptions) -> Sheet:
     given = [options.agent_column, options.score_column, options.group, options.checkpoint]
-    expected = [*AGENT_COLUMNS, *SCORE_COLUMNS, *TRIAL_COLUMNS, *options.trial_columns]
+    expected = [*KNOWN_COLUMNS, *options.trial_columns]
     sheet = read_sheet(path, expect=[*expected, *filter(None, given)])
     unnamed = sheet.index is None and sheet.header[0] and sheet.find(*expected) is None
     names = [name for name in sheet.header[1:] if name.lower() not in NO_SCORE]
@@ -57,15 +50,9 @@ def open_table(path: str | Path, options: TableOptions) -> Sheet:
 
 def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
     scores = NamedScores()
-    groupings = []
-    for sheet in sheets:
-        if not sheet.rows:
-            raise InputError(f"{sheet.source} has a header but no scores.")
-        naming = _read(sheet, options, scores, alone=len(sheets) == 1)
-        if naming.inferred:
-            groupings.append((column_names(sheet, naming.group), column_names(sheet, naming.inner)))
-    if groupings:
-        _choose_unit(scores, *groupings[0])
+    units = [_read(sheet, options, scores, alone=len(sheets) == 1) for sheet in sheets]
+    if inferred := next(filter(None, units), None):
+        _choose_unit(scores, *inferred)
     spellings: dict[str, str] = {}
     for name in scores.agents:
         if (first := spellings.setdefault(name.casefold(), name)) != name:
@@ -102,7 +89,10 @@ def _choose_unit(scores: NamedScores, unit: str, repeat: str) -> None:
         }
 
 
-def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool) -> TrialColumns:
+def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool) -> Unit | None:
+    """Add a table to `scores`. Return its unit, if that had to be inferred."""
+    if not sheet.rows:
+        raise InputError(f"{sheet.source} has a header but no scores.")
     agent, columns, keys = roles_of(sheet, options, scores.notes)
     if not keys and not options.group:
         check_row_numbers(sheet, options, scores.notes, pairs_rows=alone and agent is None)
@@ -125,7 +115,7 @@ def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool)
                     "--group for groups of them, --checkpoint for points of a learning curve."
                 )
             own[trial] = next(values)
-    return naming
+    return naming.inferred
 
 
 def _agent_name(sheet: Sheet, column: int, agents: int) -> str:
@@ -159,11 +149,9 @@ def _values(
     texts = [cells[i] for i in scored]
     if all(text.endswith("%") for text in texts):
         texts = [text[:-1].strip() for text in texts]
-    try:
-        numbers = read_numbers(texts, sheet.separator, options.decimal)
-    except NumeralError as error:
-        hint = " Or pass --decimal." if error.ambiguous else ""
-        raise InputError(f"{where(scored[error.position])}: {error}{hint}") from None
+    numbers = read_numbers(
+        texts, sheet.separator, options.decimal, lambda i: where(scored[i]), " Or pass --decimal."
+    )
     values = [math.nan] * len(cells)
     for position, value in zip(scored, numbers, strict=True):
         values[position] = value

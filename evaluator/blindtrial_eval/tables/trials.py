@@ -23,16 +23,20 @@ class Trial(NamedTuple):
         return name if self.checkpoint is None else f"{name} at checkpoint {self.checkpoint:g}"
 
 
+# In words, the columns that name a lane and those that repeat within it: ("game", "seed").
+Unit = tuple[str, str]
+
+
 class TrialColumns(NamedTuple):
     """The columns that name a union's task, a lane of several trials, and each trial.
 
-    The `group` is `inferred` if neither the user nor our own export said what it is.
+    The unit is `inferred` if neither the user nor our own export said what the `group` is.
     """
 
     task: int | None
     group: list[int]
     inner: list[int]
-    inferred: bool = False
+    inferred: Unit | None = None
 
 
 def trial_columns_of(
@@ -52,18 +56,19 @@ def trial_columns_of(
     if group is not None:
         return TrialColumns(task, [group], [key for key in others if key != group])
     if not options.pool and (repeats := _repeats(sheet, others)):
-        if outer := [key for key in others if key not in repeats]:
-            return TrialColumns(task, outer, repeats, inferred=True)
+        outer = [key for key in others if key not in repeats]
         # Curves and unmatched runs are compared within one task, so they pool nothing.
-        if task is not None and not (
-            options.names_tasks or options.checkpoint or options.unmatched
-        ):
-            return TrialColumns(None, [task], repeats, inferred=True)
+        keeps_tasks = options.names_tasks or options.checkpoint or options.unmatched
+        if not outer and task is not None and not keeps_tasks:
+            outer, task = [task], None
+        if outer:
+            unit = _column_names(sheet, outer), _column_names(sheet, repeats)
+            return TrialColumns(task, outer, repeats, inferred=unit)
     if len(others) > 1 or (task is not None and _repeats(sheet, others) and not options.checkpoint):
         named = others if len(others) > 1 else keys
         advice = f" If they are repeats within one {sheet.header[named[0]]}, pass --group."
         notes.append(
-            f"Each {column_names(sheet, named)} counts as an independent lane."
+            f"Each {_column_names(sheet, named)} counts as an independent lane."
             + ("" if options.pool else advice)
         )
     return TrialColumns(task, [], others)
@@ -85,7 +90,7 @@ def _repeats(sheet: Sheet, keys: list[int]) -> list[int]:
     return [key for key in keys if key in repeats]
 
 
-def column_names(sheet: Sheet, columns: list[int]) -> str:
+def _column_names(sheet: Sheet, columns: list[int]) -> str:
     return " and ".join(sheet.header[column] or "index" for column in columns)
 
 
@@ -95,8 +100,7 @@ def trials_of(
     task, group, inner, inferred = naming
     checkpoints: Sequence[float | None] = [None] * len(sheet.rows)
     if options.checkpoint:
-        column = sheet.column(options.checkpoint)
-        checkpoints = [row[0] for row in sheet.numbers([column], options.decimal)]
+        checkpoints = sheet.numbers(sheet.column(options.checkpoint), options.decimal)
     for column in [*group, *inner] if task is None else [task, *group, *inner]:
         # A failed lane may be one row with no trial, and an export's task may have any name.
         may_be_blank = bool(group) and not inferred and column in inner

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files import sheets
-from blindtrial_eval.files.sheets import csv_text, parse_sheet, read_sheet, write_sheet
+from blindtrial_eval.files.sheets import csv_text, parse_sheet, read_sheet
 
 PLAIN = "game,a,b\npong,1234.5,-2\nqbert,0.25,3\n"
 SAME = {
@@ -36,7 +36,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
     sheet = parse_sheet(SAME[form])
     assert sheet.header == ["game", "a", "b"]
     assert [row.cells[0] for row in sheet.rows] == ["pong", "qbert"]
-    assert sheet.numbers([1, 2]) == [[1234.5, -2], [0.25, 3]]
+    assert (sheet.numbers(1), sheet.numbers(2)) == ([1234.5, 0.25], [-2, 3])
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_a_table_reads_the_same_however_it_was_saved(form):
 )
 def test_a_single_column(text):
     sheet = parse_sheet(text)
-    assert (sheet.header, sheet.numbers([0])) == (["force"], [[0.001], [2]])
+    assert (sheet.header, sheet.numbers(0)) == (["force"], [0.001, 2])
 
 
 def test_a_roster_keeps_zeros_blanks_and_line_numbers():
@@ -86,12 +86,12 @@ def test_a_roster_keeps_zeros_blanks_and_line_numbers():
 def test_a_fault_is_named_by_its_place(text, message):
     with pytest.raises(InputError, match=message):
         sheet = parse_sheet(text)
-        sheet.numbers([sheet.column("a")])
+        sheet.numbers(sheet.column("a"))
 
 
 def test_the_decimal_mark_can_be_given():
     sheet = parse_sheet("t;a\nx;1.250\n")
-    assert (sheet.numbers([1], "."), sheet.numbers([1], ",")) == ([[1.25]], [[1250]])
+    assert (sheet.numbers(1, "."), sheet.numbers(1, ",")) == ([1.25], [1250])
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
@@ -119,11 +119,6 @@ def test_written_names_are_no_formulas_and_read_back_the_same(written):
         assert name[0] not in "=+-@"
         assert score == "-1.5"
     assert [row.cells[0] for row in parse_sheet(text, expect=["team"]).rows] == written
-
-
-def test_a_saved_sheet_is_marked_as_utf8(tmp_path):
-    write_sheet(tmp_path / "t.csv", ["team", "mean"], [["Émile", None]])
-    assert (tmp_path / "t.csv").read_bytes() == "\ufeffteam,mean\nÉmile,\n".encode()
 
 
 @given(st.text("ab1.,;|#\"' \t\r\n-", max_size=40))

@@ -6,7 +6,7 @@ import pytest
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.reports import figures
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 from blindtrial_eval.stats.curves import Curves
 
 AWKWARD = ["<script>alert(1)</script>", r"$\nosuch{$", "_hidden", "强化学习"]

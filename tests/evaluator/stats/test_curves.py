@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.reports.curves import describe_curves
+from blindtrial_eval.reports.summaries import describe_curves
 from blindtrial_eval.stats.curves import Curves
 
 X = np.array([10.0, 20, 30, 40])

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.reports.ranking import small_stage_warning
+from blindtrial_eval.reports.summaries import small_stage_warning
 from blindtrial_eval.stats.power import (
     chance_to_separate,
     fewest_lanes,

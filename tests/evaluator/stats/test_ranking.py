@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from scipy import stats
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 from blindtrial_eval.stats.result import Ranking
 from tests.support.rankings import column, counts, find_pair, rank_one
 

@@ -1,16 +1,20 @@
-"""A ranking with its `summary` and `notes` in plain words.
+"""Writes the `summary` and `notes` of a ranking, or of a comparison of curves, in plain words.
 
 >>> board = rank({"fast": {"car": [3, 5, 4, 6, 9, 7]}, "slow": {"car": [1, 2, 3, 4, 5, None]}})
 >>> board["summary"]
 'fast beats slow.'
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from blindtrial_eval.files.phrases import count, listing
+from blindtrial_eval.reports.wording import number
+from blindtrial_eval.stats.curves import CurveComparison, CurveLike, compare_curves
 from blindtrial_eval.stats.power import fewest_lanes
 from blindtrial_eval.stats.ranking import Scales, rank_tasks
 from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
@@ -140,3 +144,44 @@ def _disagreement_note(found: Disagreement) -> str:
         f"Averaging and Copeland disagree: Copeland puts {behind} above {ahead}, but {ahead} "
         f"has the better mean.{cause}"
     )
+
+
+def describe_curves(curves: Mapping[str, CurveLike], **options: Any) -> CurveComparison:
+    """The options are those of `compare_curves`."""
+    result = compare_curves(curves, **options)
+    result["summary"] = _curves_summary(result)
+    failing = [name for name in sorted(curves) if np.isnan(curves[name].y).any()]
+    if failing and options.get("failure_score") is None:
+        result["notes"].append(
+            f"Lanes of {listing(failing)} have gaps. "
+            "With no failure score, those checkpoints have no mean and no test."
+        )
+    return result
+
+
+def _curves_summary(result: CurveComparison) -> str:
+    pairs, sentences = result["pairs"], []
+    for pair in pairs[:6]:
+        a, b, better = pair["a"], pair["b"], pair["better"]
+        for name, rival in ((a, b), (b, a)):
+            if stretches := _stretches(better, result["checkpoints"], name):
+                sentences.append(f"{name} is ahead of {rival} {listing(stretches)}.")
+            if pair["sooner"] == name:
+                threshold = number(result["threshold"])
+                sentences.append(f"{name} reaches {threshold} sooner than {rival}.")
+        if not better[-1]:
+            when = "at the end" if any(better) else "at any checkpoint"
+            sentences.append(f"{a} and {b} are not separated {when}.")
+    if len(pairs) > 6:
+        sentences.append(f"That is 6 of the {len(pairs):,} pairs.")
+    return " ".join(sentences)
+
+
+def _stretches(better: Sequence[str | None], x: Sequence[float], name: str) -> list[str]:
+    found = []
+    for winner, run in groupby(range(len(x)), key=lambda i: better[i]):
+        if winner == name:
+            points = list(run)
+            end = "the end" if points[-1] == len(x) - 1 else number(x[points[-1]])
+            found.append(f"from {number(x[points[0]])} to {end}" if points[1:] else f"at {end}")
+    return found
