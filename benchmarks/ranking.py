@@ -13,7 +13,7 @@ from itertools import combinations
 
 import numpy as np
 
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 
 
 def field(entries: int, lanes: int) -> np.ndarray:

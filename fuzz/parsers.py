@@ -124,7 +124,7 @@ def competition_json(folder: Path) -> Target:
 
 
 def theta_table(folder: Path) -> Target:
-    from blindtrial_eval.spec.table_file import read_table
+    from blindtrial_eval.spec.theta_table import read_table
 
     use, path = _competition_user(), folder / "input.csv"
 

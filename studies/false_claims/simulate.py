@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 
 
 class Setting(NamedTuple):

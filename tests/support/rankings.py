@@ -1,6 +1,6 @@
 """Short ways to make and read rankings."""
 
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 
 
 def rank_one(scores, **options):

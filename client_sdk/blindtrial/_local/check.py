@@ -7,7 +7,7 @@ from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.tryout import stale_attributes
 from blindtrial_eval.protocol.duration import describe_duration, most_steps
 from blindtrial_eval.protocol.task import task_to_json
-from blindtrial_eval.reports.ranking import small_stage_warning
+from blindtrial_eval.reports.summaries import small_stage_warning
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.limits import (

@@ -8,8 +8,7 @@ import numpy as np
 
 from blindtrial._local.compare_sources import Sources, collect, curves_of
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_eval.reports.curves import describe_curves
-from blindtrial_eval.reports.ranking import describe_ranking
+from blindtrial_eval.reports.summaries import describe_curves, describe_ranking
 from blindtrial_eval.stats.curves import CurveComparison
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import By, Ranking

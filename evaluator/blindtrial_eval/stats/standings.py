@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import numpy as np
 
@@ -176,22 +176,35 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         difference_interval = finite_or_none(spread)
         if evidence.test == "sign":
             win_interval = signs.win_intervals(wins, losses).round(4).tolist()
-    columns = {
-        "a": names[a].tolist(),
-        "b": names[b].tolist(),
-        "wins": wins.tolist(),
-        "ties": ties.tolist(),
-        "losses": losses.tolist(),
-        "p": p,
-        "significant": significant,
-        "p_holm": adjusted,
-        "win_share": ((wins + ties / 2) / met).round(4).tolist(),
-        "win_interval": win_interval,
-        "mean_difference": finite_or_none(difference),
-        "difference_interval": difference_interval,
-    }
-    rows = zip(*columns.values(), strict=True)
-    return cast(list[Pair], [dict(zip(columns, row, strict=True)) for row in rows])
+    columns = zip(
+        *(column.tolist() for column in (names[a], names[b], wins, ties, losses)),
+        p,
+        significant,
+        adjusted,
+        ((wins + ties / 2) / met).round(4).tolist(),
+        win_interval,
+        finite_or_none(difference),
+        difference_interval,
+        strict=True,
+    )
+    # Spelt out, because this is much quicker than `dict(zip(...))` for millions of pairs.
+    return [
+        {
+            "a": pair[0],
+            "b": pair[1],
+            "wins": pair[2],
+            "ties": pair[3],
+            "losses": pair[4],
+            "p": pair[5],
+            "significant": pair[6],
+            "p_holm": pair[7],
+            "win_share": pair[8],
+            "win_interval": pair[9],
+            "mean_difference": pair[10],
+            "difference_interval": pair[11],
+        }
+        for pair in columns
+    ]
 
 
 def _places(merits: Sequence[Any]) -> list[int]:

@@ -12,7 +12,7 @@ from fastapi import File, Response, UploadFile
 
 from blindtrial_envs.errors import InputError, RefusedError, SpecError
 from blindtrial_eval.spec.reading import fill_tables, parse_toml
-from blindtrial_eval.spec.table_file import read_table
+from blindtrial_eval.spec.theta_table import read_table
 from blindtrial_server.usecases.competitions import create_competition
 from blindtrial_server.web.forms import Text, text_of
 from blindtrial_server.web.page_request import Organizer, go_to, page_router

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from blindtrial import InputError, compare
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 from blindtrial_eval.terminal.rankings import print_ranking
 from tests.support.commands import blindtrial
 from tests.support.organizing import cli

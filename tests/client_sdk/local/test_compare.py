@@ -5,7 +5,7 @@ import pytest
 import blindtrial
 from blindtrial import InputError, compare, compare_curves
 from blindtrial_eval.files.sheets import csv_text
-from blindtrial_eval.reports.ranking import rank
+from blindtrial_eval.reports.summaries import rank
 from blindtrial_eval.stats.curves import Curves
 from tests.support.rankings import column, counts, find_pair
 from tests.support.shared import shared

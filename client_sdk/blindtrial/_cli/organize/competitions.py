@@ -24,7 +24,7 @@ def create(server: Server, file: CompetitionFile) -> None:
     """Create a competition on a server."""
     from blindtrial_eval.protocol.duration import describe_duration
     from blindtrial_eval.protocol.task import task_from_json
-    from blindtrial_eval.reports.ranking import small_stage_warning
+    from blindtrial_eval.reports.summaries import small_stage_warning
 
     competition = server.client.create(file)
     lanes = competition["stages"]["test"]["lanes"] * len(competition["tasks"])
