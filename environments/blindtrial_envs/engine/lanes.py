@@ -62,7 +62,8 @@ class Lanes:
         self.arrays = arrays = records.make_arrays(domain, rules, keys, thetas)
         self.curves, self.probes = arrays.curves, arrays.probes
         self._lanes = arrays.lanes
-        self._changing = (arrays.lanes, arrays.scores, arrays.curves, arrays.probes)
+        changing = arrays.lanes, arrays.scores, arrays.curves, arrays.probes
+        self._changing: tuple[NDArray[Any], ...] = changing
         self._loop = partial(_compiled_step(domain), *arrays)
         self._actions, self._observations = domain.action_layout, domain.observation_layout
         self._action_form = (self.count, *self._actions.shape), self._actions.dtype
