@@ -5,7 +5,7 @@ import platform
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -63,15 +63,27 @@ class Sandbox:
             hidden=covered,
         )
 
-    def command(self, folder: Path, limits: Limits) -> list[str]:
-        """bubblewrap and its flags, to be followed by more flags or by a program."""
-        mounts = [*self.mounts, Mount(str(folder.resolve()), AGENT_FOLDER)]
+    def with_folders(self, on_path: Iterable[Path], others: Iterable[Path] = ()) -> Self:
+        """Also show these, read-only and under their own names. Python imports from `on_path`."""
+        imported = [str(folder.absolute()) for folder in on_path]
+        names = [*imported, *(str(folder.absolute()) for folder in others)]
+        mounts = (Mount(str(Path(name).resolve()), name) for name in dict.fromkeys(names))
+        return replace(
+            self, python_path=(*self.python_path, *imported), mounts=(*self.mounts, *mounts)
+        )
+
+    def command(self, folder: Path | None, limits: Limits) -> list[str]:
+        """bubblewrap and its flags, to be followed by more flags or by a program.
+
+        Without --die-with-parent, which means the parent's thread: the first process sees to that.
+        """
+        mounts = [*self.mounts, *([Mount(str(folder.resolve()), AGENT_FOLDER)] if folder else [])]
         files = mount_flags(mounts, self.hidden)
         start = [self.bwrap]
         if self.setpriv:
             # Started by root, an agent would be root to the kernel. But another user may be unable
             # to reach the files, so an outer bubblewrap first lays them out.
-            start += ["--die-with-parent", *files, "--bind", "/proc", "/proc", "--dev", "/dev"]
+            start += [*files, "--bind", "/proc", "/proc", "--dev", "/dev"]
             start += ["--dir", _SCRATCH, "--ro-bind", self.bwrap, "/bwrap"]
             start += ["--ro-bind", self.setpriv, "/setpriv", "--chdir", "/", "/setpriv"]
             start += ["--reuid", _NOBODY, "--regid", _NOBODY, "--clear-groups", "--inh-caps=-all"]
@@ -81,9 +93,9 @@ class Sandbox:
             *start,
             *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
             *("--uid", _NOBODY, "--gid", _NOBODY, "--hostname", "sandbox"),
-            *("--die-with-parent", "--new-session", "--as-pid-1"),
+            *("--new-session", "--as-pid-1"),
             *("--size", str(limits.scratch_mb * MIB), "--tmpfs", _SCRATCH),
-            *files,
+            *("--dir", AGENT_FOLDER, *files),
             *_device_flags(),
             *("--proc", "/proc", "--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/"),
             "--clearenv",

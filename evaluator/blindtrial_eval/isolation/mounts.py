@@ -1,4 +1,4 @@
-"""Which of the host's files an agent sees: the system's programs, one Python, and some packages."""
+"""The host's files that a sandbox sees: the system's programs, one Python, and some packages."""
 
 import json
 import os
@@ -50,9 +50,9 @@ def ask_interpreter(python: str) -> Interpreter:
         version, *rest = json.loads(answer.stdout)
     except (OSError, subprocess.SubprocessError, ValueError, TypeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it does not answer as one"
-        raise SandboxUnavailable(f"{python} cannot be the agents' Python: {cause}.") from error
+        raise SandboxUnavailable(f"{python} cannot be the sandbox's Python: {cause}.") from error
     if version < [3, 11]:
-        raise SandboxUnavailable(f"The agents' Python must be 3.11 or later; {python} is older.")
+        raise SandboxUnavailable(f"The sandbox's Python must be 3.11 or later; {python} is older.")
     return Interpreter(*rest)
 
 

@@ -1,4 +1,4 @@
-"""One running sandbox: bytes go in and come out, for as long as the agent keeps to its limits."""
+"""One running sandbox: bytes go in and come out, for as long as its code keeps to its limits."""
 
 import ctypes
 import json
@@ -9,7 +9,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -33,14 +33,15 @@ _PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424  # the same on every machine
 class SandboxProcess:
     """Runs `program`: the words of a command, or the name of a module that calls `supervise`.
 
-    The constructor raises `SandboxUnavailable`, and returns before any of the agent's code can
+    It works in `folder`, read-only, and lives until it is closed or this process ends.
+    The constructor raises `SandboxUnavailable`, and returns before any of the foreign code can
     run. From `begin` on, whatever goes wrong is `AgentFailed`, to be passed through `explain`.
     """
 
     def __init__(
         self,
         sandbox: Sandbox,
-        folder: Path,
+        folder: Path | None,
         limits: Limits,
         program: list[str] | str,
         cancelled: Callable[[], bool] = lambda: False,
@@ -53,6 +54,7 @@ class SandboxProcess:
         self._unread = bytearray()
         self._ended: str | None = None
         self._killed: str | None = None
+        self._failed: AgentFailed | None = None
         self._closing = ExitStack()
         try:
             self.watchdog = Watchdog(self._start(sandbox, folder), limits)
@@ -65,10 +67,11 @@ class SandboxProcess:
         self._closing.callback(self.watchdog.close)
         self.output.clear()
         self._poll = select.poll()
-        for fd in (self._answers, self._prints, self._control.fileno()):
+        self._watched = {self._answers, self._prints, self._control.fileno()}
+        for fd in self._watched:
             self._poll.register(fd, select.POLLIN)
 
-    def _start(self, sandbox: Sandbox, folder: Path) -> int:
+    def _start(self, sandbox: Sandbox, folder: Path | None) -> int:
         """Return the id of the sandbox's first process, once that is ready."""
         with ExitStack() as theirs:
             stdin, self._steps = _pipe(theirs, self._closing)
@@ -121,11 +124,11 @@ class SandboxProcess:
         self._read_output()
 
     def close(self) -> None:
-        """When this returns, none of the agent's processes is left."""
+        """When this returns, none of its processes is left."""
         self._closing.close()
 
     def begin(self) -> None:
-        """Let the agent start."""
+        """Let the code start."""
         limits = self._limits
         orders = {
             "command": self._command,
@@ -136,9 +139,7 @@ class SandboxProcess:
         try:
             self._control.sendall(json.dumps(orders).encode() + b"\n")
         except OSError as error:
-            raise SandboxUnavailable(
-                f"The sandbox ended before its agent began: {error}"
-            ) from error
+            raise SandboxUnavailable(f"The sandbox ended before it began: {error}") from error
 
     def write(self, data: bytes) -> None:
         if self._unread:  # an agent that answers ahead is never waited for, but is still watched
@@ -189,15 +190,17 @@ class SandboxProcess:
             if self._cancelled():  # whatever is stopping the worker may have got here first
                 raise LaneCancelled("The lane was cancelled.")
             raise SandboxKilled(
-                f"{self._killed} from outside while the agent was within its limits: by an "
-                "operator, or because the host ran out of memory."
+                f"{self._killed} from outside while the {self._limits.subject} was within its "
+                "limits: by an operator, or because the host ran out of memory."
             )
         return explained
 
     def _read_more(self) -> None:
-        if self._ended:
-            raise AgentFailed("error", self._ended)
-        ready = self._wait(self._poll)
+        if self._failed or self._ended:
+            raise self._failed or AgentFailed("error", str(self._ended))
+        self._take(self._wait(self._poll))
+
+    def _take(self, ready: dict[int, int]) -> None:
         if self._answers in ready:
             try:
                 data = os.read(self._answers, _CHUNK)
@@ -206,16 +209,19 @@ class SandboxProcess:
             self._unread += data
             if not data:
                 self._poll.unregister(self._answers)
+                self._watched.remove(self._answers)
         elif self._control.fileno() in ready:
             self._read_endings()
 
     def _wait(self, poll: select.poll, seconds: float = WATCH_SECONDS) -> dict[int, int]:
         began = time.monotonic()
-        ready = dict(poll.poll(seconds * 1000))
+        return self._watch(dict(poll.poll(seconds * 1000)), began)
+
+    def _watch(self, ready: dict[int, int], began: float) -> dict[int, int]:
         # Before the answer, so that whether a limit is met does not depend on a race.
         if self._prints in ready and not self._read_output():
-            limit = self._limits.output_kb
-            raise AgentFailed("output_limit", f"The agent printed more than {limit:,} KiB.")
+            text = f"The {self._limits.subject} printed more than {self._limits.output_kb:,} KiB."
+            raise AgentFailed("output_limit", text)
         if self.watchdog.is_due(began, time.monotonic()):
             if self._cancelled():
                 raise LaneCancelled("The lane was cancelled.")
@@ -227,10 +233,13 @@ class SandboxProcess:
 
     def _read_output(self) -> bool:
         """Take what has been printed. Return whether all of it fitted."""
-        limit = self._limits.output_kb * KIB
+        limit, drops = self._limits.output_kb * KIB, self._limits.drops_output
+        enough = len(self.output) + limit if drops else limit
         with suppress(BlockingIOError):
-            while len(self.output) <= limit and (data := os.read(self._prints, _CHUNK)):
+            while len(self.output) <= enough and (data := os.read(self._prints, _CHUNK)):
                 self.output += data.replace(b"\0", b"?")  # PostgreSQL refuses NUL in text
+        if drops:
+            del self.output[:-limit]
         fitted = len(self.output) <= limit
         del self.output[limit:]
         return fitted
@@ -252,7 +261,23 @@ class SandboxProcess:
         if kind == b"killed":
             self._ended = self._killed = f"A process in the sandbox was killed ({how})"
         else:
-            self._ended = f"The agent ended ({how}) before its lane was over."
+            self._ended = f"The {self._limits.subject} ended ({how}) before its work was done."
+
+
+def wait_for_any(processes: Sequence[SandboxProcess]) -> list[SandboxProcess]:
+    """Watch them all until some have begun to answer, or have failed, which reading will raise."""
+    while not (done := [p for p in processes if p._unread or p._failed or p._ended]):
+        poll, began = select.poll(), time.monotonic()
+        for process in processes:
+            for fd in process._watched:
+                poll.register(fd, select.POLLIN)
+        ready = dict(poll.poll(WATCH_SECONDS * 1000))
+        for process in processes:
+            try:
+                process._take(process._watch(ready, began))
+            except AgentFailed as failed:
+                process._failed = failed
+    return done
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:

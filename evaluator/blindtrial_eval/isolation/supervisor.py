@@ -22,6 +22,7 @@ from blindtrial_eval.isolation.tracer import Tracer, show_calls_to_tracer
 
 _OWN_THREADS = 2
 _OPEN_FILES = 256
+_FOR_EVER = 2**31  # seconds
 
 
 def supervise(run: Callable[[], None] | None = None) -> NoReturn:
@@ -71,7 +72,7 @@ def _become_agent(line: bytes, run: Callable[[], None] | None) -> NoReturn:
         orders = json.loads(line or os._exit(0))
         for limit, most in (
             # The watchdog outside stops the agent first, unless the caller is paused.
-            (resource.RLIMIT_CPU, math.ceil(orders["cpu_seconds"]) + 1),
+            (resource.RLIMIT_CPU, math.ceil(min(orders["cpu_seconds"], _FOR_EVER)) + 1),
             (resource.RLIMIT_DATA, orders["memory"]),
             (resource.RLIMIT_NPROC, orders["processes"] + _OWN_THREADS),
             (resource.RLIMIT_NOFILE, _OPEN_FILES),

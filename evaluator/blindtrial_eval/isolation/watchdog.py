@@ -1,5 +1,6 @@
-"""Holds an agent to the limits that the kernel keeps only for one process at a time."""
+"""Holds a sandbox to the limits that the kernel keeps only for one process at a time."""
 
+import math
 import time
 
 from blindtrial_eval.isolation.cpu_affinity import CoreSharing
@@ -8,7 +9,7 @@ from blindtrial_eval.isolation.limits import MIB, Limits
 from blindtrial_eval.isolation.usage import Meter, Usage
 
 WATCH_SECONDS = 0.1
-# An agent that neither answers nor computes for this long is stuck, and need not use up its time.
+# Code that neither answers nor computes for this long is stuck, and need not use up its time.
 STUCK_SECONDS = 60.0
 
 
@@ -21,35 +22,38 @@ class Watchdog:
         self._cores = CoreSharing()
         self._checked = time.monotonic()
         self._waited = 0.0
-        self._longest_wait = limits.wait_seconds
+        self._allowed = self._deadline = limits.wait_seconds
+        self._stuck_after = STUCK_SECONDS
         self._progress = (0, 0.0)
         self._progressed_at = 0.0
 
     def is_due(self, began: float, now: float) -> bool:
-        """Count one wait for the agent, and say whether it is time to `check`."""
-        # A wait that overran was this process being paused or starved, not the agent being slow.
+        """Count one wait for the sandbox, and say whether it is time to `check`."""
+        # A wait that overran was this process being paused or starved, not the code being slow.
         self._waited += min(now - began, 2 * WATCH_SECONDS)
         return now - self._checked >= WATCH_SECONDS
 
     def allow_only(self, seconds: float) -> None:
-        self._longest_wait = self._waited + seconds
+        """From now on, wait this long in all, whether or not the code computes meanwhile."""
+        self._allowed, self._deadline = seconds, self._waited + seconds
+        self._stuck_after = math.inf
 
     def check(self) -> None:
         self._checked = time.monotonic()
         limits, usage = self._limits, self.measure()
         if usage.cpu_seconds > limits.cpu_seconds:
-            text = f"The agent used more than {limits.cpu_seconds:g} s of CPU time."
+            text = f"The {limits.subject} used more than {limits.cpu_seconds:g} s of CPU time."
             raise AgentFailed("cpu_limit", text)
         if usage.memory > limits.memory_mb * MIB:
-            text = f"The agent used more than {limits.memory_mb:,} MiB of memory."
+            text = f"The {limits.subject} used more than {limits.memory_mb:,} MiB of memory."
             raise AgentFailed("memory_limit", text)
         if (progress := (self.steps, usage.cpu_seconds)) != self._progress:
             self._progress, self._progressed_at = progress, self._waited
-        if self._waited - self._progressed_at > STUCK_SECONDS:
-            text = f"The agent neither answered nor computed for {STUCK_SECONDS:g} s."
+        if self._waited - self._progressed_at > self._stuck_after:
+            text = f"The {limits.subject} neither answered nor computed for {STUCK_SECONDS:g} s."
             raise AgentFailed("timeout", text)
-        if self._waited > self._longest_wait:
-            text = f"The agent kept its lane waiting for more than {self._longest_wait:g} s."
+        if self._waited > self._deadline:
+            text = f"The {limits.subject} was waited for more than {self._allowed:g} s."
             raise AgentFailed("timeout", text)
         self._cores.review(self.steps, usage)
 

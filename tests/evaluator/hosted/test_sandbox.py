@@ -38,7 +38,7 @@ def test_a_bubblewrap_that_cannot_work_is_quoted(monkeypatch, tmp_path):
 @pytest.mark.parametrize("python", ["/nowhere/python", "/bin/true"])
 def test_what_is_no_python_is_refused(python):
     real_sandbox()
-    with pytest.raises(SandboxUnavailable, match="cannot be the agents' Python"):
+    with pytest.raises(SandboxUnavailable, match="cannot be the sandbox's Python"):
         find_sandbox(python)
 
 
