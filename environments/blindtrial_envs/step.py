@@ -48,7 +48,9 @@ def _flag(bit: int, doc: str) -> cached_property[NDArray[np.bool_]]:
 class Step:
     """One item for each lane. The arrays are the agent's to keep or change.
 
-    `observations` is float32 `(lanes, *shape)`, or int64 `(lanes,)` for a Discrete space.
+    `observations` and `info` are stacked as in Gymnasium's vector API: a Box gives an array
+    `(lanes, *shape)`, a Dict a dict of those, and `info["_KEY"]` says which lanes have `KEY`.
+    On their way to the agent both are buffers, and `info` is None if the task shows none.
     `rewards` is float64 `(lanes,)`. `flags` holds, as bits, what the boolean arrays below say.
 
     In a timed task, such as keepaway, `decider` is int32 `(lanes,)`: who is to act. `elapsed` is
@@ -58,17 +60,19 @@ class Step:
 
     def __init__(
         self,
-        observations: NDArray[Any],
+        observations: Any,
         rewards: NDArray[np.float64],
         flags: NDArray[np.uint8],
         decider: NDArray[np.int32] | None = None,
         elapsed: NDArray[np.float64] | None = None,
+        info: Any = None,
     ) -> None:
         self.observations = observations
         self.rewards = rewards
         self.flags = flags
         self.decider = decider
         self.elapsed = elapsed
+        self.info = info
 
     first = _flag(FIRST, "The observation is the first of an episode.")
     terminated = _flag(TERMINATED, "The episode reached a terminal state.")

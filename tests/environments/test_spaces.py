@@ -140,4 +140,4 @@ def test_only_spaces_asks_what_kind_a_space_is():
         for path in (ROOT / folder).rglob("*.py")
         if questions_about_kinds(path.read_text(encoding="utf-8"))
     }
-    assert asking == {"environments/blindtrial_envs/spaces.py"}
+    assert {path.rpartition("/")[0] for path in asking} == {"environments/blindtrial_envs/spaces"}

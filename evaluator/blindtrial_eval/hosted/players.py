@@ -114,7 +114,7 @@ class CommandPlayer(SandboxPlayer):
     """Speaks JSON lines; docs/hosted.md describes them."""
 
     def _encode(self, step: Step, flags: int) -> bytes:
-        observation = self._observation_layout.member_to_json(step.observations)
+        observation = self._observation_layout.for_json(step.observations)[0]
         line = {"observation": observation, "reward": step.rewards.item()}
         line |= {name: bool(flags & bit) for name, bit in bits.FLAGS.items()}
         line |= {name: values.item() for name, values in bits.timing_of(step).items()}

@@ -83,7 +83,7 @@ class Player:
     def act_on_many(self, steps: Sequence[Step], flags: NDArray[np.uint8]) -> Buffer:
         """As `act` for each step, but checked in one go. Only `faults` tells of lost lanes."""
         layout, first = self._action_layout, self.seq + 1
-        every = layout.blank_numbers(len(steps) * self.lanes)
+        every = layout.blank_drafts(len(steps) * self.lanes)
         actions = every.reshape(len(steps), self.lanes, *every.shape[1:])
         for row, step in enumerate(steps):
             self.seq += 1
@@ -126,7 +126,7 @@ class BatchPlayer(Player):
     def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
         try:
             step.observations = self._observation_layout.for_batch(step.observations)
-            return self._action_layout.read_actions(self.agent.act(step), self.lanes)
+            return self._action_layout.drafts(self.agent.act(step), self.lanes)
         except AGENT_FAULTS as error:
             if playing := [lane for lane, own in enumerate(flags) if not own & bits.DONE]:
                 if isinstance(error, SystemExit):
@@ -150,8 +150,8 @@ class LanePlayer(Player):
 
     def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
         actions, read = (
-            self._action_layout.blank_numbers(self.lanes),
-            self._action_layout.read_action,
+            self._action_layout.blank_drafts(self.lanes),
+            self._action_layout.draft,
         )
         observations = self._observation_layout.for_lanes(step.observations)
         rewards = step.rewards.tolist()

@@ -5,7 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from blindtrial_envs.spaces import Space, action_layout, observation_layout, space_from_json
+from blindtrial_envs.spaces import (
+    Space,
+    action_layout,
+    info_layout,
+    observation_layout,
+    space_from_json,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +22,7 @@ class Task:
     `deciders` is to act, and how much time has passed.
 
     A lane lives through `trials` trials, more than one only under `meta`. Observations can lie
-    outside `observation_space`.
+    outside `observation_space`. `info_space` is a Dict of the keys of `info` that steps may show.
     """
 
     name: str
@@ -33,6 +39,7 @@ class Task:
     seconds: int | None = None
     ticks_per_second: int | None = None
     deciders: int = 1
+    info_space: Space | None = None
 
     @property
     def budget(self) -> int:
@@ -52,15 +59,18 @@ def own_copy(task: Task, seed: int) -> Task:
 
 
 def task_to_json(task: Task) -> dict[str, Any]:
+    info = info_layout(task.info_space)
     spaces = {
         "observation_space": observation_layout(task.observation_space).to_json(),
         "action_space": action_layout(task.action_space).to_json(),
+        "info_space": None if info is None else info.to_json(),
     }
     return vars(task) | spaces
 
 
 def task_from_json(written: Mapping[str, Any]) -> Task:
     known = {field.name: written[field.name] for field in fields(Task) if field.name in written}
-    for name in ("observation_space", "action_space"):
-        known[name] = space_from_json(written[name])
+    for name in ("observation_space", "action_space", "info_space"):
+        if known.get(name) is not None:
+            known[name] = space_from_json(written[name])
     return Task(**known)
