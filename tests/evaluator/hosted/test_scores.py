@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import blindtrial
-from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.hosted.lane import play_lane
 from blindtrial_eval.hosted.submission.archive import unpack
 from blindtrial_eval.protocol.action_log import read_frames
@@ -106,7 +105,7 @@ def test_every_form_scores_what_it_scores_remotely(name, server, tmp_path):
     replay = draw.open(draw.competition.task("car"), [2])
     replay.start()
     for seq, frame in enumerate(read_frames(io.BytesIO(log.getvalue())), 1):
-        request = decode_request(frame, action_layout(replay.domain.action_layout), 1)
+        request = decode_request(frame, replay.domain.action_layout, 1)
         assert request.seq == seq
         replay.step(request.actions, request.forfeits)
     assert (replay.playing, seq) == (0, hosted.steps)
