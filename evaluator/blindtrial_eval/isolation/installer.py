@@ -1,0 +1,168 @@
+"""Resolves and installs wheels with uv, from the indexes that this machine's user has chosen.
+
+uv only ever starts this installation's bare Python, which cannot see what is installed. So no
+package's code runs here, not even a `.pth` file.
+"""
+
+import configparser
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+from blindtrial_envs.errors import InputError
+
+BARE_PYTHON = str(Path(getattr(sys, "_base_executable", sys.executable)).resolve())
+# The code that we start in a runtime imports these.
+_ALWAYS = "gymnasium", "numpy"
+_UV_VARIABLES = (
+    *("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"),
+    "UV_CONFIG_FILE",
+)
+_UV_KEYS = {"index", "index-url", "extra-index-url", "find-links", "no-index"}
+_ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://[^\s`]*[^\s`).,:]", re.IGNORECASE)
+_PATH = re.compile(r"(?<![\w>])(?:[A-Z]:\\|~?/)[^\s`]*[^\s`).,:]")
+_MAX_REASON = 3000
+
+
+class BuildError(InputError):
+    """A runtime cannot be built. The message names no index, so anyone may read it."""
+
+    code = "runtime_failed"
+
+
+def resolve(requirements: Sequence[str], pins: Sequence[str] = ()) -> list[str]:
+    """One version of every package that is needed. Those that `pins` names keep theirs."""
+    arguments = ["compile", "--no-header", "--no-annotate", "--format", "requirements.txt"]
+    found = _run(arguments, requirements, pins)
+    # The user's settings may add indexes and hashes to the list.
+    return sorted(re.findall(r"^[a-z0-9-]+==[a-z0-9.!+]+", found, re.MULTILINE))
+
+
+def install(requirements: Sequence[str], pins: Sequence[str], target: Path) -> None:
+    """Pins hold versions but add no package, since another system may need other packages."""
+    # A sandbox can write no bytecode, and cannot follow a symbolic link into uv's cache.
+    options = ["--target", str(target), "--compile-bytecode", "--link-mode", "hardlink"]
+    _run(["install", *options, "--requirements"], requirements, pins)
+
+
+@cache
+def download_cache() -> Path:
+    """Where uv keeps every wheel that it has fetched, private ones too."""
+    return Path(_uv(["cache", "dir"], {}).stdout.strip() or os.devnull)
+
+
+def _run(arguments: list[str], requirements: Sequence[str], pins: Sequence[str]) -> str:
+    variables, flags = ({}, []) if _uv_has_indexes() else _as_pip_would()
+    with TemporaryDirectory() as scratch:
+        wanted, held = Path(scratch, "wanted.txt"), Path(scratch, "pins.txt")
+        wanted.write_text("\n".join([*requirements, *_ALWAYS]))
+        held.write_text("\n".join(pins))
+        flags += ["--only-binary", ":all:", "--python", BARE_PYTHON, "--no-python-downloads"]
+        flags += ["--constraints", str(held)] if pins else []
+        done = _uv(["pip", *arguments, str(wanted), *flags], variables)
+    if done.returncode:
+        raise BuildError(
+            f"Cannot install {', '.join(requirements)} from wheels for Python "
+            f"{sys.version_info.major}.{sys.version_info.minor}"
+            f"{', at the versions that `pins` lists' if pins else ''}:\n{_reason(done.stderr)}"
+        )
+    return done.stdout
+
+
+def _uv(arguments: list[str], variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
+    from uv import find_uv_bin
+
+    return subprocess.run(
+        [find_uv_bin(), *arguments, "--color", "never", "--no-progress"],
+        # The current folder may be a stranger's, such as an unpacked bundle with a uv.toml.
+        cwd=Path(BARE_PYTHON).anchor,
+        env=variables | dict(os.environ) | {"UV_NO_WRAP": "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+def _reason(output: str) -> str:
+    """What uv said, without any address or path: those may hold a password.
+
+    >>> _reason("error: Failed to fetch `https://me:pw@lab.example/a/` (lab.example)")
+    'Failed to fetch `[address]` ([address])'
+    """
+    text = output.partition("error: ")[2] or output
+    hosts = set()
+    for address in _ADDRESS.findall(output):
+        with suppress(ValueError):
+            hosts.add(urlsplit(address).hostname)
+    text = _PATH.sub("[path]", _ADDRESS.sub("[address]", text))
+    for host in filter(None, hosts):
+        text = text.replace(host, "[address]")
+    return "\n".join(line.strip() for line in text.splitlines() if line.strip())[:_MAX_REASON]
+
+
+def _uv_has_indexes() -> bool:
+    if any(map(os.environ.get, _UV_VARIABLES)):
+        return True
+    for folder in _settings_folders():
+        with suppress(OSError, ValueError):
+            settings = tomllib.loads((folder / "uv" / "uv.toml").read_text(encoding="utf-8"))
+            if not _UV_KEYS.isdisjoint([*settings, *settings.get("pip", ())]):
+                return True
+    return False
+
+
+def _as_pip_would() -> tuple[dict[str, str], list[str]]:
+    """uv's variables and flags for pip's settings. A command line would show passwords to all."""
+    pip = _pip_settings()
+    links = [
+        link if "://" in link else str(Path(link).expanduser().absolute())
+        for link in pip.get("find-links", "").split()
+        if "://" in link or Path(link).expanduser().exists()
+    ]
+    variables = {
+        "UV_DEFAULT_INDEX": pip.get("index-url"),
+        "UV_INDEX": " ".join(pip.get("extra-index-url", "").split()),
+        "UV_FIND_LINKS": ",".join(links),
+        "UV_INSECURE_HOST": " ".join(pip.get("trusted-host", "").split()),
+        "SSL_CERT_FILE": pip.get("cert"),
+        "HTTPS_PROXY": pip.get("proxy"),
+        # pip takes the best version of all its indexes, and uv that of the first.
+        "UV_INDEX_STRATEGY": "unsafe-best-match" if pip.get("extra-index-url") else None,
+    }
+    no_index = pip.get("no-index", "").lower() in ("1", "true", "yes", "on")
+    return {name: value for name, value in variables.items() if value}, ["--no-index"] * no_index
+
+
+def _pip_settings() -> dict[str, str]:
+    """Read from its files, since pip itself need not be installed."""
+    name, chosen = "pip.ini" if os.name == "nt" else "pip.conf", os.environ.get("PIP_CONFIG_FILE")
+    files = [Path("/etc", name), Path("~/.pip", name).expanduser()]
+    files += [*(folder / "pip" / name for folder in _settings_folders()), Path(sys.prefix, name)]
+    parser, settings = configparser.RawConfigParser(strict=False), {}
+    for file in () if chosen == os.devnull else filter(None, (*files, chosen)):
+        with suppress(configparser.Error, UnicodeError):
+            parser.read(file)
+    for section in filter(parser.has_section, ("global", "install")):
+        settings |= {key.replace("_", "-"): value for key, value in parser.items(section)}
+    for variable, value in os.environ.items():
+        if variable.startswith("PIP_") and value:
+            settings[variable[4:].lower().replace("_", "-")] = value
+    return settings
+
+
+def _settings_folders() -> Iterator[Path]:
+    """The system's, then the user's."""
+    from platformdirs import site_config_path, user_config_path
+
+    yield from (Path("/etc"), site_config_path())
+    yield Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+    yield user_config_path(roaming=True)
