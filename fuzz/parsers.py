@@ -43,7 +43,7 @@ def frames(folder: Path) -> Target:
             for frame in action_log.read_frames(io.BytesIO(body)):
                 codec.decode_request(frame, layout, lanes)
         else:
-            request = codec.decode_request(body, layout, lanes) if kind else read_json(body, None)
+            request = codec.decode_request(body, layout, lanes) if kind else read_json(body)
             frame = codec.encode_request(canonical(request, layout, lanes))
             again = canonical(codec.decode_request(frame, layout, lanes), layout, lanes)
             assert codec.encode_request(again) == frame, "a resent step would have another digest"

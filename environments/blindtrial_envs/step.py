@@ -28,6 +28,8 @@ FLAGS = {
 }
 # A lane with any of these flags ignores its next action.
 RESTING = TERMINATED | TRUNCATED | DONE
+# The arguments of `Step`, in order.
+ARRAYS = ("observations", "rewards", "flags", "decider", "elapsed", "info")
 
 
 def timing_of(step: "Step") -> dict[str, NDArray[Any]]:
@@ -35,6 +37,11 @@ def timing_of(step: "Step") -> dict[str, NDArray[Any]]:
     if step.decider is None or step.elapsed is None:
         return {}
     return {"decider": step.decider, "elapsed": step.elapsed}
+
+
+def arrays_of(step: "Step") -> dict[str, NDArray[Any]]:
+    """The arrays that a step of buffers has, by the names of `Step`'s arguments."""
+    return {name: array for name in ARRAYS if (array := getattr(step, name)) is not None}
 
 
 def _flag(bit: int, doc: str) -> cached_property[NDArray[np.bool_]]:

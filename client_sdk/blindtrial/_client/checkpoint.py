@@ -211,12 +211,13 @@ class RecordedStepper(RemoteStepper):
         api: Api,
         run_id: str,
         task: Task,
+        version: int,
         checkpoint: Checkpoint,
         index: int,
         *,
         websocket: bool,
     ) -> None:
-        super().__init__(api, run_id, task, websocket=websocket)
+        super().__init__(api, run_id, task, version, websocket=websocket)
         self._checkpoint = checkpoint
         self._index = index
         self._log = checkpoint.logs[index]
@@ -235,7 +236,7 @@ class RecordedStepper(RemoteStepper):
 
     def played(self, seq: int) -> tuple[Step, NDArray[Any], Sequence[int]]:
         reply, request = self._log.read(seq)
-        step = decode_reply(reply, self._layout).step
+        step = decode_reply(reply, *self._layouts).step
         lanes = len(step.flags)
         if not request:
             return step, self._action_layout.blank(lanes), []
@@ -270,5 +271,5 @@ class RecordedStepper(RemoteStepper):
         """Catching up may outlast validation's idle limit. Step 0 only resets that clock."""
         if time.monotonic() - self._seen_at > _PRESENCE_SECONDS:
             with suppress(DroppedError, RefusedError):
-                self._channel.post(encode_request(Request(0)))
+                self._channel.post(encode_request(Request(0), self._version))
             self._seen_at = time.monotonic()

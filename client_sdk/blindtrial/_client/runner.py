@@ -20,7 +20,7 @@ from blindtrial._client.checkpoint import (
     sole_use,
 )
 from blindtrial._client.results import fetch_result
-from blindtrial._client.stepper import RemoteStepper
+from blindtrial._client.stepper import RemoteStepper, version_for
 from blindtrial._progress import progress_bars, shows_progress
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_eval.play.agents import Agent, lane_seeds
@@ -55,7 +55,10 @@ class Runner:
                 room = history_bytes(None, len(tasks))
                 players = [GuardedPlayer(guard, task, seeds, room) for task in tasks]
                 steppers = [
-                    RemoteStepper(self.api, run["id"], t, websocket=self.websocket) for t in tasks
+                    RemoteStepper(
+                        self.api, run["id"], t, version_for(tasks), websocket=self.websocket
+                    )
+                    for t in tasks
                 ]
                 self._play(players, steppers, list(map(Seat, players, steppers)))
         except BaseException:
@@ -131,12 +134,15 @@ class Runner:
     def _play_recorded(self, run: Run, path: Path, state: bytes | None, guard: Guard) -> Result:
         """`state` is that of the checkpoint to resume from, and None for a new run."""
         tasks, seeds = _tasks(run), self._seeds(run)
+        version = version_for(tasks)
         saved = Saved(run["id"], self._description, guard.entropy, guard.apart)
         room = 0 if self.agent.is_reference else history_bytes(path, len(tasks))
         with _noting_resume(path):
             with closing(Checkpoint(path, saved, len(tasks), room)) as checkpoint:
                 steppers = [
-                    RecordedStepper(self.api, run["id"], t, checkpoint, i, websocket=self.websocket)
+                    RecordedStepper(
+                        self.api, run["id"], t, version, checkpoint, i, websocket=self.websocket
+                    )
                     for i, t in enumerate(tasks)
                 ]
                 players = [GuardedPlayer(guard, t, seeds, steppers[i]) for i, t in enumerate(tasks)]

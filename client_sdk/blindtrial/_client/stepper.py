@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from blindtrial._client.api import REPLY_SECONDS, Api, DroppedError
 from blindtrial._client.channel import Channel
 from blindtrial_envs.errors import RefusedError
-from blindtrial_envs.spaces import observation_layout
+from blindtrial_envs.spaces import action_layout, info_layout, observation_layout
 from blindtrial_envs.step import Step
-from blindtrial_eval.protocol.frames import Request, decode_reply, encode_request
+from blindtrial_eval.protocol.frames import FLAT, FULL, Request, decode_reply, encode_request
 from blindtrial_eval.protocol.task import Task
 
 # No try takes this long, unless the machine slept or the process was stopped.
@@ -25,26 +25,41 @@ class Position:
     """`seq` is the step whose reply is awaited. `unsaved` ends with its request, and holds before
     it those that a server would ask for again after a crash."""
 
-    seq: int = 0
-    unsaved: deque[bytes] = field(default_factory=lambda: deque([encode_request(Request(0))]))
+    seq: int
+    unsaved: deque[bytes]
+
+
+def version_for(tasks: Sequence[Task]) -> int:
+    """The lowest version of the frames that carries all that a run's tasks show."""
+    flat = all(
+        observation_layout(task.observation_space).flat
+        and action_layout(task.action_space).flat
+        and task.info_space is None
+        for task in tasks
+    )
+    return FLAT if flat else FULL
 
 
 class RemoteStepper:
     """Nothing is sent, and so nothing is charged, before the first `receive`."""
 
-    def __init__(self, api: Api, run_id: str, task: Task, *, websocket: bool = True) -> None:
-        self.position = Position()
+    def __init__(
+        self, api: Api, run_id: str, task: Task, version: int, *, websocket: bool = True
+    ) -> None:
+        self.position = Position(0, deque([encode_request(Request(0), version)]))
+        self._version = version
         self.progress = 0.0
         self._api = api
-        self._layout = observation_layout(task.observation_space)
+        self._layouts = observation_layout(task.observation_space), info_layout(task.info_space)
         self._channel = Channel(api, run_id, task.name, websocket=websocket)
         self._sent = False
 
     def send(self, actions: NDArray[Any], forfeits: Sequence[int]) -> None:
-        self._advance(encode_request(Request(self.position.seq + 1, actions, forfeits)))
+        request = Request(self.position.seq + 1, actions, forfeits)
+        self._advance(encode_request(request, self._version))
 
     def receive(self) -> Step:
-        _, saved_seq, self.progress, step = decode_reply(self._reply_frame(), self._layout)
+        _, saved_seq, self.progress, step = decode_reply(self._reply_frame(), *self._layouts)
         position = self.position
         while len(position.unsaved) > position.seq - saved_seq:
             position.unsaved.popleft()

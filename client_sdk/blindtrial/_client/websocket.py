@@ -22,7 +22,7 @@ from websockets.utils import accept_key, generate_key
 
 from blindtrial._client.address import http_client
 from blindtrial._client.api import REPLY_SECONDS, DroppedError
-from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
+from blindtrial_eval.protocol.frames import MAX_REPLY_BYTES
 
 _OPEN_SECONDS = 10.0
 _READ_BYTES = 2**16
@@ -60,7 +60,7 @@ class WebSocket:
                 raise DroppedError(f"the upgrade was answered with {reply.status_code}")
             self._closing = stack.pop_all()
         self._stream: httpcore.NetworkStream = reply.extensions["network_stream"]
-        self._protocol = Protocol(Side.CLIENT, max_size=MAX_FRAME_BYTES, logger=_SILENT)
+        self._protocol = Protocol(Side.CLIENT, max_size=MAX_REPLY_BYTES, logger=_SILENT)
         self._frames: deque[Frame] = deque()
 
     def send(self, message: bytes) -> None:

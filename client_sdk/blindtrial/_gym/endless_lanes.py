@@ -6,16 +6,16 @@ same theta. Lanes that begin a lap together are stepped together.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_envs.spaces import Buffer, Space, action_layout, observation_layout
+from blindtrial_envs.spaces import Buffer, Space, action_layout, info_layout, observation_layout
 from blindtrial_envs.step import DONE, FROZEN, NEW_TRIAL, Step, timing_of
 from blindtrial_eval.play.agents import lane_seeds
-from blindtrial_eval.play.timing import blank_timing
+from blindtrial_eval.play.keywords import blank_timing
 from blindtrial_eval.protocol.task import Task
 
 
@@ -71,6 +71,8 @@ class EndlessLanes:
         self.action_layout = action_layout(source.task.action_space)
         self.observation_layout = observation_layout(source.observation_space)
         self.observations = self.observation_layout.blank(len(lanes))
+        self.info_layout = info_layout(source.task.info_space)
+        self.info: Any = self.info_layout and self.info_layout.blank(len(lanes))
         self.rewards = np.zeros(len(lanes))
         self.flags = np.zeros(len(lanes), np.uint8)
         self.timing = {
@@ -128,6 +130,8 @@ class EndlessLanes:
         self.observations[group.members] = step.observations[group.slots]
         self.rewards[group.members] = step.rewards[group.slots]
         self.flags[group.members] = step.flags[group.slots]
+        if self.info_layout:
+            self.info[group.members] = step.info[group.slots]
         for name, values in timing_of(step).items():
             self.timing[name][group.members] = values[group.slots]
 

@@ -68,10 +68,12 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         return bool(int(self._lanes.flags[0]) & RESTING)
 
     def _info(self) -> dict[str, Any]:
-        return {name: values.item() for name, values in self._lanes.timing.items()}
+        lanes = self._lanes
+        shown = lanes.info_layout.read(lanes.info, 0) if lanes.info_layout else {}
+        return shown | {name: values.item() for name, values in lanes.timing.items()}
 
     def _observation(self) -> Any:
-        return self._lanes.observation_layout.for_lanes(self._lanes.observations.copy())[0]
+        return self._lanes.observation_layout.read(self._lanes.observations, 0)
 
 
 class TaskVectorEnv(VectorEnv[Any, Any, Any]):
@@ -123,9 +125,10 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _info(self) -> dict[str, Any]:
         """Gymnasium pairs each key with a mask of the environments that have it."""
-        timing = self._lanes.timing
+        lanes, timing = self._lanes, self._lanes.timing
+        shown = lanes.info_layout.for_batch(lanes.info) if lanes.info_layout else {}
         masks = {f"_{name}": np.ones(self.num_envs, bool) for name in timing}
-        return {name: values.copy() for name, values in timing.items()} | masks
+        return shown | {name: values.copy() for name, values in timing.items()} | masks
 
     def close_extras(self, **kwargs: Any) -> None:
         self._lanes.close()

@@ -5,11 +5,11 @@ from contextlib import closing
 from typing import Any
 
 from blindtrial._client.api import Api, route
-from blindtrial._client.stepper import RemoteStepper
+from blindtrial._client.stepper import RemoteStepper, version_for
 from blindtrial._gym.endless_lanes import choose_task
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import Buffer, Space, action_layout
-from blindtrial_envs.step import Step, timing_of
+from blindtrial_envs.step import Step, arrays_of
 from blindtrial_eval.protocol.task import Task, task_from_json
 
 
@@ -26,7 +26,7 @@ class _Runs:
         self._api = api = self._api or Api(*self._address)
         wanted = {"stage": "practice", "tasks": [task.name], "lanes": lanes, "seed": seed}
         run = api.post(route("competitions", self._slug, "runs"), wanted, repeatable=True)
-        stepper = RemoteStepper(api, run["id"], task)
+        stepper = RemoteStepper(api, run["id"], task, version_for([task]))
         self._open[stepper] = run["id"]
         return stepper
 
@@ -66,9 +66,8 @@ class _RemoteLap:
         self._runs.abandon(self._stepper)
 
     def _receive(self) -> Step:
-        step, own = self._stepper.receive(), self._lanes
-        timing = {name: values[own] for name, values in timing_of(step).items()}
-        return Step(step.observations[own], step.rewards[own], step.flags[own], **timing)
+        arrays = arrays_of(self._stepper.receive())
+        return Step(**{name: values[self._lanes] for name, values in arrays.items()})
 
 
 class RemoteSource:

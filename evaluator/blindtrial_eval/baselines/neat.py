@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blindtrial_envs.errors import InputError
 from blindtrial_envs.step import FIRST, FROZEN, TERMINATED, TRUNCATED
 from blindtrial_eval.baselines.compiled import (
     CompiledAgent,
@@ -127,6 +128,11 @@ class Neat(CompiledAgent):
         if self.bins:
             require_finite(low, high, "set bins to 0")
         actions, lanes = self._actions, self._lanes
+        if not (actions.labels or actions.is_real):
+            raise InputError(
+                f"It needs Discrete actions from 0 or a Box of floats, but these are {actions}. "
+                "Try random."
+            )
         # Each dimension's bins add up to 1, so they need no bias beside them.
         self._inputs = inputs = count_inputs(len(low), self.bins) + (not self.bins)
         self._outputs = outputs = actions.labels or actions.width

@@ -61,18 +61,20 @@ def check_memory(lanes: int, lane_bytes: int, remedy: str) -> None:
 
 
 def real_observations(task: Task) -> Layout:
-    if (layout := observation_layout(task.observation_space)).labels:
-        raise InputError(
-            f"It needs Box observations, but these are {task.observation_space}. "
-            "Labels are better learned with a table."
-        )
+    if not (layout := observation_layout(task.observation_space)).is_real:
+        advice = "Labels are better learned with a table." if layout.labels else "Try random."
+        raise InputError(f"It needs Box observations of floats, but these are {layout}. {advice}")
     return layout
 
 
 def action_count(task: Task) -> int:
-    if not (count := action_layout(task.action_space).labels):
+    if (layout := action_layout(task.action_space)).is_real:
         raise InputError("Sarsa needs Discrete actions, but these are continuous. Try neat.")
-    return count
+    if not layout.labels:
+        raise InputError(
+            f"Sarsa needs Discrete actions from 0, but these are {layout}. Try random."
+        )
+    return layout.labels
 
 
 def bounds(layout: Layout) -> tuple[Floats, Floats]:

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from blindtrial_envs.spaces import action_layout
+from blindtrial_envs.spaces import action_layout, find_mask
 from blindtrial_envs.step import Step
-from blindtrial_eval.baselines.parameters import bounds
 from blindtrial_eval.protocol.task import Task
 
 # SplitMix64: Steele, Lea and Flood (2014), "Fast splittable pseudorandom number generators".
@@ -24,12 +22,14 @@ def _mix(words: Any) -> Any:
 class Random:
     """Uniform within bounds, exponential from a single bound, and logistic where there is none.
 
+    It heeds an `action_mask`, in `info` or in a Dict observation.
+
     An action is a hash of the lane's seed and its count of steps, so all lanes draw in one go.
     """
 
     def __init__(self, task: Task, seeds: Sequence[int]) -> None:
         self._layout = action_layout(task.action_space)
-        dimensions = np.arange(1, self._layout.width + 1, dtype=np.uint64)
+        dimensions = np.arange(1, self._layout.size + 1, dtype=np.uint64)
         self._training = _mix(_mix(np.array(seeds, np.uint64))[:, None] + dimensions * _STRIDE)
         self._probing = self._training
 
@@ -41,18 +41,6 @@ class Random:
             self._probing = np.where(frozen, _mix(self._probing + _STRIDE), self._training)
         else:
             self._probing = self._training = self._training + _STRIDE
-        return self._spread(((_mix(self._probing) >> 12) + 0.5) * 2.0**-52)
-
-    def _spread(self, shares: NDArray[Any]) -> Any:
-        """Turn numbers strictly between 0 and 1 into actions."""
-        if self._layout.labels:
-            return self._layout.cast(shares[:, 0] * self._layout.labels)
-        low, high = bounds(self._layout)
-        below, above = np.isfinite(low), np.isfinite(high)
-        low, high = np.where(below, low, 0.0), np.where(above, high, 0.0)
-        actions = low + shares * (high - low)
-        if not (bounded := below & above).all():
-            up, down = -np.log(1.0 - shares), np.log(shares)
-            tails = np.where(below, low + up, np.where(above, high + down, up + down))
-            actions = np.where(bounded, actions, tails)
-        return self._layout.from_rows(actions.astype(np.float32))
+        shares = ((_mix(self._probing) >> 12) + 0.5) * 2.0**-52
+        mask = find_mask(step.observations, step.info or {})
+        return self._layout.for_batch(self._layout.spread(shares, mask))

@@ -87,7 +87,8 @@ class PythonPlayer(SandboxPlayer):
         }
 
     def _encode(self, step: Step, flags: int) -> bytes:
-        data = step.rewards.tobytes() + step.observations.tobytes() + step.flags.tobytes()
+        info = b"" if step.info is None else step.info.tobytes()
+        data = step.rewards.tobytes() + step.observations.tobytes() + info + step.flags.tobytes()
         if step.decider is None or step.elapsed is None:
             return data
         return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())
@@ -98,8 +99,8 @@ class PythonPlayer(SandboxPlayer):
             return action
         if head[:1] != channel.ACTION:
             raise self._read_failure(head)
-        data = head[1:] + self.process.read(1 + self._blank.nbytes - len(head))
-        return self._action_layout.check_action(self._action_layout.from_wire(data, 0, 1))
+        data = head[1:] + self.process.read(max(0, 1 + self._blank.nbytes - len(head)))
+        return self._action_layout.check_actions(self._action_layout.view(data, 0, 1), 1)
 
     def _read_failure(self, head: bytes) -> AgentFailed:
         if (kind := head[0]) <= len(channel.FAILURES):
@@ -113,15 +114,23 @@ class PythonPlayer(SandboxPlayer):
 class CommandPlayer(SandboxPlayer):
     """Speaks JSON lines; docs/hosted.md describes them."""
 
+    @cached_property
+    def _longest_line(self) -> int:
+        layout = self._action_layout
+        keys = json.dumps([leaf.path for leaf in layout.leaves])
+        return 4096 + len(keys) + 64 * layout.size
+
     def _encode(self, step: Step, flags: int) -> bytes:
         observation = self._observation_layout.for_json(step.observations)[0]
         line = {"observation": observation, "reward": step.rewards.item()}
         line |= {name: bool(flags & bit) for name, bit in bits.FLAGS.items()}
         line |= {name: values.item() for name, values in bits.timing_of(step).items()}
+        if self._info_layout:
+            line["info"] = self._info_layout.for_json(step.info)[0]
         return json.dumps(line).encode() + b"\n"
 
     def _read_action(self, flags: int) -> NDArray[Any]:
-        line = self.process.read_line(4096 + 64 * self._blank.size)
+        line = self.process.read_line(self._longest_line)
         if flags & bits.RESTING:
             return self._blank
         try:

@@ -10,7 +10,7 @@ from gymnasium.error import ResetNeeded
 from blindtrial_envs import step as bits
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import action_layout
-from blindtrial_eval.play.timing import Timing
+from blindtrial_eval.play.keywords import Keywords
 from blindtrial_eval.protocol.task import Task
 
 Policy = Callable[[Any], Any]
@@ -26,7 +26,7 @@ class LaneStep(NamedTuple):
     observation: Any
     reward: float
     flags: int
-    timing: Timing
+    keywords: Keywords
 
 
 def as_policy(thing: Any) -> Policy | None:
@@ -90,9 +90,14 @@ class LaneEnv(gymnasium.Env[Any, Any]):
 
     @staticmethod
     def _observe(now: LaneStep) -> tuple[Any, dict[str, Any]]:
+        keywords = dict(now.keywords)
         info = {
+            **keywords.pop("info", {}),
             "new_trial": bool(now.flags & bits.NEW_TRIAL),
             "frozen": bool(now.flags & bits.FROZEN),
-            **now.timing,
+            **keywords,
         }
-        return copy.copy(now.observation), info
+        # A second `reset` shows the same step again.
+        return copy.deepcopy(now.observation), copy.deepcopy(
+            info
+        ) if "info" in now.keywords else info

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from blindtrial_envs import step as bits
 from blindtrial_envs.errors import ActionError, AgentError, InputError
-from blindtrial_envs.spaces import Buffer, action_layout, observation_layout
+from blindtrial_envs.spaces import Buffer, action_layout, info_layout, observation_layout
 from blindtrial_envs.step import Step
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.timing import Timing, agent_with_timing, blank_timing, with_timing
+from blindtrial_eval.play.keywords import Keywords, agent_with_keywords, blank_timing, with_keywords
 from blindtrial_eval.protocol.task import Task, own_copy
 
 # What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
@@ -64,6 +64,7 @@ class Player:
         self._forfeits: list[int] = []
         self._action_layout = action_layout(task.action_space)
         self._observation_layout = observation_layout(task.observation_space)
+        self._info_layout = info_layout(task.info_space)
 
     def act(self, step: Step) -> tuple[Buffer, list[int]]:
         """Return actions that the task accepts, and the lanes that the agent has just lost."""
@@ -76,7 +77,7 @@ class Player:
                 if not flags[lane] & bits.RESTING:
                     self._forfeit([lane], ActionError(layout.explain_invalid(actions[lane])))
             actions = actions.copy()
-            actions[invalid] = 0
+            actions[invalid] = layout.blank_drafts(1)
         forfeits.sort()
         return layout.cast(actions), forfeits
 
@@ -93,7 +94,7 @@ class Player:
             if not flags[row, lane] & bits.RESTING:
                 error = ActionError(layout.explain_invalid(every[place]))
                 self.faults.append(Fault(self.task.name, [lane], first + row, error))
-            every[place] = 0
+            every[place] = layout.blank_drafts(1)[0]
         return layout.cast(actions)
 
     def between_turns(self) -> None:
@@ -126,13 +127,14 @@ class BatchPlayer(Player):
     def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
         try:
             step.observations = self._observation_layout.for_batch(step.observations)
+            step.info = self._info_layout.for_batch(step.info) if self._info_layout else {}
             return self._action_layout.drafts(self.agent.act(step), self.lanes)
         except AGENT_FAULTS as error:
             if playing := [lane for lane, own in enumerate(flags) if not own & bits.DONE]:
                 if isinstance(error, SystemExit):
                     self._stop(error)
                 self._forfeit(playing, error)
-            return self._action_layout.blank(self.lanes)
+            return self._action_layout.blank_drafts(self.lanes)
 
 
 # Takes a lane's observation, reward and flags; returns its action, unless the episode has ended.
@@ -142,23 +144,22 @@ Turn = Callable[[Any, float, int], Any]
 class LanePlayer(Player):
     """Each lane has its own agent, so an exception costs that lane alone."""
 
-    def __init__(self, task: Task, turns: Sequence[Turn], timing: Timing) -> None:
+    def __init__(self, task: Task, turns: Sequence[Turn], keywords: Keywords) -> None:
         super().__init__(task, len(turns))
-        self.timing = timing
+        self.keywords = keywords
         self.turns = dict(enumerate(turns))
         self._whole_actions = range(self._action_layout.labels)
 
     def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
-        actions, read = (
-            self._action_layout.blank_drafts(self.lanes),
-            self._action_layout.draft,
-        )
+        actions, read = self._action_layout.blank_drafts(self.lanes), self._action_layout.draft
         observations = self._observation_layout.for_lanes(step.observations)
         rewards = step.rewards.tolist()
-        timings = {name: values.tolist() for name, values in bits.timing_of(step).items()}
+        keywords = {name: values.tolist() for name, values in bits.timing_of(step).items()}
+        if self._info_layout:
+            keywords["info"] = self._info_layout.for_lanes(step.info)
         for lane, turn in list(self.turns.items()):
-            if timings:
-                self.timing.update((name, values[lane]) for name, values in timings.items())
+            if keywords:
+                self.keywords.update((name, values[lane]) for name, values in keywords.items())
             state = flags[lane]
             if state & bits.DONE:
                 del self.turns[lane]
@@ -214,15 +215,15 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
             from blindtrial_eval.play.training import TrainPlayer  # it builds on this module
 
             return TrainPlayer(agent, task, seeds)
-        timing = blank_timing(task)
+        keywords = blank_timing(task)
         if agent.form == "function":
             return LanePlayer(
-                task, [_FunctionTurn(with_timing(agent.make, timing))] * len(seeds), timing
+                task, [_FunctionTurn(with_keywords(agent.make, keywords))] * len(seeds), keywords
             )
         agents = (
-            agent_with_timing(agent.make(own_copy(task, seed), seed), timing) for seed in seeds
+            agent_with_keywords(agent.make(own_copy(task, seed), seed), keywords) for seed in seeds
         )
-        return LanePlayer(task, [_AgentTurn(own) for own in agents], timing)
+        return LanePlayer(task, [_AgentTurn(own) for own in agents], keywords)
     except AGENT_FAULTS as error:
         message = f"{agent.name} cannot be built for task {task.name}: {error}"
         # Our own complaint about a parameter needs no traceback.

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from blindtrial_envs.spaces import info_layout, observation_layout
 from blindtrial_envs.step import FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED, Step
 from blindtrial_eval.play.players import Player
-from blindtrial_eval.protocol.task import Task, own_copy
+from blindtrial_eval.protocol.task import Task
 
 
 def _script(task: Task) -> list[int]:
@@ -24,13 +25,16 @@ def _script(task: Task) -> list[int]:
 
 
 def _made_up_steps(task: Task, lanes: int) -> Iterator[Step]:
-    space = own_copy(task, 0).observation_space
+    layout, info = observation_layout(task.observation_space), info_layout(task.info_space)
+    chance = np.random.default_rng(0)
     for seq, flags in enumerate(_script(task)):
-        observations = np.repeat([space.sample()], lanes, axis=0)
+        observations = layout.sample(chance, 1).repeat(lanes, axis=0)
         step = Step(observations, np.zeros(lanes), np.full(lanes, flags, "u1"))
         if task.ticks_per_second:
             step.decider = np.full(lanes, seq % task.deciders, np.int32)
             step.elapsed = np.full(lanes, 1 / task.ticks_per_second)
+        if info:
+            step.info = info.sample(chance, 1).repeat(lanes)
         yield step
 
 

@@ -14,9 +14,9 @@ from blindtrial_envs import step as bits
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.generators import Generators
+from blindtrial_eval.play.keywords import Keywords, blank_timing, with_keywords
 from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, LaneStep, Policy, as_policy
 from blindtrial_eval.play.players import LanePlayer
-from blindtrial_eval.play.timing import Timing, blank_timing, with_timing
 from blindtrial_eval.protocol.task import Task, own_copy
 
 log = logging.getLogger("blindtrial")
@@ -95,9 +95,9 @@ class _TrainTurn:
     """Decides who plays each step of a lane: `train`, its policy, or random actions."""
 
     def __init__(
-        self, agent: Agent, task: Task, seed: int, timing: Timing, warn: Callable[..., None]
+        self, agent: Agent, task: Task, seed: int, keywords: Keywords, warn: Callable[..., None]
     ) -> None:
-        self._timing = timing
+        self._keywords = keywords
         self._task = own_copy(task, seed)
         self._warn = warn
         self._train = _Coroutine(lambda: agent.make(self._env, seed), Generators(seed))
@@ -113,10 +113,10 @@ class _TrainTurn:
             self._take_answer(self._train.start(), flags)
         if flags & bits.FIRST:
             named = self._env.probe_policy if flags & bits.FROZEN else None
-            self._probe_policy = with_timing(named, self._timing) if named else None
+            self._probe_policy = with_keywords(named, self._keywords) if named else None
         if not (self._final_policy or self._probe_policy):
             self._probed_itself |= bool(flags & bits.FROZEN)
-            answer = self._train.resume(LaneStep(observation, reward, flags, dict(self._timing)))
+            answer = self._train.resume(LaneStep(observation, reward, flags, dict(self._keywords)))
             self._take_answer(answer, flags)
             if not self._final_policy:
                 return answer
@@ -137,7 +137,7 @@ class _TrainTurn:
         elif answer.error:
             raise answer.error
         elif policy := as_policy(answer.returned) or self._env.probe_policy:
-            self._final_policy = with_timing(policy, self._timing)
+            self._final_policy = with_keywords(policy, self._keywords)
         else:
             self._warn("returned no policy before its lane was over; the rest is played at random.")
             self._final_policy = lambda observation: self._task.action_space.sample()
@@ -155,9 +155,9 @@ class TrainPlayer(LanePlayer):
             raise InputError(f"it needs a thread for each lane, and the limit is {MAX_LANES:,}.")
         self._name = agent.name
         self._warned: set[str] = set()
-        timing = blank_timing(task)
-        self._trainers = [_TrainTurn(agent, task, seed, timing, self._warn) for seed in seeds]
-        super().__init__(task, self._trainers, timing)
+        keywords = blank_timing(task)
+        self._trainers = [_TrainTurn(agent, task, seed, keywords, self._warn) for seed in seeds]
+        super().__init__(task, self._trainers, keywords)
 
     def close(self) -> None:
         while self._trainers:

@@ -1,8 +1,6 @@
-from functools import partial
-
 from fastapi import APIRouter, Request, Response, WebSocket
 
-from blindtrial_eval.protocol.frames import MEDIA_TYPE, encode_reply
+from blindtrial_eval.protocol.frames import MEDIA_TYPE
 from blindtrial_server.api.parameters import BEARER, token_hash_of
 from blindtrial_server.api.streams import Streams
 from blindtrial_server.remote import messages
@@ -28,12 +26,10 @@ async def step(id: str, task: str, request: Request) -> Response:
     at `/runs/{id}/tasks/{task}/stream`.
     """
     binary = request.headers.get("content-type", "").lower().startswith(MEDIA_TYPE)
-    read = partial(messages.read_frame if binary else messages.read_json, await request.body())
+    message = (messages.FrameStep if binary else messages.JsonStep)(await request.body())
     tasks: LiveTasks = request.app.state.context.live_tasks
-    reply = await tasks.step(token_hash_of(request), Address(id, task), read)
-    if binary:
-        return Response(encode_reply(reply), media_type=MEDIA_TYPE)
-    return Response(messages.write_json(reply), media_type="application/json")
+    reply = await tasks.step(token_hash_of(request), Address(id, task), message.read)
+    return Response(await message.answer(reply), media_type=message.media_type)
 
 
 @router.websocket("/stream")

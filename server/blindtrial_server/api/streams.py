@@ -4,15 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from blindtrial_eval.protocol.frames import FrameError, Reply, Request, encode_reply
+from blindtrial_eval.protocol.frames import FrameError, Reply, Request
 from blindtrial_server.errors import refusal
 from blindtrial_server.remote.leases import Lease
 from blindtrial_server.remote.live_tasks import Address, LiveTasks
-from blindtrial_server.remote.messages import read_frame
+from blindtrial_server.remote.messages import FrameStep
 from blindtrial_server.replies import as_refusal, error_json
 
 Stepping = Callable[[Callable[[Lease], Request]], Awaitable[Reply]]
@@ -120,7 +119,8 @@ class _Stream:
         try:
             if (frame := message.get("bytes")) is None:
                 raise FrameError("A stream takes binary frames; send JSON to the steps route.")
-            answer = {"bytes": encode_reply(await step(partial(read_frame, frame)))}
+            asked = FrameStep(frame)
+            answer = {"bytes": await asked.answer(await step(asked.read))}
         except Exception as error:
             answer = {"text": _refusal_text(error)}
         self._stepping = False

@@ -19,7 +19,8 @@ def canonical(request: Request, layout: Layout, lanes: int) -> Request:
         raise ActionError(f"Step {seq} needs actions, one for each of {lanes} lanes.")
     if forfeits and max(forfeits) >= lanes:
         raise ActionError(f"There is no lane {max(forfeits)} to forfeit; the last is {lanes - 1}.")
-    return Request(seq, layout.check_actions(actions, lanes), sorted(set(forfeits)))
+    check = layout.check_listed if isinstance(actions, list) else layout.check_actions
+    return Request(seq, check(actions, lanes), sorted(set(forfeits)))
 
 
 def digest_of(frame: bytes) -> bytes:

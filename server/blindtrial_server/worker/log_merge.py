@@ -25,7 +25,7 @@ class _Lane(NamedTuple):
 
 
 def merge_logs(logs: Sequence[Path], layout: Layout, scratch: Path) -> Iterator[bytes]:
-    """The pieces of the merged log. A lane that has ended plays zeros, which are ignored.
+    """The pieces of the merged log. A lane that has ended plays blanks, which are ignored.
 
     There may be more lanes than files can be open, so their actions are first unpacked to disk.
     """
@@ -36,10 +36,11 @@ def merge_logs(logs: Sequence[Path], layout: Layout, scratch: Path) -> Iterator[
             if lane.forfeits:
                 forfeits.setdefault(lane.steps, []).append(index)
         size, longest = layout.wire_bytes, max(lane.steps for lane in lanes)
+        blank = np.frombuffer(layout.blank(1).tobytes(), np.uint8)
         block = max(1, min(_BLOCK_STEPS, _BLOCK_BYTES // (size * len(lanes))))
         for first in range(0, longest, block):
             steps = min(block, longest - first)
-            table = np.zeros((steps, len(lanes), size), np.uint8)
+            table = np.tile(blank, (steps, len(lanes), 1))
             for index, lane in enumerate(lanes):
                 if (count := min(steps, lane.steps - first)) > 0:
                     actions.seek(lane.start + first * size)

@@ -10,7 +10,7 @@ from websockets.sync.server import serve
 
 from blindtrial._client.api import DroppedError
 from blindtrial._client.websocket import WebSocket
-from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
+from blindtrial_eval.protocol.frames import MAX_REPLY_BYTES
 
 
 @contextmanager
@@ -82,7 +82,7 @@ def test_sending_to_a_server_that_has_stopped_reading_gives_up(monkeypatch):
 
 def test_a_reply_past_the_limit_is_not_read():
     with (
-        talking_to(lambda peer: peer.send(bytes(MAX_FRAME_BYTES + 1))) as socket,
+        talking_to(lambda peer: peer.send(bytes(MAX_REPLY_BYTES + 1))) as socket,
         pytest.raises(DroppedError, match="exceeds limit"),
     ):
         socket.receive()

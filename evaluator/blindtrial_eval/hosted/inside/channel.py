@@ -1,9 +1,9 @@
 """The bytes between a worker and the runner of a Python agent. All little-endian.
 
     opening  a line of JSON: agent, params, task, seed
-    step     f64 reward, the observation's buffer, u8 flags,
+    step     f64 reward, the buffers of the observation and of any info, u8 flags,
              then in a timed task i32 decider, f64 elapsed
-    answer   u8 0, then the action's buffer
+    answer   u8 0, then the action's buffer, padded with zeros to 4 bytes
              or u8 index of the failure + 1, u32 length, then that many bytes of UTF-8
 
 Both ends come from one installation, so there is no version. The agent shares the runner's

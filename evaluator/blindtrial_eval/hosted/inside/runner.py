@@ -14,17 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import ActionError, AgentError, InputError
-from blindtrial_envs.spaces import action_layout, observation_layout
+from blindtrial_envs.spaces import action_layout, info_layout, observation_layout
 from blindtrial_envs.step import DONE, RESTING, Step
 from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.hosted.inside import channel
 from blindtrial_eval.isolation.errors import Failure
+from blindtrial_eval.play.keywords import Keywords, blank_timing
 from blindtrial_eval.play.players import LanePlayer, Player, make_player
-from blindtrial_eval.play.timing import Timing, blank_timing
 from blindtrial_eval.protocol.task import task_from_json
 
-# Takes a batch of one observation, its reward and flags; returns the action as it travels.
-Answer = Callable[[NDArray[Any], float, int], bytes]
+# Takes one lane's observation, reward, flags and info, if any; returns the action as it travels.
+Answer = Callable[[NDArray[Any], float, int, Any], bytes]
 
 _WHOLE = int, np.integer
 _NO_THREAD = "can't start new thread"
@@ -52,29 +52,31 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     sys.argv[1:] = []
     sys.path.append(str(Path.cwd()))
     player = make_player(find_agent(opening["agent"], opening["params"]), task, [seed])
-    timing = player.timing if isinstance(player, LanePlayer) else blank_timing(task)
+    timing = player.keywords if isinstance(player, LanePlayer) else blank_timing(task)
     answer = (
         _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player, timing)
     )
     layout = observation_layout(task.observation_space)
     shape, dtype, start = (1, *layout.shape), layout.dtype, channel.REWARD.size
-    end = start + layout.nbytes + 1
-    size = end + (channel.TIMING.size if timing else 0)
+    info, timed = info_layout(task.info_space), bool(task.ticks_per_second)
+    end = start + layout.nbytes + (info.nbytes if info else 0) + 1
+    size = end + channel.TIMING.size * timed
     while step := bytearray(steps.read(size)):
         (reward,), flags = channel.REWARD.unpack_from(step), step[end - 1]
-        if timing:
+        if timed:
             timing["decider"], timing["elapsed"] = channel.TIMING.unpack_from(step, end)
-        action = answer(np.ndarray(shape, dtype, step, start), reward, flags)
+        shown = info and info.view(step, start + layout.nbytes, 1)
+        action = answer(np.ndarray(shape, dtype, step, start), reward, flags, shown)
         if flags & DONE:
             break
-        answers.write(channel.ACTION + action)
+        answers.write((channel.ACTION + action).ljust(channel.SHORTEST_ANSWER, b"\0"))
         answers.flush()
     player.close()
 
 
-def _batch_answers(player: Player, timing: Timing) -> Answer:
-    def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
-        step = Step(observations, np.array([reward]), np.array([flags], np.uint8))
+def _batch_answers(player: Player, timing: Keywords) -> Answer:
+    def answer(observations: NDArray[Any], reward: float, flags: int, info: Any) -> bytes:
+        step = Step(observations, np.array([reward]), np.array([flags], np.uint8), info=info)
         if timing:
             step.decider = np.array([timing["decider"]], np.int32)
             step.elapsed = np.array([timing["elapsed"]])
@@ -90,9 +92,12 @@ def _lane_answers(player: LanePlayer) -> Answer:
     """As `player.act`, whose work on whole arrays would take most of a single lane's time."""
     turn, actions = player.turns[0], action_layout(player.task.action_space)
     members = observation_layout(player.task.observation_space).for_lanes
+    shown = info_layout(player.task.info_space)
     labels, blank = range(actions.labels), actions.blank(1).tobytes()
 
-    def answer(observations: NDArray[Any], reward: float, flags: int) -> bytes:
+    def answer(observations: NDArray[Any], reward: float, flags: int, info: Any) -> bytes:
+        if shown:
+            player.keywords["info"] = shown.read(info, 0)
         action = turn(members(observations)[0], reward, flags)
         if flags & RESTING:
             return blank

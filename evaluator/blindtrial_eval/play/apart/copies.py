@@ -69,6 +69,11 @@ class Copy:
 
 def differing(one: NDArray[Any], other: NDArray[Any], flags: NDArray[Any]) -> NDArray[np.bool_]:
     """For each step and lane, whether two actions that count are not the same."""
+    if names := one.dtype.names:
+        parts = [
+            differing(one[name], other[name], flags) for name in names if one.dtype[name].itemsize
+        ]
+        return np.asarray(np.any(parts, axis=0))
     if one.dtype.kind == "f":
         unequal = ~np.isclose(one, other, rtol=_TOLERANCE, atol=_TOLERANCE)
     else:

@@ -9,7 +9,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.spaces import action_layout, observation_layout
+from blindtrial_envs.spaces import action_layout, info_layout, observation_layout
 from blindtrial_envs.step import DONE, Step
 from blindtrial_eval.protocol.task import Task
 
@@ -21,7 +21,7 @@ _SAMPLE_LANES, _SAMPLE_STEP_BYTES, _SAMPLE_BYTES = 40, 2**14, 2**28
 
 
 def step_fields(task: Task, lanes: int) -> list[Any]:
-    """The fields of a row that hold a step, in the order of `Step`'s arguments."""
+    """The fields of a row that hold a step, named as `Step`'s arguments."""
     layout = observation_layout(task.observation_space)
     fields: list[Any] = [
         ("observations", layout.dtype, (lanes, *layout.shape)),
@@ -30,6 +30,8 @@ def step_fields(task: Task, lanes: int) -> list[Any]:
     ]
     if task.ticks_per_second:
         fields += [("decider", np.int32, (lanes,)), ("elapsed", np.float64, (lanes,))]
+    if info := info_layout(task.info_space):
+        fields.append(("info", info.dtype, (lanes,)))
     return fields
 
 
@@ -115,7 +117,7 @@ class History:
 
     def latest(self) -> Step:
         row = self.length - self._first - 1
-        return Step(*(column[row].copy() for _, column in self._step_columns))
+        return Step(**{name: column[row].copy() for name, column in self._step_columns})
 
     def store(self) -> bool:
         """Keep the buffer's rows with the older ones, and say whether that could be done."""

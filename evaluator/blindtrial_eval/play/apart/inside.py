@@ -16,12 +16,13 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from typing import IO, Any
 
 import numpy as np
 
 from blindtrial_envs.errors import AgentError
-from blindtrial_envs.step import Step
+from blindtrial_envs.step import ARRAYS, Step
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.history import step_fields
 from blindtrial_eval.play.apart.links import message, read_message
@@ -83,7 +84,10 @@ def serve(load: Callable[[], Agent], asked: IO[bytes], answers: IO[bytes], *, fo
             dtype = np.dtype(step_fields(setup.task, player.lanes))
             while data := read_message(asked.read)[0]:
                 rows = np.frombuffer(data, dtype)
-                columns = [rows[name].copy() for name in dtype.names or ()]
+                columns = [
+                    rows[name].copy() if name in (dtype.names or ()) else repeat(None)
+                    for name in ARRAYS
+                ]
                 actions = player.act_on_many(list(map(Step, *columns)), rows["flags"])
                 answer(actions.tobytes(), output.report(player))
             player.close()

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from blindtrial_envs.errors import ActionError, AgentError
+from blindtrial_envs.spaces import info_layout, observation_layout
 from blindtrial_envs.step import FIRST, NEW_TRIAL, TERMINATED
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.apart.copies import (
@@ -26,9 +27,10 @@ from blindtrial_eval.play.apart.lane_processes import make_room
 from blindtrial_eval.play.apart.template import Template
 from blindtrial_eval.play.players import StoppedError, make_player
 from blindtrial_eval.play.rehearsal import rehearse
-from blindtrial_eval.protocol.task import Task, own_copy
+from blindtrial_eval.protocol.task import Task
 
 _LANES, _STEPS, _EPISODE_STEPS, _OBSERVATIONS = 8, 96, 12, 8
+_RUN_BYTES = 2**25  # large images make the run shorter
 _CPU_SECONDS, _SECONDS = 0.25, 3.0
 # An agent that cannot be sent to a new interpreter may merely be slow to build.
 _LAST_CHANCE_SECONDS = 600.0
@@ -120,16 +122,19 @@ def look_for_sharing(guard: Guard, task: Task, seeds: Sequence[int]) -> None:
 
 def _made_up_run(task: Task, lanes: int) -> Rows:
     """Short episodes among few observations, so that one lane soon meets what another has."""
-    chance, space = np.random.default_rng(0), own_copy(task, 0).observation_space
-    rows = np.zeros(_STEPS, step_fields(task, lanes))
-    observations = np.array([space.sample() for _ in range(_OBSERVATIONS)])
-    rows["observations"] = observations[chance.integers(_OBSERVATIONS, size=(_STEPS, lanes))]
-    rows["rewards"] = chance.integers(-1, 2, (_STEPS, lanes))
+    chance, dtype = np.random.default_rng(0), np.dtype(step_fields(task, lanes))
+    steps = max(1, min(_STEPS, _RUN_BYTES // dtype.itemsize))
+    rows = np.zeros(steps, dtype)
+    observations = observation_layout(task.observation_space).sample(chance, _OBSERVATIONS)
+    rows["observations"] = observations[chance.integers(_OBSERVATIONS, size=(steps, lanes))]
+    rows["rewards"] = chance.integers(-1, 2, (steps, lanes))
     rows["rewards"][::_EPISODE_STEPS] = 0
     rows["flags"][::_EPISODE_STEPS] = FIRST
     rows["flags"][0] = FIRST | NEW_TRIAL
     rows["flags"][_EPISODE_STEPS - 1 :: _EPISODE_STEPS] = TERMINATED
     if task.ticks_per_second:
-        rows["decider"] = chance.integers(task.deciders, size=(_STEPS, lanes))
+        rows["decider"] = chance.integers(task.deciders, size=(steps, lanes))
         rows["elapsed"] = 1 / task.ticks_per_second
+    if info := info_layout(task.info_space):
+        rows["info"] = info.sample(chance, 1)
     return rows
