@@ -11,12 +11,21 @@ const PATIENCE_MS = 60_000;
 
 // The agent: one lane's action. On mountain car it pushes the way that the car is moving.
 function policy(observation, space) {
-  if (space.type === "Box") return zeros(space.shape);
-  return observation[1] >= 0 ? space.n - 1 : 0;
+  if (space.type !== "Discrete") return anyAction(space);
+  return (space.start ?? 0) + (observation[1] >= 0 ? space.n - 1 : 0);
 }
 
-function zeros([length, ...rest]) {
-  return length === undefined ? 0 : Array.from({ length }, () => zeros(rest));
+function anyAction(space) {
+  if (space.type === "Tuple") return space.spaces.map(anyAction);
+  if (space.type === "Dict") {
+    return Object.fromEntries(space.keys.map((key, i) => [key, anyAction(space.spaces[i])]));
+  }
+  if (space.type === "Text") return [...space.charset][0].repeat(space.min_length);
+  return Array.isArray(space.start) ? space.start : filled(space.shape ?? [], space.start ?? 0);
+}
+
+function filled([length, ...rest], value) {
+  return length === undefined ? value : Array.from({ length }, () => filled(rest, value));
 }
 
 // Returns the reply, or throws the refusal. Asking again is safe, so it waits out a restart.

@@ -11,6 +11,7 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,22 +24,37 @@ _COMPETITIONS = ("car", "meta", "union", "helicopter-2009", "keepaway", "pole", 
 def frames(folder: Path) -> Target:
     """The first byte picks the kind of message and of space."""
     import numpy as np
-    from gymnasium.spaces import Box, Discrete
+    from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Text, Tuple
 
-    from blindtrial_envs.spaces import action_layout, observation_layout
+    from blindtrial_envs.spaces import (
+        action_layout,
+        info_layout,
+        observation_layout,
+        space_from_json,
+    )
     from blindtrial_envs.step import Step
     from blindtrial_eval.protocol import action_log
     from blindtrial_eval.protocol import frames as codec
     from blindtrial_server.remote.messages import read_json
     from blindtrial_server.remote.numbering import canonical
 
-    spaces, lanes = [Discrete(3), Box(-1, 1, (2,), np.float32)], 3
+    arm = Tuple([Discrete(3, start=5), Box(-1, 1, (2,), np.float64), MultiBinary(2)])
+    nested = Dict(arm=arm, eye=Box(0, 255, (40, 40), np.uint8), say=Text(4))
+    spaces, lanes = [Discrete(3), Box(-1, 1, (2,), np.float32), nested], 3
+    info = info_layout(Dict(speed=Box(-1, 1, ()), note=Text(4)))
 
     def read(data: bytes) -> None:
-        (kind, which), body = divmod(sum(data[:1]) % 8, 2), data[1:]
+        (kind, which), body = divmod(sum(data[:1]) % 15, 3), data[1:]
         layout = action_layout(spaces[which])
         if kind == 2:
-            codec.decode_reply(body, observation_layout(spaces[which]))
+            seen = observation_layout(spaces[which])
+            step = codec.decode_reply(body, seen, info if which == 2 else None).step
+            seen.for_batch(step.observations)
+            if step.info is not None:
+                info.for_batch(step.info)
+        elif kind == 4:
+            with suppress(json.JSONDecodeError, UnicodeError, RecursionError):
+                observation_layout(space_from_json(json.loads(body))).to_json()
         elif kind == 3:
             for frame in action_log.read_frames(io.BytesIO(body)):
                 codec.decode_request(frame, layout, lanes)
@@ -50,13 +66,22 @@ def frames(folder: Path) -> Target:
 
     whole = codec.encode_request(codec.Request(1, np.array([0, 1, 2], "<i4"), [2]))
     step = Step(np.ones((lanes, 2), "<f4"), np.ones(lanes), np.zeros(lanes, np.uint8))
+    layout = action_layout(nested)
+    members = layout.blank(lanes)
+    full = Step(
+        members, step.rewards, step.flags, info=info.sample(np.random.default_rng(0), lanes)
+    )
     return [
         b'\0{"seq": 1, "actions": [0, 1, 2], "forfeits": [1]}',
         b'\1{"seq": 1, "actions": [[0, 0.5], [1, 1], [0, -2]]}',
-        b"\2" + whole,
-        b"\3" + codec.encode_request(codec.Request(7, np.ones((lanes, 2), "<f4"))),
-        b"\5" + codec.encode_reply(codec.Reply(1, 0, 0.5, step)),
-        b"\6" + action_log.pack_frames([whole, whole]),
+        b"\2" + json.dumps({"seq": 1, "actions": layout.for_json(members)}).encode(),
+        b"\3" + whole,
+        b"\4" + codec.encode_request(codec.Request(7, np.ones((lanes, 2), "<f4"))),
+        b"\5" + codec.encode_request(codec.Request(7, members), codec.FULL),
+        b"\7" + codec.encode_reply(codec.Reply(1, 0, 0.5, step), codec.FLAT),
+        b"\x08" + codec.encode_reply(codec.Reply(1, 0, 0.5, full)),
+        b"\x09" + action_log.pack_frames([whole, whole]),
+        b"\x0c" + json.dumps(layout.to_json()).encode(),
     ], read
 
 
