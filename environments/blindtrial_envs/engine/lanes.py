@@ -39,7 +39,7 @@ class Lanes:
     - A lane depends on its key, thetas and own actions alone, so lanes may be batched in any way.
     - A lane whose episode has just ended ignores its next action. One that has finished ignores
       all, and repeats its last observation with no reward and only the flag `done`.
-    - A lane that is forfeited, leaves the finite numbers or whose environment raises fails alone.
+    - A lane that is forfeited, leaves the finite numbers or loses its environment fails alone.
       It finishes at that step, shows nothing that is not finite, and its scores are NaN.
     - A call that is refused changes nothing. Arrays that are passed in are not changed or kept,
       and those of a `Step` are the caller's own.
@@ -52,19 +52,27 @@ class Lanes:
     """
 
     def __init__(
-        self, domain: Domain, rules: Rules, keys: Sequence[bytes], thetas: Sequence[Sequence[Theta]]
+        self,
+        domain: Domain,
+        rules: Rules,
+        keys: Sequence[bytes],
+        thetas: Sequence[Sequence[Theta]],
+        kernels: Domain | None = None,
     ) -> None:
-        """This may compile, and so take seconds."""
+        """This may compile, and so take seconds. `kernels` stands in for a domain that has none."""
+        if kernels:
+            thetas = [[{}] * len(trials) for trials in thetas]
+        kernels = kernels or domain
         self.domain = domain
         self.rules = rules
         self.count = self.playing = len(keys)
         self.step_seconds, self.restore_seconds = math.inf, 0.0
-        self.arrays = arrays = records.make_arrays(domain, rules, keys, thetas)
+        self.arrays = arrays = records.make_arrays(kernels, rules, keys, thetas)
         self.curves, self.probes = arrays.curves, arrays.probes
         self._lanes = arrays.lanes
         changing = arrays.lanes, arrays.scores, arrays.curves, arrays.probes
         self._changing: tuple[NDArray[Any], ...] = changing
-        self._loop = partial(_compiled_step(domain), *arrays)
+        self._loop = partial(_compiled_step(kernels), *arrays)
         self._actions, self._observations = domain.action_layout, domain.observation_layout
         self._action_form = (self.count, *self._actions.shape), self._actions.dtype
         self._rows_shape = self.count, self._observations.width
@@ -81,7 +89,7 @@ class Lanes:
             self.forfeit(forfeits)
         if not actions.flags.carray:
             actions = actions.copy()  # the loop is compiled for contiguous arrays only
-        return self._play(self._actions.to_rows(actions))
+        return self._play(actions)
 
     def replay(self, played: Iterable[Played]) -> Iterator[Step]:
         """Take step 0, and then each recorded step as it is asked for. The record is checked."""
@@ -95,11 +103,11 @@ class Lanes:
                 raise ActionError(f"Step {seq}: {error}") from None
             yield step
 
-    def _play(self, actions: NDArray[Any]) -> Step:
+    def _play(self, actions: Buffer) -> Step:
         began, count = perf_counter(), self.count
         rows = np.empty(self._rows_shape, _FLOAT32)
         rewards, flags = np.empty(count), np.empty(count, _UINT8)
-        self.playing = self._loop(actions, rows, rewards, flags)
+        self.playing = self._loop(self._actions.to_rows(actions), rows, rewards, flags)
         self.step_seconds = perf_counter() - began
         step = Step(self._observations.from_rows(rows), rewards, flags)
         return self._with_timing(step) if self.domain.clock else step
@@ -136,6 +144,11 @@ class Lanes:
         return self._with_timing(step) if self.domain.clock else step
 
     @property
+    def size(self) -> int:
+        """The bytes that the lanes take in this process."""
+        return sum(array.nbytes for array in self.arrays)
+
+    @property
     def progress(self) -> float:
         """The share of all lanes' budgets that is spent or forfeited."""
         lanes, rules = self._lanes, self.rules
@@ -159,9 +172,9 @@ class Lanes:
         return np.where(self._lanes["failure"][:, None] != 0, np.nan, self.arrays.scores)
 
     def snapshot(self) -> bytes | None:
-        """All that has changed since the lanes were made, or None if that cannot be copied.
+        """What `restore` needs besides the steps that were played, if anything.
 
-        It holds their keys: keep it secret.
+        It may hold the lanes' keys: keep it secret.
         """
         return zlib.compress(
             b"".join(array.view(np.uint8).tobytes() for array in self._changing), 1
@@ -170,7 +183,7 @@ class Lanes:
     def restore(self, snapshot: bytes | None, played: Iterable[Played]) -> None:
         """Go on from where lanes that were made with the same arguments took this snapshot.
 
-        `played` has their steps up to then, and is read only if the snapshot is None. A snapshot
+        `played` has their steps up to then, and is read only if the snapshot needs them. One
         that is damaged or of other lanes raises `ValueError`.
         """
         if snapshot is None:

@@ -19,7 +19,7 @@ DYNAMICS, ACTION_NOISE, SENSOR_NOISE = 0, 1, 2
 # In place of `terminated`: the environment has a time limit of its own, and has reached it.
 CUT_SHORT = 2
 
-_LARGEST_OBSERVATION = 3.4e38  # float32
+LARGEST_OBSERVATION = 3.4e38  # float32
 # Leaves room to add up any number of returns without overflow.
 _LARGEST_RETURN = 1e100
 
@@ -50,7 +50,7 @@ def _publish(lane: Record) -> bool:
     """Show the sensed observation, unless it or the return has left the finite numbers."""
     valid: bool = math.fabs(lane.episode_return) < _LARGEST_RETURN
     for i in range(len(lane.sensed)):
-        valid &= math.fabs(lane.sensed[i]) < _LARGEST_OBSERVATION
+        valid &= math.fabs(lane.sensed[i]) < LARGEST_OBSERVATION
     if valid:
         for i in range(len(lane.sensed)):
             lane.observation[i] = lane.sensed[i]

@@ -4,14 +4,24 @@ Budgets, probes, distortions and scores are the engine's. One call carries an or
 *place* of the batch, so that a step costs one round trip however many of them build or reset.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_envs.gym.description import Description
+from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.spaces import Buffer
+from blindtrial_envs.spaces import (
+    Buffer,
+    Layout,
+    Space,
+    action_layout,
+    box,
+    info_layout,
+    observation_layout,
+)
 
 # What a place is told to do. An environment that is told to close may be built again later.
 WAIT, STEP, RESET, CLOSE = range(4)
@@ -34,15 +44,51 @@ class Orders(NamedTuple):
 class Outcomes(NamedTuple):
     """Read these, but do not change them. Only the rows of places that stepped or reset count.
 
-    `faults` says what went wrong in each place that has just lost its environment. The text can
-    spell out a hidden theta.
+    `bounds`, `(count, 2, reals)`, has the low and high ends of each environment's own actions.
+    `faults` says what went wrong in each place that has just lost its environment: the cause in
+    one line, then any details. It can spell out a hidden theta.
     """
 
     observations: Buffer
     infos: Buffer | None
     rewards: NDArray[np.float64]
     endings: NDArray[np.uint8]
-    faults: Mapping[int, str]
+    bounds: NDArray[np.float64]
+    faults: dict[int, str]
+
+
+class Layouts(NamedTuple):
+    """Of the buffers that pass between the engine and bare environments."""
+
+    observations: Layout
+    actions: Layout
+    infos: Layout | None
+
+    @classmethod
+    def of(cls, recipe: Recipe, description: Description) -> "Layouts":
+        """Version 1 shows agents float32, but adds its noise to numbers that are not rounded."""
+        spaces = description.observation_space, description.action_space
+        observations, actions = map(_unrounded, spaces) if recipe.version == 1 else spaces
+        infos = info_layout(description.info_space)
+        return cls(observation_layout(observations), action_layout(actions), infos)
+
+    def outcomes(self, count: int, make: Callable[[tuple[int, ...], Any], Buffer]) -> Outcomes:
+        """Room for a step's outcomes. `make` gives an array of a shape and a dtype."""
+        return Outcomes(
+            make((count, *self.observations.shape), self.observations.dtype),
+            None if self.infos is None else make((count,), self.infos.dtype),
+            make((count,), np.float64),
+            make((count,), np.uint8),
+            make((count, 2, self.actions.reals), np.float64),
+            {},
+        )
+
+
+def _unrounded(space: Space) -> Space:
+    layout = observation_layout(space)
+    if not layout.reals:
+        return space
+    return box(layout.low.reshape(layout.shape), layout.high.reshape(layout.shape), np.float64)
 
 
 class Environments(Protocol):

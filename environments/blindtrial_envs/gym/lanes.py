@@ -85,6 +85,7 @@ class GymLanes(Lanes):
         rules: Rules,
         keys: Sequence[bytes],
         thetas: Sequence[Sequence[Theta]],
+        drawing: bool = False,
     ) -> None:
         super().__init__(domain, rules, keys, thetas)
         self._written_thetas = thetas
@@ -94,7 +95,7 @@ class GymLanes(Lanes):
 
     def _play(self, actions: NDArray[Any]) -> Step:
         began, lanes = perf_counter(), self._lanes
-        self._peek(lanes, self.arrays.thetas, self.arrays.rules, actions)
+        self._peek(lanes, self.arrays.thetas, self.arrays.rules, self._actions.to_rows(actions))
         state, played = lanes["state"], lanes["action"]
         rewards, endings, observations = state["reward"], state["ending"], state["observation"]
         broken = []

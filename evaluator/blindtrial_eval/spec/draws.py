@@ -50,13 +50,13 @@ class Draw:
         tables = [task for task in self.competition.tasks if task.table and self.own_lanes]
         return any(len(self._spare_rows(task)) < self.competition.test.lanes for task in tables)
 
-    def open(self, task: TaskSpec, lanes: Sequence[int]) -> Lanes:
-        """Make the engine for these lanes of a task."""
+    def open(self, task: TaskSpec, lanes: Sequence[int], *, drawing: bool = False) -> Lanes:
+        """Make the engine for these lanes of a task. `drawing` lets a `gym:` lane be rendered."""
         seed = self.own_lanes if self.scored else self.seed
         keys = [self._key("streams", self.stage, task.name, lane, seed)[:16] for lane in lanes]
         domain, rules = task.dynamics, task.rules(scored=self.scored)
         if isinstance(domain, GymDomain):
-            return GymLanes(domain, rules, keys, self.thetas(task, lanes))
+            return GymLanes(domain, rules, keys, self.thetas(task, lanes), drawing=drawing)
         return Lanes(domain, rules, keys, self.thetas(task, lanes))
 
     def thetas(self, task: TaskSpec, lanes: Sequence[int]) -> list[list[Theta]]:
