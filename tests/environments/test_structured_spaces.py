@@ -180,6 +180,20 @@ def test_reals_are_the_float_leaves_in_order():
     assert same_structure(wide, space) and enclosing_space([space, wide]) == wide
 
 
+def test_bounds_that_differ_can_be_hidden():
+    def room(size):
+        return Dict(
+            at=Box(0, size, (), np.int8), pull=Box(np.float32([-size, 0]), 1), say=Text(size)
+        )
+
+    hidden = observation_layout(enclosing_space([room(3), room(5)], hide=True)).to_json()
+    at, pull, say = hidden["spaces"]
+    assert (at["low"], at["high"], pull["low"], pull["high"]) == (0, None, [None, 0], 1)
+    assert (say["min_length"], say["max_length"]) == (0, 1024)
+    assert enclosing_space([room(3), room(3)], hide=True) == room(3)
+    assert enclosing_space([room(3), room(5)]) == room(5)
+
+
 @pytest.mark.parametrize(
     "other", [Box(0, 255, (6, 5, 3)), Box(0, 255, (6, 5), np.uint8), Tuple([IMAGE])], ids=str
 )

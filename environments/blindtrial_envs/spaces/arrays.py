@@ -1,6 +1,7 @@
 """The layouts of spaces whose members are one array of numbers."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,13 @@ def box(low: Any, high: Any, dtype: Any = np.float32) -> Box:
     """A Box with these bounds."""
     with np.errstate(over="ignore"):  # a bound past the dtype is infinite
         return Box(np.array(low, dtype), np.array(high, dtype), dtype=dtype)
+
+
+def extremes_of(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """What a Box holds in place of a missing lower and upper bound."""
+    if dtype.kind in "iu":
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
 
 
 def as_numbers(actions: Any) -> NDArray[Any]:
@@ -58,6 +66,8 @@ def _compact(numbers: NDArray[Any]) -> Any:
 
 
 class Array(Layout):
+    space: Any
+
     def __init__(self, space: Space, path: Path, dtype: Any = None) -> None:
         own = np.dtype(dtype or space.dtype).newbyteorder("<")
         super().__init__(space, path, own.str, space.shape or ())
@@ -161,11 +171,17 @@ class BoxLayout(Array):
         clipped = np.where(numbers <= low, low, np.where(numbers >= high, high, inside))
         return super()._canonical(clipped)
 
-    def spread(self, shares: Floats, mask: Any = None) -> Buffer:
+    @cached_property
+    def _ends(self) -> tuple[Any, ...]:
+        """Where members begin and end, with 0 for a missing bound; and which bounds there are."""
         low, high = self.space.low.ravel().astype(float), self.space.high.ravel().astype(float)
         below = self.space.bounded_below.ravel() & (low > -_UNBOUNDED)
         above = self.space.bounded_above.ravel() & (high < _UNBOUNDED)
-        low, high = np.where(below, low, 0.0), np.where(above, high + (not self.is_real), 0.0)
+        high += not self.is_real
+        return np.where(below, low, 0.0), np.where(above, high, 0.0), below, above
+
+    def spread(self, shares: Floats, mask: Any = None) -> Buffer:
+        low, high, below, above = self._ends
         rows = low + shares * (high - low)
         if not (bounded := below & above).all():
             up, down = -np.log(1.0 - shares), np.log(shares)
@@ -178,12 +194,17 @@ class BoxLayout(Array):
             return super().with_bounds(low, high)
         return box(np.reshape(low, self.shape), np.reshape(high, self.shape), self.dtype.type)
 
-    def enclose(self, others: Sequence[Any]) -> Space:
+    def enclose(self, others: Sequence[Any], hide: bool) -> Space:
         spaces = [self.space, *(other.space for other in others)]
-        low, high = np.min([x.low for x in spaces], 0), np.max([x.high for x in spaces], 0)
+        lows, highs = np.array([x.low for x in spaces]), np.array([x.high for x in spaces])
+        below = np.all([x.bounded_below for x in spaces], 0)
+        above = np.all([x.bounded_above for x in spaces], 0)
+        if hide:
+            below, above = below & (lows == lows[0]).all(0), above & (highs == highs[0]).all(0)
+        least, most = np.array(extremes_of(self.dtype), self.dtype)
+        low, high = np.where(below, lows.min(0), least), np.where(above, highs.max(0), most)
         wide = box(low, high, self.dtype.type)
-        wide.bounded_below = np.asarray(np.all([x.bounded_below for x in spaces], 0))
-        wide.bounded_above = np.asarray(np.all([x.bounded_above for x in spaces], 0))
+        wide.bounded_below, wide.bounded_above = np.asarray(below), np.asarray(above)
         return wide
 
     def to_json(self) -> dict[str, Any]:
@@ -214,8 +235,8 @@ class Choices(Array):
         self, space: Space, path: Path, first: Any, counts: Any, dtype: Any = None
     ) -> None:
         super().__init__(space, path, dtype)
-        self._first = np.broadcast_to(first, self.shape).astype(np.int64)
-        self._counts = np.broadcast_to(counts, self.shape).astype(np.int64)
+        self._first = np.full(self.shape, first, np.int64)
+        self._counts = np.full(self.shape, counts, np.int64)
         self._last = self._first + (self._counts - 1)
 
     def blank(self, lanes: int) -> Buffer:

@@ -119,9 +119,9 @@ class Group(Layout):
             for part, start, end in zip(self.parts.values(), ends, ends[1:], strict=False)
         )
 
-    def enclose(self, others: Sequence[Any]) -> Space:
+    def enclose(self, others: Sequence[Any], hide: bool) -> Space:
         return self._space_of(
-            part.enclose([other.parts[name] for other in others])
+            part.enclose([other.parts[name] for other in others], hide)
             for name, part in self.parts.items()
         )
 
@@ -131,6 +131,8 @@ def _own(column: Buffer) -> Buffer:
 
 
 class DictLayout(Group):
+    space: Dict
+
     def __str__(self) -> str:
         pairs = zip(self.keys, self.parts.values(), strict=True)
         return f"Dict({', '.join(f'{key!r}: {part}' for key, part in pairs)})"
@@ -168,7 +170,7 @@ class TupleLayout(Group):
         return tuple(values)
 
     def _split(self, member: Any) -> Sequence[Any] | None:
-        listed = isinstance(member, tuple | list) or getattr(member, "ndim", 0)
+        listed = isinstance(member, tuple | list) or getattr(member, "ndim", 0) > 0
         return member if listed and len(member) == len(self.parts) else None
 
     def _mismatch(self, member: Any) -> str:

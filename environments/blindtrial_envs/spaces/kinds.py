@@ -15,6 +15,7 @@ from blindtrial_envs.spaces.arrays import (
     DiscreteLayout,
     MultiBinaryLayout,
     MultiDiscreteLayout,
+    extremes_of,
 )
 from blindtrial_envs.spaces.flat import MAX_WIDTH, FlatLabels, FlatReals, space_fault
 from blindtrial_envs.spaces.groups import DictLayout, TupleLayout
@@ -99,10 +100,13 @@ def same_structure(one: Space, other: Space) -> bool:
     return str(part_layout(one, ())) == str(part_layout(other, ()))
 
 
-def enclosing_space(spaces: Sequence[Space]) -> Space:
-    """The narrowest space that holds all of these, which have the same structure."""
+def enclosing_space(spaces: Sequence[Space], hide: bool = False) -> Space:
+    """The narrowest space that holds all of these, which have the same structure.
+
+    With `hide`, a bound on which they differ is left open, so that it tells nothing of them.
+    """
     first, *others = (part_layout(space, ()) for space in spaces)
-    return first.enclose(others)
+    return first.enclose(others, hide)
 
 
 def space_from_json(written: Mapping[str, Any]) -> Space:
@@ -207,11 +211,8 @@ def _read_choices(
 def _read_box(written: Mapping[str, Any], path: Path, room: _Room) -> Box:
     dtype = _read_dtype(written, path, "float32", _BOX_TYPES)
     shape = room.take_array(path, written["shape"], dtype.itemsize)
-    extremes: tuple[Any, Any] = (-np.inf, np.inf) if dtype.kind == "f" else (0, 1)
-    if dtype.kind in "iu":
-        extremes = np.iinfo(dtype).min, np.iinfo(dtype).max
     bounds, bounded = [], []
-    for name, extreme in zip(("low", "high"), extremes, strict=True):
+    for name, extreme in zip(("low", "high"), extremes_of(dtype), strict=True):
         given = np.array(written[name], object)
         known = np.not_equal(given, np.array(None))
         ends = np.where(known, given, np.array(extreme, object)).astype(dtype)

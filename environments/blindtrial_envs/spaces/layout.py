@@ -59,7 +59,7 @@ class Layout(ABC):
     flat = is_real = False
 
     def __init__(self, space: Space, path: Path, dtype: Any, shape: Sequence[int] = ()) -> None:
-        self.space: Any = space
+        self.space = space
         self.path = path
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.shape = tuple(map(int, shape))
@@ -233,13 +233,11 @@ class Layout(ABC):
 
     def with_bounds(self, low: Any, high: Any) -> Space:
         """The space with other bounds for its reals."""
-        space: Space = self.space
-        return space
+        return self.space
 
-    def enclose(self, others: Sequence[Any]) -> Space:
-        """The narrowest space that holds this one and those of layouts of the same structure."""
-        space: Space = self.space
-        return space
+    def enclose(self, others: Sequence[Any], hide: bool) -> Space:
+        """As `enclosing_space`, for this layout and others of the same structure."""
+        return self.space
 
     @abstractmethod
     def to_json(self) -> dict[str, Any]:

@@ -21,6 +21,8 @@ def open_text() -> Text:
 class TextLayout(Layout):
     """An observation may be any text that fits. An action must be in the space."""
 
+    space: Text
+
     def __init__(self, space: Text, path: Path) -> None:
         # The order of a set differs between processes. A zero would read as padding.
         self._letters = "".join(sorted(space.character_set - {"\0"}))
@@ -91,8 +93,11 @@ class TextLayout(Layout):
         texts = ("".join(own[:length]) for own, length in zip(letters, lengths, strict=True))
         return np.array([text.encode() for text in texts], self.dtype)
 
-    def enclose(self, others: Sequence[Any]) -> Space:
+    def enclose(self, others: Sequence[Any], hide: bool) -> Space:
         spaces = [self.space, *(other.space for other in others)]
+        if hide and any(own != self.space for own in spaces):
+            longest = 2 ** (max(own.max_length for own in spaces) - 1).bit_length()
+            spaces += open_text(), Text(longest)
         return Text(
             max(own.max_length for own in spaces),
             min_length=min(own.min_length for own in spaces),

@@ -88,7 +88,7 @@ class PythonPlayer(SandboxPlayer):
 
     def _encode(self, step: Step, flags: int) -> bytes:
         info = b"" if step.info is None else step.info.tobytes()
-        data = step.rewards.tobytes() + step.observations.tobytes() + info + step.flags.tobytes()
+        data = b"".join((step.rewards, step.observations.tobytes(), info, step.flags))
         if step.decider is None or step.elapsed is None:
             return data
         return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())

@@ -92,13 +92,12 @@ def decode_request(frame: bytes, layout: Layout, lanes: int) -> Request:
 
 def encode_reply(reply: Reply, version: int = FULL) -> bytes:
     seq, saved_seq, progress, step = reply
-    lanes, flat = len(step.flags), version == FLAT
-    observations = to_wire(step.observations) if flat else _bytes_of(step.observations)
+    observations = to_wire(step.observations) if version == FLAT else _bytes_of(step.observations)
     parts: list[Any] = [step.rewards, observations, step.flags]
     if step.decider is not None:
         parts += step.decider, step.elapsed
-    packed = False
-    if not flat:
+    lanes, packed = len(step.flags), False
+    if version == FULL:
         if step.info is not None:
             parts.append(_bytes_of(step.info))
         size = sum(part.nbytes for part in parts)
@@ -106,8 +105,8 @@ def encode_reply(reply: Reply, version: int = FULL) -> bytes:
             body = zstandard.compress(b"".join(parts), 1)
             if packed := len(body) < size:
                 parts = [body]
-    header = _REPLY_HEADER.pack(version, _REPLY, packed, lanes, seq, saved_seq, progress)
-    return b"".join((header, *parts))
+    parts.insert(0, _REPLY_HEADER.pack(version, _REPLY, packed, lanes, seq, saved_seq, progress))
+    return b"".join(parts)
 
 
 def _bytes_of(buffer: Any) -> Any:
@@ -125,10 +124,13 @@ def decode_reply(frame: bytes, layout: Layout, info: Layout | None = None) -> Re
         read, end = layout.view, lanes * (_OUTCOME_BYTES + layout.nbytes)
     info_bytes = lanes * info.nbytes if info else 0
     untimed, timed = end + info_bytes, end + info_bytes + _TIMING_BYTES * lanes
-    sent = memoryview(frame)[_REPLY_HEADER.size :]
     if untimed > MAX_REPLY_BYTES:
         raise FrameError(f"A reply for {lanes} lanes would be larger than any that is allowed.")
-    body = _unpack(sent, timed) if packed else bytearray(sent)  # the agent may change its arrays
+    if packed:
+        body = _unpack(memoryview(frame)[_REPLY_HEADER.size :], timed)
+    else:
+        body = bytearray(frame)  # the agent may change its arrays
+        del body[: _REPLY_HEADER.size]
     if not lanes or len(body) not in (untimed, timed):
         raise FrameError(f"A reply for {lanes} lanes cannot be {len(frame)} bytes long.")
     step = Step(
