@@ -278,6 +278,11 @@ def test_info_that_is_not_finite_is_null_in_json():
     assert layout.for_json(written(layout, [{"gap": np.inf}, {}])) == [{"gap": None}, {}]
 
 
+def test_a_key_that_was_only_ever_zero_may_turn_out_to_be_a_float():
+    space = info_space([{"cost": 0, "lives": 3}, {"cost": 0, "lives": 0}], ["cost", "lives"])
+    assert (space["cost"].dtype, space["lives"].dtype) == (np.float64, np.int64)
+
+
 def test_info_keys_that_cannot_be_shown_are_refused():
     assert info_space([{"secret": 1}]) is None
     with pytest.raises(InputError, match="no 'sped'; did you mean 'speed'"):

@@ -68,6 +68,8 @@ def _describe(values: Sequence[Any], path: Path) -> dict[str, Any]:
             f"info{spell(path)} cannot be shown: it must always be a number, an array of one "
             "shape, text, or a dict or tuple of those"
         )
+    if all(type(value) is int and not value for value in values):
+        stacked = stacked.astype(float)  # a sum, such as a cost, to which nothing was added yet
     shape, low = list(stacked.shape[1:]), 0 if stacked.dtype.kind in "bu" else None
     high = 1 if stacked.dtype.kind == "b" else None
     return {"type": "Box", "dtype": stacked.dtype.name, "shape": shape, "low": low, "high": high}
