@@ -1,8 +1,12 @@
-"""From `gym:Id` or `gym:module:Id` to Gymnasium's spec, importing only what is allowed."""
+"""From a recipe's names to Gymnasium's spec and to wrappers, importing only what is allowed."""
 
+import base64
+import pickle
+import re
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib import import_module
+from importlib.util import find_spec as find_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
@@ -11,17 +15,42 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from blindtrial_envs.errors import InputError, suggest
+from blindtrial_envs.gym.recipe import PREFIX, Recipe
 
-PREFIX = "gym:"
-_GYMNASIUMS_OWN = ("gymnasium.envs", "gymnasium.wrappers")
+GYMNASIUMS_OWN = ("gymnasium.envs", "gymnasium.wrappers")
+_NAMES_A_FILE = re.compile(r"(file|filename|path|dir|directory|folder|url|uri)s?$", re.IGNORECASE)
+_LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|^~|^\.\.?$")
+_LOOKS_LIKE_AN_IMPORT = re.compile(r"(([A-Za-z_]\w*)(\.\w+)*)[.:][A-Za-z_][\w-]*")
 
 # The modules, with their submodules, that may be imported. None allows any.
 Allowed = Collection[str] | None
 
+# The caller's own classes and functions stand for their pickles, so a debugger stops in them.
+_factories: dict[str, Callable[..., Any]] = {}
 
-def find_spec(name: str, allowed: Allowed) -> EnvSpec:
+
+def pickle_factory(factory: Callable[..., Any]) -> str:
+    import cloudpickle  # a runtime does not have it
+
+    try:
+        pickled = base64.b64encode(cloudpickle.dumps(factory)).decode()
+    except (pickle.PickleError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"it cannot be sent to another process: {error}; "
+            "put the class in a file, and name it as gym:module:Class"
+        ) from error
+    _factories[pickled] = factory
+    return pickled
+
+
+def find_spec(recipe: Recipe, allowed: Allowed) -> EnvSpec:
     """`Id` is a registered id or, after a module, the name of an environment class in it."""
-    module_name, _, env_id = name.removeprefix(PREFIX).rpartition(":")
+    check_recipe(recipe, allowed)
+    if recipe.factory:
+        if recipe.factory not in _factories:
+            _factories[recipe.factory] = pickle.loads(base64.b64decode(recipe.factory))
+        return EnvSpec("Factory", entry_point=_factories[recipe.factory])
+    module_name, _, env_id = recipe.name.removeprefix(PREFIX).rpartition(":")
     module = _import(module_name, allowed) if module_name else None
     if not module and env_id not in gymnasium.registry:
         for other in allowed or ():  # importing a module is what registers its ids
@@ -32,7 +61,7 @@ def find_spec(name: str, allowed: Allowed) -> EnvSpec:
     elif isinstance(found, type) and issubclass(found, gymnasium.Env):
         spec = EnvSpec(env_id, entry_point=cast(Any, found))
     else:
-        raise InputError(f"Gymnasium has no environment {env_id!r}; {_hint(env_id)}")
+        raise InputError(f"Gymnasium has no environment {env_id!r}; {_hint(env_id, module)}")
     if spec.entry_point is None:
         raise InputError(f"{env_id} is registered only as a vector; each lane needs its own copy")
     for entry_point in (spec.entry_point, *(w.entry_point for w in spec.additional_wrappers)):
@@ -40,8 +69,34 @@ def find_spec(name: str, allowed: Allowed) -> EnvSpec:
     return spec
 
 
-def _hint(env_id: str) -> str:
-    nearest = suggest(env_id, gymnasium.registry)
+def find_wrapper(name: str, allowed: Allowed) -> Callable[..., Any]:
+    module_name, class_name = _split_wrapper(name)
+    module = _import(module_name, allowed)
+    try:
+        found = getattr(module, class_name)
+    except Exception as error:  # Gymnasium explains in an error of its own that one was renamed
+        known = _subclasses(module, gymnasium.Wrapper)
+        raise InputError(f"{error}; {suggest(class_name, known)}") from error
+    if not (isinstance(found, type) and issubclass(found, gymnasium.Wrapper)):
+        raise InputError(f"{name} is not a subclass of gymnasium.Wrapper")
+    _check_allowed(found.__module__, allowed)
+    return found
+
+
+def _split_wrapper(name: str) -> tuple[str, str]:
+    module, _, class_name = name.rpartition(":" if ":" in name else ".")
+    if not module:
+        raise InputError(f"write a wrapper as module:Class, such as gymnasium.wrappers:{name}")
+    return module, class_name
+
+
+def _subclasses(module: ModuleType | None, parent: type) -> list[str]:
+    named = vars(module).items() if module else ()
+    return [name for name, x in named if isinstance(x, type) and issubclass(x, parent)]
+
+
+def _hint(env_id: str, module: ModuleType | None) -> str:
+    nearest = suggest(env_id, [*gymnasium.registry, *_subclasses(module, gymnasium.Env)])
     if nearest.startswith("did you mean"):
         return nearest
     return "if a module registers it, write gym:module:Id"
@@ -51,6 +106,25 @@ def _module_of(entry_point: Any) -> str:
     if isinstance(entry_point, str):
         return entry_point.partition(":")[0]
     return str(getattr(entry_point, "func", entry_point).__module__)  # a partial has a func
+
+
+def check_recipe(recipe: Recipe, allowed: Allowed) -> None:
+    """Refuse what a server may not import or open, as far as can be told with no import."""
+    if recipe.factory and (allowed is not None or recipe.runtime):
+        raise InputError(
+            "a class or a function plays only on the machine that has it, with no runtime; put it "
+            'in a file, list that under [tasks.runtime] files, and write "gym:module:Class"'
+        )
+    if allowed is None:
+        return
+    if module := recipe.name.removeprefix(PREFIX).rpartition(":")[0]:
+        _check_allowed(module, allowed)
+    for wrapper in recipe.wrappers:
+        _check_allowed(_split_wrapper(wrapper["class"])[0], allowed)
+    for kwargs in (recipe.kwargs, *(wrapper.get("kwargs", {}) for wrapper in recipe.wrappers)):
+        for name, value in kwargs.items():
+            if why := forbidden_value(name, value, allowed):
+                raise InputError(f"{name!r:.80} in kwargs: {why}")
 
 
 def forbidden_module(module: str, allowed: Collection[str]) -> str | None:
@@ -63,8 +137,36 @@ def forbidden_module(module: str, allowed: Collection[str]) -> str | None:
     )
 
 
+def forbidden_value(name: str, value: Any, allowed: Allowed) -> str | None:
+    """Say why a server may not hand this to an environment, which could open or import it."""
+    if allowed is None:
+        return None
+    for key, text in _texts(name, value):
+        if _NAMES_A_FILE.search(key) or _LOOKS_LIKE_A_PATH.search(text):
+            return (
+                "a competition cannot name a file on the server; send it under [tasks.runtime] "
+                "files, or register an environment that has this value in an allowed module"
+            )
+        named = _LOOKS_LIKE_AN_IMPORT.fullmatch(text)
+        installed = named and (named[2] in sys.modules or find_module(named[2]))
+        if named and installed and (why := forbidden_module(named[1], (*GYMNASIUMS_OWN, *allowed))):
+            return why
+    return None
+
+
+def _texts(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key, value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(key, item)
+    elif isinstance(value, Mapping):
+        for inner, item in value.items():
+            yield from _texts(key if _NAMES_A_FILE.search(key) else inner, item)
+
+
 def _check_allowed(module: str, allowed: Allowed) -> None:
-    if allowed is not None and (why := forbidden_module(module, (*_GYMNASIUMS_OWN, *allowed))):
+    if allowed is not None and (why := forbidden_module(module, (*GYMNASIUMS_OWN, *allowed))):
         raise InputError(why)
 
 

@@ -1,17 +1,26 @@
-"""What a theta may set in a Gymnasium environment: constructor keywords, and plain attributes."""
+"""What a theta may set in a Gymnasium environment: keywords, attributes and a MuJoCo model."""
 
 import inspect
 import json
+import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, ClassVar, Literal, get_args
 
-import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from blindtrial_envs.parameters import Parameter, Value
+from blindtrial_envs.gym import libraries, paths, physics
+from blindtrial_envs.gym.finding import Allowed, forbidden_value
+from blindtrial_envs.gym.keywords import Keywords, keywords_of
+from blindtrial_envs.parameters import COMMON_NAMES, Parameter, Value
+
+MAX_SETTINGS = 2000
+MAX_NAME = 200
+
+Kind = Literal["keyword", "attribute", "model"]
+Effect = Literal["unknown", "sure", "none"]
 
 # What `gymnasium.make` keeps for itself, what only affects drawing, and the notation's own words.
 _NOT_SETTINGS = re.compile(
@@ -20,8 +29,7 @@ _NOT_SETTINGS = re.compile(
 )
 # Environments seldom check these, and play on with nonsense.
 _POSITIVE = re.compile(r"mass|length|^[ml]$", re.IGNORECASE)
-_NAMES_A_FILE = re.compile(r"(file|filename|path|dir|directory|folder|url|uri)s?$", re.IGNORECASE)
-_LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|^~|^\.\.?$")
+_DOCS = {"keyword": "A constructor keyword.", "attribute": "An attribute, set after construction."}
 
 
 @dataclass(frozen=True)
@@ -29,13 +37,14 @@ class Setting(Parameter):
     """`default` only gives the kind: a setting that a task leaves out is not passed at all.
 
     A `loose` one has a default that says little. If that is a whole number it takes any number,
-    and otherwise, as for None, any value or list. With `paths` off, as on a server, no text may
-    name a file.
+    and otherwise, as for None, any value or list. `effect` is what is known without playing.
+    Unless `guard` is None, as it is not on a server, no text may name a file or another module.
     """
 
-    keyword: bool = False
+    kind: Kind = "keyword"
     loose: bool = False
-    paths: bool = True
+    effect: Effect = "unknown"
+    guard: Allowed = None
     optional: ClassVar[bool] = True
 
     @property
@@ -50,77 +59,128 @@ class Setting(Parameter):
     def allowed(self) -> str:
         return "any value" if self.takes_lists else super().allowed
 
+    @property
+    def listed(self) -> bool:
+        return self.effect != "none"
+
     def objection(self, value: Value) -> str | None:
-        if not self.paths and any(
-            _NAMES_A_FILE.search(self.name) or _LOOKS_LIKE_A_PATH.search(text)
-            for text in _texts(value)
-        ):
-            return (
-                "a competition cannot name a file on the server; register an environment that "
-                "has this value, in a module that the operator allows"
-            )
-        return None if self.takes_lists else super().objection(value)
+        if self.effect == "none":
+            return f"{self.name} has no effect: the environment does not read it when it plays"
+        why = forbidden_value(self.name, value, self.guard)
+        return why or (None if self.takes_lists else super().objection(value))
 
     def cast(self, value: Value) -> Value:
         return value if self.loose else super().cast(value)
 
+    def to_json(self) -> dict[str, Any]:
+        """A float is written as text, since JSON has no infinity and may write 1.0 as 1."""
+        default = {"real": repr(self.default)} if type(self.default) is float else {}
+        known = {"name": self.name, "kind": self.kind, "loose": self.loose, "effect": self.effect}
+        return known | (default or {"default": self.default})
 
-def find_settings(spec: EnvSpec, env: gymnasium.Env[Any, Any], paths: bool) -> dict[str, Setting]:
-    """A name that is both a keyword and an attribute is passed as the keyword."""
-    settings = {}
-    for name in dir(env.unwrapped):
-        value = inspect.getattr_static(env.unwrapped, name, None)  # runs no property
-        if isinstance(value, bool | int | float | str | np.number | np.bool_):
-            settings[name] = _setting(name, value, None, paths)
-    for name, declared in _keywords(spec).items():
-        settings[name] = _setting(name, spec.kwargs.get(name, declared.default), declared, paths)
-    return {name: x for name, x in settings.items() if not _NOT_SETTINGS.search(name)}
-
-
-def _keywords(spec: EnvSpec) -> dict[str, inspect.Parameter]:
-    creator: Any = spec.entry_point
-    if isinstance(creator, str):
-        creator = load_env_creator(creator)
-    found = {name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in spec.kwargs}
-    declared: dict[str, inspect.Parameter] = {}
-    # A constructor that takes **keywords passes them on to its parent's.
-    for maker in creator.__mro__[:-1] if isinstance(creator, type) else [creator]:
-        taken = inspect.signature(maker).parameters.values()
-        named = (p for p in taken if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
-        declared = {p.name: p for p in named} | declared
-        if not any(p.kind is p.VAR_KEYWORD for p in taken):
-            break
-    return found | declared
+    @classmethod
+    def from_json(cls, written: Mapping[str, Any]) -> "Setting":
+        name, kind, loose, effect = (written[key] for key in ("name", "kind", "loose", "effect"))
+        default = float(written["real"]) if "real" in written else written["default"]
+        json.dumps(written, allow_nan=False, ensure_ascii=False).encode()
+        if not (
+            _is_name(name)
+            and kind in get_args(Kind)
+            and effect in get_args(Effect)
+            and (loose is True or (loose is False and type(default) in (bool, int, float, str)))
+        ):
+            raise ValueError(f"the parameter {name!r:.60} is not one that a theta can set")
+        return replace(_declare(name, default, kind, loose), effect=effect)
 
 
-def _setting(name: str, default: Any, declared: inspect.Parameter | None, paths: bool) -> Setting:
-    if isinstance(default, np.generic):
-        default = default.item()
-    annotation = declared.annotation if declared else None
+def _is_name(name: Any) -> bool:
+    fits = isinstance(name, str) and len(name) <= MAX_NAME and name.isprintable()
+    return fits and name not in COMMON_NAMES
+
+
+def may_be_set(name: str) -> bool:
+    first, *rest = name.split(".")
+    return _is_name(name) and not any(_NOT_SETTINGS.search(x) for x in (first, *rest) if x != "id")
+
+
+def _declare(name: str, default: Any, kind: Kind, loose: bool) -> Setting:
+    first, last = name.partition(".")[0], name.rpartition(".")[2]
+    if kind == "model":
+        low, high = (-math.inf, 0.0) if name == "gravity" else (0.0, math.inf)
+        positive = first == "mass_scale"
+        return Setting(name, default, physics.DOCS[first], low, high, positive, kind=kind)
+    positive = type(default) is float and default > 0 and bool(_POSITIVE.search(last))
+    low = 0 if positive else -math.inf
+    return Setting(name, default, _DOCS[kind], low, exclusive=positive, kind=kind, loose=loose)
+
+
+def _setting(name: str, default: Any, kind: Kind, annotation: Any = None) -> Setting:
+    if isinstance(default, np.generic | np.ndarray):
+        default = default.tolist()
     if type(default) is int and annotation in (float, "float"):
         default = float(default)
     # People write `speed = 1` for a speed that may well be 0.5.
     unsure = type(default) is int and annotation not in (int, "int")
     loose = unsure or type(default) not in (bool, int, float, str)
     if loose and not unsure:  # only to be shown, so keep what JSON can hold
-        shown = json.dumps(default, default=lambda x: type(x).__name__, skipkeys=True)
-        default = json.loads(shown, parse_constant=str)
-    positive = type(default) is float and default > 0 and bool(_POSITIVE.search(name))
-    return Setting(
-        name,
-        default,
-        "A constructor keyword." if declared else "An attribute, set after construction.",
-        low=0 if positive else -np.inf,
-        exclusive=positive,
-        keyword=declared is not None,
-        loose=loose,
-        paths=paths,
-    )
+        default = None if default is inspect.Parameter.empty else default
+        shown = json.dumps(default, default=_shown, skipkeys=True)
+        default = json.loads(shown, parse_constant=str) if len(shown) < 2000 else None
+    return _declare(name, default, kind, loose)
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _texts(item)
+def _shown(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number) else type(value).__name__
+
+
+def flat_settings(env: Any, keywords: Keywords) -> dict[str, Setting]:
+    """Those of version 1. A name that is both a keyword and an attribute is the keyword."""
+    found = {name: inspect.getattr_static(env, name, None) for name in dir(env)}
+    settings = {n: _setting(n, x, "attribute") for n, x in found.items() if paths.is_scalar(x)}
+    for name, declared in keywords.items():
+        settings[name] = _setting(name, declared.default, "keyword", declared.annotation)
+    return {name: x for name, x in settings.items() if may_be_set(name)}
+
+
+def find_settings(env: Any, keywords: Keywords) -> dict[str, Setting]:
+    """A keyword hides a model's parameter of the same name, and both hide an attribute."""
+    settings: dict[str, Setting] = {}
+    for setting in islice(_every_setting(env, keywords), MAX_SETTINGS):
+        if libraries.is_idle(env, setting.name):
+            setting = replace(setting, effect="none")
+        elif libraries.has_rare_effect(env, setting.name):
+            setting = replace(setting, effect="sure")
+        if may_be_set(setting.name):
+            settings.setdefault(setting.name, setting)
+    return settings
+
+
+def _every_setting(env: Any, keywords: Keywords) -> Iterator[Setting]:
+    for name, declared in keywords.items():
+        if (holder := nested_default(env, name, declared.default)) is None:
+            yield _setting(name, declared.default, "keyword", declared.annotation)
+        for path, default in paths.leaves(name, holder):
+            yield _setting(path, default, "keyword")
+    for path, constructor in libraries.nested_constructors(env).items():
+        for name, declared in keywords_of(constructor).items():
+            if name != "env":
+                yield _setting(f"{path}.{name}", declared.default, "keyword", declared.annotation)
+    for name, default in physics.model_defaults(env).items():
+        yield _setting(name, default, "model")
+    # Shallow ones come first, in case a deep object holds more than the limit.
+    found = {n: x for n, x in paths.attributes(env).items() if n not in keywords and may_be_set(n)}
+    for name in sorted(found.keys() - {"metadata"}, key=lambda n: (bool(paths.members(found[n])), n)):
+        for path, default in paths.leaves(name, found[name]):
+            yield _setting(path, default, "attribute")
+
+
+def nested_default(env: Any, name: str, given: Any) -> Any:
+    """The whole dict or object that a keyword stands for, or None if it is a plain value.
+
+    An environment that fills in what was left out keeps the result under the keyword's name.
+    """
+    kept = [inspect.getattr_static(env, own, None) for own in (name, f"_{name}")]
+    if given is None or isinstance(given, Mapping):
+        kept = [own for own in kept if given is None or isinstance(own, Mapping)]
+        return next((own for own in (*kept, given) if paths.members(own)), None)
+    return given if paths.members(given) else None
