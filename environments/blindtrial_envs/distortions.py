@@ -28,13 +28,15 @@ def action_parameters(layout: Layout) -> tuple[Parameter, ...]:
     if layout.labels:
         doc = "Chance that a random action is played in place of the agent's."
         return (Parameter("action_noise", 0.0, doc, low=0, high=1),)
+    if not layout.reals:
+        return ()
     doc = "Standard deviation of Gaussian noise on the action, in its own units."
     return (Parameter("action_noise", 0.0, doc, low=0, high=_LARGEST, dimensions=layout.width),)
 
 
 def observation_parameters(layout: Layout) -> tuple[Parameter, ...]:
-    if layout.labels:
-        return ()  # its observations are labels, which have no scale to distort
+    if not layout.reals:
+        return ()  # labels, pixels and text have no scale to distort
     size = layout.width
     return (
         Parameter(
@@ -105,12 +107,8 @@ def perturb_continuous(lane: Record, theta: Record, rules: Record) -> Record:
 
 
 @inlined
-def distort(lane: Record, theta: Record, rules: Record) -> None:
+def distort_each(lane: Record, theta: Record, rules: Record) -> None:
     sensed = lane.sensed
-    if not theta[DISTORTS]:
-        for i in range(len(sensed)):
-            sensed[i] += 0.0  # as a shift of 0 does below, this turns −0.0 into 0.0
-        return
     for i in range(len(sensed)):
         x = sensed[i]
         if theta.sensor_noise[i] > 0.0:
@@ -124,6 +122,15 @@ def distort(lane: Record, theta: Record, rules: Record) -> None:
 
 
 @inlined
+def distort(lane: Record, theta: Record, rules: Record) -> None:
+    if theta[DISTORTS]:
+        distort_each(lane, theta, rules)
+    else:
+        for i in range(len(lane.sensed)):
+            lane.sensed[i] += 0.0  # as a shift of 0 does, this turns −0.0 into 0.0
+
+
+@inlined
 def leave_alone(lane: Record, theta: Record, rules: Record) -> None:
     pass
 
@@ -133,7 +140,7 @@ def covering_space(layout: Layout, ranges: Mapping[str, Sequence[tuple[float, fl
 
     Warping keeps the ends of a range where they are, so it plays no part.
     """
-    if layout.labels:
+    if not layout.reals:
         return layout.space
     lows, highs = [], []
     for i, (low, high) in enumerate(zip(layout.low, layout.high, strict=True)):

@@ -18,20 +18,10 @@ import numpy as np
 
 from blindtrial_envs.distortions import action_parameters, observation_parameters
 from blindtrial_envs.parameters import Parameter, Value
-from blindtrial_envs.spaces import Layout, Space, action_layout, observation_layout
+from blindtrial_envs.spaces import Layout, Space, action_layout, info_layout, observation_layout
 
 # What `theta.start` holds in a kernel.
 RANDOM_START, FIXED_START = 0, 1
-# The parameters that the engine gives to domains.
-COMMON_NAMES = (
-    "start",
-    "action_noise",
-    "sensor_noise",
-    "observation_warp",
-    "observation_invert",
-    "observation_scale",
-    "observation_shift",
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +53,8 @@ class Domain:
     step: Callable[..., tuple[float, int]]
     observe: Callable[..., None]
     start: str = "random"
+    # The keys of `info` that agents are shown. Only a `gym:` domain has any.
+    info_space: Space | None = None
     # The most that a task may set `max_episode_steps` to, where the dynamics end there.
     longest_episode: int | None = None
     clock: Clock | None = None
@@ -80,6 +72,10 @@ class Domain:
     @cached_property
     def action_layout(self) -> Layout:
         return action_layout(self.action_space)
+
+    @cached_property
+    def info_layout(self) -> Layout | None:
+        return info_layout(self.info_space)
 
     @cached_property
     def all_parameters(self) -> dict[str, Parameter]:

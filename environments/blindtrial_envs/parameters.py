@@ -10,6 +10,16 @@ from blindtrial_envs.errors import suggest
 Value = bool | int | float | str
 # One value for each parameter; a list where the parameter has one for each dimension.
 Theta = Mapping[str, Any]
+# The parameters that the engine gives to domains.
+COMMON_NAMES = (
+    "start",
+    "action_noise",
+    "sensor_noise",
+    "observation_warp",
+    "observation_invert",
+    "observation_scale",
+    "observation_shift",
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,11 @@ class Parameter:
     def takes_lists(self) -> bool:
         """Whether a list is one value, and not a value for each dimension."""
         return False
+
+    @property
+    def listed(self) -> bool:
+        """Whether to offer it to people. One that is not is known only to be refused."""
+        return True
 
     @property
     def continuous(self) -> bool:

@@ -7,7 +7,8 @@ from importlib.metadata import entry_points
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.gym.domain import gym_domain
-from blindtrial_envs.gym.finding import PREFIX, Allowed
+from blindtrial_envs.gym.host import IN_PROCESS
+from blindtrial_envs.gym.recipe import PREFIX, VERSIONS, Recipe
 
 # An entry point is named after its domain, and is a Domain or a list of that domain's versions.
 ENTRY_POINTS = "blindtrial.domains"
@@ -29,13 +30,15 @@ def domain_names() -> list[str]:
     return [*sorted(_BUILT_IN), *sorted(entry_points(group=ENTRY_POINTS).names - set(_BUILT_IN))]
 
 
-def find_domain(name: str, version: int | None = None, allowed_modules: Allowed = None) -> Domain:
+def find_domain(name: str, version: int | None = None) -> Domain:
     """Return the domain at that version, or at its newest.
 
-    `allowed_modules` limits what a `gym:` name may import. A package with an entry point needs no
-    permission: whoever installed it chose it.
+    A `gym:` environment is built in this process; a task has it built by a host instead. A package
+    with an entry point needs no permission: whoever installed it chose it.
     """
-    versions = [gym_domain(name, allowed_modules)] if name.startswith(PREFIX) else _versions(name)
+    if name.startswith(PREFIX):
+        return gym_domain(Recipe(name, version or VERSIONS[-1]), IN_PROCESS)
+    versions = _versions(name)
     for domain in reversed(versions):
         if version in (None, domain.version):
             return domain

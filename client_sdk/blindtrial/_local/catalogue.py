@@ -5,13 +5,13 @@ import json
 import math
 from typing import TYPE_CHECKING, Any
 
+from blindtrial_envs.parameters import COMMON_NAMES
+
 if TYPE_CHECKING:
     from blindtrial_envs.domain import Domain
 
 
 def describe_domain(domain: "Domain") -> dict[str, Any]:
-    from blindtrial_envs.domain import COMMON_NAMES  # heavy, and `--help` imports this module
-
     doc = inspect.cleandoc(domain.doc or domain.name)
     return {
         "name": domain.name,
@@ -31,6 +31,7 @@ def describe_domain(domain: "Domain") -> dict[str, Any]:
                 "doc": parameter.doc,
             }
             for parameter in domain.all_parameters.values()
+            if parameter.listed
         ],
     }
 

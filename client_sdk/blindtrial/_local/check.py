@@ -3,15 +3,12 @@
 from typing import Any
 
 from blindtrial_envs.errors import SpecError
-from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.tryout import stale_attributes
 from blindtrial_eval.protocol.duration import describe_duration, most_steps
 from blindtrial_eval.protocol.task import task_to_json
 from blindtrial_eval.reports.summaries import small_stage_warning
-from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.competition import DEFAULT_MAX_LOG_BYTES, Competition
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.limits import (
-    DEFAULT_MAX_LOG_BYTES,
     check_environments,
     check_logs,
     check_playable,
@@ -72,8 +69,6 @@ def _warnings(competition: Competition) -> list[str]:
         except SpecError as error:  # only the server knows its own limit
             warnings.append(f"A server with the default settings will refuse this. {error}.")
     for task in competition.tasks:
-        if isinstance(task.dynamics, GymDomain):
-            warnings += stale_attributes(task.dynamics, task.generalized)
         if task.domain == "mountain-car" and task.steps and task.score == "total":
             warnings.append(
                 f"Every agent will score −{task.steps:,} on {task.name}, since each step pays −1. "

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.domain import COMMON_NAMES, Domain
+from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.parameters import Parameter, Theta
+from blindtrial_envs.parameters import COMMON_NAMES, Parameter, Theta
 from blindtrial_envs.registry import find_domain
 from blindtrial_envs.spaces import space_fault
 from blindtrial_envs.step import FIRST, RESTING, Step

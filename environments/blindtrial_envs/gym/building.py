@@ -2,6 +2,8 @@
 
 import copy
 import json
+import os
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -28,10 +30,14 @@ _FIXED_SEED = 0
 
 def build(recipe: Recipe, theta: Theta, allowed: Allowed = None, drawing: bool = False) -> Env:
     """As in Gymnasium, the time limit lies inside all wrappers, and counts the inner steps."""
+    if drawing or "render_mode" in recipe.kwargs:
+        _draw_without_a_screen()  # before an import, which may choose how to draw
     spec, chosen = find_spec(recipe, allowed), copy.deepcopy(own_part(theta))
     for name, value in chosen.items():
-        if why := forbidden_value(name, value, allowed) or (not may_be_set(name) and "is not ours"):
-            raise InputError(f"{name} cannot be set: {why}")
+        if not may_be_set(name):
+            raise InputError(f"a theta cannot set {name}")
+        if why := forbidden_value(name, value, allowed):
+            raise InputError(f"{name}: {why}")
     creator = creator_of(spec)
     keywords = keywords_of(creator, spec.kwargs)
     given = recipe.kwargs | ({"render_mode": "rgb_array"} if drawing else {})
@@ -56,6 +62,12 @@ def build(recipe: Recipe, theta: Theta, allowed: Allowed = None, drawing: bool =
         wrap = find_wrapper(wrapper["class"], allowed)
         env = wrap(env, **as_declared(copy.deepcopy(wrapper.get("kwargs", {})), keywords_of(wrap)))
     return env
+
+
+def _draw_without_a_screen() -> None:
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
+        os.environ.setdefault("MUJOCO_GL", "egl")
+        os.environ.setdefault("SDL_VIDEODRIVER", "offscreen")  # "dummy" gives black frames
 
 
 def _make(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:

@@ -18,6 +18,10 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.gym.recipe import PREFIX, Recipe
 
 GYMNASIUMS_OWN = ("gymnasium.envs", "gymnasium.wrappers")
+NOT_FOR_A_SERVER = (
+    "a class or a function plays only in the Python that has it; put the class in a file, list "
+    'that under [tasks.runtime] files, and write domain = "gym:module:Class"'
+)
 _NAMES_A_FILE = re.compile(r"(file|filename|path|dir|directory|folder|url|uri)s?$", re.IGNORECASE)
 _LOOKS_LIKE_A_PATH = re.compile(r"[/\\]|^~|^\.\.?$")
 _LOOKS_LIKE_AN_IMPORT = re.compile(r"(([A-Za-z_]\w*)(\.\w+)*)[.:][A-Za-z_][\w-]*")
@@ -111,10 +115,7 @@ def _module_of(entry_point: Any) -> str:
 def check_recipe(recipe: Recipe, allowed: Allowed) -> None:
     """Refuse what a server may not import or open, as far as can be told with no import."""
     if recipe.factory and (allowed is not None or recipe.runtime):
-        raise InputError(
-            "a class or a function plays only on the machine that has it, with no runtime; put it "
-            'in a file, list that under [tasks.runtime] files, and write "gym:module:Class"'
-        )
+        raise InputError(NOT_FOR_A_SERVER)
     if allowed is None:
         return
     if module := recipe.name.removeprefix(PREFIX).rpartition(":")[0]:

@@ -1,81 +1,43 @@
-"""Lanes whose dynamics are Python environments.
+"""Lanes whose dynamics are bare environments, in this process or in others."""
 
-Random streams are pure, so a step can peek at the seed or perturbed action that the engine's loop
-is about to draw. It plays that in each environment, and the loop then scores the outcome.
-"""
-
+import json
 import logging
 import math
-from collections.abc import Callable, Sequence
-from functools import cache
+import zlib
+from collections import deque
+from collections.abc import Iterable, Sequence
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.compiling import compile_loop
-from blindtrial_envs.engine.lanes import Lanes
-from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, PLAY, RESET, REST, record_types
+from blindtrial_envs.distortions import warp_ranges
+from blindtrial_envs.engine.lanes import Lanes, Played
+from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, REST
 from blindtrial_envs.engine.rules import Rules
-from blindtrial_envs.engine.stepping import (
-    ACTION_NOISE,
-    CUT_SHORT,
-    DYNAMICS,
-    kernels_of,
-    seek_for,
-)
-from blindtrial_envs.gym.domain import Env, GymDomain
+from blindtrial_envs.engine.stepping import LARGEST_OBSERVATION
+from blindtrial_envs.gym import loops
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.environments import CLOSE, RESET, WAIT, Layouts, Orders, Outcomes
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.spaces import flatten_observation, unflatten_action
+from blindtrial_envs.spaces import Buffer, Layout
 from blindtrial_envs.step import Step
-from blindtrial_envs.streams import integer
 
 # For the operator alone: an environment's exception can spell out a hidden theta.
 log = logging.getLogger("blindtrial.environments")
 
 _FAULTS_LOGGED = 3
-_FIXED_SEED = 0
+_UNDISTORTED = loops.Distortions(0.0, 0.0, False, 1.0, 0.0)
 
-
-@cache
-def _peek_loop(domain: GymDomain) -> Callable[..., None]:
-    perturb = kernels_of(domain)[3]
-
-    def peek(lanes: Any, thetas: Any, packed_rules: Any, actions: Any) -> None:
-        for i in range(len(lanes)):
-            lane = lanes[i]
-            if lane.phase == RESET:
-                lane.step = 0
-                seek_for(lane, DYNAMICS)
-                seeds = lane.state.seeds
-                # Many environments hand the seed to a generator that takes 32 bits at most.
-                seeds[0] = integer(lane.stream, 2**31)
-                seeds[1], seeds[2] = integer(lane.stream, 2**53), integer(lane.stream, 2**53)
-            elif lane.phase == PLAY:
-                for j in range(len(lane.action)):
-                    lane.action[j] = actions[i, j]
-                lane.step += 1
-                seek_for(lane, ACTION_NOISE)
-                perturb(lane, thetas[i, lane.trial], packed_rules[0])
-                lane.step -= 1
-
-    return compile_loop(peek, layout=record_types(domain))
-
-
-def begin_episode(env: Env, theta: Theta, seeds: Sequence[int]) -> Any:
-    """Reset the environment and return its observation.
-
-    The episode's noise then gets a seed of its own, so that it varies under a fixed start too, and
-    cannot be worked out from the first observation.
-    """
-    observation, _ = env.reset(seed=_FIXED_SEED if theta.get("start") == "fixed" else seeds[0])
-    env.unwrapped.np_random = np.random.default_rng(seeds[1:])
-    return observation
+Thetas = Sequence[Sequence[Theta]]
 
 
 class GymLanes(Lanes):
-    """Each trial gets a new environment. One that raises fails its own lane and no other."""
+    """Each trial gets a new environment. One that fails, in any way, fails its own lane alone.
+
+    With `drawing`, a lane can be rendered after any step, until the lanes are closed.
+    """
 
     domain: GymDomain
 
@@ -84,73 +46,202 @@ class GymLanes(Lanes):
         domain: GymDomain,
         rules: Rules,
         keys: Sequence[bytes],
-        thetas: Sequence[Sequence[Theta]],
+        thetas: Thetas,
+        *,
         drawing: bool = False,
     ) -> None:
-        super().__init__(domain, rules, keys, thetas)
-        self._written_thetas = thetas
-        self._peek = _peek_loop(domain)
-        self._envs: dict[int, Env] = {}
-        self._faults = 0
+        super().__init__(domain, rules, keys, thetas, kernels=loops.STAND_IN)
+        count = self.count
+        self._written_thetas, self._drawing = thetas, drawing
+        self._bare = bare = Layouts.of(domain.recipe, domain.description)
+        self._noise = _column(thetas, "action_noise", 0.0, bare.actions.width)
+        self._distorts, self._distortions = _distortions(thetas, bare.observations.reals)
+        self._rounds = domain.recipe.version == 1 and bare.observations.reals > 0
+        self._changes_reals = self._rounds or bool(self._distorts.any())
+        self._sensing = _sensing_rules(domain.observation_layout, self._rounds)
+        self._kinds, self._seeds = np.full(count, WAIT, np.uint8), np.zeros((count, 3), np.int64)
+        self._bounds = np.zeros((count, 2, bare.actions.reals))
+        self._nothing, self._unused = np.zeros((count, 0)), np.zeros((count, 1), np.int32)
+        self._unseen = np.empty((count, 1), np.float32)
+        self._shown = self._observations.blank(count), bare.infos and bare.infos.blank(count)
+        self._seq = -1
+        # For each lane whose environment has failed, at which step.
+        self._faults: dict[int, int] = {}
+        steps = rules.trials * rules.budget
+        steps *= min(rules.max_episode_steps, 100) if rules.unit == "episodes" else 1
+        self._environments = domain.host.open(
+            domain.recipe, domain.description, count, drawing=drawing, steps=steps
+        )
 
-    def _play(self, actions: NDArray[Any]) -> Step:
-        began, lanes = perf_counter(), self._lanes
-        self._peek(lanes, self.arrays.thetas, self.arrays.rules, self._actions.to_rows(actions))
-        state, played = lanes["state"], lanes["action"]
-        rewards, endings, observations = state["reward"], state["ending"], state["observation"]
-        broken = []
-        for lane, phase in enumerate(lanes["phase"].tolist()):
-            if phase == REST:
-                continue
-            try:
-                if phase == RESET:
-                    observation = self._reset(lane)
-                    env = self._envs[lane]
-                else:
-                    env = self._envs[lane]
-                    action = unflatten_action(env.action_space, played[lane])
-                    observation, reward, terminated, truncated, _ = env.step(action)
-                    rewards[lane] = np.asarray(reward, float).item()
-                    endings[lane] = 1 if terminated else CUT_SHORT if truncated else 0
-                numbers = flatten_observation(env.observation_space, observation)
-                observations[lane] = numbers.reshape(observations.shape[1])
-            except (Exception, SystemExit):
-                self._log_fault(lane)
-                observations[lane] = math.nan  # at which the loop fails the lane
-                broken.append(lane)
-        step = super()._play(actions)
-        if broken:
-            lanes["failure"][broken] = ENVIRONMENT_ERROR
-        if len(self._envs) > self.playing:
-            for lane in np.flatnonzero(lanes["phase"] == REST).tolist():
-                self._release(lane)
-        self.step_seconds = math.inf  # any reset, for one, may be slow
+    def _play(self, actions: Buffer) -> Step:
+        began, self._seq = perf_counter(), self._seq + 1
+        faults: dict[int, str] = {}
+        if was_playing := self.playing:
+            outcomes, faults = self._ask(self._orders(actions))
+            observations = self._sense(outcomes)
+        if faults:
+            self._lanes["state"]["sound"][list(faults)] = False
+        rewards, flags = np.empty(self.count), np.empty(self.count, np.uint8)
+        self.playing = self._loop(self._unused, self._unseen, rewards, flags)
+        if faults:
+            self._lanes["failure"][list(faults)] = ENVIRONMENT_ERROR
+        if was_playing:
+            self._show(observations, outcomes.infos)
+        if not self.playing and not self._drawing:
+            self.close()
         self.restore_seconds += perf_counter() - began
-        return step
+        return self._step_of(rewards, flags)
 
-    def _reset(self, lane: int) -> Any:
-        record = self._lanes[lane]
-        theta = self._written_thetas[lane][record["trial"]]
-        if record["episode"] == 0:
-            self._release(lane)
-            self._envs[lane] = self.domain.make(theta)
-        return begin_episode(self._envs[lane], theta, record["state"]["seeds"].tolist())
+    def _orders(self, actions: Buffer) -> Orders:
+        lanes, layout, kinds = self._lanes, self._bare.actions, self._kinds
+        numbers = _numbers(self._actions, actions) if layout.width else self._nothing
+        beginning = loops.give_orders(
+            lanes, self._noise, layout.labels, self._bounds, numbers, kinds, self._seeds
+        )
+        if layout.labels or layout.is_real:
+            actions = numbers.reshape(actions.shape).astype(layout.dtype)
+        elif layout.reals:
+            layout.write_reals(actions := actions.copy(), numbers)
+        thetas = {}
+        if beginning:
+            first = np.flatnonzero((kinds == RESET) & (lanes["episode"] == 0)).tolist()
+            thetas = {lane: self._written_thetas[lane][lanes["trial"][lane]] for lane in first}
+        if self._drawing:
+            kinds[kinds == CLOSE] = WAIT
+        return Orders(kinds, actions, self._seeds, thetas)
 
-    def _release(self, lane: int) -> None:
-        if (env := self._envs.pop(lane, None)) is not None:
-            try:
-                env.close()
-            except Exception:
-                self._log_fault(lane)
+    def _ask(self, orders: Orders) -> tuple[Outcomes, dict[int, str]]:
+        """Return the outcomes and all faults. One that is known from before is not met again."""
+        known = [lane for lane, seq in self._faults.items() if seq == self._seq]
+        if known:
+            orders.kinds[known] = CLOSE
+        outcomes = self._environments.play(orders)
+        self._bounds, faults = outcomes.bounds, dict.fromkeys(known, "")
+        for lane, why in outcomes.faults.items():
+            if self._lanes["phase"][lane] != REST:  # one that fails as it closes has its score
+                faults[lane], self._faults[lane] = why, self._seq
+                if len(self._faults) <= _FAULTS_LOGGED:
+                    log.error("%s failed in lane %d: %s", self.domain.name, lane, why)
+        return outcomes, faults
 
-    def _log_fault(self, lane: int) -> None:
-        self._faults += 1
-        if self._faults <= _FAULTS_LOGGED:
-            log.exception("%s raised an exception in lane %d.", self.domain.name, lane)
+    def _sense(self, outcomes: Outcomes) -> Buffer:
+        """Hand the outcomes to the engine, and return the observations as agents are to see them."""
+        layout, observations = self._bare.observations, outcomes.observations
+        reals = _numbers(layout, observations) if layout.reals else self._nothing
+        loops.take_outcomes(
+            self._lanes,
+            self._distorts,
+            self._distortions,
+            self._sensing,
+            reals,
+            outcomes.rewards,
+            outcomes.endings,
+        )
+        if self._changes_reals:
+            observations = (
+                self._observations.blank(self.count) if self._rounds else observations.copy()
+            )
+            self._observations.write_reals(observations, reals)
+        return observations
+
+    def _show(self, observations: Buffer, infos: Buffer | None) -> None:
+        """A lane that was already done, or has just failed, goes on showing what it last showed."""
+        if self.playing == self.count:
+            self._shown = observations, infos
+            return
+        stale = (self._kinds == WAIT) | (self._kinds == CLOSE) | (self._lanes["failure"] != 0)
+        old_observations, old_infos = self._shown
+        self._shown = (
+            _merged(observations, old_observations, stale),
+            None if infos is None else _merged(infos, old_infos, stale),
+        )
+
+    def _step_of(self, rewards: NDArray[np.float64], flags: NDArray[np.uint8]) -> Step:
+        observations, infos = self._shown
+        return Step(
+            observations.copy(), rewards, flags, info=None if infos is None else infos.copy()
+        )
+
+    def latest(self) -> Step:
+        return self._step_of(self._lanes["reward"].copy(), self._lanes["flags"].copy())
+
+    def render(self, lane: int) -> NDArray[np.uint8]:
+        """`(height, width, 3)`, or `InputError` with the reason why there is no picture."""
+        return self._environments.render(lane)
+
+    @property
+    def size(self) -> int:
+        return super().size + self._shown[0].nbytes + sum(x.nbytes for x in self._distortions)
 
     def close(self) -> None:
-        for lane in list(self._envs):
-            self._release(lane)
+        self._environments.close()
 
-    def snapshot(self) -> None:
-        """Most simulators cannot be copied, and some copies lose their state in silence."""
+    def snapshot(self) -> bytes | None:
+        """Only the faults. Most simulators cannot be copied, or lose their state in silence."""
+        if not self._faults:
+            return None
+        return zlib.compress(json.dumps([self._identity, [*self._faults.items()]]).encode())
+
+    def restore(self, snapshot: bytes | None, played: Iterable[Played]) -> None:
+        """Each fault recurs at its step, whether or not the environment would fail there again."""
+        if snapshot is not None:
+            try:
+                identity, faults = json.loads(zlib.decompress(snapshot))
+            except zlib.error as error:
+                raise ValueError("the snapshot is damaged") from error
+            except ValueError:
+                identity = faults = None
+            if identity != self._identity:
+                raise ValueError("the snapshot is of other lanes")
+            self._faults = dict(faults)
+        deque(self.replay(played), maxlen=0)
+
+    @property
+    def _identity(self) -> int:
+        return zlib.crc32(self._lanes["stream"]["key"].tobytes())
+
+
+def _numbers(layout: Layout, buffer: Buffer) -> NDArray[np.float64]:
+    """A copy of what can be distorted: `(lanes, width)`."""
+    if layout.labels or layout.is_real:
+        return buffer.astype(np.float64).reshape(len(buffer), -1)
+    return layout.read_reals(buffer)
+
+
+def _merged(new: Buffer, old: Any, stale: NDArray[np.bool_]) -> Buffer:
+    merged = new.copy()
+    merged[stale] = old[stale]
+    return merged
+
+
+def _column(thetas: Thetas, name: str, default: Any, width: int) -> NDArray[Any]:
+    """One parameter's values: `(lanes, trials, width)`."""
+    column = np.full((len(thetas), len(thetas[0]), width), default)
+    for lane, trials in enumerate(thetas):
+        for trial, theta in enumerate(trials):
+            if name in theta:
+                column[lane, trial] = theta[name]
+    return column
+
+
+def _distortions(thetas: Thetas, reals: int) -> tuple[NDArray[np.bool_], loops.Distortions]:
+    """Which trials distort their observations, and how. If none does, the arrays are empty."""
+    distorts = np.zeros((len(thetas), len(thetas[0])), np.bool_)
+    columns = []
+    for name, default in _UNDISTORTED._asdict().items():
+        columns.append(column := _column(thetas, name, default, reals))
+        distorts |= ((column != default) | np.signbit(column)).any(axis=-1)
+    if not distorts.any():
+        columns = [column[:, :, :0].copy() for column in columns]
+    return distorts, loops.Distortions(*columns)
+
+
+def _sensing_rules(layout: Layout, rounds: bool) -> loops.SensingRules:
+    floats = [leaf for leaf in layout.leaves if leaf.dtype.kind == "f"]
+    largest = np.repeat(
+        np.array([np.finfo(leaf.dtype).max for leaf in floats], np.float64),
+        [math.prod(leaf.shape) for leaf in floats],
+    )
+    if rounds:
+        largest[:] = np.nextafter(LARGEST_OBSERVATION, 0)
+    return loops.SensingRules(*warp_ranges(layout), largest, rounds)

@@ -1,5 +1,6 @@
 """How to build a task's environment, in a form that can be sent to another process."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -31,6 +32,10 @@ class Recipe:
     runtime: dict[str, Any] | None = None
     factory: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.version not in VERSIONS:
+            raise InputError(f"{self.name} has no version {self.version} here, only 1, 2")
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -40,8 +45,13 @@ class Recipe:
 
     def cannot_play(self, theta: Theta, cause: object) -> InputError:
         """The error for an organizer. It spells out the theta, so competitors must not see it."""
-        chosen = ", ".join(f"{name} = {value!r:.60}" for name, value in own_part(theta).items())
+        chosen = ", ".join(f"{name} = {_spell(value)}" for name, value in own_part(theta).items())
         return InputError(f"{self.name} cannot be played with {chosen or 'its defaults'}: {cause}")
+
+
+def _spell(value: Any) -> str:
+    """As in a competition file."""
+    return f"{json.dumps(value, default=repr, ensure_ascii=False):.60}"
 
 
 def own_part(theta: Theta) -> dict[str, Any]:

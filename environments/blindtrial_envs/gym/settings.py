@@ -23,9 +23,9 @@ Kind = Literal["keyword", "attribute", "model"]
 Effect = Literal["unknown", "sure", "none"]
 
 # What `gymnasium.make` keeps for itself, what only affects drawing, and the notation's own words.
+_HIDDEN = re.compile(r"^_|render|screen|camera|np_random")
 _NOT_SETTINGS = re.compile(
-    r"^(_|(id|self|max_episode_steps|disable_env_checker|choice|weights|isopen)$)"
-    r"|render|screen|camera|np_random"
+    rf"^(id|self|max_episode_steps|disable_env_checker|choice|weights|isopen)$|{_HIDDEN.pattern}"
 )
 # Environments seldom check these, and play on with nonsense.
 _POSITIVE = re.compile(r"mass|length|^[ml]$", re.IGNORECASE)
@@ -100,7 +100,8 @@ def _is_name(name: Any) -> bool:
 
 def may_be_set(name: str) -> bool:
     first, *rest = name.split(".")
-    return _is_name(name) and not any(_NOT_SETTINGS.search(x) for x in (first, *rest) if x != "id")
+    hidden = _NOT_SETTINGS.search(first) or any(map(_HIDDEN.search, rest))
+    return _is_name(name) and not hidden
 
 
 def _declare(name: str, default: Any, kind: Kind, loose: bool) -> Setting:

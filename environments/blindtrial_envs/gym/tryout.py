@@ -1,101 +1,139 @@
-"""Plays a few steps of a Gymnasium environment at the edges of G, before anyone depends on it.
+"""Plays a Gymnasium environment at the edges of G, before anyone depends on it.
 
-Nothing declares which thetas such an environment accepts, so trying them is the only check.
+Nothing declares which thetas such an environment accepts, or which it heeds, so trying them is the
+only check.
 """
 
-import copy
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from blindtrial_envs.errors import InputError
-from blindtrial_envs.gym.domain import Env, GymDomain
-from blindtrial_envs.gym.lanes import begin_episode
+from blindtrial_envs.errors import SpecError
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.edges import distinct, edges, ends_of, leading_rows
+from blindtrial_envs.gym.random_play import play_at_random
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.spaces import flatten_observation
 from blindtrial_envs.thetas.generalized import Generalized
 
-MAX_THETAS = 1000
-_STEPS = 5
-_STEPS_TO_REPEAT = 50
-
-# Attributes that an environment reads only as it is built, to work out these others.
-_DERIVED = {
-    "CartPole": {
-        "masscart": ("total_mass",),
-        "masspole": ("total_mass", "polemass_length"),
-        "length": ("polemass_length",),
-    }
-}
+_PLACES = 16
+# Every theta gets the first number of steps, and up to the second while the seconds last.
+_STEPS_TO_REPEAT, _SECONDS_TO_REPEAT = (5, 50), 2.0
+# The search for a parameter's effect ends as soon as one is seen, so only a refusal takes this.
+_STEPS_TO_DIFFER, _SECONDS_TO_DIFFER = (20, 2000), 15.0
+_VALUES, _SETTINGS = 6, 8
 
 
-def try_out(domain: GymDomain, generalized: Generalized) -> None:
-    """Raise `InputError` at a theta that fails, or if the same seed does not give the same play."""
-    for i, theta in enumerate(islice(_edges(domain, generalized), MAX_THETAS)):
-        try:
-            with ExitStack() as stack, np.errstate(all="ignore"):
-                envs = [stack.enter_context(domain.make(theta)) for _ in range(1 if i else 2)]
-                _play(envs, theta, _STEPS if i else _STEPS_TO_REPEAT)
-        except (Exception, SystemExit) as error:
-            chosen = ", ".join(f"{n} = {theta[n]!r:.60}" for n in domain.settings if n in theta)
-            cause = str(error) if isinstance(error, InputError) else f"{error!r:.300}"
-            raise InputError(
-                f"{domain.name} cannot be played with {chosen or 'its defaults'}: {cause}"
-            ) from error
-
-
-def stale_attributes(domain: GymDomain, generalized: Generalized) -> list[str]:
-    """Warnings about attributes that G sets without those that are worked out from them."""
-    named = {name for g in generalized.gs for name in g}
-    return [
-        f"{domain.name} works out {' and '.join(stale)} from {name} only as it is built, "
-        f"so setting {name} alone leaves the physics partly unchanged."
-        for name, derived in _DERIVED.get(domain.spec.name, {}).items()
-        if name in named and (stale := [other for other in derived if other not in named])
-    ]
-
-
-def _edges(domain: GymDomain, generalized: Generalized) -> Iterator[Theta]:
-    """For each G a draw, and that draw with each setting at each of its ends and options."""
-    seen = set()
-    for row, g in enumerate(generalized.gs):
-        [drawn] = generalized.draw(b"tryout", 1, row)
-        changes = [
-            {name: setting.cast(value)}
-            for name, setting in domain.settings.items()
-            if name in g
-            for value in g[name][0].support.values
-        ]
-        for theta in (drawn, *({**drawn, **change} for change in changes)):
-            if (identity := repr([theta.get(name) for name in domain.settings])) not in seen:
-                seen.add(identity)
-                yield theta
-
-
-def _play(envs: list[Env], theta: Theta, steps: int) -> None:
-    """Copies take turns, as lanes do, which exposes any that draws from a global generator."""
-    space, ended = copy.deepcopy(envs[0].action_space), True
-    space.seed(0)
-    for step in range(steps):
-        action = space.sample()
-        outcomes: list[Any] = [
-            (begin_episode(env, theta, [step, 1, 2]), 0.0, False, False, {})
-            if ended
-            else env.step(copy.deepcopy(action))
-            for env in envs
-        ]
-        numbers = [
-            np.hstack([flatten_observation(env.observation_space, observation), reward, ends, cut])
-            for env, (observation, reward, ends, cut, _) in zip(envs, outcomes, strict=True)
-        ]
-        if not np.isfinite(numbers[0]).all():
-            raise InputError("an observation or a reward is NaN or infinite")
-        if not np.array_equal(numbers[0], numbers[-1]):
-            raise InputError(
-                "two copies with one seed play differently, so agents would not meet the same "
-                "episodes; call super().reset(seed=seed) and draw only from self.np_random"
+def check_repeatable(domain: GymDomain, generalized: Generalized) -> None:
+    """Raise `InputError` at a theta that fails, or where one seed does not give one play."""
+    thetas, deadline = edges(generalized), None
+    size = min(len(thetas), _PLACES)
+    apart = not domain.description.gymnasiums_own  # those are known to keep nothing in a process
+    with (
+        closing(domain.host.open(domain.recipe, domain.description, size)) as here,
+        closing(domain.host.open(domain.recipe, domain.description, size + 1, apart=apart)) as there,
+        np.errstate(all="ignore"),
+    ):
+        for start in range(0, len(thetas), size):
+            some = thetas[start : start + size]
+            filled = [*some, *[None] * (size - len(some))]
+            # One more, which goes first, upsets any that draw from a global generator.
+            plays = zip(
+                play_at_random(domain, here, filled),
+                play_at_random(domain, there, [some[0], *filled], odd=0),
+                strict=False,
             )
-        ended = bool(numbers[0][-2:].any())
+            for step, (first, (_, *second)) in enumerate(islice(plays, _STEPS_TO_REPEAT[1])):
+                for theta, one, other in zip(some, first, second, strict=False):
+                    _compare(domain, theta, one, other)
+                deadline = deadline or monotonic() + _SECONDS_TO_REPEAT
+                if step >= _STEPS_TO_REPEAT[0] and monotonic() > deadline:
+                    break
+
+
+def _compare(domain: GymDomain, theta: Theta, one: bytes | str, other: bytes | str) -> None:
+    for seen in (one, other):
+        if isinstance(seen, str):
+            raise domain.recipe.cannot_play(theta, seen)
+    if one != other:
+        raise domain.recipe.cannot_play(
+            theta,
+            "two copies with one seed play differently, so agents would not meet the same "
+            "episodes; call super().reset(seed=seed) and draw only from self.np_random",
+        )
+
+
+def check_effects(domain: GymDomain, generalized: Generalized, unchecked: Collection[str]) -> None:
+    """Raise `SpecError` for each parameter that changes nothing that an agent sees."""
+    settings, thetas = domain.description.settings, edges(generalized)
+    doubted = {
+        name: values
+        for name, values in _values(generalized, thetas).items()
+        if name not in unchecked
+        and settings[name].effect != "sure"
+        and values != [settings[name].default]
+    }
+    # One may matter only while another is switched on, so try it in other company too.
+    for first, bases in ((True, thetas[:1]), (False, thetas[:_SETTINGS])):
+        groups = [
+            (name, group)
+            for name, values in doubted.items()
+            for group in distinct(_variants(base, name, values) for base in bases)
+        ]
+        for name in _differing(domain, groups, briefly=first):
+            doubted.pop(name)
+    if doubted:
+        fault = (
+            f"has no effect on {domain.name}: its values all gave the same observations and "
+            "rewards. Perhaps reset sets it again, only the constructor reads it, or it needs "
+            "another parameter. If its effect is too rare for random play, write unchecked = [{}]"
+        )
+        raise SpecError({name: fault.replace("{}", f'"{name}"') for name in doubted})
+
+
+def _values(generalized: Generalized, thetas: Sequence[Theta]) -> dict[str, list[Any]]:
+    """A few of each parameter's values, from its ends inwards."""
+    found: dict[str, list[Any]] = {name: [value] for name, value in thetas[0].items()}
+    for row in leading_rows(generalized):
+        for name, ends in ends_of(generalized, generalized.gs[row]).items():
+            if len(known := found.setdefault(name, [])) < 10 * _VALUES:
+                found[name] = distinct([*known, ends[0], ends[-1], *ends])
+    return {name: _spread(values) for name, values in found.items()}
+
+
+def _spread(values: list[Any]) -> list[Any]:
+    is_numbers = all(isinstance(value, int | float) for value in values)
+    return distinct([min(values), max(values), *values] if is_numbers else values)[:_VALUES]
+
+
+def _variants(base: Theta, name: str, values: Sequence[Any]) -> list[Theta]:
+    """A constant is compared with leaving the parameter out."""
+    without = {other: value for other, value in base.items() if other != name}
+    return [without | {name: value} for value in values] + [without] * (len(values) == 1)
+
+
+def _differing(
+    domain: GymDomain, groups: Sequence[tuple[str, list[Theta]]], briefly: bool
+) -> Iterator[str]:
+    """Yield, once each, the names whose group of thetas does not play alike."""
+    thetas = distinct(theta for _, group in groups for theta in group)
+    if not thetas:
+        return
+    places = {repr(theta): place for place, theta in enumerate(thetas)}
+    alike = [(name, [places[repr(theta)] for theta in group]) for name, group in groups]
+    least, most = _STEPS_TO_DIFFER
+    with (
+        closing(domain.host.open(domain.recipe, domain.description, len(thetas))) as batch,
+        np.errstate(all="ignore"),
+    ):
+        deadline = monotonic() + _SECONDS_TO_DIFFER
+        plays = play_at_random(domain, batch, thetas)
+        for step, seen in enumerate(islice(plays, least if briefly else most)):
+            names = {name for name, group in alike if len({seen[place] for place in group}) > 1}
+            yield from names
+            alike = [(name, group) for name, group in alike if name not in names]
+            if not alike or (step >= least and monotonic() > deadline):
+                return

@@ -3,6 +3,7 @@
     { uniform = [low, high] }                   { bernoulli = chance }
     { log_uniform = [low, high] }               { choice = [a, b], weights = [3, 1] }
     { normal = [mean, sd], truncate = [a, b] }  { mixture = [{ … }, { … }], weights = [3, 1] }
+    { integer = [low, high] }
 
 An argument may itself be a distribution, which is drawn once for each lane and not for each trial.
 Every draw inverts a distribution function at a hash of the lane's key and the draw's place, so it
@@ -103,6 +104,22 @@ class Uniform:
         else:
             value = (1 - u) * low + u * high
         return float(min(max(value, low), high))
+
+
+@dataclass(frozen=True)
+class Integer:
+    """Both ends are included. Its support names only them, and stands for all between."""
+
+    low: Distribution
+    high: Distribution
+
+    @property
+    def support(self) -> Support:
+        return Support((int(self.low.support.low), int(self.high.support.high)))
+
+    def draw(self, dice: Dice, place: str) -> int:
+        low, high = map(int, _draw_arguments(dice, place, self.low, self.high))
+        return min(low + int(dice.roll(place) * (high - low + 1)), high)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from blindtrial_envs.distortions import covering_space
-from blindtrial_envs.domain import COMMON_NAMES, Domain
+from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import SpecError, suggest
-from blindtrial_envs.parameters import Parameter, Theta
+from blindtrial_envs.parameters import COMMON_NAMES, Parameter, Theta
 from blindtrial_envs.spaces import Space, observation_layout
 from blindtrial_envs.thetas.distributions import Constant, Dice, Distribution, Support
-from blindtrial_envs.thetas.notation import Reader
+from blindtrial_envs.thetas.notation import Reader, is_distribution
 
 # For each parameter, a distribution for each of its dimensions, or one that serves them all.
 G = dict[str, list[Distribution]]
@@ -55,6 +55,10 @@ class Generalized:
                 where = f"(row {i + 1} below the header)"
                 raise SpecError({k: f"{x} {where}" for k, x in error.problems.items()}) from None
         return cls(domain, gs, reader.weights(None, len(gs)))
+
+    def of(self, domain: Domain) -> "Generalized":
+        """The same Gs, for a domain that has the same parameters."""
+        return Generalized(domain, self.gs, self._weights)
 
     def draw(self, key: bytes, trials: int, row: int | None = None) -> list[Theta]:
         """Draw a lane's G, unless `row` names it, and from that a theta for each trial."""
@@ -104,6 +108,30 @@ class Generalized:
         return ranges
 
 
+def with_dotted_names(domain: Domain, written: Mapping[str, Any], reader: Reader) -> dict[str, Any]:
+    """TOML reads an unquoted `config.lanes` as a table within a table. Join their keys again."""
+    known, joined = domain.all_parameters, {}
+
+    def join(name: str, value: Any) -> None:
+        nests = isinstance(value, Mapping) and any(x.startswith(f"{name}.") for x in known)
+        if nests and not (name in known and is_distribution(value)):
+            for key, inner in value.items():
+                join(f"{name}.{key}", inner)
+        elif name in joined:
+            reader.at(name).refuse("is given twice")
+        elif name == "choice" and isinstance(value, list):
+            joined[name] = [
+                with_dotted_names(domain, g, reader.at(name).at(i)) if isinstance(g, Mapping) else g
+                for i, g in enumerate(value)
+            ]
+        else:
+            joined[name] = value
+
+    for name, value in written.items():
+        join(name, value)
+    return joined
+
+
 def _defaults(domain: Domain, reader: Reader) -> G:
     return _read_g(domain, domain.defaults, reader)
 
@@ -114,11 +142,22 @@ def _read_g(domain: Domain, written: Any, reader: Reader) -> G:
     known, g = domain.all_parameters, {}
     for name, value in written.items():
         if name not in known and name in COMMON_NAMES:
-            reader.at(name).refuse(f"{domain.name} observes labels, which cannot be distorted")
+            reader.at(name).refuse(_without_reals(domain, name))
         if name not in known:
-            reader.at(name).refuse(f"{domain.name} has no such parameter; {suggest(name, known)}")
+            hint = suggest(name, [parameter.name for parameter in known.values() if parameter.listed])
+            reader.at(name).refuse(f"{domain.name} has no such parameter; {hint}")
         g[name] = _read_parameter(known[name], value, reader.at(name))
     return g
+
+
+def _without_reals(domain: Domain, name: str) -> str:
+    if name == "action_noise":
+        return (
+            "applies to one Discrete or to floating-point numbers, but an action of "
+            f"{domain.name} is {domain.action_layout.describe()}"
+        )
+    seen = "labels" if domain.observation_layout.labels else domain.observation_layout.describe()
+    return f"distorts only floating-point numbers, but {domain.name} observes {seen}"
 
 
 def _read_parameter(parameter: Parameter, written: Any, reader: Reader) -> list[Distribution]:
@@ -149,5 +188,5 @@ def _read_value(parameter: Parameter, written: Any, reader: Reader) -> Distribut
 
 def _objection(parameter: Parameter, support: Support) -> str | None:
     if support.continuous and not parameter.continuous:
-        return f"{parameter.name} must be {parameter.allowed}; draw it with choice or bernoulli"
+        return f"{parameter.name} must be {parameter.allowed}; draw it with integer, choice or bernoulli"
     return next(filter(None, map(parameter.objection, support.values)), None)

@@ -11,6 +11,7 @@ from blindtrial_envs.thetas.distributions import (
     Choice,
     Constant,
     Distribution,
+    Integer,
     Normal,
     Uniform,
 )
@@ -18,16 +19,23 @@ from blindtrial_envs.thetas.distributions import (
 MAX_DEPTH = 8
 MAX_OPTIONS = 1000
 _LARGEST = 1e100
+# A roll has 52 bits, so it reaches every whole number in a range up to twice this.
+_LARGEST_WHOLE = 10**15
 
 # Each kind of distribution, and the one other key that it may have.
 _KINDS = {
     "uniform": None,
     "log_uniform": None,
+    "integer": None,
     "normal": "truncate",
     "bernoulli": None,
     "choice": "weights",
     "mixture": "weights",
 }
+
+
+def is_distribution(written: Any) -> bool:
+    return isinstance(written, Mapping) and not _KINDS.keys().isdisjoint(written)
 
 
 def printable(key: object) -> str:
@@ -118,6 +126,12 @@ class Reader:
             weights = deeper.at("weights").weights(table.get("weights"), len(options))
             return Choice(options, weights, mixture=kind == "mixture")
         low, high = inside._bounds(written)
+        if kind == "integer":
+            for support in (low.support, high.support):
+                whole = all(x == int(x) and abs(float(x)) <= _LARGEST_WHOLE for x in support.values)
+                if support.continuous or not whole:
+                    inside.refuse(f"the bounds must be whole numbers, up to {_LARGEST_WHOLE:.0e}")
+            return Integer(low, high)
         if kind == "log_uniform" and low.support.low <= 0:
             inside.refuse("the bounds must be above 0")
         return Uniform(low, high, logarithmic=kind == "log_uniform")

@@ -1,18 +1,25 @@
 """The whole competition file, and the rules that span its sections."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, JsonValue
 
 from blindtrial_envs.errors import InputError, SpecError, suggest
-from blindtrial_envs.gym.finding import Allowed
+from blindtrial_envs.gym.domain import DEFAULT_TIME_LIMITS
+from blindtrial_envs.gym.host import Host
 from blindtrial_envs.thetas.notation import Reader
+from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, Slug, Title
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import PracticeSpec, Stage, StageSpec, TestSpec, ValidationSpec
 from blindtrial_eval.spec.task import TaskSpec
+
+DEFAULT_MAX_LOG_BYTES = 4 * 2**30
+# The keys of a task that nobody writes.
+UNWRITTEN = ("described", "pickled")
 
 
 class BaselineSpec(Section):
@@ -41,7 +48,7 @@ class Competition(Section):
     hosted: HostedSpec = Field(default_factory=HostedSpec)
     baselines: Annotated[list[BaselineSpec], Field(max_length=32)] = Field(default_factory=list)
 
-    def resolve(self, allowed_modules: Allowed = None) -> None:
+    def resolve(self, host: Host) -> None:
         """Check what spans sections, and fill in every default and each domain's version."""
         self.title = self.title or self.slug
         for key, named in (("tasks", self.tasks), ("baselines", self.baselines)):
@@ -56,7 +63,20 @@ class Competition(Section):
         for i, task in enumerate(self.tasks):
             reader = Reader(f"tasks[{i}]", meta=self.methodology == "meta")
             self._check_task(task, reader)
-            task.resolve(reader, allowed_modules)
+            task.resolve(reader, host, self.methodology == "secret", self._longest_episode)
+
+    def _longest_episode(self, task: TaskSpec) -> int:
+        """For an environment that states no time limit: a round one that a server's log admits."""
+        action_bytes = task.dynamics.action_layout.wire_bytes
+
+        def fits(limit: int, stage: Stage) -> bool:
+            rules = replace(task.rules(scored=stage != "practice"), max_episode_steps=limit)
+            size = largest_log(rules.most_steps, self.lanes(stage), action_bytes)
+            return size <= DEFAULT_MAX_LOG_BYTES
+
+        least, most = DEFAULT_TIME_LIMITS.values()
+        limits = range(most, least, -least)
+        return next((x for x in limits if all(fits(x, s) for s in get_args(Stage))), least)
 
     def _check_task(self, task: TaskSpec, reader: Reader) -> None:
         if reader.meta and task.trials_per_lane is None:
@@ -79,6 +99,12 @@ class Competition(Section):
     def stored(self) -> dict[str, Any]:
         """The whole competition as JSON, its hidden part included."""
         return self.model_dump(mode="json", exclude_none=True)
+
+    def written(self) -> dict[str, Any]:
+        """As `stored`, but with only what a competition file may hold."""
+        return self.model_dump(
+            mode="json", exclude_none=True, exclude={"tasks": {"__all__": set(UNWRITTEN)}}
+        )
 
     def stage(self, stage: Stage) -> StageSpec:
         return {"practice": self.practice, "validation": self.validation, "test": self.test}[stage]
@@ -108,6 +134,7 @@ class Competition(Section):
                 task.dynamics.observation_space if hidden else task.generalized.observation_space()
             ),
             action_space=task.dynamics.action_space,
+            info_space=task.dynamics.info_space,
             episodes=task.episodes,
             steps=task.steps,
             max_episode_steps=rules.max_episode_steps,

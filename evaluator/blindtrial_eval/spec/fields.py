@@ -29,7 +29,7 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, written: Any) -> Any:
         if isinstance(written, dict):
-            known = cls.model_fields
+            known = [field.alias or name for name, field in cls.model_fields.items()]
             if unknown := [key for key in written if key not in known][:_MAX_PROBLEMS]:
                 raise SpecError(
                     {printable(key): f"unknown key; {suggest(key, known)}" for key in unknown}

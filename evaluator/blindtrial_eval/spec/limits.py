@@ -3,12 +3,13 @@
 import hashlib
 from typing import get_args
 
+from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import lane_dtype, theta_dtype
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.tryout import try_out
+from blindtrial_envs.gym.tryout import check_effects, check_repeatable
 from blindtrial_eval.protocol.action_log import largest_log
-from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, largest_frame
+from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, MAX_REPLY_BYTES, largest_frame
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.spec.task import TaskSpec
@@ -18,7 +19,6 @@ MAX_PROBES_PER_LANE = 10_000
 MAX_TRIALS_PER_RUN = 200_000
 MAX_RUN_BYTES = 256 * 2**20
 MAX_GYM_LANES = 10_000
-DEFAULT_MAX_LOG_BYTES = 4 * 2**30
 
 
 def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
@@ -27,23 +27,35 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
     for i, task in enumerate(competition.tasks):
         rules, domain = task.rules(scored=scored), task.dynamics
         trials += lanes * rules.trials
-        trial_bytes = theta_dtype(domain).itemsize + 8 * (1 + rules.probes_per_trial)
-        lane_bytes = lane_dtype(domain).itemsize + 4 * rules.curve_points
+        lane_bytes, trial_bytes = _state_bytes(domain)
+        trial_bytes += 8 * (1 + rules.probes_per_trial)
+        lane_bytes += 4 * rules.curve_points
         memory += lanes * (lane_bytes + rules.trials * trial_bytes)
         gym_lanes += 0 if domain.compiled else lanes
-        sizes = domain.observation_layout.wire_bytes, domain.action_layout.wire_bytes
-        frame = largest_frame(lanes, *sizes, timed=domain.clock is not None)
+        shown = sum(x.nbytes for x in (domain.observation_layout, domain.info_layout) if x)
+        reply = largest_frame(lanes, shown, 0, timed=domain.clock is not None)
+        request = largest_frame(lanes, 0, domain.action_layout.wire_bytes)
         for amount, limit, what in (
             (rules.most_steps, MAX_STEPS_PER_LANE, "steps in one lane at worst"),
             (rules.trials * rules.probes_per_trial, MAX_PROBES_PER_LANE, "probes in one lane"),
             (trials, MAX_TRIALS_PER_RUN, f"trials in a run of {lanes:,} lanes"),
-            (frame, MAX_FRAME_BYTES, f"bytes in one step of {lanes:,} lanes"),
+            (request, MAX_FRAME_BYTES, f"bytes of actions in one step of {lanes:,} lanes"),
+            (reply, MAX_REPLY_BYTES, f"bytes in one step of {lanes:,} lanes"),
             (memory, MAX_RUN_BYTES, f"bytes of state in a run of {lanes:,} lanes"),
             (gym_lanes, MAX_GYM_LANES, "Gymnasium environments in a run"),
         ):
             if amount > limit:
                 fault = f"too large to play: {amount:,} {what}; the limit is {limit:,}"
                 raise SpecError({f"tasks[{i}]": fault})
+
+
+def _state_bytes(domain: Domain) -> tuple[int, int]:
+    """What the engine keeps for a lane, and for each of its trials."""
+    if domain.compiled:
+        return lane_dtype(domain).itemsize, theta_dtype(domain).itemsize
+    observations = domain.observation_layout
+    distortions = 5 * observations.reals + domain.action_layout.width
+    return 3 * observations.nbytes + 500, 8 * distortions
 
 
 def keeps_log(task: TaskSpec, stage: str) -> bool:
@@ -87,12 +99,24 @@ def check_playable(competition: Competition) -> None:
 
 def check_environments(competition: Competition) -> None:
     """Try each `gym:` environment at the edges of its G."""
-    for i, task in enumerate(competition.tasks):
-        if isinstance(task.dynamics, GymDomain):
-            try:
-                try_out(task.dynamics, task.generalized)
-            except InputError as error:
-                raise SpecError({f"tasks[{i}]": str(error)}) from None
+    for i in range(len(competition.tasks)):
+        try_task(competition, i)
+
+
+def try_task(competition: Competition, index: int) -> None:
+    task, place = competition.tasks[index], f"tasks[{index}]"
+    if not isinstance(domain := task.dynamics, GymDomain):
+        return
+    try:
+        check_repeatable(domain, task.generalized)
+        # A tuning set is a few draws from a G that has passed this, and may be too few to show it.
+        if domain.version > 1 and not competition.tuning_set:
+            check_effects(domain, task.generalized, task.unchecked or ())
+    except SpecError as error:
+        place += ".table" if task.table else ".theta"
+        raise SpecError({f"{place}.{name}": x for name, x in error.problems.items()}) from None
+    except InputError as error:
+        raise SpecError({place: str(error)}) from None
 
 
 def _table_fault(competition: Competition, task: TaskSpec) -> str | None:

@@ -1,7 +1,7 @@
 """Reads a competition from its TOML file, or from the same structure as JSON."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,13 @@ from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
 from blindtrial_envs.errors import InputError, SpecError
+from blindtrial_envs.gym.finding import NOT_FOR_A_SERVER, pickle_factory
+from blindtrial_envs.gym.host import IN_PROCESS, Host
+from blindtrial_envs.gym.recipe import PREFIX
 from blindtrial_eval.files.toml import load_toml, read_text
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
+from blindtrial_eval.spec.runtime_files import with_local_files
 from blindtrial_eval.spec.theta_table import read_table
 
 MAX_FILE_BYTES = 8 * 2**20
@@ -19,14 +23,36 @@ MAX_FILE_BYTES = 8 * 2**20
 Source = str | os.PathLike[str] | Mapping[str, Any] | Competition
 
 
-def parse_competition(written: Any, allowed_modules: Collection[str] | None = None) -> Competition:
-    """Read the structure. No file is opened: a table of thetas must be given as its rows.
+def parse_competition(written: Any, host: Host = IN_PROCESS) -> Competition:
+    """Read what somebody wrote. No file is opened: a table of thetas must be given as its rows.
 
-    A server passes the modules that its operator lets `gym:` domains import; None allows any.
+    The host builds each `gym:` environment, to describe it. What `written` says of that is dropped.
     """
+    if isinstance(written, dict) and isinstance(tasks := written.get("tasks"), list):
+        written = written | {"tasks": [_as_written(task, i) for i, task in enumerate(tasks)]}
+    return load_competition(written, host)
+
+
+def _as_written(task: Any, i: int) -> Any:
+    if not isinstance(task, dict):
+        return task
+    if "pickled" in task:
+        raise SpecError({f"tasks[{i}].domain": NOT_FOR_A_SERVER})
+    task = {key: value for key, value in task.items() if key != "described"}
+    if not callable(factory := task.get("domain")):
+        return task
     try:
-        competition = Competition.model_validate(written)
-        competition.resolve(allowed_modules)
+        name = getattr(getattr(factory, "func", factory), "__name__", type(factory).__name__)
+        return task | {"domain": f"{PREFIX}{name:.100}", "pickled": pickle_factory(factory)}
+    except InputError as error:
+        raise SpecError({f"tasks[{i}].domain": str(error)}) from error
+
+
+def load_competition(stored: Any, host: Host = IN_PROCESS) -> Competition:
+    """Read what `Competition.stored` gave. Only a `gym:` domain of version 1 is built for it."""
+    try:
+        competition = Competition.model_validate(stored)
+        competition.resolve(host)
         competition.model_dump_json()  # JSON can spell half a character, which nothing can store
     except PydanticSerializationError:
         raise SpecError({"top level": "a theta or a parameter is not Unicode text"}) from None
@@ -46,7 +72,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 def read_structure(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Read the file and the tables that it names, without yet judging what they say."""
-    structure = parse_toml(read_text(path, MAX_FILE_BYTES))
+    structure = with_local_files(parse_toml(read_text(path, MAX_FILE_BYTES)), Path(path))
     fill_tables(structure, lambda name: read_table(Path(path).parent / name))
     return structure
 
@@ -62,9 +88,9 @@ def fill_tables(structure: dict[str, Any], read: Callable[[str], list[dict[str, 
                 raise SpecError({f"tasks[{i}].table": str(error)}) from None
 
 
-def read_competition(source: Source) -> Competition:
+def read_competition(source: Source, host: Host = IN_PROCESS) -> Competition:
     if isinstance(source, Competition):
         return source
     if isinstance(source, Mapping):
-        return parse_competition(dict(source))
-    return parse_competition(read_structure(source))
+        return parse_competition(with_local_files(source), host)
+    return parse_competition(read_structure(source), host)

@@ -1,21 +1,54 @@
 """`[[tasks]]`: a domain, its G or H, a budget and a score."""
 
+import json
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, PrivateAttr, field_validator, model_validator
 
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules, Score, Unit
-from blindtrial_envs.errors import InputError, SpecError
-from blindtrial_envs.gym.finding import Allowed
+from blindtrial_envs.errors import InputError, SpecError, suggest
+from blindtrial_envs.gym.covering import cover
+from blindtrial_envs.gym.description import Description
+from blindtrial_envs.gym.domain import GymDomain, gym_domain
+from blindtrial_envs.gym.host import Host
+from blindtrial_envs.gym.recipe import PREFIX, VERSIONS, Recipe, own_part
 from blindtrial_envs.registry import find_domain
-from blindtrial_envs.thetas.generalized import Generalized
+from blindtrial_envs.thetas.generalized import Generalized, with_dotted_names
 from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.spec.fields import AnyCase, Section, Slug, Whole
+from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_eval.spec.theta_table import MAX_TABLE_ROWS, name_columns
+
+MAX_KWARGS_BYTES = 2**20
+
+
+def _check_keywords(kwargs: dict[str, Any]) -> dict[str, Any]:
+    try:
+        size = len(json.dumps(kwargs, allow_nan=False))
+    except ValueError:
+        raise ValueError("a number must be finite; for no bound, write 1e300") from None
+    if size > MAX_KWARGS_BYTES:
+        raise ValueError(f"take {size:,} bytes, and the limit is {MAX_KWARGS_BYTES:,}")
+    return kwargs
+
 
 Count = Annotated[int, Field(ge=1, le=10**9), Whole]
 Table = Annotated[list[dict[str, Any]], Field(min_length=1, max_length=MAX_TABLE_ROWS)]
+Names = Annotated[list[Annotated[str, Field(max_length=200)]], Field(max_length=200)]
+Keywords = Annotated[dict[str, JsonValue], AfterValidator(_check_keywords)]
+
+# What only version 2 of a `gym:` domain takes.
+_GYM_KEYS = ("kwargs", "wrappers", "info", "unchecked", "runtime")
+
+
+class WrapperSpec(Section):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    name: Annotated[str, Field(alias="class", max_length=200)]
+    kwargs: Keywords | None = None
 
 
 class Probes(Section):
@@ -38,6 +71,14 @@ class TaskSpec(Section):
     scale: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
     theta: dict[str, Any] | None = None
     table: Table | None = None
+    kwargs: Keywords | None = None
+    wrappers: Annotated[list[WrapperSpec], Field(max_length=32)] | None = None
+    info: Names | None = None
+    unchecked: Names | None = None
+    runtime: RuntimeSpec | None = None
+    # Nobody writes these: what the environment said of itself, and a class given from Python.
+    described: dict[str, Any] | None = None
+    pickled: str | None = None
 
     _generalized: Generalized = PrivateAttr()
 
@@ -50,6 +91,15 @@ class TaskSpec(Section):
                 'sends its rows; here give the rows themselves: [{"force": 0.001}, ...]'
             )
         return written
+
+    @field_validator("kwargs")
+    @classmethod
+    def _refuse_gymnasiums_keywords(cls, kwargs: Any) -> Any:
+        if kwargs and "max_episode_steps" in kwargs:
+            raise SpecError({"max_episode_steps": "is the task's key; move it out of kwargs"})
+        if kwargs and kwargs.get("render_mode", "rgb_array") != "rgb_array":
+            raise SpecError({"render_mode": 'can only be "rgb_array"; `blindtrial film` draws'})
+        return kwargs
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -65,28 +115,92 @@ class TaskSpec(Section):
             raise SpecError({"scale": "expected [a poor score, a good score], in rising order"})
         return self
 
-    def resolve(self, reader: Reader, allowed_modules: Allowed = None) -> None:
-        """Find the domain, read G or H, and fill in every default."""
-        try:
-            domain = find_domain(self.domain, self.version, allowed_modules)
-        except InputError as error:
-            reader.at("domain").refuse(str(error))
+    def resolve(
+        self, reader: Reader, host: Host, hide: bool, longest: Callable[["TaskSpec"], int]
+    ) -> None:
+        """Find the domain, read G or H, and fill in every default.
+
+        With `hide`, no space or time limit depends on G. `longest` gives the time limit for an
+        environment that states none.
+        """
+        domain = self._find_domain(reader, host)
         self.version = domain.version
+        self._check_time_budget(domain, reader)
+        self._read_thetas(domain, reader)
+        if isinstance(domain, GymDomain) and domain.version > 1:
+            self._settle_environment(domain, reader, hide, longest)
         self.max_episode_steps = self.max_episode_steps or domain.max_episode_steps
         if domain.longest_episode and self.max_episode_steps > domain.longest_episode:
             reader.at("max_episode_steps").refuse(
                 f"an episode of {domain.name} lasts at most {domain.longest_episode} steps"
             )
-        self._check_time_budget(domain, reader)
+
+    def _find_domain(self, reader: Reader, host: Host) -> Domain:
+        is_gym = self.domain.startswith(PREFIX)
+        for key in _GYM_KEYS:
+            if getattr(self, key) is not None and (not is_gym or self.version == 1):
+                reader.at(key).refuse(f"is only for a gym: domain{' of version 2' * is_gym}")
+        try:
+            if not is_gym:
+                return find_domain(self.domain, self.version)
+            known = None if self.described is None else Description.from_json(self.described)
+            return gym_domain(self.recipe, host, known)
+        except InputError as error:
+            reader.at("domain").refuse(str(error))
+
+    def _read_thetas(self, domain: Domain, reader: Reader) -> None:
         for key in self.theta or ():
-            if key in type(self).model_fields and key not in domain.all_parameters:
+            is_parameter = any(key == x.partition(".")[0] for x in domain.all_parameters)
+            if key in type(self).model_fields and not is_parameter:
                 reader.at("theta").at(key).refuse("is the task's key; move it above [tasks.theta]")
         if self.table is not None:
             self.table = name_columns(domain, self.table, reader.at("table"))
             self._generalized = Generalized.read_table(domain, self.table, reader.at("table"))
         else:
-            self._generalized = Generalized.read(domain, self.theta or {}, reader.at("theta"))
-            self.theta = domain.defaults | (self.theta or {})
+            theta = with_dotted_names(domain, self.theta or {}, reader.at("theta"))
+            self._generalized = Generalized.read(domain, theta, reader.at("theta"))
+            self.theta = domain.defaults | theta
+
+    def _settle_environment(
+        self, domain: GymDomain, reader: Reader, hide: bool, longest: Callable[["TaskSpec"], int]
+    ) -> None:
+        """Widen the description to cover G, and keep what is needed to read the task again."""
+        if self.described is not None:
+            return
+        named = {name for g in self._generalized.gs for name in own_part(g)}
+        strays, unchecked = domain.description.strays, self.unchecked or []
+        for name in (name for name in unchecked if name not in {*named, *strays}):
+            reader.at("unchecked").refuse(f"{name!r} is not in the theta; {suggest(name, named)}")
+        for name in (name for name in strays if name not in unchecked):
+            reader.at("kwargs").at(name).refuse(
+                f"{domain.name} has no such key; {strays[name]} "
+                f'(if it reads the key all the same, write unchecked = ["{name}"])'
+            )
+        try:
+            covering = cover(domain, self._generalized, hide=hide)
+        except InputError as error:
+            reader.refuse(str(error))
+        if not self.max_episode_steps:
+            self.max_episode_steps = covering.time_limit or max(
+                longest(self), covering.least_time_limit
+            )
+        self._generalized = self._generalized.of(gym_domain(self.recipe, domain.host, covering))
+        settings = {name: x for name, x in covering.settings.items() if name in named}
+        self.described = replace(covering, settings=settings, strays={}).to_json()
+
+    @property
+    def recipe(self) -> Recipe:
+        """Of a `gym:` domain."""
+        return Recipe(
+            self.domain,
+            self.version or VERSIONS[-1],
+            self.kwargs or {},
+            [wrapper.model_dump(exclude_none=True) for wrapper in self.wrappers or ()],
+            self.info or [],
+            self.max_episode_steps,
+            self.runtime and self.runtime.model_dump(mode="json", exclude_none=True),
+            self.pickled,
+        )
 
     def _check_time_budget(self, domain: Domain, reader: Reader) -> None:
         if self.seconds and not domain.clock:

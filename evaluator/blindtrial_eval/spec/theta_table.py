@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from blindtrial_envs.domain import COMMON_NAMES, Domain
+from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.parameters import Parameter
+from blindtrial_envs.parameters import COMMON_NAMES, Parameter
+from blindtrial_envs.thetas.generalized import with_dotted_names
 from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.files.numerals import is_number, read_numbers
 from blindtrial_eval.files.sheets import plain_name, read_sheet
@@ -71,7 +72,8 @@ def name_columns(
     """Return rows keyed by parameter. An unknown column is kept, for the reading of G to refuse."""
     matched: dict[tuple[str, ...], Columns] = {}
     named = []
-    for row in rows:
+    for i, written in enumerate(rows):
+        row = with_dotted_names(domain, written, reader.at(i))
         if (header := tuple(row)) not in matched:
             matched[header] = _match(domain, header, reader)
         named.append(

@@ -8,6 +8,7 @@ from blindtrial._cli.options import CompetitionFile
 from blindtrial._cli.printing import print_wrapped
 from blindtrial._local.catalogue import describe_domain, describe_spaces, spell
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.parameters import COMMON_NAMES
 from blindtrial_eval.terminal.commands import Json, print_json, warn
 
 if TYPE_CHECKING:
@@ -38,8 +39,6 @@ def domains(
 
 
 def _print_domains(found: list["Domain"]) -> None:
-    from blindtrial_envs.domain import COMMON_NAMES
-
     for domain in found:
         print(f"{domain.name}, version {domain.version}")
         print_wrapped(f"{describe_domain(domain)['summary']} {describe_spaces(domain)}", "  ")
@@ -78,7 +77,7 @@ def check(
 ) -> None:
     """Validate a competition file with no server; show sample thetas and a run's length."""
     from blindtrial._local.check import check_competition
-    from blindtrial_eval.spec.reading import read_competition
+    from blindtrial._local.reading import read_competition
 
     if not 0 < round_trip <= 60_000:
         raise InputError(f"--round-trip must be above 0 and at most 60000, not {round_trip:g}.")

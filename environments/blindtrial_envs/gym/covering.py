@@ -1,0 +1,97 @@
+"""One description for all of a task's thetas, whose bounds and time limits may differ."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice, product
+from typing import Any
+
+from blindtrial_envs.errors import InputError
+from blindtrial_envs.gym.description import Description
+from blindtrial_envs.gym.domain import GymDomain
+from blindtrial_envs.gym.edges import MAX_THETAS, distinct, draw, edges, ends_of
+from blindtrial_envs.parameters import Theta
+from blindtrial_envs.spaces import action_layout, enclosing_space, observation_layout
+from blindtrial_envs.thetas.generalized import Generalized
+
+# Of a table whose first rows all leave the spaces and the time limit alone, no more are built.
+_FIRST_ROWS = 32
+
+
+def cover(domain: GymDomain, generalized: Generalized, *, hide: bool) -> Description:
+    """With `hide`, a bound or a time limit that follows a theta is left open."""
+    usual, thetas = domain.description, edges(generalized)
+    if thetas == [{}]:
+        return usual
+    varied = {name for theta in thetas for name in theta}
+    is_table = len(thetas) <= len(generalized.gs)
+    first = max(_FIRST_ROWS, 2 * len(varied) + 1) if is_table else MAX_THETAS
+    found = _describe(domain, thetas[:first])
+    follows = any(_limits(own) != _limits(usual) for own in found)
+    movers = _movers(thetas, found, usual) if follows else set()
+    if follows:
+        found += _describe(domain, [*thetas[first:], *_corners(generalized, movers, thetas)])
+
+    sure = {n for own in found for n, x in own.settings.items() if x.effect == "sure"} | movers
+    every = [*found, usual] if hide else found
+    time_limits = {own.time_limit for own in every}
+    is_known = None not in time_limits and not (hide and len(time_limits) > 1)
+    return replace(
+        usual,
+        observation_space=enclosing_space([x.observation_space for x in every], hide=hide),
+        action_space=enclosing_space([x.action_space for x in every], hide=hide),
+        info_space=_widest_info(every),
+        time_limit=max(filter(None, time_limits)) if is_known else None,
+        least_time_limit=_power_above(max(x.time_limit or 1 for x in found)),
+        settings={
+            name: replace(x, effect="sure" if name in sure else "unknown") if name in varied else x
+            for name, x in usual.settings.items()
+        },
+    )
+
+
+def _describe(domain: GymDomain, thetas: Sequence[Theta]) -> list[Description]:
+    found = domain.host.describe(domain.recipe, thetas) if thetas else []
+    for theta, own in zip(thetas, found, strict=True):
+        try:
+            domain.description.check_fits(own)
+        except InputError as error:
+            raise domain.recipe.cannot_play(theta, error) from None
+    return found
+
+
+def _limits(described: Description) -> Any:
+    observations = observation_layout(described.observation_space).to_json()
+    return observations, action_layout(described.action_space).to_json(), described.time_limit
+
+
+def _movers(thetas: Sequence[Theta], found: Sequence[Description], usual: Description) -> set[str]:
+    """The parameters that are seen to move a bound or the time limit, each by itself."""
+    drawn, limits = thetas[0], _limits(found[0])
+    movers = set()
+    for theta, own in zip([{}, *thetas], [usual, *found], strict=False):
+        changed = [name for name in {*drawn, *theta} if theta.get(name) != drawn.get(name)]
+        if len(changed) == 1 and _limits(own) != limits:
+            movers.add(changed[0])
+    return movers
+
+
+def _corners(generalized: Generalized, movers: set[str], known: Sequence[Theta]) -> list[Theta]:
+    """A bound may be greatest where several parameters are at an end together."""
+    corners = []
+    for row, g in enumerate(generalized.gs[:MAX_THETAS] if len(movers) > 1 else ()):
+        ends = {name: x for name, x in ends_of(generalized, g).items() if name in movers}
+        drawn = draw(generalized, row)
+        for values in islice(product(*ends.values()), MAX_THETAS):
+            corners.append(drawn | dict(zip(ends, values, strict=True)))
+    return distinct([*known, *corners])[len(known) :][:MAX_THETAS]
+
+
+def _widest_info(found: Sequence[Description]) -> Any:
+    """A key that holds a whole number at one theta may hold a real one at another."""
+    spaces = [own.info_space for own in found if own.info_space is not None]
+    return max(spaces, key=lambda space: observation_layout(space).reals, default=None)
+
+
+def _power_above(number: int) -> int:
+    return int(10 ** math.ceil(math.log10(number)))

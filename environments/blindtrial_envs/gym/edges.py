@@ -1,0 +1,52 @@
+"""The thetas that stand for a whole G, where an environment has to be built for each."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from blindtrial_envs.gym.recipe import own_part
+from blindtrial_envs.parameters import Theta
+from blindtrial_envs.thetas.generalized import G, Generalized
+
+MAX_THETAS = 1000
+
+
+def ends_of(generalized: Generalized, g: G) -> dict[str, list[Any]]:
+    """For each of the environment's parameters in `g`, its ends and its options."""
+    known = generalized.domain.all_parameters
+    return {
+        name: distinct(known[name].cast(value) for value in given[0].support.values)
+        for name, given in own_part(g).items()
+    }
+
+
+def edges(generalized: Generalized) -> list[Theta]:
+    """For each G a draw, and that draw with each parameter at each of its ends and options.
+
+    Of a table, the rows with a column's least or greatest number come first.
+    """
+    thetas: list[Theta] = []
+    for row in leading_rows(generalized)[:MAX_THETAS]:
+        drawn = draw(generalized, row)
+        ends = ends_of(generalized, generalized.gs[row])
+        thetas += [drawn, *(drawn | {name: x} for name in ends for x in ends[name])]
+    return distinct(thetas)[:MAX_THETAS]
+
+
+def draw(generalized: Generalized, row: int) -> dict[str, Any]:
+    """Always the same one, without the engine's part."""
+    return own_part(generalized.draw(b"tryout", 1, row)[0])
+
+
+def leading_rows(generalized: Generalized) -> list[int]:
+    """The first G, those with the ends of each parameter, and then the rest."""
+    columns: dict[str, list[tuple[float, int]]] = {}
+    for row, g in enumerate(generalized.gs):
+        for name, given in own_part(g).items():
+            numbers = (x for x in given[0].support.values if isinstance(x, int | float))
+            columns.setdefault(name, []).extend((x, row) for x in numbers)
+    extreme = [end(column)[1] for column in columns.values() if column for end in (min, max)]
+    return list(dict.fromkeys([0, *extreme, *range(len(generalized.gs))]))
+
+
+def distinct(values: Iterable[Any]) -> list[Any]:
+    return list({repr(value): value for value in values}.values())
