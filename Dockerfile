@@ -17,6 +17,7 @@ ENV PATH=/opt/blindtrial/bin:$PATH \
     BLINDTRIAL_HOME=/data/home \
     BLINDTRIAL_HOST=0.0.0.0 \
     BLINDTRIAL_PORT=8000 \
+    UV_CACHE_DIR=/data/cache/uv \
     NUMBA_CACHE_DIR=/data/cache/numba \
     MPLCONFIGDIR=/data/cache/matplotlib
 

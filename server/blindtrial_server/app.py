@@ -11,7 +11,17 @@ from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 
-from blindtrial_server.api import admin, boards, competitions, jobs, runs, steps, submissions, teams
+from blindtrial_server.api import (
+    admin,
+    boards,
+    competitions,
+    jobs,
+    runs,
+    runtime_files,
+    steps,
+    submissions,
+    teams,
+)
 from blindtrial_server.api.streams import Streams
 from blindtrial_server.contest.boards import BoardCache
 from blindtrial_server.contest.callers import ensure_admin
@@ -39,7 +49,7 @@ from blindtrial_server.worker.worker import Worker
 _REQUEST_THREADS = 8
 
 # In the order of the API's reference.
-_ROUTES = competitions, teams, runs, steps, submissions, jobs, boards, admin
+_ROUTES = competitions, runtime_files, teams, runs, steps, submissions, jobs, boards, admin
 # `public` comes last: it takes any word after a competition's slug for the name of a view.
 _PAGES = account, team, actions, organizer, creating, public
 

@@ -6,7 +6,9 @@ from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL
 
+from blindtrial_eval.isolation.installer import download_cache
 from blindtrial_eval.spec.limits import DEFAULT_MAX_LOG_BYTES
+from blindtrial_eval.spec.runtime_files import user_cache
 from blindtrial_server.database_url import is_sqlite, read_url
 
 
@@ -56,7 +58,9 @@ class Settings(BaseSettings):
     def hidden_from_agents(self) -> tuple[Path, ...]:
         """The home, then what else must stay out of a sandbox even among the agents' libraries."""
         files = [f"{self.sqlite_file}{end}" for end in ("", "-wal", "-shm") if self.sqlite_file]
-        return tuple(path.resolve() for path in (self.home, *map(Path, files)))
+        # An organizer may have checked the competition here, and a wheel may be a private one.
+        caches = user_cache(), download_cache()
+        return tuple(path.resolve() for path in (self.home, *map(Path, files), *caches))
 
     @property
     def sqlite_file(self) -> Path | None:

@@ -15,9 +15,10 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _checkpoints_stay_out_of_home(tmp_path_factory):
+def _checkpoints_and_runtimes_stay_out_of_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BLINDTRIAL_CHECKPOINTS", str(tmp_path_factory.mktemp("checkpoints")))
+        patch.setenv("BLINDTRIAL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

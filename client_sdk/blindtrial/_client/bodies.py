@@ -23,8 +23,12 @@ def competition_body(competition: FilePath | Mapping[str, Any]) -> Any:
     import pydantic_core
 
     from blindtrial_eval.spec.reading import read_structure
+    from blindtrial_eval.spec.runtime_files import with_local_files
 
-    written = dict(competition) if isinstance(competition, Mapping) else read_structure(competition)
+    if isinstance(competition, Mapping):
+        written = with_local_files(competition)
+    else:
+        written = read_structure(competition)
     try:
         return json.loads(pydantic_core.to_json(written, inf_nan_mode="strings"))
     except ValueError as error:

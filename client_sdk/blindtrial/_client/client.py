@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from blindtrial._client.api import PATIENCE_SECONDS, Api, route
-from blindtrial._client.bodies import competition_body
+from blindtrial._client.competition_files import send_competition
 from blindtrial._client.methods.competitions import CompetitionMethods
 from blindtrial._client.methods.jobs import JobMethods
 from blindtrial._client.methods.runs import RunMethods
@@ -96,8 +96,11 @@ class Client(
         return dict(self._api.get(route("competitions", slug, "leaderboard"), stage=stage))
 
     def create(self, competition: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
-        """Create a competition from its file, or from the same structure. For organizers."""
-        return dict(self._api.post("/competitions", competition_body(competition)))
+        """Create a competition from its file, or from the same structure. For organizers.
+
+        The files of its runtimes are sent too, and this waits while the server builds them.
+        """
+        return send_competition(self._api, "POST", "/competitions", competition)
 
     def add_team(self, slug: str, name: str) -> str:
         """Add a team and return its token. For organizers."""

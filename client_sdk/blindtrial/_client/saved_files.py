@@ -60,17 +60,20 @@ def _is_standings(path: Path) -> bool:
     return start in ("", _STANDINGS_START)
 
 
-def write_fetched(out: Path, competition: Mapping[str, Any], *, force: bool) -> None:
-    """Its first line holds a checksum, by which a later fetch knows whether it was edited."""
-    import tomli_w
-
-    if out.exists() and not force:
+def require_unedited(out: Path) -> None:
+    if out.exists():
         text = out.read_text(encoding="utf-8-sig", errors="replace")
         if text != _with_checksum(text.partition("\n")[2]):
             raise InputError(
                 f"{out} exists, and is not as fetch left it. Name another file with --out, "
                 "or replace it with --force."
             )
+
+
+def write_fetched(out: Path, competition: Mapping[str, Any]) -> None:
+    """Its first line holds a checksum, by which a later fetch knows whether it was edited."""
+    import tomli_w
+
     body = tomli_w.dumps(competition, multiline_strings=True)
     out.write_text(_with_checksum(body), encoding="utf-8")
 

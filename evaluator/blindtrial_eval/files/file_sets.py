@@ -29,12 +29,18 @@ _UNIX = 3
 # Competitors unpack these on every kind of system.
 _UNPORTABLE = re.compile(r'[\\:*?"<>|]|[ .]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)', re.IGNORECASE)
 _CLUTTER = re.compile(r"\..*|__pycache__|__MACOSX|Thumbs\.db|desktop\.ini", re.DOTALL)
+_TOO_LARGE = f"the files have more than {MAX_BYTES // 2**20} MiB, which is the limit"
 _DAMAGED = "The files are not a whole zip"
 
 
 class Member(NamedTuple):
     open: Callable[[], IO[bytes]]
     executable: bool = False
+
+    def chunks(self) -> Iterator[bytes]:
+        # A member of a zip yields no more than the size that the zip states.
+        with refusing_damage(_DAMAGED), self.open() as source:
+            yield from iter(partial(source.read, _CHUNK_BYTES), b"")
 
 
 FileSet = Mapping[str, Member]
@@ -123,10 +129,6 @@ def files_of_zip(source: Path | IO[bytes]) -> Iterator[FileSet]:
     with refusing_damage(_DAMAGED):
         archive = zipfile.ZipFile(source)
 
-    def open_member(info: zipfile.ZipInfo) -> IO[bytes]:
-        with refusing_damage(_DAMAGED):
-            return archive.open(info)
-
     def members() -> Iterator[tuple[str, Member]]:
         for info in archive.infolist():
             name, mode = info.filename, info.external_attr >> 16
@@ -139,9 +141,11 @@ def files_of_zip(source: Path | IO[bytes]) -> Iterator[FileSet]:
                 raise InputError(f"{name!r:.100} is packed in an unusual way; use Deflate")
             if info.header_offset < 0:
                 raise InputError(f"{_DAMAGED}: {name!r:.100} lies before its start.")
-            yield name, Member(partial(open_member, info), bool(mode & stat.S_IXUSR))
+            yield name, Member(partial(archive.open, info), bool(mode & stat.S_IXUSR))
 
     with archive:
+        if sum(info.file_size for info in archive.infolist()) > MAX_BYTES:
+            raise InputError(_TOO_LARGE)
         yield gather(members())
 
 
@@ -150,20 +154,14 @@ def digest_of(files: FileSet, copy: Callable[[str], IO[bytes]] | None = None) ->
     listing, room = [], MAX_BYTES
     for name, member in files.items():
         digest = hashlib.sha256()
-        with member.open() as source, copy(name) if copy else Path(os.devnull).open("wb") as out:
-            while chunk := _read(source):
+        with copy(name) if copy else Path(os.devnull).open("wb") as out:
+            for chunk in member.chunks():
                 if (room := room - len(chunk)) < 0:
-                    limit = f"{MAX_BYTES // 2**20} MiB"
-                    raise InputError(f"with {name!r} the files pass {limit}, which is the limit")
+                    raise InputError(_TOO_LARGE)
                 digest.update(chunk)
                 out.write(chunk)
         listing.append([name, digest.hexdigest(), member.executable])
     return hashlib.sha256(json.dumps(listing).encode()).hexdigest()
-
-
-def _read(source: IO[bytes]) -> bytes:
-    with refusing_damage(_DAMAGED):
-        return source.read(_CHUNK_BYTES)
 
 
 def keep(files: FileSet, store: Path) -> str:

@@ -1,8 +1,10 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Query
+from fastapi.responses import JSONResponse
 
 from blindtrial_server.api.parameters import Anyone, Organizer
+from blindtrial_server.contest.preparations import Preparing
 from blindtrial_server.usecases import competitions, views
 from blindtrial_server.usecases.competitions import AmendedView
 
@@ -22,12 +24,26 @@ _EXAMPLE = {
 }
 CompetitionBody = Annotated[dict[str, Any], Body(examples=[_EXAMPLE])]
 PatchBody = Annotated[dict[str, Any], Body(examples=[{"test": {"closes": "2027-03-08T12:00Z"}}])]
+Wait = Annotated[
+    float | None,
+    Query(
+        ge=0,
+        le=600,
+        description="Building a runtime may take minutes. After this many seconds the reply is "
+        "202, and the same request should be sent again. By default it waits to the end.",
+    ),
+]
+_PREPARING: dict[int | str, dict[str, Any]] = {202: {"model": Preparing}}
 
 
-@router.post("", status_code=201)
-def create_competition(body: CompetitionBody, user: Organizer) -> views.CompetitionView:
+def _reply(view: views.CompetitionView | Preparing) -> Any:
+    return JSONResponse(view.model_dump(), 202) if isinstance(view, Preparing) else view
+
+
+@router.post("", status_code=201, response_model=views.CompetitionView, responses=_PREPARING)
+async def create_competition(body: CompetitionBody, user: Organizer, wait: Wait = None) -> Any:
     """Create a competition from the structure of a competition file."""
-    return competitions.create_competition(user, body)
+    return _reply(await competitions.create_competition(user, body, wait))
 
 
 @router.get("")
@@ -48,16 +64,18 @@ def close_competition(slug: str, user: Organizer) -> views.CompetitionView:
     return competitions.close_competition(user, slug)
 
 
-@router.put("/{slug}")
-def replace_competition(slug: str, body: CompetitionBody, user: Organizer) -> AmendedView:
+@router.put("/{slug}", response_model=AmendedView, responses=_PREPARING)
+async def replace_competition(
+    slug: str, body: CompetitionBody, user: Organizer, wait: Wait = None
+) -> Any:
     """Amend a competition to a whole new file. What decides scores is fixed by a scored run."""
-    return competitions.replace_competition(user, slug, body)
+    return _reply(await competitions.replace_competition(user, slug, body, wait))
 
 
-@router.patch("/{slug}")
-def amend_competition(slug: str, body: PatchBody, user: Organizer) -> AmendedView:
+@router.patch("/{slug}", response_model=AmendedView, responses=_PREPARING)
+async def amend_competition(slug: str, body: PatchBody, user: Organizer, wait: Wait = None) -> Any:
     """Amend some keys of a competition. Sections are merged, and null removes a key."""
-    return competitions.amend_competition(user, slug, body)
+    return _reply(await competitions.amend_competition(user, slug, body, wait))
 
 
 @router.post("/{slug}/reveal")

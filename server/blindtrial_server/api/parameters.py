@@ -13,6 +13,8 @@ from blindtrial_server.usecases.user import User, find_user
 # Puts the scheme in the OpenAPI schema. `bearer_hash` reads the header, for WebSockets too.
 BEARER = Depends(HTTPBearer(auto_error=False))
 
+ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
+
 Paged = Annotated[Span, Depends()]
 
 

@@ -5,7 +5,7 @@ from fastapi.responses import FileResponse
 
 from blindtrial_eval.spec.fields import AnyCase
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.api.parameters import Anyone, Paged
+from blindtrial_server.api.parameters import ZIP, Anyone, Paged
 from blindtrial_server.store.paging import Page
 from blindtrial_server.usecases import submissions
 from blindtrial_server.usecases.submissions import (
@@ -18,14 +18,12 @@ from blindtrial_server.usecases.submissions import (
 
 router = APIRouter(prefix="/competitions/{slug}", tags=["submissions"])
 
-_ZIP = {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
-
 
 @router.post(
     "/submissions",
     status_code=201,
     responses={200: {"model": Accepted}},
-    openapi_extra={"requestBody": {"required": True, "content": _ZIP}},
+    openapi_extra={"requestBody": {"required": True, "content": ZIP}},
 )
 async def submit(
     slug: str,
@@ -52,9 +50,7 @@ def list_submissions(slug: str, user: Anyone, span: Paged) -> Page[SubmissionVie
     return submissions.list_submissions(user, slug, span)
 
 
-@router.get(
-    "/submissions/{id}/zip", response_class=FileResponse, responses={200: {"content": _ZIP}}
-)
+@router.get("/submissions/{id}/zip", response_class=FileResponse, responses={200: {"content": ZIP}})
 def download_submission(slug: str, id: str, user: Anyone) -> FileResponse:
     """What was uploaded, for its team and for organizers."""
     path = submissions.get_zip(user, slug, id)

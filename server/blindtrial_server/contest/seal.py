@@ -4,6 +4,7 @@ from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from blindtrial_eval.files.phrases import count
+from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_server import clock
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.runs import runs_in
@@ -109,3 +110,8 @@ def _refuse(session: Session, competition: CompetitionRow, state: str) -> None:
     if session.scalar(open_faults(competition).where(RunRow.stage == "test").limit(1)):
         message += f" An organizer can settle faults with: blindtrial faults {competition.slug}"
     raise refusal(409, "sealed", message)
+
+
+def shares_files(competition: CompetitionRow, runtime: RuntimeSpec) -> bool:
+    """Whether teams may have the runtime's files by now."""
+    return bool(competition.revealed_at) or runtime.is_shared(competition.spec.methodology)

@@ -21,7 +21,10 @@ _TOO_LARGE = f"A request's body may have at most {MAX_BODY_BYTES // 2**20} MiB."
 _BURST_SECONDS = 10
 _CALLERS_TRACKED = 100_000
 _STEPS = re.compile(r"/api/v1/runs/([^/]+)/tasks/([^/]+)/steps$")
-_UPLOAD = re.compile(r"POST (/api/v1/competitions/[^/]+|/competitions/[^/]+/team)/submissions$")
+_UPLOAD = re.compile(
+    r"POST ((/api/v1/competitions/[^/]+|/competitions/[^/]+/team)/submissions"
+    r"|/api/v1/runtime-files)$"
+)
 
 
 class Rates:
@@ -62,7 +65,7 @@ class Limits:
             wait = max(1, 1 / self._per_second)
             refused = refusal(429, "rate_limited", message, retry_after=wait)
             return await error_response(refused)(scope, receive, send)
-        # An upload has its competition's own limit.
+        # An upload has a limit of its own.
         if scope["type"] == "http" and not _UPLOAD.match(f"{scope['method']} {scope['path']}"):
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
                 return await error_response(_too_large())(scope, receive, send)

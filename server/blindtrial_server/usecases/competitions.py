@@ -2,16 +2,19 @@
 
 import json
 import secrets
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any, NamedTuple
 
+from anyio import to_thread
 from sqlalchemy import func, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from blindtrial_envs.errors import SpecError
+from blindtrial_envs.errors import RefusedError, SpecError
 from blindtrial_eval.bundle.signing import new_signing_key
+from blindtrial_eval.isolation.runtimes import Show
 from blindtrial_eval.spec.commitment import commitment, scoring_part
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import SECRET_BYTES
@@ -21,9 +24,11 @@ from blindtrial_server import clock
 from blindtrial_server.contest.baselines import align_baselines, check_baselines
 from blindtrial_server.contest.callers import VISITOR
 from blindtrial_server.contest.deadlines import end_overdue_runs
+from blindtrial_server.contest.preparations import Preparing
 from blindtrial_server.contest.published_rows import require_unseen_rows
 from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.runs import runs_in
+from blindtrial_server.contest.runtimes import with_built_runtimes
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
 from blindtrial_server.contest.seal import require_final
 from blindtrial_server.errors import refusal
@@ -48,12 +53,39 @@ class CompetitionCard(NamedTuple):
     teaser: str
 
 
-def create_competition(user: User, file: dict[str, Any]) -> views.CompetitionView:
-    settings = user.as_organizer().server.settings
-    spec = parse_competition(file, settings.allowed_modules)
+async def create_competition(
+    user: User, file: dict[str, Any], wait: float | None
+) -> views.CompetitionView | Preparing:
+    """If it is not ready within `wait` seconds, say what is being done, to be asked again."""
+    server = user.as_organizer().server
+
+    def prepare(show: Show) -> Competition:
+        if isinstance(slug := file.get("slug"), str) and slug.isprintable():
+            with server.database.read() as session:
+                _require_free_slug(session, slug)
+        spec = _read(file, None, server.settings, show)
+        _check_scoring(spec, server.settings)
+        check_baselines(spec, server.settings.allowed_modules)
+        return spec
+
+    spec = await server.preparations.take(["create", file], prepare, wait)
+    return spec if isinstance(spec, Preparing) else await to_thread.run_sync(_create, user, spec)
+
+
+def _read(
+    file: Mapping[str, Any], old: Competition | None, settings: Settings, show: Show
+) -> Competition:
+    pinned = with_built_runtimes(file, old, settings, show)
+    show("Trying the environments")
+    return parse_competition(pinned, settings.allowed_modules)
+
+
+def _check_scoring(spec: Competition, settings: Settings) -> None:
     check_playable(spec)
     check_logs(spec, settings.max_action_log_bytes)
-    check_baselines(spec, settings.allowed_modules)
+
+
+def _create(user: User, spec: Competition) -> views.CompetitionView:
     with user.server.database.write() as session:
         competition = _add_competition(session, spec)
         align_baselines(session, competition)
@@ -71,17 +103,25 @@ def _add_competition(session: Session, spec: Competition) -> CompetitionRow:
         spec_json=json.dumps(spec.stored()),
     )
     competition.commitment = commitment(spec, secret, competition.public_key)
-    message = f"There already is a competition {spec.slug!r}; choose another slug."
-    # Slugs name files too, and some systems ignore letter case.
-    alike = func.lower(CompetitionRow.slug) == spec.slug.lower()
-    if session.scalar(select(CompetitionRow.id).where(alike).limit(1)):
-        raise refusal(409, "slug_taken", message)
+    _require_free_slug(session, spec.slug)
     session.add(competition)
     try:
         session.flush()
     except IntegrityError:  # another server created it just now
-        raise refusal(409, "slug_taken", message) from None
+        raise _slug_taken(spec.slug) from None
     return competition
+
+
+def _require_free_slug(session: Session, slug: str) -> None:
+    # Slugs name files too, and some systems ignore letter case.
+    alike = func.lower(CompetitionRow.slug) == slug.lower()
+    if session.scalar(select(CompetitionRow.id).where(alike).limit(1)):
+        raise _slug_taken(slug)
+
+
+def _slug_taken(slug: str) -> RefusedError:
+    message = f"There already is a competition {slug!r}; choose another slug."
+    return refusal(409, "slug_taken", message)
 
 
 def list_competitions(user: User) -> list[CompetitionCard]:
@@ -147,33 +187,80 @@ class AmendedView(views.CompetitionView):
     changed: list[str]
 
 
-def replace_competition(user: User, slug: str, file: dict[str, Any]) -> AmendedView:
-    spec = parse_competition(file, user.as_organizer().server.settings.allowed_modules)
-    return _amend(user, slug, lambda old: spec)
+async def replace_competition(
+    user: User, slug: str, file: dict[str, Any], wait: float | None
+) -> AmendedView | Preparing:
+    settings = user.as_organizer().server.settings
+
+    def change(old: Competition, show: Show) -> Competition:
+        return _read(_with_versions(file, old), old, settings, show)
+
+    return await _amend(user, slug, ["replace", file], change, wait)
 
 
-def amend_competition(user: User, slug: str, changes: dict[str, Any]) -> AmendedView:
-    allowed = user.as_organizer().server.settings.allowed_modules
-    return _amend(user, slug, lambda old: _patched(old, changes, allowed))
+async def amend_competition(
+    user: User, slug: str, changes: dict[str, Any], wait: float | None
+) -> AmendedView | Preparing:
+    settings = user.as_organizer().server.settings
+
+    def change(old: Competition, show: Show) -> Competition:
+        written = _patched(old, changes)
+        if changes.keys().isdisjoint(("tasks", "methodology")):
+            return parse_competition(written, settings.allowed_modules)
+        return _read(_with_versions(written, old), old, settings, show)
+
+    return await _amend(user, slug, ["patch", changes], change, wait)
 
 
-def _amend(user: User, slug: str, change: Callable[[Competition], Competition]) -> AmendedView:
-    with user.reading(slug) as (_, competition):
-        old = competition.spec
-    _check_amendment(old, change(old), user.server.settings)
-    with user.locking(slug) as (session, competition):
-        new = change(competition.spec)
-        if competition.spec is not old:  # another amendment came in between
-            _check_amendment(competition.spec, new, user.server.settings)
-        changed = _apply_amendment(session, user, competition, new)
-        return AmendedView(
-            **dict(views.view_competition(session, competition, VISITOR)), changed=changed
-        )
+async def _amend(
+    user: User,
+    slug: str,
+    request: list[Any],
+    change: Callable[[Competition, Show], Competition],
+    wait: float | None,
+) -> AmendedView | Preparing:
+    """The slow part holds no lock, so it is done again if another amendment comes in between."""
+
+    def current() -> tuple[str, Competition]:
+        with user.reading(slug) as (_, competition):
+            return competition.spec_json, competition.spec
+
+    def prepare(old: Competition, show: Show) -> Competition:
+        new = change(old, show)
+        _check_amendment(old, new, user.server.settings)
+        return new
+
+    def apply(stored: str, new: Competition) -> AmendedView | None:
+        with user.locking(slug) as (session, competition):
+            if competition.spec_json != stored:
+                return None
+            changed = _apply_amendment(session, user, competition, new)
+            view = views.view_competition(session, competition, VISITOR)
+            return AmendedView(**dict(view), changed=changed)
+
+    while True:
+        stored, old = await to_thread.run_sync(current)
+        new = await user.server.preparations.take([*request, stored], partial(prepare, old), wait)
+        if isinstance(new, Preparing):
+            return new
+        if amended := await to_thread.run_sync(apply, stored, new):
+            return amended
 
 
-def _patched(
-    spec: Competition, changes: Mapping[str, Any], allowed_modules: Collection[str]
-) -> Competition:
+def _with_versions(file: Mapping[str, Any], old: Competition) -> Mapping[str, Any]:
+    """A task that names no version keeps its own, so that the same file changes nothing."""
+    if not isinstance(tasks := file.get("tasks"), list):
+        return file
+
+    def with_version(task: Any) -> Any:
+        named = isinstance(task, dict) and (task.get("name"), task.get("domain"))
+        same = next((own for own in old.tasks if (own.name, own.domain) == named), None)
+        return {"version": same.version} | task if same else task
+
+    return {**file, "tasks": list(map(with_version, tasks))}
+
+
+def _patched(spec: Competition, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The competition with some keys changed. A section is merged, and None removes a key."""
     written = spec.stored()
     validation = changes.get("validation")
@@ -183,7 +270,7 @@ def _patched(
     for key, value in changes.items():
         merges = isinstance(value, dict) and isinstance(written.get(key), dict)
         written[key] = _without_nulls(written[key] | value) if merges else value
-    return parse_competition(_without_nulls(written), allowed_modules)
+    return _without_nulls(written)
 
 
 def _check_amendment(old: Competition, new: Competition, settings: Settings) -> None:
@@ -191,8 +278,7 @@ def _check_amendment(old: Competition, new: Competition, settings: Settings) -> 
     if new.slug != old.slug:
         raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
     if new.tuning_set or _scoring_changes(old, new):
-        check_playable(new)
-        check_logs(new, settings.max_action_log_bytes)
+        _check_scoring(new, settings)
     if new.baselines != old.baselines or _scoring_changes(old, new):
         check_baselines(new, settings.allowed_modules)
 

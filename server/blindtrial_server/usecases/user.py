@@ -18,6 +18,7 @@ from sqlalchemy.orm import Session
 from blindtrial_eval.protocol.tokens import without_tokens
 from blindtrial_server.contest.boards import BoardCache
 from blindtrial_server.contest.callers import Caller, identify
+from blindtrial_server.contest.preparations import Preparations
 from blindtrial_server.contest.runs import find_run
 from blindtrial_server.contest.seal import note_unsealing
 from blindtrial_server.errors import refusal
@@ -37,6 +38,7 @@ class Context:
     live_tasks: LiveTasks
     boards: BoardCache
     worker: Worker | None
+    preparations: Preparations = field(default_factory=Preparations)
 
 
 @dataclass(frozen=True)

@@ -18,19 +18,22 @@ from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.results import failures_of, outcome_of, trial_scores_of
 from blindtrial_server.contest.schedule import window
-from blindtrial_server.contest.seal import is_sealed, waiting_for
+from blindtrial_server.contest.seal import is_sealed, shares_files, waiting_for
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, Status, TeamRow
 
 
 class TaskView(BaseModel):
-    """A space is `{type: "Discrete", n}` or `{type: "Box", shape, low, high}`; null is infinite."""
+    """The protocol page says how spaces are written."""
 
     name: str
     domain: str
     methodology: str
     observation_space: dict[str, Any]
     action_space: dict[str, Any]
+    info_space: dict[str, Any] | None = Field(
+        None, description="The keys of `info` that are shown."
+    )
     episodes: int | None
     steps: int | None
     max_episode_steps: int
@@ -150,6 +153,15 @@ def _competitors_file(competition: CompetitionRow) -> dict[str, Any]:
             written.pop("theta", None)
             lanes = practice.thetas(task, range(spec.practice.thetas))
             written["table"] = [theta for (theta,) in lanes]
+    for task, written in zip(spec.tasks, file["tasks"], strict=True):
+        # A digest would let anyone test a guess at the files. A shared copy is read afresh.
+        if task.runtime and written["runtime"].pop("digest", None):
+            if shares_files(competition, task.runtime):
+                continue
+            written["runtime"] |= {"files": [], "withheld": True}
+            # Only someone who can build the environment has a use for these.
+            for key in ("kwargs", "wrappers", "unchecked") if spec.methodology == "secret" else ():
+                written.pop(key, None)
     return file
 
 

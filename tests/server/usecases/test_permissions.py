@@ -1,5 +1,6 @@
 """Use cases refuse the wrong caller themselves, whatever a door has checked."""
 
+import asyncio
 import inspect
 from importlib import import_module
 
@@ -18,6 +19,7 @@ ORGANIZERS_ONLY = {
     "organizers": "add_organizer get_audit_log list_organizers remove_organizer",
     "reruns": "accept_rerun discard_rerun get_rerun start_rerun",
     "runs": "refund_run",
+    "runtime_files": "accept_runtime_files keep_runtime_files",
     "teams": "add_team disqualify_team extend_team list_teams reset_token restore_team",
 }
 
@@ -31,5 +33,6 @@ def test_an_organizers_use_case_refuses_others_before_it_touches_the_server(modu
     arguments = [None] * (len(inspect.signature(use_case).parameters) - 1)
     for user, status in ((User(server=None), 401), (User(team_id=1, server=None), 403)):
         with pytest.raises(RefusedError) as raised:
-            use_case(user, *arguments)
+            if inspect.iscoroutine(called := use_case(user, *arguments)):
+                asyncio.run(called)
         assert raised.value.status == status

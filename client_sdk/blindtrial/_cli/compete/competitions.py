@@ -8,6 +8,8 @@ from typer import Option
 from blindtrial._cli.options import BoardStage, Slug
 from blindtrial._cli.server import Server
 
+_FILES_SHOWN = 5
+
 
 def fetch(
     server: Server,
@@ -19,6 +21,18 @@ def fetch(
     fetched = server.client.fetch(slug, out, force=force)
     server.exit_if_json(fetched)
     print(f"Wrote {fetched['path']}, with {_contents(fetched['file'])}.")
+    if files := fetched["files"]:
+        more = f" and {len(files) - _FILES_SHOWN:,} more" * (len(files) > _FILES_SHOWN)
+        print(f"Wrote the environment's files: {', '.join(files[:_FILES_SHOWN])}{more}.")
+    for task in fetched["file"]["tasks"]:
+        runtime = task.get("runtime", {})
+        if runtime.get("withheld"):
+            print(
+                f"The files of {task['name']} are not shared, so it cannot be played here. "
+                f"Practise on the server: blindtrial run {slug} AGENT --stage practice"
+            )
+        elif pins := runtime.get("pins"):
+            print(f"{task['name']} is played with {', '.join(pins)}, installed on first use.")
 
 
 def _contents(file: dict[str, Any]) -> str:

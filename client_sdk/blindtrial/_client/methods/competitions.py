@@ -9,7 +9,8 @@ from zipfile import ZipFile
 
 from blindtrial._client import saved_files
 from blindtrial._client.api import Api, route
-from blindtrial._client.bodies import FilePath, competition_body
+from blindtrial._client.bodies import FilePath
+from blindtrial._client.competition_files import fetch_files, send_competition
 from blindtrial._client.methods import replies
 from blindtrial_envs.errors import InputError
 
@@ -27,26 +28,28 @@ class CompetitionMethods:
         """Write what a competitor may know of a competition, as a file for `evaluate` and `tune`.
 
         `out` is a file or a folder; by default SLUG.toml. Only `force` replaces an edited file.
+        An environment's files are written beside it, if they are shared.
         """
         file = self._api.get(route("competitions", slug))["file"]
         name = saved_files.default_file(f"{slug}.toml")
         path = Path(out or name)
         path = path / name if path.is_dir() else path
-        saved_files.write_fetched(path, file, force=force)
-        return {"path": str(path), "file": file}
+        if not force:
+            saved_files.require_unedited(path)
+        files = fetch_files(self._api, slug, file, path, force=force)
+        saved_files.write_fetched(path, file)
+        return {"path": str(path), "file": file, "files": files}
 
     def amend(self, slug: str, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Change some keys of a competition, as in `{"test": {"closes": time}}`. For organizers.
 
         Sections are merged, and None removes a key. Returns the competition, with what `changed`.
         """
-        body = competition_body(changes)
-        return self._api.call("PATCH", route("competitions", slug), repeatable=True, json=body)
+        return send_competition(self._api, "PATCH", route("competitions", slug), changes)
 
     def amend_from_file(self, slug: str, file: FilePath | Mapping[str, Any]) -> dict[str, Any]:
         """Like `amend`, but from the whole edited file, or the same structure. For organizers."""
-        body = competition_body(file)
-        return self._api.call("PUT", route("competitions", slug), repeatable=True, json=body)
+        return send_competition(self._api, "PUT", route("competitions", slug), file)
 
     def reveal(self, slug: str) -> replies.Revelation:
         """Publish the secret and the hidden distribution. It cannot be undone. For organizers."""

@@ -37,6 +37,7 @@ class EntryCurves(TypedDict):
 class Fetched(TypedDict):
     path: str
     file: dict[str, Any]
+    files: list[str]
 
 
 class Export(TypedDict):

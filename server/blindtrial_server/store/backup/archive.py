@@ -1,4 +1,7 @@
-"""A backup is a zip of the database, the action logs, the uploads and the admin token."""
+"""A backup is a zip of the database, the action logs, the uploads and the admin token.
+
+A runtime's files count as uploads. Its packages are installed again, from its pins.
+"""
 
 import json
 import os
@@ -16,6 +19,7 @@ from sqlalchemy import URL
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.zips import refusing_damage
+from blindtrial_eval.spec.runtime_files import FILES_FOLDER
 from blindtrial_server import clock
 from blindtrial_server.database_url import is_sqlite, read_url
 from blindtrial_server.settings import Settings
@@ -26,7 +30,7 @@ from blindtrial_server.store.disk import flush, make_home
 FORMAT = 2
 _ABOUT = "backup.json"
 _DATABASE = "database"
-_KEPT = "admin-token", "actions", "submissions"
+_KEPT = "admin-token", "actions", "submissions", FILES_FOLDER
 
 
 def back_up(settings: Settings, out: Path) -> dict[str, Any]:

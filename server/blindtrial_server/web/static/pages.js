@@ -145,5 +145,7 @@ function followSignInLink() {
 
 enhance(document);
 followSignInLink();
+// The server is still preparing what this form asked for, and holds its reply for a while.
+setTimeout(() => document.querySelector("form[data-again]")?.submit(), 500);
 addEventListener("hashchange", followSignInLink);
 setTimeout(poll, POLL_MS);
