@@ -9,6 +9,8 @@ from sqlalchemy import URL
 from blindtrial_eval.isolation.installer import download_cache
 from blindtrial_eval.spec.limits import DEFAULT_MAX_LOG_BYTES
 from blindtrial_eval.spec.runtime_files import user_cache
+from blindtrial_eval.workers.hosts import GuardedHost, server_host
+from blindtrial_eval.workers.worker import WorkerLimits
 from blindtrial_server.database_url import is_sqlite, read_url
 
 
@@ -38,6 +40,17 @@ class Settings(BaseSettings):
     job_lease_seconds: float = Field(20.0, gt=0)
     # What a team may keep of uploads that were never scored and are not nominated.
     max_spare_upload_bytes: int = Field(256 * 2**20, ge=0)
+    # For one step of one `gym:` environment. Building or resetting it may take 12 times as long.
+    environment_step_seconds: float = Field(10.0, gt=0)
+    # For each worker, which holds up to 250 environments.
+    environment_memory_mb: int = Field(4096, ge=64)
+    # For remote runs. By default, one for every 200 MiB of the machine's memory.
+    max_environment_workers: int | None = Field(None, ge=1)
+
+    @property
+    def environment_host(self) -> GuardedHost:
+        limits = WorkerLimits(self.environment_step_seconds, self.environment_memory_mb)
+        return server_host(self.home, self.allowed_modules, limits, self.hidden_from_agents)
 
     @property
     def plays_jobs(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -77,7 +77,7 @@ class EntryCheck:
         try:
             self._find_altered_actions(log)
             with closing(self.draw.open(self.task, range(self._lanes))) as lanes:
-                finished = self._replay(lanes)
+                finished = self._replay(lanes, recorded)
                 replayed = np.where(finished[:, None], lanes.trial_scores, np.nan)
         except (FrameError, ActionError) as error:
             return self._fault("actions", f"the log cannot be played. {str(error).rstrip('.')}")
@@ -111,10 +111,16 @@ class EntryCheck:
             self._unchecked(f"the fault in {listed('lane', counted)} did not recur", lanes=counted)
         return vanished
 
-    def _replay(self, lanes: Lanes) -> Flags:
+    def _replay(self, lanes: Lanes, recorded: Floats) -> Flags:
         """Return which lanes have finished when the log ends."""
+        # A void lane counts for nobody, and its environment might hang again.
+        failed = np.isnan(recorded).all(axis=1)
+        void = set(self.bundle.manifest.void_lanes(self.task.name))
+        if skipped := [lane for lane in np.flatnonzero(failed).tolist() if lane in void]:
+            lanes.forfeit(skipped)
         with self.bundle.open(entry_file(self.number, self.task.name, "actions.gz")) as file:
             played = recorded_steps(read_frames(file), lanes.domain.action_layout, lanes.count)
+            played = takewhile(lambda _: not skipped or lanes.playing, played)
             for _ in islice(lanes.replay(played), 1, None):
                 self.report.steps_replayed += 1
         return np.asarray(lanes.latest().flags >= DONE)

@@ -87,6 +87,11 @@ def thetas_file(task: str, own_lanes: int) -> str:
     return f"thetas/own-{own_lanes}/{task}.jsonl" if own_lanes else f"thetas/{task}.jsonl"
 
 
+def runtime_file(digest: str) -> str:
+    """A zip of a runtime's files. Its pins, and this digest, are in the competition."""
+    return f"runtimes/{digest}.zip"
+
+
 def entry_file(number: int, task: str, kind: Literal["scores.json", "actions.gz", "checks"]) -> str:
     """Entries are numbered from 0 in the manifest's order, since a name need not suit a file."""
     return f"entries/{number}/{task}.{kind}"

@@ -80,7 +80,7 @@ class Bundle:
         if self._archive:
             return {member.filename for member in self._archive.infolist() if not member.is_dir()}
         # It may have been unpacked beside other things.
-        patterns = SIGNATURE, "thetas/**/*", "entries/**/*"
+        patterns = SIGNATURE, "thetas/**/*", "entries/**/*", "runtimes/*"
         inside = (path for pattern in patterns for path in self._path.glob(pattern))
         return {path.relative_to(self._path).as_posix() for path in inside if path.is_file()}
 

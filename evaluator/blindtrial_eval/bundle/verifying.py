@@ -9,20 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from blindtrial_envs.errors import InputError, SpecError
+from blindtrial_envs.gym.host import Host
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.bundle.entry_check import EntryCheck, FindAgent
 from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
 from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
 from blindtrial_eval.bundle.receipts import Receipt, check_receipt
 from blindtrial_eval.bundle.report import Finding, Report, listed
+from blindtrial_eval.bundle.runtime_check import TRUST_ADVICE, can_replay
 from blindtrial_eval.reports.board import BoardEntry, rank_board
 from blindtrial_eval.spec.commitment import commitment
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_size
-from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.reading import load_competition
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_eval.stats.scores import Floats
+from blindtrial_eval.workers.hosts import verifying_host
 
 # Another SciPy, or another machine's logarithm, may move the last digits.
 _LAST_DIGITS = 1e-9
@@ -39,12 +42,17 @@ def verify(
     published: str | None = None,
     receipts: Iterable[Receipt] = (),
     allowed_modules: Collection[str] = (),
+    trust_code: bool = False,
     show: Callable[[str], None] = lambda doing: None,
 ) -> Report:
-    """`published` is the commitment as it was seen before the competition was played."""
+    """`published` is the commitment as it was seen before the competition was played.
+
+    A runtime's code runs in the sandbox. Only `trust_code` lets it run where there is none.
+    """
+    host = verifying_host(allowed_modules, None if trust_code else TRUST_ADVICE)
     with open_bundle(path) as bundle:
         manifest = bundle.manifest
-        spec = _competition(manifest, allowed_modules)
+        spec = _competition(manifest, host)
         signed = bool(manifest.public_key and bundle.is_signed_by(manifest.public_key))
         report = Report(
             spec.slug, manifest.commitment, bundle.fingerprint, len(manifest.entries), signed
@@ -55,6 +63,7 @@ def verify(
             report.faults.append(Finding(check="commitment", message=fault))
         for own_lanes, task in product(manifest.lane_sets, spec.tasks):
             report.faults += _theta_faults(bundle, replace(draw, own_lanes=own_lanes), task)
+        ready = {own.name: can_replay(bundle, report, own, trust_code, show) for own in spec.tasks}
         scores: dict[str, dict[str, Floats]] = {}
         for number, entry in enumerate(manifest.entries):
             if entry.name in scores:
@@ -64,6 +73,8 @@ def verify(
                 show(f"Replaying entry {number + 1} of {report.entries}, task {task.name}")
                 checker = EntryCheck(bundle, report, lanes, number, entry, task)
                 recorded = scores[entry.name][task.name] = checker.recorded_scores()
+                if not ready[task.name]:
+                    continue
                 if entry.baseline:
                     checker.check_baseline(recorded, find_agent)
                 else:
@@ -77,9 +88,9 @@ def verify(
     return report
 
 
-def _competition(manifest: Manifest, allowed_modules: Collection[str]) -> Competition:
+def _competition(manifest: Manifest, host: Host) -> Competition:
     try:
-        spec = parse_competition(manifest.competition, tuple(allowed_modules))
+        spec = load_competition(manifest.competition, host)
         check_size(spec, spec.test.lanes, scored=True)
     except SpecError as error:
         raise InputError(

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 from typing import IO, Any
 
 from blindtrial_eval.bundle import layout
@@ -16,6 +17,7 @@ from blindtrial_eval.play.result import nulls_for_nan
 from blindtrial_eval.protocol.action_log import read_frames
 from blindtrial_eval.protocol.frames import FrameError
 from blindtrial_eval.spec.draws import Draw
+from blindtrial_eval.spec.runtime_files import zip_of
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_eval.stats.scores import Floats
 
@@ -38,13 +40,19 @@ def write_bundle(
     played: Sequence[Mapping[str, Played]],
     board: bytes,
     signing_key: bytes | None,
+    cache: Path,
 ) -> Iterator[bytes]:
     """`played` follows the manifest's entries, whose `logs` are filled in here, as is `files`.
 
-    The same result always gives the same manifest, so that anyone can compare two copies.
+    `cache` holds the runtimes' files. The same result always gives the same manifest, so that
+    anyone can compare two copies.
     """
     archive = _Archive(manifest.files)
     yield from archive.add(layout.BOARD, [board])
+    digests = (task.runtime.digest for task in draw.competition.tasks if task.runtime)
+    for digest in dict.fromkeys(filter(None, digests)):
+        with zip_of(digest, cache).open("rb") as file:
+            yield from archive.add(layout.runtime_file(digest), _chunks(file), packed=True)
     for own_lanes, task in product(manifest.lane_sets, draw.competition.tasks):
         thetas = replace(draw, own_lanes=own_lanes).thetas(task, range(draw.competition.test.lanes))
         lines = (json.dumps(trials).encode() + b"\n" for trials in thetas)
@@ -76,8 +84,12 @@ def _add_task(
     yield from archive.add(entry_file(number, task.name, "checks"), checks, packed=True)
     if log.state != "lost":
         with played.open_log() as file:
-            chunks = iter(lambda: file.read(_CHUNK_BYTES), b"")
-            yield from archive.add(entry_file(number, task.name, "actions.gz"), chunks, packed=True)
+            name = entry_file(number, task.name, "actions.gz")
+            yield from archive.add(name, _chunks(file), packed=True)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: file.read(_CHUNK_BYTES), b"")
 
 
 def _checks(open_log: Callable[[], IO[bytes]], log: Log, lanes: LaneChecksums) -> Iterator[bytes]:

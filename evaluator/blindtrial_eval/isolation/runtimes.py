@@ -30,8 +30,7 @@ Show = Callable[[str], None]
 
 WITHHELD = (
     "The organizers have not shared this environment's files, so it cannot be played here. "
-    "Practise on the server: blindtrial run SLUG AGENT --stage practice, or "
-    "blindtrial.make(SLUG) from Python."
+    "Practise on the server: blindtrial run SLUG AGENT --stage practice"
 )
 
 

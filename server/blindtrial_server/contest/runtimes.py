@@ -8,12 +8,14 @@ from pydantic import ValidationError
 
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.files.file_sets import files_of_zip, select
+from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.installer import BuildError, resolve
 from blindtrial_eval.isolation.runtimes import Show, build_runtime
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import problems_of
 from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_eval.spec.runtime_files import with_runtime_keys, written_runtimes, zip_of
+from blindtrial_eval.workers.sandboxes import check_sandbox
 from blindtrial_server.settings import Settings
 
 
@@ -22,6 +24,8 @@ def with_built_runtimes(
 ) -> dict[str, Any]:
     """The file with its pins filled in. Requirements that `old` has keep the pins they have."""
     runtimes = {i: _read(i, written, settings.home) for i, written in written_runtimes(file)}
+    if runtimes:
+        _require_sandbox(min(runtimes))
     pinned = {}
     for i, runtime in runtimes.items():
         try:
@@ -35,6 +39,18 @@ def with_built_runtimes(
         except BuildError as error:
             raise SpecError({f"tasks[{i}].runtime.requirements": str(error)}) from None
     return with_runtime_keys(file, pinned)
+
+
+def _require_sandbox(i: int) -> None:
+    try:
+        check_sandbox()
+    except SandboxUnavailable as error:
+        fault = (
+            f"runs only in a sandbox, and this server has none. {str(error).strip()} Its operator "
+            "can install bubblewrap and allow user namespaces (docs/operations.md), or install "
+            "the environment beside the server and pass --allow-module; then leave out the runtime"
+        )
+        raise SpecError({f"tasks[{i}].runtime": fault}) from None
 
 
 def _kept_pins(runtime: RuntimeSpec, old: Competition | None, name: object) -> list[str] | None:

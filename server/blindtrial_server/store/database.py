@@ -46,7 +46,7 @@ class Database:
         url = read_url(settings.database)
         self.is_sqlite = is_sqlite(url)
         self._wait = settings.database_wait_seconds
-        self._info = {"allowed_modules": settings.allowed_modules}
+        self._info = {"host": settings.environment_host}
         options: dict[str, Any]
         if self.is_sqlite:
             options = {"connect_args": {"timeout": self._wait, "isolation_level": None}}

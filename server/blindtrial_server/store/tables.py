@@ -21,10 +21,11 @@ from sqlalchemy import (
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
 
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.gym.host import Host
 from blindtrial_eval.bundle import signing
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
-from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.reading import load_competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
 from blindtrial_server.errors import log, refusal
@@ -82,11 +83,11 @@ class OrganizerRow(Row):
 
 
 @lru_cache(maxsize=256)
-def _load_stored(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition | None:
+def _load_stored(spec_json: str, host: Host) -> Competition | None:
     """None if a plug-in was removed, or a module is no longer allowed."""
     written = json.loads(spec_json)
     try:
-        return parse_competition(written, allowed_modules)
+        return load_competition(written, host)
     except InputError as error:
         # The text may quote G, so only the operator sees it.
         log.error("The competition %s cannot be loaded: %s", written["slug"], error)
@@ -96,7 +97,7 @@ def _load_stored(spec_json: str, allowed_modules: tuple[str, ...]) -> Competitio
 def _spec_of(row: "CompetitionRow | EditionRow") -> Competition | None:
     session = object_session(row)
     assert session, "read a competition inside its transaction"
-    return _load_stored(row.spec_json, session.info["allowed_modules"])
+    return _load_stored(row.spec_json, session.info["host"])
 
 
 class CompetitionRow(Row):

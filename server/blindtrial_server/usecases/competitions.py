@@ -19,7 +19,7 @@ from blindtrial_eval.spec.commitment import commitment, scoring_part
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import SECRET_BYTES
 from blindtrial_eval.spec.limits import check_logs, check_playable
-from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.reading import load_competition, parse_competition
 from blindtrial_server import clock
 from blindtrial_server.contest.baselines import align_baselines, check_baselines
 from blindtrial_server.contest.callers import VISITOR
@@ -77,7 +77,7 @@ def _read(
 ) -> Competition:
     pinned = with_built_runtimes(file, old, settings, show)
     show("Trying the environments")
-    return parse_competition(pinned, settings.allowed_modules)
+    return parse_competition(pinned, settings.environment_host)
 
 
 def _check_scoring(spec: Competition, settings: Settings) -> None:
@@ -206,7 +206,7 @@ async def amend_competition(
     def change(old: Competition, show: Show) -> Competition:
         written = _patched(old, changes)
         if changes.keys().isdisjoint(("tasks", "methodology")):
-            return parse_competition(written, settings.allowed_modules)
+            return load_competition(written, settings.environment_host)
         return _read(_with_versions(written, old), old, settings, show)
 
     return await _amend(user, slug, ["patch", changes], change, wait)

@@ -22,6 +22,7 @@ from blindtrial_server.contest.results import faulted_lanes, trial_scores_of, vo
 from blindtrial_server.contest.runs import runs_in
 from blindtrial_server.contest.seal import require_unsealed
 from blindtrial_server.contest.teams import teams_of
+from blindtrial_server.settings import Settings
 from blindtrial_server.store.action_logs import log_files, open_log
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 from blindtrial_server.usecases.boards import BoardReader
@@ -71,12 +72,12 @@ def export_bundle(user: User, slug: str) -> Download:
     with user.reading(slug) as (session, competition):
         if not user.organizer:
             user.require_team(session, competition)
-        chunks = _bundle(session, user.server.boards, competition, user.server.settings.action_logs)
+        chunks = _bundle(session, user.server.boards, competition, user.server.settings)
     return Download(f"{slug}-bundle.zip", "application/zip", chunks)
 
 
 def _bundle(
-    session: Session, boards: BoardCache, competition: CompetitionRow, action_logs: Path
+    session: Session, boards: BoardCache, competition: CompetitionRow, settings: Settings
 ) -> Iterator[bytes]:
     """Reads the database at once. The bytes can then be taken after the session has ended."""
     revelation, runs = revelation_of(competition), entry_runs(session, competition, "test")
@@ -98,10 +99,11 @@ def _bundle(
         entries=[_entry(run) for run in runs],
         files={},
     )
-    played = [{task.name: _played(task, action_logs) for task in run.tasks} for run in runs]
+    logs = settings.action_logs
+    played = [{task.name: _played(task, logs) for task in run.tasks} for run in runs]
     draw = Draw(competition.spec, competition.secret, "test")
     board = boards.board(session, competition, "test").json
-    return write_bundle(manifest, draw, played, board, competition.signing_key)
+    return write_bundle(manifest, draw, played, board, competition.signing_key, settings.home)
 
 
 def _ruling(run: RunRow) -> Ruling:

@@ -144,7 +144,7 @@ def _view_stage(
 
 def _competitors_file(competition: CompetitionRow) -> dict[str, Any]:
     spec = competition.spec
-    file = spec.stored()
+    file = spec.written()
     del file["baselines"]  # their parameters may have been fitted to G
     if spec.methodology == "secret":
         file["tuning_set"] = True

@@ -35,6 +35,9 @@ def verify(
         list[str] | None,
         Option(metavar="NAME", help="A module that the bundle may import. Repeatable."),
     ] = None,
+    trust_code: Annotated[
+        bool, Option("--trust-code", help="Run the bundle's own code even without a sandbox.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Check a final result, with no server. Exits 1 if it is wrong, 3 if a part is unchecked."""
@@ -56,6 +59,7 @@ def verify(
             published=commitment,
             receipts=receipts,
             allowed_modules=allowed,
+            trust_code=trust_code,
             show=status.update,
         )
     if as_json:
