@@ -87,18 +87,19 @@ def frames(folder: Path) -> Target:
 
 def _competition_user() -> Callable[[object], None]:
     from blindtrial_envs.errors import InputError
+    from blindtrial_envs.gym.host import InProcessHost
     from blindtrial_eval.protocol.task import task_to_json
     from blindtrial_eval.spec.commitment import commitment
     from blindtrial_eval.spec.draws import Draw
     from blindtrial_eval.spec.limits import check_size
-    from blindtrial_eval.spec.reading import parse_competition
+    from blindtrial_eval.spec.reading import load_competition, parse_competition
 
     def use(written: object) -> None:
-        spec, secret = parse_competition(written, ()), bytes(32)
+        spec, secret = parse_competition(written, InProcessHost(())), bytes(32)
         check_size(spec, spec.test.lanes, scored=True)
         stored = json.dumps(spec.stored(), allow_nan=False, ensure_ascii=False).encode()
         try:
-            again = parse_competition(json.loads(stored), ())
+            again = load_competition(json.loads(stored), InProcessHost(()))
         except InputError as error:
             raise AssertionError("a server could not load what it stored") from error
         assert commitment(again, secret) == commitment(spec, secret)

@@ -26,6 +26,8 @@ from tests.support.server import JsonRun, Team, ok, refused, serving, wait_until
 
 # The changelog names this break: tune has had lanes of its own since 0.1.0, and so other means.
 TUNED_MEAN = re.compile(r"\.tune .*\.(mean|held_out_mean|drop) was \S+, and is -?\d")
+# And this one: a file that names no version gets the newest of a `gym:` domain. Its scores stay.
+NEWEST = ".check under-way.toml --samples 1.tasks[1].version was 1, and is 2"
 
 
 @pytest.fixture(params=versions(), ids=lambda folder: folder.name)
@@ -51,7 +53,7 @@ def test_commands_make_the_same_of_the_files(record):
     now = {typed: cli_json(*typed.split()) for typed in record["commands"]}
     assert now["verify bundle.zip"]["verdict"] == "verified"
     changed = [line for line in lost(record["commands"], now) if not TUNED_MEAN.match(line)]
-    assert changed == []
+    assert changed in ([], [NEWEST])
 
 
 def test_the_server_shows_all_that_it_showed(record, host):

@@ -6,7 +6,7 @@ from blindtrial_envs.errors import SpecError
 from blindtrial_eval.protocol.duration import describe_duration, most_steps
 from blindtrial_eval.protocol.task import task_to_json
 from blindtrial_eval.reports.summaries import small_stage_warning
-from blindtrial_eval.spec.competition import DEFAULT_MAX_LOG_BYTES, Competition
+from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.limits import (
     check_environments,
@@ -65,7 +65,7 @@ def _warnings(competition: Competition) -> list[str]:
     if not competition.tuning_set:
         warnings.append(small_stage_warning(competition.test.lanes * len(competition.tasks)))
         try:
-            check_logs(competition, DEFAULT_MAX_LOG_BYTES)
+            check_logs(competition)
         except SpecError as error:  # only the server knows its own limit
             warnings.append(f"A server with the default settings will refuse this. {error}.")
     for task in competition.tasks:

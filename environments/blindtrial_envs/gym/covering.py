@@ -18,11 +18,14 @@ from blindtrial_envs.thetas.generalized import Generalized
 _FIRST_ROWS = 32
 
 
-def cover(domain: GymDomain, generalized: Generalized, *, hide: bool) -> Description:
-    """With `hide`, a bound or a time limit that follows a theta is left open."""
+def cover(domain: GymDomain, generalized: Generalized, *, hide: bool) -> tuple[Description, int]:
+    """With `hide`, a bound or a time limit that follows a theta is left open.
+
+    The number is a power of ten that no known time limit is above.
+    """
     usual, thetas = domain.description, edges(generalized)
     if thetas == [{}]:
-        return usual
+        return usual, 1
     varied = {name for theta in thetas for name in theta}
     is_table = len(thetas) <= len(generalized.gs)
     first = max(_FIRST_ROWS, 2 * len(varied) + 1) if is_table else MAX_THETAS
@@ -36,18 +39,18 @@ def cover(domain: GymDomain, generalized: Generalized, *, hide: bool) -> Descrip
     every = [*found, usual] if hide else found
     time_limits = {own.time_limit for own in every}
     is_known = None not in time_limits and not (hide and len(time_limits) > 1)
-    return replace(
+    covering = replace(
         usual,
         observation_space=enclosing_space([x.observation_space for x in every], hide=hide),
         action_space=enclosing_space([x.action_space for x in every], hide=hide),
         info_space=_widest_info(every),
         time_limit=max(filter(None, time_limits)) if is_known else None,
-        least_time_limit=_power_above(max(x.time_limit or 1 for x in found)),
         settings={
             name: replace(x, effect="sure" if name in sure else "unknown") if name in varied else x
             for name, x in usual.settings.items()
         },
     )
+    return covering, 10 ** math.ceil(math.log10(max(x.time_limit or 1 for x in found)))
 
 
 def _describe(domain: GymDomain, thetas: Sequence[Theta]) -> list[Description]:
@@ -91,7 +94,3 @@ def _widest_info(found: Sequence[Description]) -> Any:
     """A key that holds a whole number at one theta may hold a real one at another."""
     spaces = [own.info_space for own in found if own.info_space is not None]
     return max(spaces, key=lambda space: observation_layout(space).reals, default=None)
-
-
-def _power_above(number: int) -> int:
-    return int(10 ** math.ceil(math.log10(number)))

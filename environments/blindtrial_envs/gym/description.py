@@ -46,7 +46,6 @@ _INFO_STEPS = 1000
 class Description:
     """`time_limit` is the most steps that an episode can last, if that is known.
 
-    Where it is hidden, `least_time_limit` is a round number that is not below it.
     `strays` has the keys in `kwargs` that the environment's own config lacks, each with a hint.
     `gymnasiums_own` says that no other package has a part in it.
     """
@@ -55,7 +54,6 @@ class Description:
     action_space: Space
     info_space: Space | None = None
     time_limit: int | None = None
-    least_time_limit: int = 1
     frames_per_second: float | None = None  # None if it cannot be drawn
     settings: dict[str, Setting] = field(default_factory=dict)
     strays: dict[str, str] = field(default_factory=dict)
@@ -69,7 +67,6 @@ class Description:
             "info_space": shown.to_json() if shown else None,
             "settings": [setting.to_json() for setting in self.settings.values()],
         }
-        del written["least_time_limit"]
         return {key: value for key, value in written.items() if value is not None}
 
     @classmethod
@@ -149,13 +146,14 @@ def _describe(recipe: Recipe, spec: Any, env: Env, theta: Theta) -> Description:
     else:
         limit = _time_limit(env)
     draws = "rgb_array" in inner.metadata.get("render_modes", ())
+    rate = _frame_rate(inner.metadata.get("render_fps")) or 30.0
     modules = (type(layer).__module__ for layer in _layers(env))
     return Description(
         observation_space=spaces["observation_space"],
         action_space=spaces["action_space"],
         info_space=None if flat else info_space(_infos(env, theta, recipe.info), recipe.info),
         time_limit=limit,
-        frames_per_second=(_frame_rate(inner.metadata.get("render_fps")) or 30.0) if draws else None,
+        frames_per_second=rate if draws else None,
         settings=settings,
         gymnasiums_own=not recipe.factory
         and all(x.startswith((*GYMNASIUMS_OWN, __package__)) for x in modules),

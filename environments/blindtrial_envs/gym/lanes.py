@@ -125,7 +125,7 @@ class GymLanes(Lanes):
         return outcomes, faults
 
     def _sense(self, outcomes: Outcomes) -> Buffer:
-        """Hand the outcomes to the engine, and return the observations as agents are to see them."""
+        """Hand the outcomes to the engine, and return the observations that agents see."""
         layout, observations = self._bare.observations, outcomes.observations
         reals = _numbers(layout, observations) if layout.reals else self._nothing
         loops.take_outcomes(

@@ -170,7 +170,8 @@ def _every_setting(env: Any, keywords: Keywords) -> Iterator[Setting]:
         yield _setting(name, default, "model")
     # Shallow ones come first, in case a deep object holds more than the limit.
     found = {n: x for n, x in paths.attributes(env).items() if n not in keywords and may_be_set(n)}
-    for name in sorted(found.keys() - {"metadata"}, key=lambda n: (bool(paths.members(found[n])), n)):
+    found.pop("metadata", None)
+    for name in sorted(found, key=lambda name: bool(paths.members(found[name]))):
         for path, default in paths.leaves(name, found[name]):
             yield _setting(path, default, "attribute")
 

@@ -15,6 +15,7 @@ import numpy as np
 from blindtrial_envs.errors import SpecError
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.edges import distinct, edges, ends_of, leading_rows
+from blindtrial_envs.gym.environments import Environments
 from blindtrial_envs.gym.random_play import play_at_random
 from blindtrial_envs.parameters import Theta
 from blindtrial_envs.thetas.generalized import Generalized
@@ -33,8 +34,8 @@ def check_repeatable(domain: GymDomain, generalized: Generalized) -> None:
     size = min(len(thetas), _PLACES)
     apart = not domain.description.gymnasiums_own  # those are known to keep nothing in a process
     with (
-        closing(domain.host.open(domain.recipe, domain.description, size)) as here,
-        closing(domain.host.open(domain.recipe, domain.description, size + 1, apart=apart)) as there,
+        _open(domain, size) as here,
+        _open(domain, size + 1, apart) as there,
         np.errstate(all="ignore"),
     ):
         for start in range(0, len(thetas), size):
@@ -52,6 +53,10 @@ def check_repeatable(domain: GymDomain, generalized: Generalized) -> None:
                 deadline = deadline or monotonic() + _SECONDS_TO_REPEAT
                 if step >= _STEPS_TO_REPEAT[0] and monotonic() > deadline:
                     break
+
+
+def _open(domain: GymDomain, count: int, apart: bool = False) -> closing[Environments]:
+    return closing(domain.host.open(domain.recipe, domain.description, count, apart=apart))
 
 
 def _compare(domain: GymDomain, theta: Theta, one: bytes | str, other: bytes | str) -> None:
@@ -126,7 +131,7 @@ def _differing(
     alike = [(name, [places[repr(theta)] for theta in group]) for name, group in groups]
     least, most = _STEPS_TO_DIFFER
     with (
-        closing(domain.host.open(domain.recipe, domain.description, len(thetas))) as batch,
+        _open(domain, len(thetas)) as batch,
         np.errstate(all="ignore"),
     ):
         deadline = monotonic() + _SECONDS_TO_DIFFER

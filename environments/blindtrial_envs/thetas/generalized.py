@@ -144,7 +144,7 @@ def _read_g(domain: Domain, written: Any, reader: Reader) -> G:
         if name not in known and name in COMMON_NAMES:
             reader.at(name).refuse(_without_reals(domain, name))
         if name not in known:
-            hint = suggest(name, [parameter.name for parameter in known.values() if parameter.listed])
+            hint = suggest(name, [other for other in known if known[other].listed])
             reader.at(name).refuse(f"{domain.name} has no such parameter; {hint}")
         g[name] = _read_parameter(known[name], value, reader.at(name))
     return g
@@ -188,5 +188,6 @@ def _read_value(parameter: Parameter, written: Any, reader: Reader) -> Distribut
 
 def _objection(parameter: Parameter, support: Support) -> str | None:
     if support.continuous and not parameter.continuous:
-        return f"{parameter.name} must be {parameter.allowed}; draw it with integer, choice or bernoulli"
+        ways = "integer or choice" if type(parameter.default) is int else "choice or bernoulli"
+        return f"{parameter.name} must be {parameter.allowed}; draw it with {ways}"
     return next(filter(None, map(parameter.objection, support.values)), None)

@@ -10,7 +10,7 @@ from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.tryout import check_effects, check_repeatable
 from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, MAX_REPLY_BYTES, largest_frame
-from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.competition import DEFAULT_MAX_LOG_BYTES, Competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.spec.task import TaskSpec
 
@@ -63,7 +63,7 @@ def keeps_log(task: TaskSpec, stage: str) -> bool:
     return stage == "test" or not task.dynamics.compiled
 
 
-def check_logs(competition: Competition, cap: int) -> None:
+def check_logs(competition: Competition, cap: int = DEFAULT_MAX_LOG_BYTES) -> None:
     """Check that no stage's action log could pass a server's cap, whatever an agent plays."""
     for i, task in enumerate(competition.tasks):
         action_bytes, sizes = task.dynamics.action_layout.wire_bytes, []

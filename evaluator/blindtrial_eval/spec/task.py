@@ -5,7 +5,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, JsonValue, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules, Score, Unit
@@ -177,16 +185,14 @@ class TaskSpec(Section):
                 f'(if it reads the key all the same, write unchecked = ["{name}"])'
             )
         try:
-            covering = cover(domain, self._generalized, hide=hide)
+            covering, least = cover(domain, self._generalized, hide=hide)
         except InputError as error:
             reader.refuse(str(error))
         if not self.max_episode_steps:
-            self.max_episode_steps = covering.time_limit or max(
-                longest(self), covering.least_time_limit
-            )
+            self.max_episode_steps = covering.time_limit or max(longest(self), least)
         self._generalized = self._generalized.of(gym_domain(self.recipe, domain.host, covering))
         settings = {name: x for name, x in covering.settings.items() if name in named}
-        self.described = replace(covering, settings=settings, strays={}).to_json()
+        self.described = replace(covering, settings=settings, strays={}, time_limit=None).to_json()
 
     @property
     def recipe(self) -> Recipe:

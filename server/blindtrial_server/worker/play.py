@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 
+from blindtrial_envs.gym.host import InProcessHost
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.baselines.lookup import find_agent
@@ -18,7 +19,7 @@ from blindtrial_eval.isolation.errors import LaneCancelled, SandboxUnavailable
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
-from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.reading import load_competition
 from blindtrial_server.contest.allowed_baselines import forbidden_baseline
 from blindtrial_server.store.disk import flush
 from blindtrial_server.worker.hidden_modules import recorded_modules
@@ -77,7 +78,7 @@ def sandbox_problem(python: Path | None, hidden: tuple[Path, ...]) -> str | None
 
 @lru_cache(maxsize=8)
 def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition:
-    return parse_competition(json.loads(spec_json), allowed_modules)
+    return load_competition(json.loads(spec_json), InProcessHost(allowed_modules))
 
 
 def _baseline(order: Order, draw: Draw) -> PartResult:

@@ -21,7 +21,7 @@ THETAS = {
     "mountain-car": NOISE,
     "helicopter": NOISE,
     "keepaway": NOISE,
-    "gym:tests.support.gym_zoo:ZooCounter-v0": NOISE,
+    "gym:tests.support.gym_zoo:ZooCounter-v0": {"sensor_noise": 0.01},
     "gym:tests.support.gym_zoo:Exact": NOISE,
     "gym:FrozenLake-v1": {"action_noise": 0.3},
 }
@@ -131,7 +131,7 @@ def a_refused_call_changes_nothing(make):
     for forfeits in ([-1], [0, 3]):
         with pytest.raises(ActionError, match="lanes 0 to 2"):
             lanes.step(actions[0], forfeits)
-    for wrong in (actions[0][:2], actions[0].astype(np.float64)):
+    for wrong in (actions[0][:2], actions[0].astype(np.float16)):
         with pytest.raises(ActionError, match="shape and type"):
             lanes.step(wrong, [0])
     for snapshot in (foreign, zlib.compress(b"")):

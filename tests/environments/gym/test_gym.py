@@ -10,7 +10,7 @@ from scipy import stats
 
 import blindtrial
 from blindtrial_envs.errors import SpecError
-from blindtrial_envs.gym.tryout import stale_attributes
+from blindtrial_envs.gym.host import InProcessHost
 from blindtrial_envs.registry import find_domain
 from blindtrial_envs.step import DONE, FIRST, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_eval.spec.limits import check_playable
@@ -74,10 +74,6 @@ def test_a_task_may_lengthen_the_time_limit():
     )
 
 
-def test_an_environment_without_a_time_limit_gets_one():
-    assert competition(COUNTER).tasks[0].max_episode_steps == 1000
-
-
 def test_agents_play_a_union_of_compiled_and_python_domains():
     names = ["mountain-car", "helicopter", "gym:CartPole-v1", "gym:FrozenLake-v1"]
     tasks = [{"name": f"t{i}", "domain": x, "steps": 30} for i, x in enumerate(names)]
@@ -123,7 +119,7 @@ def test_a_fixed_start_does_not_fix_the_noise():
 
 def test_distortions_apply_on_top():
     theta = {"action_noise": 0.3, "observation_scale": [10, 1, 1], "observation_shift": [0, 1, 0]}
-    played = play(counter(100, episodes=1, max_episode_steps=30, theta=theta), 2)
+    played = play(counter(100, episodes=1, max_episode_steps=30, theta=theta, version=1), 2)
     assert played.observations[:3, 0, 0].tolist() == [0, 10, 20]
     actions = played.observations[1:, :, 1].astype(int).ravel()
     assert stats.chisquare(np.bincount(actions), [300, 300, 2400]).pvalue > 0.001
@@ -155,7 +151,7 @@ def test_a_faulty_environment_fails_its_own_lane(event, failure, caplog):
 
 
 def test_an_environment_that_cannot_be_built_fails_its_own_lane():
-    lanes = counter(2, table=[{"pay": 101}, {}])
+    lanes = counter(2, table=[{"pay": 101}, {}], version=1)
     assert lanes.start().flags.tolist() == [DONE, FIRST | NEW_TRIAL]
     assert lanes.failures == {0: "environment_error"}
 
@@ -166,20 +162,20 @@ def test_every_environment_is_closed():
     play(finished, 0)
     assert gym_zoo.Counter.alive == alive
     abandoned.start()
-    abandoned.step(np.int32([0, 0, 0]), forfeits=[1])
+    abandoned.step(abandoned.domain.action_layout.blank(3), forfeits=[1])
     assert gym_zoo.Counter.alive == alive + 2
     abandoned.close(), abandoned.close()
     assert gym_zoo.Counter.alive == alive
 
 
-def test_other_spaces_are_flattened():
-    lanes = open_lanes(f"gym:{ZOO}:Nested", 6)
+def test_version_1_flattens_other_spaces():
+    lanes = open_lanes(f"gym:{ZOO}:Nested", 6, version=1)
     assert lanes.domain.observation_space == Box(np.float32([0, 0, 0]), np.float32([9, 1, 1]))
     assert lanes.domain.action_space == Discrete(6)
     lanes.start()
     seen = act(lanes, np.arange(6)).observations.tolist()
     assert seen == [[a, 1 - b, b] for a in (5, 6, 7) for b in (0, 1)]
-    assert find_domain("gym:Blackjack-v1").observation_space.shape == (32 + 11 + 2,)
+    assert find_domain("gym:Blackjack-v1", 1).observation_space.shape == (32 + 11 + 2,)
 
 
 @pytest.mark.parametrize(
@@ -190,9 +186,8 @@ def test_other_spaces_are_flattened():
         ("gym:Qwxzzy", {}, "write gym:module:Id"),
         ("gym:no_such_module:A-v0", {}, "No module named 'no_such_module'"),
         ("gym:../x.py:A-v0", {}, "not a module's name"),
-        (f"gym:{ZOO}:Wordy", {}, "observation space, Sequence"),
-        (f"gym:{ZOO}:Choosy", {}, "action space is a Dict"),
-        (f"gym:{ZOO}:Needy", {}, "cannot be built with no arguments"),
+        (f"gym:{ZOO}:Wordy", {}, "observation space is a Sequence"),
+        (f"gym:{ZOO}:Needy", {}, "arguments in the task's kwargs"),
         ("gym:CartPole-v1", {"gravty": 3}, "did you mean 'gravity'"),
         ("gym:CartPole-v1", {"gravity": "low"}, "must be a number"),
         ("gym:CartPole-v1", {"masspole": {"uniform": [-1, 1]}}, "must be a number above 0"),
@@ -211,7 +206,7 @@ def test_mistakes_are_refused_by_name(domain, theta, cause):
 def test_only_what_the_task_names_is_set_and_stored():
     stored = competition(COUNTER, theta={"speed": {"uniform": [0.5, 1]}}).stored()
     assert {"speed", "pay", "bonus"} & stored["tasks"][0]["theta"].keys() == {"speed"}
-    assert parse_competition(stored, [ZOO]).stored() == stored
+    assert parse_competition(stored, InProcessHost((ZOO,))).stored() == stored
 
 
 @pytest.mark.parametrize(
@@ -219,25 +214,15 @@ def test_only_what_the_task_names_is_set_and_stored():
     [
         (COUNTER, {"theta": {"pay": {"uniform": [0, 100.001]}}}, "pay = 100.001.*too generous"),
         (COUNTER, {"theta": {"event": {"choice": ["none", "nan"]}}}, "NaN or infinite"),
-        (COUNTER, {"table": [{"pay": pay / 2} for pay in range(203)]}, "pay = 100.5"),
+        (COUNTER, {"table": [{"pay": pay / 2} for pay in range(203)]}, "pay = 101"),
         (f"gym:{ZOO}:Unseeded", {}, "play differently"),
         (f"gym:{ZOO}:GloballySeeded", {}, "play differently"),
         ("gym:FrozenLake-v1", {"theta": {"map_name": "8x8"}}, r"\(16\) to Discrete\(64\)"),
     ],
 )
 def test_creation_tries_the_edges_of_g(domain, task, cause):
-    made = competition(domain, **task)  # reading it again after a restart builds none of these
     with pytest.raises(SpecError, match=cause):
-        check_playable(made)
-
-
-def test_setting_cart_poles_mass_alone_earns_a_warning():
-    def warnings(**theta):
-        task = competition("gym:CartPole-v1", theta=theta).tasks[0]
-        return stale_attributes(task.dynamics, task.generalized)
-
-    assert "total_mass" in warnings(masscart=2)[0]
-    assert warnings(masscart=2, total_mass=2.1) == warnings(gravity=3) == []
+        check_playable(competition(domain, **task))
 
 
 @pytest.fixture
@@ -256,27 +241,30 @@ def own_module(tmp_path, monkeypatch):
 @pytest.mark.parametrize("allowed", [[], ["our"], ["our_lab.inner"]])
 def test_a_server_does_not_import_what_its_operator_has_not_allowed(own_module, allowed):
     with pytest.raises(SpecError, match="--allow-module our_lab"):
-        parse_competition(structure("gym:our_lab:Lab-v0"), allowed)
+        parse_competition(structure("gym:our_lab:Lab-v0"), InProcessHost(tuple(allowed)))
     assert "our_lab" not in sys.modules
 
 
 @pytest.mark.parametrize("name", ["gym:our_lab:Lab-v0", "gym:Lab-v0", "gym:our_lab:Lab"])
 def test_a_server_imports_an_allowed_module(own_module, name):
-    assert parse_competition(structure(name), ["our_lab"]).tasks[0].dynamics.name == name
+    assert (
+        parse_competition(structure(name), InProcessHost(("our_lab",))).tasks[0].dynamics.name
+        == name
+    )
 
 
 def test_a_registered_id_still_needs_its_module_allowed():
-    parse_competition(structure("gym:CartPole-v1"), [])
-    parse_competition(structure("gym:ZooCounter-v0"), ["tests.support"])
+    parse_competition(structure("gym:CartPole-v1"), InProcessHost(()))
+    parse_competition(structure("gym:ZooCounter-v0"), InProcessHost(("tests.support",)))
     with pytest.raises(SpecError, match=f"--allow-module {ZOO}"):
-        parse_competition(structure("gym:ZooCounter-v0"), [])
+        parse_competition(structure("gym:ZooCounter-v0"), InProcessHost(()))
 
 
 @pytest.mark.parametrize("theta", [{"level_file": "a"}, {"event": {"choice": ["a", "levels/b"]}}])
 def test_only_local_play_may_name_a_file(theta):
     parse_competition(structure(COUNTER, theta=theta))
     with pytest.raises(SpecError, match="cannot name a file on the server"):
-        parse_competition(structure(COUNTER, theta=theta), [ZOO])
+        parse_competition(structure(COUNTER, theta=theta), InProcessHost((ZOO,)))
 
 
 def test_secret_spaces_are_the_default_environments():
@@ -292,7 +280,7 @@ def test_a_clipped_action_lies_within_the_environments_own_bounds():
 
 
 def test_a_time_limit_that_means_never_is_stored_as_one_that_can_be_read():
-    task = {"name": "t", "domain": f"gym:{ZOO}:ZooEndless-v0", "steps": 10}
+    task = {"name": "t", "domain": f"gym:{ZOO}:ZooEndless-v0", "steps": 10, "version": 1}
     stored = parse_competition({"slug": "s", "methodology": "open", "tasks": [task]}).stored()
     assert parse_competition(stored).tasks[0].max_episode_steps == 10**9
 

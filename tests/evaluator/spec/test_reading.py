@@ -11,7 +11,12 @@ from hypothesis import strategies as st
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_playable
-from blindtrial_eval.spec.reading import parse_competition, parse_toml, read_competition
+from blindtrial_eval.spec.reading import (
+    load_competition,
+    parse_competition,
+    parse_toml,
+    read_competition,
+)
 from tests.support.lanes import competition, structure
 from tests.support.shared import ROOT
 
@@ -51,7 +56,7 @@ def test_an_example_is_playable_and_draws_alike_once_stored(path):
     read = read_competition(path)
     check_playable(read)
     # Some databases keep JSON with its keys reordered.
-    again = parse_competition(json.loads(json.dumps(read.stored(), sort_keys=True)), [])
+    again = load_competition(json.loads(json.dumps(read.stored(), sort_keys=True)))
     assert again.stored() == read.stored()
     for a, b in zip(read.tasks, again.tasks, strict=True):
         assert Draw(read, b"k", "test").thetas(a, [0]) == Draw(again, b"k", "test").thetas(b, [0])

@@ -125,11 +125,11 @@ def check_submission(path: Path, competition: Mapping[str, Any], *, as_json: boo
 
     Raises `AgentError` at the first lane that fails, having printed it.
     """
+    from blindtrial._local.reading import read_competition
     from blindtrial_eval.hosted.sandbox import find_sandbox
     from blindtrial_eval.hosted.submission.archive import unpack
     from blindtrial_eval.hosted.submission.packing import pack
     from blindtrial_eval.spec.draws import Draw, local_secret
-    from blindtrial_eval.spec.reading import read_competition
 
     spec = read_competition(competition)
     packed = pack(path, spec.hosted)

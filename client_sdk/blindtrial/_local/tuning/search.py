@@ -11,6 +11,7 @@ from typing import Any
 
 from blindtrial._local.evaluate import rank_as_declared
 from blindtrial._local.held_out import split_lanes, tuned_rows
+from blindtrial._local.reading import read_competition, try_once
 from blindtrial._local.tuning.candidate_play import play_candidate, play_or_recall, result_of_crash
 from blindtrial._local.tuning.candidates import list_candidates, plain
 from blindtrial._local.tuning.params_file import open_journal, write_winner
@@ -26,7 +27,7 @@ from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.spec.arguments import whole_number
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
-from blindtrial_eval.spec.reading import Source, read_competition
+from blindtrial_eval.spec.reading import Source
 from blindtrial_eval.stats.result import By
 
 # What is searched when a reference agent is tuned and nothing is named.
@@ -78,6 +79,7 @@ def tune(
     drawn = list_candidates(_what_to_search(agent, found, search, fixed), samples, seed)
     tried = [fixed | candidate for candidate in drawn]
     as_agent(found.make, tried[0], found.name)
+    try_once(spec)
     split = split_lanes(spec, lanes, holdout, seed)
     tuned = tuned_rows(spec, split)
     draw = Draw(spec, tuning_secret(seed), "local")
