@@ -21,7 +21,9 @@ Url = Annotated[
 Token = Annotated[
     str | None, Option("--token", metavar="TOKEN", help="[default: BLINDTRIAL_TOKEN]")
 ]
-AGENT_HELP = "file.py:Name, module:Name, or a reference agent such as random or sarsa."
+AGENT_HELP = (
+    "A .py file, file.py:Name, module:Name, a folder, a zip, or a reference agent such as sarsa."
+)
 AgentName = Annotated[str, Argument(help=AGENT_HELP)]
 Params = Annotated[
     list[str] | None,
@@ -31,7 +33,10 @@ ParamsFile = Annotated[
     Path | None,
     Option("--params", metavar="FILE", help="Keywords for the agent, as `tune` writes them."),
 ]
-Seed = Annotated[int, Option(help="Seeds the agent, and picks the lanes of unscored play.")]
+Seed = Annotated[
+    int | None,
+    Option(help="Seeds the agent, and picks unscored lanes. [default: its agent.toml's, or 0]"),
+]
 
 
 class By(StrEnum):

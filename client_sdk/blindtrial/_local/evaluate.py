@@ -4,16 +4,18 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blindtrial._local.held_out import TuningSource, held_out_rows
 from blindtrial._local.repeated_rows import once_per_theta
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.batch.batches import Sharing
 from blindtrial_eval.batch.evaluation import play_shared
-from blindtrial_eval.play.agents import Agent
+from blindtrial_eval.hosted.submission.opening import read_agent
+from blindtrial_eval.play.agents import as_agent
 from blindtrial_eval.play.result import Result, make_result
 from blindtrial_eval.spec.arguments import STAGES, whole_number
 from blindtrial_eval.spec.competition import Competition
@@ -31,7 +33,7 @@ def evaluate(
     agent: Any,
     *,
     lanes: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     params: Mapping[str, Any] | None = None,
     held_out: TuningSource | Sequence[TuningSource] | None = None,
     stage: Stage | None = None,
@@ -41,6 +43,9 @@ def evaluate(
     progress: bool | None = None,
 ) -> Result:
     """Score an agent on a competition file, or on the same structure as a mapping.
+
+    The agent is code, a reference agent's name, or whatever can be submitted. `seed` and `params`
+    override an `agent.toml`'s; without either, the seed is 0.
 
     `lanes` is for each task: by default the validation stage's number, or a table's rows. `seed`
     picks the lanes and seeds the agent, so agents given one seed meet the same lanes. `params`
@@ -56,13 +61,12 @@ def evaluate(
     """
     if held_out is not None and stage is not None:
         raise InputError("A stage has rows of its own, so give held_out or a stage, not both.")
-    spec = read_competition(competition)
+    spec, given = read_competition(competition), read_agent(agent, params, seed)
     return play_agent(
         spec,
-        find_agent(agent, params),
-        Sharing(agent, params or {}, workers, journal),
+        Sharing(given, workers, journal),
         lanes=lanes,
-        seed=seed,
+        seed=given.seed,
         rows=None if held_out is None else held_out_rows(spec, held_out),
         stage=stage,
         secret=secret,
@@ -72,9 +76,9 @@ def evaluate(
 
 def play_agent(
     competition: Competition,
-    agent: Agent,
     sharing: Sharing,
     *,
+    name: str | None = None,
     lanes: int | None,
     seed: int,
     rows: Mapping[str, Sequence[int]] | None = None,
@@ -82,8 +86,7 @@ def play_agent(
     secret: str | None = None,
     progress: bool | None = None,
 ) -> Result:
-    """`rows` are those to play of each table, if not all."""
-    seed = whole_number("seed", seed, 0)
+    """`seed` picks the lanes. `rows` are those to play of each table, if not all."""
     draw = _draw(competition, seed, stage, secret)
     rows = rows or {}
     counts = _lane_counts(draw, lanes, rows)
@@ -92,8 +95,13 @@ def play_agent(
         # Lane `row + n * size` plays that row for the nth time.
         size, places = len(competition.task(task).table or ()), ranges[task]
         ranges[task] = [own[i % len(own)] + i // len(own) * size for i in places]
-    with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:
-        outcomes = play_shared(draw, agent, ranges, seed, show, sharing)
+    given = sharing.agent
+    # The agent may be played from its own folder.
+    sharing = replace(sharing, journal=sharing.journal and Path(sharing.journal).absolute())
+    with given.opened() as found:
+        agent = as_agent(found.make, given.params, name or found.name)
+        with progress_bars([f"{agent.name} on {task}" for task in counts], progress) as show:
+            outcomes = play_shared(draw, agent, ranges, given.seed, show, sharing)
     if draw.stage == "local":
         outcomes = once_per_theta(competition, ranges, outcomes)
     return make_result(agent.name, outcomes, _lanes_id(draw, counts, rows))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from blindtrial_eval.hosted.submission.opening import GivenAgent
 from blindtrial_eval.play.result import EncodedOutcome
 
 # For each task, the indexes of some lanes.
@@ -28,10 +29,9 @@ class BatchResult:
 
 @dataclass(frozen=True)
 class Sharing:
-    """How to share out an evaluation. `agent` is as the user gave it, without its `params`."""
+    """How to share out an evaluation."""
 
-    agent: Any
-    params: Mapping[str, Any]
+    agent: GivenAgent
     workers: int
     journal: str | os.PathLike[str] | None
 

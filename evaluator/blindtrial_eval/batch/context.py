@@ -6,7 +6,7 @@ import pickle
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,7 @@ import cloudpickle
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.baselines.lookup import find_agent
-from blindtrial_eval.batch.fingerprint import Fingerprint, fingerprint
+from blindtrial_eval.batch.fingerprint import Fingerprint, digest_of, fingerprint
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.draws import Draw, local_secret
@@ -33,7 +33,10 @@ class BatchContext:
     agent_seed: int
 
     @classmethod
-    def of(cls, draw: Draw, given: Any, agent: Agent, agent_seed: int) -> "BatchContext":
+    def of(
+        cls, draw: Draw, given: Any, agent: Agent, agent_seed: int, files: str | None = None
+    ) -> "BatchContext":
+        """`files` is the digest of the agent's folder, if it has one."""
         try:
             code = fingerprint(given)
             sent = given if isinstance(given, str) else cloudpickle.dumps(given)
@@ -42,6 +45,8 @@ class BatchContext:
                 f"{agent.name} cannot be sent to worker processes: {error}. "
                 "Put it in a file, and name it as file.py:Name."
             ) from error
+        if files:
+            code = replace(code, digest=digest_of([code.digest, files]))
         competition = json.dumps(draw.competition.stored())
         drawn = draw.secret, draw.stage, draw.seed
         return cls(competition, drawn, sent, agent.name, code, agent_seed)

@@ -39,7 +39,8 @@ def play_shared(
     workers = whole_number("workers", sharing.workers, 1, MAX_WORKERS)
     if workers == 1 and sharing.journal is None:
         return play_locally(draw, agent, lanes, seed, show)
-    context, params = BatchContext.of(draw, sharing.agent, agent, seed), dict(sharing.params)
+    given, params = sharing.agent, dict(sharing.agent.params)
+    context = BatchContext.of(draw, given.code, agent, seed, given.digest())
     pickle_params(params)  # refuses those that could be neither sent nor kept
     journal = None if sharing.journal is None else _journal_in(sharing.journal, draw, context)
     done = {task: [*journal.find(Batch(params, {task: []}))] if journal else [] for task in lanes}

@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -210,6 +210,8 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
     """Build the agent for one lane for each seed."""
     try:
         if agent.form == "batch":
+            if issubclass(agent.code, Player):  # such as a submission's `command`
+                return cast(Player, agent.make(task, seeds))
             return BatchPlayer(agent, task, seeds)
         if agent.form == "train":
             from blindtrial_eval.play.training import TrainPlayer  # it builds on this module

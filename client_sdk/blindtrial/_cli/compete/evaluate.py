@@ -15,7 +15,7 @@ from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.terminal.commands import Json, loading_libraries, print_json, warn
 
 if TYPE_CHECKING:
-    from blindtrial_eval.play.agents import Agent
+    from blindtrial_eval.hosted.submission.opening import GivenAgent
     from blindtrial_eval.play.result import Result
     from blindtrial_eval.spec.competition import Competition
 
@@ -24,7 +24,7 @@ def evaluate(
     file: CompetitionFile,
     agents: Annotated[list[str], Argument(metavar="AGENT...", help=AGENT_HELP)],
     lanes: Annotated[int | None, Option(help="Lanes for each task.")] = None,
-    seed: Seed = 0,
+    seed: Seed = None,
     param: Params = None,
     params: ParamsFile = None,
     held_out: Annotated[
@@ -57,13 +57,15 @@ def evaluate(
         check_plot(plot)
     # What agents print must not get into the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        found = _find_agents(agents, read_params(param, params))
+        found = _find_agents(agents, read_params(param, params), seed)
         rows, overfitted = _choose_rows(competition, params, held_out, ranked=len(agents) > 1)
-        results = {}
-        for reference, (agent, own) in zip(agents, found, strict=True):
-            sharing = Sharing(reference, own, workers, journal)
-            results[agent.name] = play_agent(
-                competition, agent, sharing, lanes=lanes, seed=seed, rows=rows
+        # Agents with seeds of their own must still meet the same lanes.
+        seeds = {given.seed for given in found.values()}
+        seed, results = seeds.pop() if len(seeds) == 1 else 0, {}
+        for name, given in found.items():
+            sharing = Sharing(given, workers, journal)
+            results[name] = play_agent(
+                competition, sharing, name=name, lanes=lanes, seed=seed, rows=rows
             )
     if len(results) > 1:
         _show_ranking(competition, results, as_json, held_out=bool(rows), overfitted=overfitted)
@@ -107,31 +109,34 @@ def _choose_rows(
 
 
 def _find_agents(
-    references: list[str], params: Mapping[str, Any]
-) -> "list[tuple[Agent, dict[str, Any]]]":
+    references: list[str], params: Mapping[str, Any], seed: int | None
+) -> "dict[str, GivenAgent]":
     """Load them all before any plays. A parameter reaches each agent that takes it."""
-    from blindtrial_eval.baselines.lookup import find_agent
+    from blindtrial_eval.hosted.submission.opening import read_agent
     from blindtrial_eval.play.agents import as_agent
 
     if twice := [name for name in references if references.count(name) > 1]:
         raise InputError(f"{twice[0]} is named twice. To compare its parameters, use tune.")
-    agents = [find_agent(reference) for reference in references]
-    own: list[dict[str, Any]] = [{} for _ in agents]
+    given, agents = [read_agent(reference, seed=seed) for reference in references], []
+    for own in given:
+        with own.opened() as found:
+            agents.append(found)
+            as_agent(found.make, own.params, found.name)
     for key, value in params.items():
         refusals = []
-        for agent, taken in zip(agents, own, strict=True):
+        for agent, own in zip(agents, given, strict=True):
             try:
                 as_agent(agent.make, {key: value}, agent.name)
-                taken[key] = value
+                own.params = {**own.params, key: value}
             except InputError as refusal:
                 refusals.append(str(refusal))
         if len(refusals) == len(agents):
             raise InputError("\n".join(refusals))
     names = [agent.name for agent in agents]
-    return [
-        (as_agent(agent.make, taken, agent.name if names.count(agent.name) == 1 else name), taken)
-        for agent, taken, name in zip(agents, own, references, strict=True)
-    ]
+    return {
+        name if names.count(name) == 1 else reference: own
+        for name, reference, own in zip(names, references, given, strict=True)
+    }
 
 
 def _show_ranking(

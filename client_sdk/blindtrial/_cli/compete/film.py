@@ -22,14 +22,15 @@ def film(
     episode: Annotated[
         str, Option(metavar="N|last", help="Which episode, counted from 1, probes included.")
     ] = "1",
-    seed: Seed = 0,
+    seed: Seed = None,
     param: Params = None,
     params: ParamsFile = None,
     as_json: Json = False,
 ) -> None:
     """Draw one of an agent's episodes as a GIF."""
     from blindtrial._local.film import film_agent, save_gif
-    from blindtrial_eval.baselines.lookup import find_agent
+    from blindtrial_eval.hosted.submission.opening import read_agent
+    from blindtrial_eval.play.agents import as_agent
     from blindtrial_eval.spec.reading import read_competition
 
     if out.suffix.lower() != ".gif":
@@ -37,9 +38,10 @@ def film(
     if not out.parent.is_dir():
         raise InputError(f"There is no folder {out.parent} for the GIF.")
     competition, index = read_competition(file), _episode_index(episode)
+    given = read_agent(agent, read_params(param, params), seed)
     # What agents print must not get into the JSON.
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):
-        found = find_agent(agent, read_params(param, params))
+    with redirect_stdout(sys.stderr if as_json else sys.stdout), given.opened() as bare:
+        found, seed = as_agent(bare.make, given.params, bare.name), given.seed
         made = film_agent(competition, found, task, lane=lane, episode=index, seed=seed)
     save_gif(made, out)
     number, frames = made.episode + 1, len(made.frames)

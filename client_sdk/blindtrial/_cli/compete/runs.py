@@ -29,7 +29,7 @@ def run(
     slug: Slug,
     agent: AgentName,
     stage: Annotated[str, Option(help="practice, validation or test.")] = "practice",
-    seed: Seed = 0,
+    seed: Seed = None,
     param: Params = None,
     params: ParamsFile = None,
     lanes: Annotated[int | None, Option(help="Lanes for each task, in practice.")] = None,
@@ -56,7 +56,7 @@ def run(
         if RESUMABLE not in getattr(error, "__notes__", ()) and not (interrupted and resume):
             raise
         words = ["blindtrial", "run", slug, agent, "--stage", stage]
-        words += ["--seed", str(seed)] if seed else []
+        words += [] if seed is None else ["--seed", str(seed)]
         words += [word for pair in param or () for word in ("--param", pair)]
         words += ["--params", str(params)] if params else []
         words += ["--url", re.sub(r"[^/]*@|[?#].*", "", server.url)] if server.url else []

@@ -18,8 +18,10 @@ def guess_agent(file: str, source: bytes) -> str:
 
     >>> guess_agent("a.py", b"def sign(x): ...\\ndef push(observation): return sign(observation)")
     'a.py:push'
+    >>> guess_agent("a.py", b"model = PPO.load('model.zip')")
+    'a.py:model'
     """
-    how = f'Submit it as {file}:Name, or put agent = "{file}:Name" in an agent.toml.'
+    how = f'Name it as {file}:Name, or put agent = "{file}:Name" in an agent.toml.'
     if len(source) > MAX_SOURCE_BYTES:
         raise InputError(f"{file} is too large to search for its agent. {how}")
     statements = _parse(file, source)
@@ -30,12 +32,16 @@ def guess_agent(file: str, source: bytes) -> str:
     public = [name for name, rank in ranks.items() if rank and not name.startswith("_")]
     # Something unlikely, such as a function that evaluates the agent, does not make it a helper.
     users = [name for name in public if ranks[name] > _UNLIKELY]
-    helpers = _used_by(users, _variables(statements) | defined)
+    variables = _variables(statements)
+    helpers = _used_by(users, variables | defined)
     found = [name for name in public if name not in helpers] or public
+    models = [name for name, value in variables.items() if _loads(value) and name not in helpers]
+    if models and not any(ranks[name] == _CERTAIN for name in found):
+        found, ranks = models, dict.fromkeys(models, _CERTAIN)
     if not found:
         raise InputError(
-            f"{file} defines no agent: a function of one observation, train(env, seed), or a "
-            f"class with start and step or with act. Is it made some other way? {how}"
+            f"{file} defines no agent: a function of one observation, train(env, seed), a loaded "
+            f"model, or a class with start and step or with act. Is it made some other way? {how}"
         )
     best = max(ranks[name] for name in found)
     found = [name for name in found if ranks[name] == best]
@@ -70,6 +76,16 @@ def _rank(node: Definition, earlier: dict[str, int]) -> int:
     # A base from another file, such as a reference agent, may have the methods.
     bases = (base.id if isinstance(base, ast.Name) else "" for base in node.bases)
     return max((earlier.get(base, _POSSIBLE) for base in bases), default=_NO)
+
+
+def _loads(value: ast.AST) -> bool:
+    """Whether it is like `PPO.load(...)`, and not like `np.load(...)`."""
+    match value:
+        case ast.Call(
+            func=ast.Attribute(attr="load", value=ast.Name(id=owner) | ast.Attribute(attr=owner))
+        ):
+            return owner[0].isupper()
+    return False
 
 
 def _variables(statements: list[ast.stmt]) -> dict[str, ast.AST]:

@@ -46,10 +46,14 @@ class File(NamedTuple):
 
 
 class Contents(NamedTuple):
-    """`files` has the manifest, in a form that names the agent in full."""
+    """`files` has the manifest, in a form that names the agent in full.
+
+    `top` is the folder that held everything, and is left out of the names.
+    """
 
     manifest: Manifest
     files: dict[str, File]
+    top: str
 
     @property
     def folders(self) -> set[str]:
@@ -66,7 +70,7 @@ def shown(name: str) -> str:
 
 
 def find_contents(named: Iterable[tuple[str, File]], limits: HostedSpec) -> Contents:
-    files = _without_top_folders(_within_limits(named, limits))
+    top, files = _without_top_folders(_within_limits(named, limits))
     manifest = _manifest(files)
     if manifest.agent:
         manifest.agent = _full_name(manifest.agent, files)
@@ -76,7 +80,7 @@ def find_contents(named: Iterable[tuple[str, File]], limits: HostedSpec) -> Cont
         manifest.command[0] = f"./{program}"
     files[MANIFEST] = File.of(manifest.as_toml())
     # Reading it back refuses here what would otherwise fail in every lane.
-    return Contents(_manifest(files), dict(sorted(files.items())))
+    return Contents(_manifest(files), dict(sorted(files.items())), top)
 
 
 def _parents(name: str) -> Iterator[str]:
@@ -118,13 +122,13 @@ def _check_name(name: str) -> None:
         raise InputError(f"{shown(name)} lies more than {_MAX_DEPTH} folders deep.")
 
 
-def _without_top_folders(files: dict[str, File]) -> dict[str, File]:
+def _without_top_folders(files: dict[str, File]) -> tuple[str, dict[str, File]]:
     """People zip a folder as often as its contents."""
     top = posixpath.commonpath([posixpath.dirname(name) for name in files])
     files = {name.removeprefix(f"{top}/"): file for name, file in files.items()}
     if any(name.startswith(f"{MANIFEST}/") for name in files):
         raise InputError(f"{MANIFEST} must be a file, not a folder.")
-    return files
+    return top, files
 
 
 def _manifest(files: dict[str, File]) -> Manifest:

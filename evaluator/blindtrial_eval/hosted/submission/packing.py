@@ -19,7 +19,7 @@ from blindtrial_eval.hosted.submission.contents import (
 from blindtrial_eval.hosted.submission.manifest import MANIFEST, Manifest
 from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB, MIB, HostedSpec
 
-_WIDEST = HostedSpec(upload_mb=MAX_UPLOAD_MB, unpacked_mb=MAX_UNPACKED_MB)
+WIDEST = HostedSpec(upload_mb=MAX_UPLOAD_MB, unpacked_mb=MAX_UNPACKED_MB)
 _UNIX = 3
 
 
@@ -28,7 +28,7 @@ def pack(path: str | os.PathLike[str], limits: HostedSpec | None = None) -> byte
 
     Without `limits`, only what no competition could accept is refused.
     """
-    limits, path = limits or _WIDEST, Path(path)
+    limits, path = limits or WIDEST, Path(path)
     file, _, name = path.name.rpartition(":")
     if file.endswith(".py") and (source := path.with_name(file)).is_file():
         manifest = File.of(Manifest.model_construct(agent=f"{file}:{name}").as_toml())
@@ -41,11 +41,21 @@ def pack(path: str | os.PathLike[str], limits: HostedSpec | None = None) -> byte
         return _zip(find_contents([(path.name, _file(path))], limits), limits)
     if path.name == MANIFEST:
         return pack(path.parent, limits)
-    if path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
-        raise InputError(f"A submission is a .py file, a folder or a zip; {path} is none of them.")
+    require_zip(path)
     # What is left out may bring it under the limit.
     with open_archive(path, limits.model_copy(update={"upload_mb": MAX_UPLOAD_MB})) as contents:
         return _zip(contents, limits)
+
+
+def require_zip(path: Path) -> None:
+    if not path.is_file() or (path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path)):
+        raise InputError(f"A submission is a .py file, a folder or a zip; {path} is none of them.")
+
+
+def read_folder(path: Path) -> tuple[Path, Contents]:
+    """What `pack` would send, and the folder that it lies in: `path`, or the only one in it."""
+    contents = find_contents(_walk(path, ""), WIDEST)
+    return path / contents.top, contents
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, File]]:
