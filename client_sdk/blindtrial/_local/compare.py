@@ -8,6 +8,8 @@ import numpy as np
 
 from blindtrial._local.compare_sources import Sources, collect, curves_of
 from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.reports.documents import curves_report, ranking_report
+from blindtrial_eval.reports.notebook import with_tables
 from blindtrial_eval.reports.summaries import describe_curves, describe_ranking
 from blindtrial_eval.stats.curves import CurveComparison
 from blindtrial_eval.stats.ranking import rank_tasks
@@ -102,7 +104,7 @@ def compare(
     ranking["notes"] += found.notes() + _generous_failures(lanes, failure_score, lower_is_better)
     if figures:
         _draw_ranking(ranking, lanes, Path(figures), figure_format)
-    return ranking
+    return with_tables(ranking, ranking_report)
 
 
 def compare_curves(
@@ -166,7 +168,7 @@ def compare_curves(
             threshold=threshold,
         )
         _save({"curves": figure}, Path(figures), figure_format)
-    return result
+    return with_tables(result, curves_report)
 
 
 def _several(names: str | Collection[str]) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from blindtrial._local.held_out import TuningSource, held_out_rows
+from blindtrial._local.reading import read_competition, try_once
 from blindtrial._local.repeated_rows import once_per_theta
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import InputError
@@ -21,7 +22,7 @@ from blindtrial_eval.spec.arguments import STAGES, whole_number
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import SECRET_BYTES, Draw, local_secret
 from blindtrial_eval.spec.limits import check_playable, check_size
-from blindtrial_eval.spec.reading import Source, read_competition
+from blindtrial_eval.spec.reading import Source
 from blindtrial_eval.spec.stages import MAX_LANES, Stage
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ def play_agent(
     draw = _draw(competition, seed, stage, secret)
     rows = rows or {}
     counts = _lane_counts(draw, lanes, rows)
+    try_once(competition)
     ranges: dict[str, Sequence[int]] = {task: range(count) for task, count in counts.items()}
     for task, own in rows.items():
         # Lane `row + n * size` plays that row for the nth time.
@@ -151,7 +153,7 @@ def _lane_counts(
 
 
 def _lanes_id(draw: Draw, counts: Mapping[str, int], rows: Mapping[str, Sequence[int]]) -> str:
-    tasks = draw.competition.stored()["tasks"]
+    tasks = draw.competition.written()["tasks"]
     identity = [tasks, counts, draw.secret.hex(), draw.stage, 0 if draw.scored else draw.seed]
     identity += [rows] if rows else []
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]

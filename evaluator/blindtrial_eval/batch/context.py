@@ -18,7 +18,8 @@ from blindtrial_eval.batch.fingerprint import Fingerprint, digest_of, fingerprin
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.draws import Draw, local_secret
-from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.spec.reading import load_competition
+from blindtrial_eval.workers.hosts import local_host
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def _load(context: BatchContext) -> tuple[Draw, Agent]:
     """Once for each worker, so that editing the agent's file later does not reach its batches."""
     if edited := context.code.edited():
         raise InputError(f"{edited[0]} changed while {context.name} was being played.")
-    draw = Draw(parse_competition(json.loads(context.competition)), *context.draw)
+    competition = load_competition(json.loads(context.competition), local_host(cores=1))
+    draw = Draw(competition, *context.draw)
     if isinstance(context.agent, bytes):
         try:
             return draw, as_agent(pickle.loads(context.agent), name=context.name)

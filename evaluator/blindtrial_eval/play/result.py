@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_eval.files import html
+
 if TYPE_CHECKING:
     from blindtrial_envs.engine.lanes import Lanes
     from blindtrial_envs.engine.rules import Rules
@@ -133,6 +135,19 @@ class Result:
 
     def __str__(self) -> str:
         return "\n".join(f"{self.agent} on {task}: {self._summary(task)}" for task in self.scores)
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for task, scores in self.scores.items():
+            finished = scores[~np.isnan(scores)]
+            figures = [
+                f"{statistic(finished):,.6g}" if len(finished) else "–"
+                for statistic in (np.mean, np.median, np.min, np.max)
+            ]
+            rows.append([task, str(len(scores)), str(len(scores) - len(finished)), *figures])
+        header = "Task", "Lanes", "Failed", "Mean", "Median", "Lowest", "Highest"
+        summary = (html.element("div", line) for line in str(self).splitlines())
+        return html.block([*summary, html.table(header, rows, text=[0])])
 
     def _summary(self, task: str) -> str:
         scores = self.scores[task]

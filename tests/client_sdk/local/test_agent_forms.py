@@ -43,7 +43,8 @@ opening = json.loads(input())
 for line in sys.stdin:
     print(opening["params"]["up"] if json.loads(line)["observation"][1] >= 0 else 0, flush=True)
 """
-TASK = {"episodes": 1, "max_episode_steps": 400, "theta": {"force": {"uniform": [0.001, 0.002]}}}
+THETA = {"start": "fixed", "force": {"uniform": [0.001, 0.002]}}
+TASK = {"episodes": 1, "max_episode_steps": 400, "theta": THETA}
 CAR = car_competition(TASK, methodology="open", practice={}, validation={"lanes": 3})
 
 
@@ -87,6 +88,16 @@ def test_a_journal_does_not_outlive_the_weights(tmp_path, monkeypatch):
     (own / "weights.txt").write_text("-1")
     assert scores("own", journal="kept") == [-400] * 3
     assert (tmp_path / "kept").is_dir() and not (own / "kept").exists()
+
+
+def test_tune_and_film_take_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folder(tmp_path / "own")
+    tuning = blindtrial.tune(CAR, "own", {"noise": [1, 0]}, lanes=2, out="best.toml", workers=1)
+    assert tuning["params"] == {"noise": 0} and Path("best.toml").is_file()
+    Path("car.toml").write_text(tomli_w.dumps(CAR))
+    filmed = command("film", "car.toml", "own", "--out", "own.gif", "--json")
+    assert json.loads(filmed.stdout)["return"] == scores("own")[0] and Path("own.gif").is_file()
 
 
 def test_a_program_plays_here_too(tmp_path):

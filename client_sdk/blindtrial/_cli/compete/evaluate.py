@@ -47,8 +47,8 @@ def evaluate(
     """Score an agent on this machine, or rank several on the same lanes."""
     with loading_libraries():
         from blindtrial._local.evaluate import play_agent
+        from blindtrial._local.reading import read_competition
         from blindtrial_eval.batch.batches import Sharing
-        from blindtrial_eval.spec.reading import read_competition
 
     competition = read_competition(file)
     if plot:

@@ -29,9 +29,9 @@ def film(
 ) -> None:
     """Draw one of an agent's episodes as a GIF."""
     from blindtrial._local.film import film_agent, save_gif
+    from blindtrial._local.reading import read_competition
     from blindtrial_eval.hosted.submission.opening import read_agent
     from blindtrial_eval.play.agents import as_agent
-    from blindtrial_eval.spec.reading import read_competition
 
     if out.suffix.lower() != ".gif":
         raise InputError(f"--out takes a file such as episode.gif, not {out}.")

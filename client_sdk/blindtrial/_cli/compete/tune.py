@@ -40,7 +40,7 @@ def tune(
     by: Annotated[By | None, Option(help="What chooses. By default, the file's ranking.")] = None,
     lanes: Annotated[int | None, Option(help="Lanes of each task for each candidate.")] = None,
     holdout: Annotated[int | None, Option(help="Thetas kept back to score the winner.")] = None,
-    seed: Seed = 0,
+    seed: Seed = None,
     workers: Annotated[int | None, Option(help="Processes. By default, one a core.")] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers play instead.")

@@ -18,11 +18,11 @@ from blindtrial._local.tuning.params_file import open_journal, write_winner
 from blindtrial._local.tuning.results import Tuning, measure_drop, rank_candidates, scores_of
 from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import AgentError, InputError
-from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.batch.batches import Batch, BatchResult, LaneSet
 from blindtrial_eval.batch.context import BatchContext
 from blindtrial_eval.batch.pool import MAX_WORKERS, available_cores
 from blindtrial_eval.batch.runner import BatchRunner
+from blindtrial_eval.hosted.submission.opening import GivenAgent, read_agent
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.spec.arguments import whole_number
 from blindtrial_eval.spec.competition import Competition
@@ -47,7 +47,7 @@ def tune(
     by: By | None = None,
     lanes: int | None = None,
     holdout: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     out: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -65,8 +65,7 @@ def tune(
     `evaluate` never meets these lanes, whatever the seeds. It does meet a table's rows, unless
     this result, or `out`, is given to it as `held_out`.
     """
-    spec = read_competition(competition)
-    seed = whole_number("seed", seed, 0)
+    spec, given = read_competition(competition), read_agent(agent, params, seed)
     if workers is not None and executor is not None:
         raise InputError("Give workers or an executor, not both.")
     workers = available_cores() if workers is None else workers
@@ -74,9 +73,41 @@ def tune(
     by = by or spec.ranking
     # Whatever would stop the ranking should stop the search before it begins.
     rank_as_declared(spec, {"": {task.name: [0.0] for task in spec.tasks}}, by, claims=False)
-    found = find_agent(agent)
-    fixed = {name: plain(value) for name, value in (params or {}).items()}
-    drawn = list_candidates(_what_to_search(agent, found, search, fixed), samples, seed)
+    # A folder's agent is played from inside it.
+    out = Path(out).absolute() if out and given.folder else out
+    with given.opened() as found:
+        return _search(
+            spec,
+            given,
+            found,
+            search,
+            samples,
+            by,
+            lanes,
+            holdout,
+            out,
+            workers,
+            executor,
+            progress,
+        )
+
+
+def _search(
+    spec: Competition,
+    given: GivenAgent,
+    found: Agent,
+    search: Mapping[str, Any] | None,
+    samples: int | None,
+    by: By,
+    lanes: int | None,
+    holdout: int | None,
+    out: str | os.PathLike[str] | None,
+    workers: int,
+    executor: Executor | None,
+    progress: bool | None,
+) -> Tuning:
+    seed, fixed = given.seed, {name: plain(value) for name, value in given.params.items()}
+    drawn = list_candidates(_what_to_search(given.code, found, search, fixed), samples, seed)
     tried = [fixed | candidate for candidate in drawn]
     as_agent(found.make, tried[0], found.name)
     try_once(spec)
@@ -85,7 +116,7 @@ def tune(
     draw = Draw(spec, tuning_secret(seed), "local")
     # Negative, unlike any user's seed, so that `evaluate` never repeats a lucky agent's seed.
     agent_seed = -1 - seed
-    context = BatchContext.of(draw, agent, found, agent_seed)
+    context = BatchContext.of(draw, given.code, found, agent_seed, given.digest())
     batches = [Batch(candidate, split.choosing) for candidate in tried]
     journal = None if out is None else open_journal(Path(out), draw, context, batches)
     runner = BatchRunner(context, play_candidate, result_of_crash, journal, workers, executor)
