@@ -316,10 +316,38 @@ def upload_files(folder: Path) -> Target:
     return [manifest + b"\0" + _AGENT for manifest in _MANIFESTS], read
 
 
+def requirements(folder: Path) -> Target:
+    """What is accepted goes into a file for uv, where it must be one line that names a package."""
+    from blindtrial_envs.errors import InputError
+    from blindtrial_eval.spec.runtime import read_requirement
+
+    def read(data: bytes) -> None:
+        try:
+            line = read_requirement(data.decode(errors="replace"))
+        except ValueError as error:  # pydantic makes this a fault at its place
+            raise InputError(str(error)) from None
+        assert re.fullmatch(r"[a-z0-9][a-z0-9-]*(\[[a-z0-9,-]+\])?([<>=!~][\w.,*+<>=!~-]+)?", line)
+
+    return [b"numpy", b"Highway_Env [b, a] (>= 1.8, < 2)", b"torch==2.1.*,!=2.1.1+cpu"], read
+
+
+def runtime_files(folder: Path) -> Target:
+    from blindtrial_eval.files.file_sets import files_of_zip, keep, unpack
+
+    def read(data: bytes) -> None:
+        with TemporaryDirectory(dir=folder) as store, files_of_zip(io.BytesIO(data)) as files:
+            digest = keep(files, Path(store))
+            with files_of_zip(Path(store, f"{digest}.zip")) as kept:
+                assert unpack(kept, Path(store, "unpacked")) == digest
+
+    files = {"lab.py": _AGENT, "maps/": b"", "maps/é.txt": b"1", "maps/.env": b""}
+    return [_zipped(files), _zipped(files, zipfile.ZIP_DEFLATED)], read
+
+
 TARGETS = {
     target.__name__.replace("_", "-"): target
     for target in (
         *(frames, competition_file, competition_json, theta_table, score_table, roster),
-        *(bundle_zip, bundle_files, upload_zip, upload_files),
+        *(bundle_zip, bundle_files, upload_zip, upload_files, requirements, runtime_files),
     )
 }

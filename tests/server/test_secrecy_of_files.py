@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 import venv
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -49,7 +50,7 @@ def everything_shown(host, team, run):
         if "get" in paths[path]
     ]
     for token in (team.token, None):
-        with Browser(host, token) as browser:
+        with closing(Browser(host, token)) as browser:
             replies += browser.crawl(f"/competitions/{team.slug}").values()
     assert max(reply.status_code for reply in replies) < 500
     return b"\n".join(unpacked(reply.content) for reply in replies).decode(errors="replace")
@@ -62,7 +63,7 @@ def test_no_route_page_error_or_export_holds_them_until_the_reveal(server, tmp_p
     team.open("test").play(lambda observation: 1)
     # The environment raises an error that quotes its own source.
     run = team.open("practice")
-    last = run.play(lambda observation: 2)
+    last = run.play(lambda observation: 7777)
     assert run.view()["failures"] == {"tide": {"0": "environment_error"}}
 
     shown = f"{last} {everything_shown(server, team, run)}"

@@ -19,7 +19,7 @@ DEPTH = float((Path(__file__).parent / "maps" / "depth.txt").read_text().split()
 
 class Tide(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(-100, 100, (2,), np.float32)
-    action_space = gymnasium.spaces.Discrete(3)
+    action_space = gymnasium.spaces.Discrete(10_000)
 
     def __init__(self, gain=1.0, fragile=False):
         self.gain, self.fragile, self.steps = gain, fragile, 0
@@ -31,9 +31,8 @@ class Tide(gymnasium.Env):
 
     def step(self, action):
         self.steps += 1
-        if self.fragile and action == 2 and self.steps == 2 and self.last == 2:
+        if self.fragile and action == 7777:
             raise ValueError("{MARK}")
-        self.last = action
         reward = DEPTH * self.gain + int(action)
         return np.zeros(2, np.float32), reward, self.steps == 2, False, {{}}
 

@@ -18,6 +18,7 @@ import blindtrial
 from blindtrial import Client, InputError, RefusedError, UnreachableError
 from tests.support.jobs import ByHand, small
 from tests.support.organizing import brief_competition, csv_rows
+from tests.support.runtimes import lab_competition
 from tests.support.shared import ROOT
 
 METHODS = {
@@ -176,14 +177,21 @@ def publish(admin, team, slug, folder):
     assert "Owls" in (folder / "site" / "index.html").read_text()
 
 
+def bring_files(admin, folder):
+    file, slug = lab_competition(folder / "lab", methodology="open")
+    admin.create(file)
+    assert str(folder / "lab.py") in admin.fetch(slug, folder)["files"]
+
+
 def test_every_route_has_a_method(hosting, idle_server, called, answered, tmp_path):
-    """For a new route, give `Client` a method and call it in one of the four steps above."""
+    """For a new route, give `Client` a method and call it in one of the steps above."""
     with Client(idle_server.url, idle_server.admin_token) as admin:
         slug, token = set_up(admin)
         with Client(admin.url, token) as team:
             play_remotely(admin, team, slug, tmp_path)
             play_hosted(admin, team, slug, tmp_path, ByHand(idle_server))
             publish(admin, team, slug, tmp_path)
+        bring_files(admin, tmp_path)
     assert called == METHODS.keys()
 
     paths = idle_server.visitor.get(f"{idle_server.url}/openapi.json").json()["paths"]

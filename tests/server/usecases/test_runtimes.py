@@ -6,6 +6,7 @@ import re
 import threading
 import tomllib
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -241,7 +242,7 @@ def test_the_create_form_takes_files_and_zipped_folders(server, tmp_path, slow_b
     monkeypatch.setattr("blindtrial_server.web.creating._WAIT_SECONDS", 0.05)
     file, slug = lab_competition(tmp_path)
     uploads = [("file", ("lab.toml", file.read_bytes())), ("files", ("lab.py", LAB))]
-    with Browser(server, server.admin_token) as browser:
+    with closing(Browser(server, server.admin_token)) as browser:
         assert "'maps' is not among" in text_of(browser.submit("/create", files=uploads).text)
         uploads.append(("files", ("data.zip", zip_of({"maps/depth.txt": "7", "notes": ""}))))
         page = browser.submit("/create", files=uploads)
