@@ -87,7 +87,7 @@ def test_actions_have_one_form_however_they_come(space):
     buffer, lanes = written(layout, members), len(members)
     drafts = layout.blank_drafts(lanes)
     for lane, member in enumerate(members):
-        drafts[lane] = layout.draft(member)
+        drafts[lane] = layout.draft(layout.check_action(member) if lane % 2 else member)
     for again in (
         layout.cast(drafts),
         layout.cast(layout.drafts(stacked(space, members), lanes)),

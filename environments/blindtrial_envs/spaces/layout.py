@@ -161,9 +161,11 @@ class Layout(ABC):
         return f"action{spell(self.path)}: {cause}" if self.path else str(cause)
 
     def check_action(self, action: Any) -> Buffer:
-        """One lane's action as a buffer of one lane, or `ActionError`."""
+        """One lane's action, or a buffer of one lane, as such a buffer; or `ActionError`."""
         faults: Faults = {}
-        buffer = self.fit(self.as_batch(action), 1, faults)
+        buffered = type(action) is np.ndarray and action.dtype == self.dtype
+        stacked = action if buffered and action.shape == (1, *self.shape) else self.as_batch(action)
+        buffer = self.fit(stacked, 1, faults)
         if faults:
             raise ActionError(faults[0])
         return buffer
