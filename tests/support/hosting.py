@@ -1,6 +1,7 @@
 """Short ways to play a submission in the real sandbox, without a server."""
 
 import os
+import platform
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -17,6 +18,8 @@ from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import read_competition
 from tests.support.cars import car
 
+FORKS = platform.machine() == "x86_64"
+
 
 @cache
 def real_sandbox():
@@ -27,6 +30,24 @@ def real_sandbox():
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+def count_forks(monkeypatch):
+    """A list that gains the template of each lane that is forked."""
+    from blindtrial_eval.isolation.forking.template import Template  # Linux only
+
+    def counted(template, *arguments):
+        copy = fork(template, *arguments)
+        forks.append(template)
+        return copy
+
+    forks, fork = [], Template.fork
+    monkeypatch.setattr(Template, "fork", counted)
+    return forks
+
+
+def never_fork(monkeypatch):
+    monkeypatch.setattr("blindtrial_eval.hosted.templates.fork_lane", lambda *_: None)
 
 
 def write_files(folder, files):

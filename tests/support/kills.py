@@ -1,8 +1,13 @@
 """Finds the processes of a sandbox that a test has started, so that it can kill one."""
 
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
+
+from tests.support.hosting import real_sandbox
+from tests.support.server import wait_until
 
 # The end of an agent's source: it gives its process a name, and waits to be killed.
 WAITS = """
@@ -11,6 +16,17 @@ ctypes.CDLL(None).prctl(15, b"{name}")
 time.sleep(30)
 def agent(observation): return 1
 """
+
+
+def killing(play, victim, number):
+    """Play until the agent has taken its name, and send the signal to one of its sandbox."""
+    real_sandbox()
+    name = uuid.uuid4().hex[:12]
+    with ThreadPoolExecutor(1) as pool:
+        playing = pool.submit(play, WAITS.format(name=name))
+        wait_until(lambda: named(psutil.Process(), name) or playing.done())
+        sandbox_processes(named(psutil.Process(), name))[victim].send_signal(number)
+        return playing.result()
 
 
 def named(ancestor, name):

@@ -22,12 +22,16 @@ LIMITS = {
 
 
 class Animal(NamedTuple):
-    """`failure` is None if its lanes finish. `says` is in its output or its error."""
+    """`failure` is None if its lanes finish. `says` is in its output or its error.
+
+    It `forks` unless its import leaves something that sends it the slow way.
+    """
 
     failure: str | None
     says: str
     params: tuple[str, ...] = ()
     limits: dict | None = None
+    forks: bool = True
 
     @property
     def hosted(self):
@@ -59,6 +63,16 @@ ZOO = {
     "reads_home": Animal("error", "No such file", ("home",)),
     "reads_environment": Animal("error", "LookupError", ("variable",)),
     "leaves_a_note": Animal(None, "found []"),
+    "notes_in_memory": Animal(None, "found []"),
+    "notes_in_a_flag": Animal(None, "found []"),
+    "notes_in_shared_memory": Animal(None, "found []", forks=False),
+    "notes_in_an_offset": Animal(None, "found []", forks=False),
+    "notes_in_a_socket": Animal(None, "found []", forks=False),
+    "notes_in_a_child": Animal(None, "found []", forks=False),
+    "notes_in_a_mapped_file": Animal(None, "found []", forks=False),
+    "needs_its_thread": Animal(None, "", forks=False),
+    "feigns_its_calls": Animal(None, "", forks=False),
+    "limits_itself": Animal("error", "signal 9", forks=False),
     "connects": Animal("error", "ConnectionRefusedError", ("port",)),
 }
 

@@ -2,6 +2,7 @@
 
 submission/              the upload: its zip, and which agent it holds
 sandbox, private_code    the agents' sandbox on this machine, and what it hides from them
+templates                agents that have been imported, from which lanes are forked
 lane, players            one lane or rehearsal, with the agent inside as a `Player`
 inside/                  what plays a Python agent in there
 """

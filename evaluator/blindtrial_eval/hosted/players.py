@@ -35,8 +35,6 @@ class SandboxPlayer(Player):
         self.process = process
         self._blank = self._action_layout.blank(1)
         self._opening = {"task": task_to_json(task), "seed": seed, "params": manifest.params}
-        if manifest.agent:
-            self._opening["agent"] = manifest.agent
 
     @property
     def output(self) -> str:
@@ -156,4 +154,4 @@ def start_player(
     manifest = read_manifest(folder)
     kind = CommandPlayer if manifest.command else PythonPlayer
     [seed] = lane_seeds(manifest.seed, [lane])
-    return kind(sandbox.start(folder, spec, manifest.command, cancelled), task, manifest, seed)
+    return kind(sandbox.start(folder, spec, manifest, cancelled), task, manifest, seed)

@@ -1,15 +1,17 @@
 """The sandbox that agents get on this machine."""
 
+import json
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blindtrial_envs import engine
 from blindtrial_eval.hosted.private_code import PUBLIC_PACKAGES, private_code
+from blindtrial_eval.hosted.submission.manifest import Manifest
 from blindtrial_eval.isolation.bubblewrap import Sandbox, check_system
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.limits import Limits
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from blindtrial_eval.isolation.process import SandboxProcess
 
 _PYTHON_RUNNER = "blindtrial_eval.hosted.inside"
+_TEMPLATE = "blindtrial_eval.hosted.inside.template"
 # Numba keeps every domain here, compiled: secret plug-ins too.
 _COMPILED = Path(engine.__file__).with_name("__pycache__")
 _REQUIREMENTS = (
@@ -40,21 +43,35 @@ class AgentSandbox(Sandbox):
         self,
         folder: Path,
         spec: HostedSpec,
-        command: list[str] | None = None,
+        manifest: Manifest,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> "SandboxProcess":
-        """Get ready to run the submission's `command`, or else its Python agent."""
-        from blindtrial_eval.isolation.process import SandboxProcess  # Linux only
+        """Get ready to play one lane: if it can be, in a copy of the Python agent's template."""
+        # Linux only
+        from blindtrial_eval.hosted.templates import fork_lane
+        from blindtrial_eval.isolation.forking.template import Template
+        from blindtrial_eval.isolation.process import SandboxProcess
 
-        limits = Limits(
-            spec.cpu_seconds,
-            spec.backstop_seconds,
-            spec.memory_mb,
-            spec.processes,
-            spec.scratch_mb,
-            spec.output_kb,
+        limits = _limits(spec)
+        if manifest.command:
+            return SandboxProcess(self, folder, limits, manifest.command, cancelled)
+        named = json.dumps({"agent": manifest.agent, "params": manifest.params}).encode() + b"\n"
+        key = (self, folder.resolve(), folder.stat().st_ctime_ns, limits, named)
+        template = partial(Template, self, folder, limits, _TEMPLATE, named, cancelled)
+        return fork_lane(key, template, cancelled) or SandboxProcess(
+            self, folder, limits, _PYTHON_RUNNER, cancelled, named
         )
-        return SandboxProcess(self, folder, limits, command or _PYTHON_RUNNER, cancelled)
+
+
+def _limits(spec: HostedSpec) -> Limits:
+    return Limits(
+        spec.cpu_seconds,
+        spec.backstop_seconds,
+        spec.memory_mb,
+        spec.processes,
+        spec.scratch_mb,
+        spec.output_kb,
+    )
 
 
 def find_sandbox(
@@ -73,15 +90,15 @@ def find_sandbox(
     interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
     private = (*hidden, _COMPILED, *private_code(modules, interpreter))
     sandbox = AgentSandbox.build(interpreter, PUBLIC_PACKAGES, private)
-    with tempfile.TemporaryDirectory() as empty:
-        Path(empty).chmod(0o755)
-        try:
-            sandbox.start(Path(empty), HostedSpec()).close()
-        except SandboxUnavailable as error:
-            if missing := re.search(r"No module named '([\w.]+)'", str(error)):
-                raise SandboxUnavailable(
-                    f"The agents' Python has no {missing[1]}. It needs NumPy and Gymnasium, but "
-                    f"not Blindtrial: {sandbox.python} -m pip install numpy gymnasium"
-                ) from error
-            raise SandboxUnavailable(f"{error}\n{_REQUIREMENTS}") from error
+    from blindtrial_eval.isolation.process import SandboxProcess  # Linux only
+
+    try:
+        SandboxProcess(sandbox, None, _limits(HostedSpec()), _PYTHON_RUNNER).close()
+    except SandboxUnavailable as error:
+        if missing := re.search(r"No module named '([\w.]+)'", str(error)):
+            raise SandboxUnavailable(
+                f"The agents' Python has no {missing[1]}. It needs NumPy and Gymnasium, but "
+                f"not Blindtrial: {sandbox.python} -m pip install numpy gymnasium"
+            ) from error
+        raise SandboxUnavailable(f"{error}\n{_REQUIREMENTS}") from error
     return sandbox

@@ -14,6 +14,7 @@ from blindtrial_eval.isolation.limits import MIB, Limits
 from blindtrial_eval.isolation.mounts import (
     AGENT_FOLDER,
     PACKAGE_FOLDER,
+    SCRATCH,
     Interpreter,
     Mount,
     find_mounts,
@@ -23,9 +24,9 @@ from blindtrial_eval.isolation.mounts import (
 from blindtrial_eval.isolation.syscalls import MACHINES
 
 _NOBODY = "65534"
-_SCRATCH = "/tmp"
 # Where checkouts and settings are often kept, in containers above all.
 _PRIVATE = ("/usr/src", "/usr/local/src", "/usr/local/etc")
+_FORKER_FLAGS = ("--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP")
 _DEVICES = ("null", "zero", "full", "random", "urandom")
 # Left alone, each of these starts a thread for every core, and reserves memory for it.
 _ONE_THREAD = (
@@ -72,32 +73,35 @@ class Sandbox:
             self, python_path=(*self.python_path, *imported), mounts=(*self.mounts, *mounts)
         )
 
-    def command(self, folder: Path | None, limits: Limits) -> list[str]:
+    def command(self, folder: Path | None, limits: Limits, *, forks: bool = False) -> list[str]:
         """bubblewrap and its flags, to be followed by more flags or by a program.
 
-        Without --die-with-parent, which means the parent's thread: the first process sees to that.
+        The sandbox ends with the thread that starts it, unless it `forks`. Then its first process
+        has the power to make namespaces, and must itself take that from the code that it runs.
         """
         mounts = [*self.mounts, *([Mount(str(folder.resolve()), AGENT_FOLDER)] if folder else [])]
         files = mount_flags(mounts, self.hidden)
-        start = [self.bwrap]
+        tied = [] if forks else ["--die-with-parent"]
+        start = [self.bwrap, *tied]
         if self.setpriv:
             # Started by root, an agent would be root to the kernel. But another user may be unable
             # to reach the files, so an outer bubblewrap first lays them out.
             start += [*files, "--bind", "/proc", "/proc", "--dev", "/dev"]
-            start += ["--dir", _SCRATCH, "--ro-bind", self.bwrap, "/bwrap"]
+            start += ["--dir", SCRATCH, "--ro-bind", self.bwrap, "/bwrap"]
             start += ["--ro-bind", self.setpriv, "/setpriv", "--chdir", "/", "/setpriv"]
             start += ["--reuid", _NOBODY, "--regid", _NOBODY, "--clear-groups", "--inh-caps=-all"]
-            start += ["/bwrap"]
+            start += ["/bwrap", *tied]
             files = mount_flags([Mount(target, target) for _, target in mounts], ())
         return [
             *start,
-            *("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"),
+            *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
             *("--uid", _NOBODY, "--gid", _NOBODY, "--hostname", "sandbox"),
             *("--new-session", "--as-pid-1"),
-            *("--size", str(limits.scratch_mb * MIB), "--tmpfs", _SCRATCH),
+            *("--size", str(limits.scratch_mb * MIB), "--tmpfs", SCRATCH),
             *("--dir", AGENT_FOLDER, *files),
             *_device_flags(),
-            *("--proc", "/proc", "--remount-ro", "/proc", "--remount-ro", "/", "--chdir", "/"),
+            *("--proc", "/proc", "--remount-ro", "/", "--chdir", "/"),
+            *(_FORKER_FLAGS if forks else ("--disable-userns", "--remount-ro", "/proc")),
             "--clearenv",
             *(word for pair in self._environment().items() for word in ("--setenv", *pair)),
         ]
@@ -105,13 +109,13 @@ class Sandbox:
     def _environment(self) -> dict[str, str]:
         return dict.fromkeys(_ONE_THREAD, "1") | {
             "PATH": f"{Path(self.python).parent}:/usr/local/bin:/usr/bin:/bin",
-            "HOME": _SCRATCH,
-            "TMPDIR": _SCRATCH,
+            "HOME": SCRATCH,
+            "TMPDIR": SCRATCH,
             "USER": "agent",
             "LANG": "C.UTF-8",
             "MALLOC_ARENA_MAX": "2",
             "MPLBACKEND": "agg",
-            "NUMBA_CACHE_DIR": f"{_SCRATCH}/.numba",
+            "NUMBA_CACHE_DIR": f"{SCRATCH}/.numba",
             "PYTHONPATH": ":".join(self.python_path),
             "PYTHONHASHSEED": "0",
             "PYTHONUNBUFFERED": "1",
@@ -124,7 +128,7 @@ def _device_flags() -> list[str]:
     flags = [word for name in _DEVICES for word in ("--dev-bind", f"/dev/{name}", f"/dev/{name}")]
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         flags += ["--symlink", f"/proc/self/fd/{number}", f"/dev/{name}"]
-    return [*flags, "--symlink", "/proc/self/fd", "/dev/fd", "--symlink", _SCRATCH, "/dev/shm"]
+    return [*flags, "--symlink", "/proc/self/fd", "/dev/fd", "--symlink", SCRATCH, "/dev/shm"]
 
 
 def check_system(advice: str) -> None:

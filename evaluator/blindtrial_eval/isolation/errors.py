@@ -33,6 +33,10 @@ class LaneCancelled(BlindtrialError):
     code = "cancelled"
 
 
+class NotForkable(Exception):
+    """No copy can be made of a template. It is nobody's fault: start the code anew."""
+
+
 class AgentFailed(Exception):
     """Ends a lane. `text` may be the agent's own, and so is sealed with its output."""
 

@@ -13,6 +13,7 @@ from blindtrial_eval.isolation.errors import SandboxUnavailable
 
 AGENT_FOLDER = "/agent"
 PACKAGE_FOLDER = "/blindtrial"
+SCRATCH = "/tmp"
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _SETTINGS = ("ld.so.cache", "alternatives", "java*", "R")
 # Not the whole prefix: a virtualenv may have been made in a folder that holds other things.

@@ -1,18 +1,17 @@
 """One running sandbox: bytes go in and come out, for as long as its code keeps to its limits."""
 
-import ctypes
 import json
 import os
 import platform
 import select
 import signal
-import socket
 import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from blindtrial_eval.isolation import libc
 from blindtrial_eval.isolation.bubblewrap import Sandbox
 from blindtrial_eval.isolation.errors import (
     AgentFailed,
@@ -21,13 +20,15 @@ from blindtrial_eval.isolation.errors import (
     SandboxUnavailable,
 )
 from blindtrial_eval.isolation.limits import KIB, MIB, Limits
+from blindtrial_eval.isolation.supervisor import await_first, control_pair
 from blindtrial_eval.isolation.syscalls import sandbox_filter
 from blindtrial_eval.isolation.watchdog import WATCH_SECONDS, Watchdog
 
 _SUPERVISOR = "blindtrial_eval.isolation.supervisor"
 _START_SECONDS = 120
 _CHUNK = 64 * KIB
-_PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424  # the same on every machine
+# By number, because Conda builds Python without `os.pidfd_open`. The same on every machine.
+_PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424
 
 
 class SandboxProcess:
@@ -36,7 +37,10 @@ class SandboxProcess:
     It works in `folder`, read-only, and lives until it is closed or this process ends.
     The constructor raises `SandboxUnavailable`, and returns before any of the foreign code can
     run. From `begin` on, whatever goes wrong is `AgentFailed`, to be passed through `explain`.
+    `opening` is the first that it reads. `pid` is the id of its main process, as we see it.
     """
+
+    _forks = False
 
     def __init__(
         self,
@@ -45,12 +49,15 @@ class SandboxProcess:
         limits: Limits,
         program: list[str] | str,
         cancelled: Callable[[], bool] = lambda: False,
+        opening: bytes = b"",
     ) -> None:
         self.output = bytearray()
         self._limits = limits
         self._module = program if isinstance(program, str) else _SUPERVISOR
         self._command = None if isinstance(program, str) else program
         self._cancelled = cancelled
+        self._opening = opening
+        self._report = b""
         self._unread = bytearray()
         self._ended: str | None = None
         self._killed: str | None = None
@@ -77,42 +84,46 @@ class SandboxProcess:
             stdin, self._steps = _pipe(theirs, self._closing)
             self._answers, stdout = _pipe(self._closing, theirs)
             self._prints, stderr = _pipe(self._closing, theirs)
-            info, info_end = _pipe(self._closing, theirs)
-            rules, rules_end = _pipe(theirs, rules_written := theirs.enter_context(ExitStack()))
-            os.write(rules_end, sandbox_filter(platform.machine()))
-            rules_written.close()
             for fd in (self._steps, self._answers, self._prints):
                 os.set_blocking(fd, False)
                 os.fchmod(fd, 0o666)  # or an agent of another user could not open /dev/stderr
             # The first process ends when this closes, and so when we do.
-            self._control, control = socket.socketpair()
+            self._control, control = control_pair()
             self._closing.enter_context(self._control)
             theirs.enter_context(control)
+            self._launch(sandbox, folder, [stdin, stdout, stderr, control.fileno()])
+        self._control.settimeout(_START_SECONDS)
+        first = await_first(self._control)
+        self._closing.callback(_kill, _open_handle(first))
+        if not (children := Path(f"/proc/{first}/task/{first}/children").read_text()):
+            raise OSError("it was killed")
+        self.pid = int(children)
+        with suppress(OSError):  # if the host runs out of memory, agents go first
+            for pid in (first, self.pid):
+                Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+        return first
+
+    def _launch(self, sandbox: Sandbox, folder: Path | None, passed: list[int]) -> None:
+        stdin, stdout, stderr, control = passed
+        with ExitStack() as theirs:
+            with ExitStack() as written:
+                rules, rules_end = _pipe(theirs, written)
+                os.write(rules_end, sandbox_filter(platform.machine()))
             self._bubblewrap = subprocess.Popen(
                 [
-                    *sandbox.command(folder, self._limits),
-                    *("--seccomp", str(rules), "--info-fd", str(info_end)),
-                    *(sandbox.python, "-P", "-m", self._module, str(control.fileno())),
+                    *sandbox.command(folder, self._limits, forks=self._forks),
+                    *("--seccomp", str(rules)),
+                    *(sandbox.python, "-P", "-m", self._module, str(control)),
                 ],
                 stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
-                pass_fds=(rules, info_end, control.fileno()),
+                pass_fds=(rules, control),
                 env={},
                 cwd="/",
                 start_new_session=True,  # Ctrl-C at the server must not look like the agent's crash
             )
-            self._closing.callback(self._reap)
-        self._control.settimeout(_START_SECONDS)
-        if not self._control.recv(1):
-            raise OSError("it ended without a word")
-        first = int(json.loads(os.read(info, _CHUNK))["child-pid"])
-        handle = _open_handle(first)
-        self._closing.callback(_kill, handle)
-        with suppress(OSError):  # if the host runs out of memory, agents go first
-            for pid in (first, *Path(f"/proc/{first}/task/{first}/children").read_text().split()):
-                Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
-        return first
+        self._closing.callback(self._reap)
 
     def _reap(self) -> None:
         self._control.close()
@@ -140,6 +151,7 @@ class SandboxProcess:
             self._control.sendall(json.dumps(orders).encode() + b"\n")
         except OSError as error:
             raise SandboxUnavailable(f"The sandbox ended before it began: {error}") from error
+        self.write(self._opening)
 
     def write(self, data: bytes) -> None:
         if self._unread:  # an agent that answers ahead is never waited for, but is still watched
@@ -252,13 +264,13 @@ class SandboxProcess:
         if self._ended or not (spoke or self._bubblewrap.poll() is not None):
             return
         try:
-            kind, number, *_ = (self._control.recv(_CHUNK) if spoke else b"").split()
+            self._report, number, *_ = (self._control.recv(_CHUNK) if spoke else b"").split()
         except (OSError, ValueError):  # no agent can end the first process, or bubblewrap
             self._ended = self._killed = "The sandbox was killed"
             return
         status = int(number)
         how = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"status {status}"
-        if kind == b"killed":
+        if self._report == b"killed":
             self._ended = self._killed = f"A process in the sandbox was killed ({how})"
         else:
             self._ended = f"The {self._limits.subject} ended ({how}) before its work was done."
@@ -289,19 +301,11 @@ def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
 
 def _open_handle(pid: int) -> int:
     """Unlike its id, a process's handle never comes to mean another. It is readable at its end."""
-    return _system_call(_PIDFD_OPEN, pid, 0)
+    return libc.call("syscall", _PIDFD_OPEN, pid, 0)
 
 
 def _send_kill(handle: int) -> None:
-    _system_call(_PIDFD_SEND_SIGNAL, handle, signal.SIGKILL, 0, 0)
-
-
-def _system_call(*arguments: int) -> int:
-    """By number, because Conda builds Python without `os.pidfd_open`."""
-    result: int = ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, arguments))
-    if result < 0:
-        raise OSError(number := ctypes.get_errno(), os.strerror(number))
-    return result
+    libc.call("syscall", _PIDFD_SEND_SIGNAL, handle, signal.SIGKILL, 0, 0)
 
 
 def _kill(handle: int) -> None:

@@ -41,6 +41,7 @@ _NUMBERS = DENIED | {
     "socket": (41, 198),
     "ptrace": (101, 117),
     "clone": (56, 220),
+    "unshare": (272, 97),
     "fcntl": (72, 25),
     "prctl": (157, 167),
     "setrlimit": (160, 164),
@@ -60,6 +61,9 @@ _SIGKILL, _SIGCHLD = 9, 17
 # Unix, IPv4, IPv6 and netlink end at the network namespace. Others, such as vsock, do not.
 _FAMILIES = (1, 2, 10, 16)
 _F_SETSIG, _PR_SET_PDEATHSIG = 10, 1
+# No option of prctl: the call only tells the tracer that a template may be copied from here.
+FORK_POINT = 0x464F524B
+_NEW_USERS, _UNTRACED = 0x10000000, 0x800000
 # RLIMIT_CPU and RLIMIT_RTTIME, which the kernel enforces with SIGKILL.
 _FATAL_LIMITS = (0, 15)
 
@@ -94,8 +98,15 @@ def agent_filter(machine: str) -> bytes:
     only_reads = _Argument(2, [0]), _Argument(2, [0], half=1)
     rules = [
         _rule(machine, "ptrace", _DENY),
+        # A template's sandbox allows user namespaces, but only to its first process.
+        _rule(machine, "unshare", _DENY, _Argument(0, [_NEW_USERS], mask=_NEW_USERS)),
         # A child may choose the signal that its parent gets when it ends, and so may a pipe.
-        _rule(machine, "clone", _ALLOW, _Argument(0, (0, _SIGCHLD), mask=0xFF)),
+        _rule(
+            machine,
+            "clone",
+            _ALLOW,
+            _Argument(0, (0, _SIGCHLD), mask=0xFF | _NEW_USERS | _UNTRACED),
+        ),
         _rule(machine, "clone", _DENY),
         _rule(machine, "fcntl", _DENY, _Argument(1, [_F_SETSIG]), _Argument(2, sent)),
         # A limit set on another process could end the first one.
@@ -105,7 +116,7 @@ def agent_filter(machine: str) -> bytes:
         _rule(machine, "prlimit64", _DENY),
         _rule(machine, "setrlimit", _TRACE, _Argument(0, _FATAL_LIMITS)),
         _rule(machine, "timer_create", _TRACE),
-        _rule(machine, "prctl", _TRACE, _Argument(0, [_PR_SET_PDEATHSIG])),
+        _rule(machine, "prctl", _TRACE, _Argument(0, [_PR_SET_PDEATHSIG, FORK_POINT])),
         *(_rule(machine, name, _TRACE, _Argument(at, sent)) for name, at in SENDERS.items()),
     ]
     return _program(machine, rules)

@@ -15,21 +15,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from blindtrial_eval.isolation.syscalls import SENDERS, STOP_REQUESTS, agent_filter, call_names
+from blindtrial_eval.isolation import libc
+from blindtrial_eval.isolation.syscalls import (
+    FORK_POINT,
+    SENDERS,
+    STOP_REQUESTS,
+    agent_filter,
+    call_names,
+)
 
 _CONTINUE, _EVENT_MESSAGE, _SIGNAL_INFO = 7, 0x4201, 0x4202
 _SEIZE, _LISTEN, _CALL_INFO = 0x4206, 0x4208, 0x420E
 _FORK, _VFORK, _CLONE, _EXEC, _EXIT, _SECCOMP, _STOP = 1, 2, 3, 4, 6, 7, 128
 _OPTIONS = sum(1 << event for event in (_FORK, _VFORK, _CLONE, _EXEC, _EXIT, _SECCOMP))
-_THREADS_TOO = 0x40000000
+THREADS_TOO = 0x40000000
 _PR_SET_SECCOMP, _FILTER_MODE = 22, 2
 _SI_USER = 0
 # From siginfo_t: the code and the sender. From ptrace_syscall_info: the number and three ints.
 _SIGNAL = struct.Struct("=8xi4xi")
 _CALL = struct.Struct("=24xQi4xi4xi4x")
-_INFO_BYTES = 128
-
-_libc = ctypes.CDLL(None, use_errno=True)
+_INFO_BYTES = 256
 
 
 class Ending(NamedTuple):
@@ -46,19 +51,31 @@ def show_calls_to_tracer() -> None:
     program = ctypes.create_string_buffer(
         struct.pack("HP", len(rules) // 8, ctypes.addressof(code))
     )
-    _call("prctl", _PR_SET_SECCOMP, _FILTER_MODE, ctypes.addressof(program))
+    libc.call("prctl", _PR_SET_SECCOMP, _FILTER_MODE, ctypes.addressof(program))
+
+
+def fork_point() -> None:
+    """In a template, each copy returns from here, and the template never. Elsewhere, nothing."""
+    with suppress(OSError):
+        libc.call("prctl", FORK_POINT)
 
 
 class Tracer:
     def __init__(self, agent: int) -> None:
-        _call("ptrace", _SEIZE, agent, 0, _OPTIONS)
+        libc.call("ptrace", _SEIZE, agent, 0, _OPTIONS)
+        self.at_fork_point = False
         self._agent = agent
         self._names = call_names(os.uname().machine)
         # The signals that the agent may have sent to its own process, and to any of its processes.
         self._sent_to_agent: set[int] = set()
         self._sent_to_any: set[int] = set()
 
-    def endings(self) -> Iterator[Ending]:
+    @property
+    def may_signal(self) -> bool:
+        """Whether the agent has done anything that could end one of its processes."""
+        return bool(self._sent_to_any)
+
+    def endings(self, *, until_fork_point: bool = False) -> Iterator[Ending]:
         """The end of the agent's own process, and a kill from outside of any of its processes.
 
         The victim of a kill stays stopped, so what it was using can still be measured.
@@ -69,6 +86,9 @@ class Tracer:
                     with suppress(ProcessLookupError):  # it has been killed since it stopped
                         if number := self._outside_signal(thread, status):
                             yield Ending(-number, from_outside=True)
+                            return
+                        if until_fork_point and self._is_fork_point(thread, status):
+                            self.at_fork_point = True
                             return
                         if os.WIFSTOPPED(status):
                             self._resume(thread, status)
@@ -82,11 +102,10 @@ class Tracer:
         event, number = status >> 16, os.WSTOPSIG(status)
         if event == _EXIT:
             # Its files are still open, so nobody has seen it go and failed for that.
-            ending = int.from_bytes(_read(_EVENT_MESSAGE, thread)[:4], "little")
-            return self._outside_kill(ending, in_agent=self._is_agent(thread))
+            return self._outside_kill(event_message(thread), in_agent=self._is_agent(thread))
         if event or number not in STOP_REQUESTS:
             return None
-        nameless = _SIGNAL.unpack_from(_read(_SIGNAL_INFO, thread)) == (_SI_USER, 0)
+        nameless = _SIGNAL.unpack_from(ask(_SIGNAL_INFO, thread)) == (_SI_USER, 0)
         # The agent can make a signal look nameless, but only through a traced call.
         return number if nameless and number not in self._sent(self._is_agent(thread)) else None
 
@@ -99,16 +118,25 @@ class Tracer:
 
     def _resume(self, thread: int, status: int) -> None:
         event, number = status >> 16, os.WSTOPSIG(status)
-        if event == _SECCOMP:
+        if event == _SECCOMP and not self._is_fork_point(thread, status):
             self._note_call(thread)
         if event == _STOP and number != signal.SIGTRAP:
-            _call("ptrace", _LISTEN, thread, 0, 0)  # stopped by SIGSTOP, until SIGCONT
+            libc.call("ptrace", _LISTEN, thread, 0, 0)  # stopped by SIGSTOP, until SIGCONT
         else:
-            _call("ptrace", _CONTINUE, thread, 0, 0 if event else number)
+            libc.call("ptrace", _CONTINUE, thread, 0, 0 if event else number)
+
+    def _is_fork_point(self, thread: int, status: int) -> bool:
+        if thread != self._agent or status >> 16 != _SECCOMP:
+            return False
+        name, arguments = self._call_of(thread)
+        return name == "prctl" and arguments[0] == FORK_POINT
+
+    def _call_of(self, thread: int) -> tuple[str | None, list[int]]:
+        call, *arguments = _CALL.unpack_from(ask(_CALL_INFO, thread, _INFO_BYTES))
+        return self._names.get(call & 0xFFFFFFFF), arguments
 
     def _note_call(self, thread: int) -> None:
-        call, *arguments = _CALL.unpack_from(_read(_CALL_INFO, thread, _INFO_BYTES))
-        name = self._names.get(call & 0xFFFFFFFF)
+        name, arguments = self._call_of(thread)
         if name in SENDERS:
             numbers = {arguments[SENDERS[name]]}
             at_agent = self._may_reach_agent(thread, arguments[0])
@@ -141,19 +169,18 @@ def _events() -> list[tuple[int, int]]:
 
     Waiting for orphans too keeps their CPU time on the books.
     """
-    events = [os.waitpid(-1, _THREADS_TOO)]
+    events = [os.waitpid(-1, THREADS_TOO)]
     with suppress(ChildProcessError):
-        while (event := os.waitpid(-1, _THREADS_TOO | os.WNOHANG))[0]:
+        while (event := os.waitpid(-1, THREADS_TOO | os.WNOHANG))[0]:
             events.append(event)
     return events
 
 
-def _read(request: int, thread: int, size: int = 0) -> bytes:
+def ask(request: int, thread: int, size: int = 0) -> bytes:
     buffer = ctypes.create_string_buffer(_INFO_BYTES)
-    _call("ptrace", request, thread, size, ctypes.addressof(buffer))
+    libc.call("ptrace", request, thread, size, ctypes.addressof(buffer))
     return buffer.raw
 
 
-def _call(function: str, *arguments: int) -> None:
-    if getattr(_libc, function)(*map(ctypes.c_long, arguments)) < 0:
-        raise OSError(number := ctypes.get_errno(), os.strerror(number))
+def event_message(thread: int) -> int:
+    return int.from_bytes(ask(_EVENT_MESSAGE, thread)[:4], "little")

@@ -14,6 +14,7 @@ _TICKS = os.sysconf("SC_CLK_TCK")
 _FILE_BYTES = KIB
 _ALL_PAGES = (b"RssAnon:", b"RssShmem:", b"VmSwap:")
 _OWN_SHARE = (b"Pss_Anon:", b"Pss_Shmem:", b"SwapPss:")
+_TEMPLATES_SHARE = (b"Pss_Anon:", b"Private_Dirty:")
 
 
 @dataclass
@@ -33,7 +34,12 @@ class Meter:
         self._memory_limit = memory_limit
         self._start = _ticks(first).family
         self._most = 0
+        self._template: list[int] = []
+        self._template_seconds = 0.0
         self._own: dict[tuple[int, int], int] = {}
+
+    def continue_from(self, template: int, cpu_seconds: float) -> None:
+        self._template, self._template_seconds = [template], cpu_seconds
 
     def read(self) -> Usage:
         ticks, processes, memory = 0, {}, {}
@@ -51,11 +57,15 @@ class Meter:
             for pid, threads in processes.items():
                 with suppress(PermissionError):
                     memory[pid] = _memory(threads, "smaps_rollup", *_OWN_SHARE)
+            # The kernel puts a part of their pages down to their template.
+            held, alone = (_memory(self._template, "smaps_rollup", key) for key in _TEMPLATES_SHARE)
+            memory[self._first] = max(held - alone, 0)
         # The first count misses children that nobody waited for, and the second those too brief
         # to be seen. Neither counts anything twice.
         self._most = max(self._most, ticks - self._start, sum(self._own.values()))
         threads = [thread for own in processes.values() for thread in own]
-        return Usage(self._most / _TICKS, sum(memory.values()) + self._file_memory(), threads)
+        seconds = self._template_seconds + self._most / _TICKS
+        return Usage(seconds, sum(memory.values()) + self._file_memory(), threads)
 
     def _file_memory(self) -> int:
         try:

@@ -27,6 +27,11 @@ class Watchdog:
         self._progress = (0, 0.0)
         self._progressed_at = 0.0
 
+    def continue_from(self, template: "Watchdog", pid: int) -> None:
+        """Charge a copy with all that its template has used."""
+        self._meter.continue_from(pid, template.usage.cpu_seconds)
+        self._waited = self._progressed_at = template._waited
+
     def is_due(self, began: float, now: float) -> bool:
         """Count one wait for the sandbox, and say whether it is time to `check`."""
         # A wait that overran was this process being paused or starved, not the code being slow.

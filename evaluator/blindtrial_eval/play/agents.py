@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, Literal
 
 from blindtrial_envs.errors import AgentError, InputError, suggest
+from blindtrial_eval.play.generators import seeded_import
 
 Form = Literal["function", "lane", "batch", "train"]
 
@@ -104,7 +105,8 @@ def import_agent(reference: str) -> Any:
     if place.endswith(".py") and not Path(place).is_file():
         raise InputError(f"There is no file {place}.")
     try:
-        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+        with seeded_import():
+            module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
     except (Exception, SystemExit) as error:
         raise AgentError(f"Importing {place} failed: {error!r}") from error
     if not hasattr(module, name):

@@ -229,8 +229,9 @@ def test_nothing_outlives_its_worker(tmp_path, mark):
     real_sandbox()
     code = f"""
 from pathlib import Path
-from blindtrial_eval.hosted.sandbox import HostedSpec, find_sandbox
-agent = find_sandbox().start(Path.cwd(), HostedSpec(), ["sh", "-c", "setsid sleep {mark}"])
+from blindtrial_eval.hosted.sandbox import HostedSpec, Manifest, find_sandbox
+manifest = Manifest(command=["sh", "-c", "setsid sleep {mark}"])
+agent = find_sandbox().start(Path.cwd(), HostedSpec(), manifest)
 agent.begin()
 agent.read(1)
 """

@@ -82,8 +82,9 @@ def test_an_ordinary_user_has_a_sandbox_too():
         pytest.skip("not root, so every other test here shows it")
     code = """
 import tempfile, pathlib
-from blindtrial_eval.hosted.sandbox import HostedSpec, find_sandbox
-agent = find_sandbox().start(pathlib.Path(tempfile.mkdtemp()), HostedSpec(), ["hostname"])
+from blindtrial_eval.hosted.sandbox import HostedSpec, Manifest, find_sandbox
+folder = pathlib.Path(tempfile.mkdtemp())
+agent = find_sandbox().start(folder, HostedSpec(), Manifest(command=["hostname"]))
 agent.begin()
 print(agent.read_line(100).decode(), end="")
 agent.close()

@@ -1,6 +1,8 @@
 import io
 import math
 import socket
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -11,8 +13,20 @@ from blindtrial_eval.hosted.lane import play_lane
 from blindtrial_eval.protocol.action_log import read_frames
 from blindtrial_eval.protocol.frames import decode_request
 from tests import zoo
-from tests.support.hosting import real_sandbox, small_draw, unpacked, write_files
+from tests.support.hosting import (
+    FORKS,
+    count_forks,
+    never_fork,
+    real_sandbox,
+    small_draw,
+    unpacked,
+    write_files,
+)
 from tests.zoo import ZOO, submission
+
+NOTE_WRITERS = [name for name, animal in ZOO.items() if animal.says == "found []"]
+# What bubblewrap gives a fresh sandbox, a forked one gets by other code.
+ALSO_UNFORKED = ["starts_processes", "fills_scratch", "reads_environment", "connects"]
 
 
 @pytest.fixture
@@ -28,12 +42,18 @@ def test_the_table_lists_every_agent():
     assert files == set(ZOO)
 
 
-@pytest.mark.parametrize("name", ZOO)
-def test_each_agent_meets_its_fate(name, tmp_path, surroundings, caplog):
-    animal, log = ZOO[name], io.BytesIO()
+@pytest.mark.parametrize(
+    ("name", "may_fork"), [*((name, True) for name in ZOO), *((n, False) for n in ALSO_UNFORKED)]
+)
+def test_each_agent_meets_its_fate(name, may_fork, tmp_path, surroundings, caplog, monkeypatch):
+    animal, log, forks = ZOO[name], io.BytesIO(), count_forks(monkeypatch)
+    if not may_fork:
+        never_fork(monkeypatch)
     folder = unpacked(submission(name, tmp_path, **surroundings), tmp_path)
     draw = small_draw(**animal.hosted)
+    earlier = [play_lane(real_sandbox(), folder, draw, "car", 2)] if name in NOTE_WRITERS else []
     result = play_lane(real_sandbox(), folder, draw, "car", 3, log=log)
+    assert len(forks) == (1 + len(earlier) if may_fork and animal.forks and FORKS else 0)
 
     said = result.output + (result.error or "")
     assert result.outcome.failures == ({0: animal.failure} if animal.failure else {}), said
@@ -55,7 +75,17 @@ def test_the_prying_agents_succeed_without_a_sandbox(name, surroundings):
     assert import_module(f"tests.zoo.{name}").agent(None, **params) == 1
 
 
-def test_a_note_does_not_reach_the_next_lane(tmp_path):
-    folder = unpacked(submission("leaves_a_note", tmp_path), tmp_path)
-    for lane in (0, 1):
-        assert play_lane(real_sandbox(), folder, small_draw(), "car", lane).output == "found []\n"
+@pytest.mark.parametrize("name", NOTE_WRITERS)
+def test_a_note_reaches_the_next_of_two_plain_forks(name, tmp_path):
+    code = f"""
+import os, {name}
+for lane in range(2):
+    os.waitpid(os.fork() or os._exit({name}.agent(None)), 0)
+"""
+    played = subprocess.check_output(
+        [sys.executable, "-BSuc", code],
+        cwd=Path(zoo.__file__).parent,
+        env={"TMPDIR": str(tmp_path)},
+        text=True,
+    )
+    assert played.replace("zoo-", "") == "found []\nfound ['note']\n"

@@ -1,18 +1,14 @@
 """A kill from outside is the platform's fault. One that the agent brings on is its own."""
 
 import signal
-import uuid
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import psutil
 import pytest
 
 from blindtrial_envs.errors import BlindtrialError
 from blindtrial_eval.hosted.lane import rehearse_submission
 from tests.support.hosting import play_files, real_sandbox, small_draw, unpacked, write_files
-from tests.support.kills import WAITS, named, sandbox_processes
-from tests.support.server import wait_until
+from tests.support.kills import killing
 
 KILL, TERM = signal.SIGKILL, signal.SIGTERM
 # An agent checks where it is, so that it can only ever signal the sandbox's own processes.
@@ -57,17 +53,6 @@ def submission(code, after=""):
 def program(code, after=""):
     """As a command, which starts ten times as fast as an agent, since it imports no NumPy."""
     return submission(code, after) | {"agent.toml": 'command = ["python3", "-S", "a.py"]'}
-
-
-def killing(play, victim, number):
-    """Play until the agent has taken its name, and send the signal to one of its sandbox."""
-    real_sandbox()
-    name = uuid.uuid4().hex[:12]
-    with ThreadPoolExecutor(1) as pool:
-        playing = pool.submit(play, WAITS.format(name=name))
-        wait_until(lambda: named(psutil.Process(), name) or playing.done())
-        sandbox_processes(named(psutil.Process(), name))[victim].send_signal(number)
-        return playing.result()
 
 
 def lane(tmp_path, before="", form=program):
@@ -121,7 +106,7 @@ def test_an_agent_that_is_over_its_memory_when_it_is_killed_is_at_fault(tmp_path
     grows = "import mmap; held = mmap.mmap(-1, 150 << 20)\n"
     grows += "for at in range(0, len(held), 4096): held[at] = 1"
     play = partial(play_files, tmp_path, draw=small_draw(memory_mb=128))
-    result = killing(lambda waits: play(submission(grows, waits)), "agent", KILL)
+    result = killing(lambda waits: play(submission("", f"def agent(o): exec({grows + waits!r})")), "agent", KILL)
     assert result.failure == "memory_limit", result
     assert "more than 128 MiB" in result.error
 

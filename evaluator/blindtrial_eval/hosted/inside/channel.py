@@ -1,6 +1,7 @@
 """The bytes between a worker and the runner of a Python agent. All little-endian.
 
-    opening  a line of JSON: agent, params, task, seed
+    naming   a line of JSON: agent, params. It is all that a template is told
+    opening  a line of JSON: task, seed
     step     f64 reward, the buffers of the observation and of any info, u8 flags,
              then in a timed task i32 decider, f64 elapsed
     answer   u8 0, then the action's buffer, padded with zeros to 4 bytes

@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import random
 import sys
 import traceback
 from collections.abc import Callable
@@ -19,6 +18,8 @@ from blindtrial_envs.step import DONE, RESTING, Step
 from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.hosted.inside import channel
 from blindtrial_eval.isolation.errors import Failure
+from blindtrial_eval.isolation.tracer import fork_point
+from blindtrial_eval.play.generators import Generators
 from blindtrial_eval.play.keywords import Keywords, blank_timing
 from blindtrial_eval.play.players import LanePlayer, Player, make_player
 from blindtrial_eval.protocol.task import task_from_json
@@ -44,14 +45,15 @@ def run() -> None:
 
 
 def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
+    sys.argv[1:] = []
+    sys.path.append(str(Path.cwd()))
+    agent = find_agent(**json.loads(steps.readline()))
+    fork_point()
     opening = json.loads(steps.readline())
     task, seed = task_from_json(opening["task"]), opening["seed"]
     # A lane that is played again scores the same, even if its agent forgets its seed.
-    random.seed(seed)
-    np.random.seed(seed)
-    sys.argv[1:] = []
-    sys.path.append(str(Path.cwd()))
-    player = make_player(find_agent(opening["agent"], opening["params"]), task, [seed])
+    Generators(seed).__enter__()
+    player = make_player(agent, task, [seed])
     timing = player.keywords if isinstance(player, LanePlayer) else blank_timing(task)
     answer = (
         _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player, timing)
