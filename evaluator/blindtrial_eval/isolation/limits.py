@@ -6,11 +6,7 @@ KIB, MIB = 2**10, 2**20
 
 
 class Limits(NamedTuple):
-    """`wait_seconds` is how long the caller waits for it in all. Either time may be `math.inf`.
-
-    `processes` counts threads too. Output past `output_kb` is a failure, or with `drops_output`
-    pushes the oldest out. `subject` is what failures call the code.
-    """
+    """`wait_seconds` is how long the caller waits for it in all. `processes` counts threads too."""
 
     cpu_seconds: float
     wait_seconds: float
@@ -18,5 +14,3 @@ class Limits(NamedTuple):
     processes: int
     scratch_mb: int
     output_kb: int
-    drops_output: bool = False
-    subject: str = "agent"

@@ -7,7 +7,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -34,7 +34,7 @@ _PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424
 class SandboxProcess:
     """Runs `program`: the words of a command, or the name of a module that calls `supervise`.
 
-    It works in `folder`, read-only, and lives until it is closed or this process ends.
+    It works in `folder`, read-only, and lives until it is closed or this thread ends.
     The constructor raises `SandboxUnavailable`, and returns before any of the foreign code can
     run. From `begin` on, whatever goes wrong is `AgentFailed`, to be passed through `explain`.
     `opening` is the first that it reads. `pid` is the id of its main process, as we see it.
@@ -61,7 +61,6 @@ class SandboxProcess:
         self._unread = bytearray()
         self._ended: str | None = None
         self._killed: str | None = None
-        self._failed: AgentFailed | None = None
         self._closing = ExitStack()
         try:
             self.watchdog = Watchdog(self._start(sandbox, folder), limits)
@@ -74,8 +73,7 @@ class SandboxProcess:
         self._closing.callback(self.watchdog.close)
         self.output.clear()
         self._poll = select.poll()
-        self._watched = {self._answers, self._prints, self._control.fileno()}
-        for fd in self._watched:
+        for fd in (self._answers, self._prints, self._control.fileno()):
             self._poll.register(fd, select.POLLIN)
 
     def _start(self, sandbox: Sandbox, folder: Path | None) -> int:
@@ -202,14 +200,14 @@ class SandboxProcess:
             if self._cancelled():  # whatever is stopping the worker may have got here first
                 raise LaneCancelled("The lane was cancelled.")
             raise SandboxKilled(
-                f"{self._killed} from outside while the {self._limits.subject} was within its "
-                "limits: by an operator, or because the host ran out of memory."
+                f"{self._killed} from outside while the agent was within its limits: by an "
+                "operator, or because the host ran out of memory."
             )
         return explained
 
     def _read_more(self) -> None:
-        if self._failed or self._ended:
-            raise self._failed or AgentFailed("error", str(self._ended))
+        if self._ended:
+            raise AgentFailed("error", self._ended)
         self._take(self._wait(self._poll))
 
     def _take(self, ready: dict[int, int]) -> None:
@@ -221,19 +219,16 @@ class SandboxProcess:
             self._unread += data
             if not data:
                 self._poll.unregister(self._answers)
-                self._watched.remove(self._answers)
         elif self._control.fileno() in ready:
             self._read_endings()
 
     def _wait(self, poll: select.poll, seconds: float = WATCH_SECONDS) -> dict[int, int]:
         began = time.monotonic()
-        return self._watch(dict(poll.poll(seconds * 1000)), began)
-
-    def _watch(self, ready: dict[int, int], began: float) -> dict[int, int]:
+        ready = dict(poll.poll(seconds * 1000))
         # Before the answer, so that whether a limit is met does not depend on a race.
         if self._prints in ready and not self._read_output():
-            text = f"The {self._limits.subject} printed more than {self._limits.output_kb:,} KiB."
-            raise AgentFailed("output_limit", text)
+            limit = self._limits.output_kb
+            raise AgentFailed("output_limit", f"The agent printed more than {limit:,} KiB.")
         if self.watchdog.is_due(began, time.monotonic()):
             if self._cancelled():
                 raise LaneCancelled("The lane was cancelled.")
@@ -245,13 +240,10 @@ class SandboxProcess:
 
     def _read_output(self) -> bool:
         """Take what has been printed. Return whether all of it fitted."""
-        limit, drops = self._limits.output_kb * KIB, self._limits.drops_output
-        enough = len(self.output) + limit if drops else limit
+        limit = self._limits.output_kb * KIB
         with suppress(BlockingIOError):
-            while len(self.output) <= enough and (data := os.read(self._prints, _CHUNK)):
+            while len(self.output) <= limit and (data := os.read(self._prints, _CHUNK)):
                 self.output += data.replace(b"\0", b"?")  # PostgreSQL refuses NUL in text
-        if drops:
-            del self.output[:-limit]
         fitted = len(self.output) <= limit
         del self.output[limit:]
         return fitted
@@ -273,23 +265,7 @@ class SandboxProcess:
         if self._report == b"killed":
             self._ended = self._killed = f"A process in the sandbox was killed ({how})"
         else:
-            self._ended = f"The {self._limits.subject} ended ({how}) before its work was done."
-
-
-def wait_for_any(processes: Sequence[SandboxProcess]) -> list[SandboxProcess]:
-    """Watch them all until some have begun to answer, or have failed, which reading will raise."""
-    while not (done := [p for p in processes if p._unread or p._failed or p._ended]):
-        poll, began = select.poll(), time.monotonic()
-        for process in processes:
-            for fd in process._watched:
-                poll.register(fd, select.POLLIN)
-        ready = dict(poll.poll(WATCH_SECONDS * 1000))
-        for process in processes:
-            try:
-                process._take(process._watch(ready, began))
-            except AgentFailed as failed:
-                process._failed = failed
-    return done
+            self._ended = f"The agent ended ({how}) before its lane was over."
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:

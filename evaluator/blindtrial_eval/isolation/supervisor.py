@@ -27,7 +27,6 @@ AGENT_ID = 3
 _CREDENTIALS = struct.Struct("iII")
 _OWN_THREADS = 2
 _OPEN_FILES = 256
-_FOR_EVER = 2**31  # seconds
 
 
 def supervise(run: Callable[[], None] | None = None) -> NoReturn:
@@ -116,7 +115,7 @@ def _become_agent(
         confine()
         for limit, most in (
             # The watchdog outside stops the agent first, unless the caller is paused.
-            (resource.RLIMIT_CPU, math.ceil(min(orders["cpu_seconds"], _FOR_EVER)) + 1),
+            (resource.RLIMIT_CPU, math.ceil(orders["cpu_seconds"]) + 1),
             (resource.RLIMIT_DATA, orders["memory"]),
             (resource.RLIMIT_NPROC, orders["processes"] + _OWN_THREADS),
             (resource.RLIMIT_NOFILE, _OPEN_FILES),

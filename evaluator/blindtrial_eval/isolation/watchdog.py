@@ -1,6 +1,5 @@
-"""Holds a sandbox to the limits that the kernel keeps only for one process at a time."""
+"""Holds an agent to the limits that the kernel keeps only for one process at a time."""
 
-import math
 import time
 
 from blindtrial_eval.isolation.cpu_affinity import CoreSharing
@@ -9,7 +8,7 @@ from blindtrial_eval.isolation.limits import MIB, Limits
 from blindtrial_eval.isolation.usage import Meter, Usage
 
 WATCH_SECONDS = 0.1
-# Code that neither answers nor computes for this long is stuck, and need not use up its time.
+# An agent that neither answers nor computes for this long is stuck, and need not use up its time.
 STUCK_SECONDS = 60.0
 
 
@@ -22,8 +21,7 @@ class Watchdog:
         self._cores = CoreSharing()
         self._checked = time.monotonic()
         self._waited = 0.0
-        self._allowed = self._deadline = limits.wait_seconds
-        self._stuck_after = STUCK_SECONDS
+        self._longest_wait = limits.wait_seconds
         self._progress = (0, 0.0)
         self._progressed_at = 0.0
 
@@ -33,32 +31,30 @@ class Watchdog:
         self._waited = self._progressed_at = template._waited
 
     def is_due(self, began: float, now: float) -> bool:
-        """Count one wait for the sandbox, and say whether it is time to `check`."""
-        # A wait that overran was this process being paused or starved, not the code being slow.
+        """Count one wait for the agent, and say whether it is time to `check`."""
+        # A wait that overran was this process being paused or starved, not the agent being slow.
         self._waited += min(now - began, 2 * WATCH_SECONDS)
         return now - self._checked >= WATCH_SECONDS
 
     def allow_only(self, seconds: float) -> None:
-        """From now on, wait this long in all, whether or not the code computes meanwhile."""
-        self._allowed, self._deadline = seconds, self._waited + seconds
-        self._stuck_after = math.inf
+        self._longest_wait = self._waited + seconds
 
     def check(self) -> None:
         self._checked = time.monotonic()
         limits, usage = self._limits, self.measure()
         if usage.cpu_seconds > limits.cpu_seconds:
-            text = f"The {limits.subject} used more than {limits.cpu_seconds:g} s of CPU time."
+            text = f"The agent used more than {limits.cpu_seconds:g} s of CPU time."
             raise AgentFailed("cpu_limit", text)
         if usage.memory > limits.memory_mb * MIB:
-            text = f"The {limits.subject} used more than {limits.memory_mb:,} MiB of memory."
+            text = f"The agent used more than {limits.memory_mb:,} MiB of memory."
             raise AgentFailed("memory_limit", text)
         if (progress := (self.steps, usage.cpu_seconds)) != self._progress:
             self._progress, self._progressed_at = progress, self._waited
-        if self._waited - self._progressed_at > self._stuck_after:
-            text = f"The {limits.subject} neither answered nor computed for {STUCK_SECONDS:g} s."
+        if self._waited - self._progressed_at > STUCK_SECONDS:
+            text = f"The agent neither answered nor computed for {STUCK_SECONDS:g} s."
             raise AgentFailed("timeout", text)
-        if self._waited > self._deadline:
-            text = f"The {limits.subject} was waited for more than {self._allowed:g} s."
+        if self._waited > self._longest_wait:
+            text = f"The agent kept its lane waiting for more than {self._longest_wait:g} s."
             raise AgentFailed("timeout", text)
         self._cores.review(self.steps, usage)
 

@@ -12,7 +12,7 @@ import pytest
 from blindtrial_eval.hosted.sandbox import find_sandbox
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.mounts import _SYSTEM, Interpreter, find_mounts, mount_flags
-from tests.support.hosting import play_files, real_sandbox, write_files
+from tests.support.hosting import FORKS, play_files, real_sandbox, write_files
 
 
 def test_a_sandbox_can_be_sent_to_another_process():
@@ -83,10 +83,14 @@ def test_an_ordinary_user_has_a_sandbox_too():
     code = """
 import tempfile, pathlib
 from blindtrial_eval.hosted.sandbox import HostedSpec, Manifest, find_sandbox
-folder = pathlib.Path(tempfile.mkdtemp())
-agent = find_sandbox().start(folder, HostedSpec(), Manifest(command=["hostname"]))
+sandbox, folder = find_sandbox(), pathlib.Path(tempfile.mkdtemp())
+agent = sandbox.start(folder, HostedSpec(), Manifest(command=["hostname"]))
 agent.begin()
 print(agent.read_line(100).decode(), end="")
+agent.close()
+(folder / "a.py").write_text("print('imported')\\ndef agent(observation): ...")
+agent = sandbox.start(folder, HostedSpec(), Manifest(agent="a.py:agent"))
+print(agent.output.decode(), end="")  # only a fork has been imported before it begins
 agent.close()
 """
     # /tmp comes first, because the checkout may lie in it.
@@ -95,4 +99,5 @@ agent.close()
     user = [sandbox.setpriv, "--reuid", "54321", "--regid", "54321", "--clear-groups"]
     environment = {"PATH": os.environ["PATH"], "PYTHONPATH": ":".join(sandbox.python_path)}
     command = [sandbox.bwrap, *view, *user, sys.executable, "-c", code]
-    assert subprocess.check_output(command, env=environment, text=True) == "sandbox\n"
+    said = subprocess.check_output(command, env=environment, text=True)
+    assert said == "sandbox\n" + "imported\n" * FORKS

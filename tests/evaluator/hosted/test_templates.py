@@ -57,7 +57,7 @@ def play(folder, lane=0, draw=None):
 
 
 SURROUNDINGS = """
-import ctypes, json, os, socket, sys
+import ctypes, json, numpy, os, socket
 from pathlib import Path
 
 def surroundings():
@@ -71,7 +71,7 @@ def surroundings():
         "first to go": open("/proc/self/oom_score_adj").read(),
         "descriptors": sorted(os.listdir("/proc/self/fd")),
         "processes": [name for name in os.listdir("/proc") if name.isdigit()],
-        "writable": [p for p in ("/", "/agent", "/proc", "/usr", "/tmp", sys.prefix)
+        "writable": [p for p in ("/", "/agent", "/proc", "/usr", "/tmp", *numpy.__path__)
                      if not os.statvfs(p).f_flag & os.ST_RDONLY],
         "scratch": [os.statvfs("/tmp").f_blocks, os.stat("/tmp").st_mode, open("link").read()],
         "place": [os.getcwd(), socket.gethostname(), socket.if_nameindex()],

@@ -106,7 +106,9 @@ def test_an_agent_that_is_over_its_memory_when_it_is_killed_is_at_fault(tmp_path
     grows = "import mmap; held = mmap.mmap(-1, 150 << 20)\n"
     grows += "for at in range(0, len(held), 4096): held[at] = 1"
     play = partial(play_files, tmp_path, draw=small_draw(memory_mb=128))
-    result = killing(lambda waits: play(submission("", f"def agent(o): exec({grows + waits!r})")), "agent", KILL)
+    result = killing(
+        lambda waits: play(submission("", f"def agent(o): exec({grows + waits!r})")), "agent", KILL
+    )
     assert result.failure == "memory_limit", result
     assert "more than 128 MiB" in result.error
 

@@ -69,10 +69,13 @@ def check_template(pid: int) -> None:
 
 
 def check_copy(pid: int, first: int, inner_id: int, held: list[Descriptor]) -> None:
-    """It must be a powerless child of `first`, in its namespaces, with nothing of the template's."""
+    """It must be a powerless child of `first`, in its namespaces, and hold only its pipes."""
     status = _status(pid)
     confined = (
-        all(_link(pid, f"ns/{n}") == _link(first, f"ns/{n}") != _link(1, f"ns/{n}") for n in _NAMESPACES)
+        all(
+            _link(pid, f"ns/{n}") == _link(first, f"ns/{n}") != _link(1, f"ns/{n}")
+            for n in _NAMESPACES
+        )
         and not any(int(status[kind], 16) for kind in _CAPABILITIES)
         and (status["NoNewPrivs"], status["PPid"]) == ("1", str(first))
         and status["NSpid"].split() == status["NSsid"].split() == [str(pid), str(inner_id)]
