@@ -48,11 +48,11 @@ class Push:
 
 
 @contextmanager
-def loopback_server():
+def loopback_server(*flags):
     """A server process with its defaults, SQLite among them, in a folder that is thrown away."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["BLINDTRIAL_CHECKPOINTS"] = folder
-        with ServerProcess(Path(folder, "home")) as server:
+        with ServerProcess(Path(folder, "home"), *flags) as server:
             yield server
 
 

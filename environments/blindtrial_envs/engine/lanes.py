@@ -46,6 +46,7 @@ class Lanes:
     - `restore(lanes.snapshot(), played)` brings new lanes to where `lanes` are.
 
     playing          how many lanes have not finished
+    losses           how many have lost their environments; a snapshot makes each loss certain
     curves, probes   `(lanes, points)` of mean returns; NaN where none is known yet
     step_seconds     how long the next step should take; infinite if that cannot be known
     restore_seconds  about how long `restore` would spend on replaying
@@ -66,7 +67,7 @@ class Lanes:
         self.domain = domain
         self.rules = rules
         self.count = self.playing = len(keys)
-        self.step_seconds, self.restore_seconds = math.inf, 0.0
+        self.step_seconds, self.restore_seconds, self.losses = math.inf, 0.0, 0
         self.arrays = arrays = records.make_arrays(kernels, rules, keys, thetas)
         self.curves, self.probes = arrays.curves, arrays.probes
         self._lanes = arrays.lanes

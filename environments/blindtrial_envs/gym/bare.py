@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.gym.atari import quicken_resets
 from blindtrial_envs.gym.building import begin_episode, build
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import (
@@ -95,6 +96,8 @@ class BareEnvironments:
         env = self._envs[place] = build(self._recipe, theta, self._allowed, self._drawing)
         self._thetas[place] = theta
         self._description.check_fits(env)
+        if self._recipe.version > 1:
+            quicken_resets(env.unwrapped)
         if (layout := self.layouts.actions).reals:
             if self._recipe.version > 1:
                 layout = action_layout(plain_space(env.action_space))

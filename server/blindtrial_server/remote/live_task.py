@@ -31,6 +31,8 @@ _PROGRESS_SECONDS = 0.2
 # After a step that takes longer than this, the next is played in a thread.
 _ON_LOOP_SECONDS = 0.004
 _MOST_UNWRITTEN_BYTES = 32 * 2**20
+# Whoever asks for a save waits this long for a step of a `gym:` environment.
+_SLOW_STEP_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,19 @@ async def off_loop(executor: Executor, function: Callable[..., T], *arguments: A
 
 
 class LiveTask:
-    """Construct it in a thread: it may compile. Once `released`, the task must be loaded anew."""
+    """Construct it in a thread: it may compile. Once `released`, the task must be loaded anew.
 
-    def __init__(self, services: Services, lease: Lease, saved: Saved) -> None:
+    Slow steps are played by `engine`, which is shut down with the task unless it is the shared one.
+    """
+
+    def __init__(self, services: Services, engine: Executor, lease: Lease, saved: Saved) -> None:
         began = time.monotonic()
         self.lease = lease
         self.released = False
         self._services = services
+        self._engine = engine
         self._lock = asyncio.Lock()
+        self._saved_losses = 0
         self._finished = saved.finished
         self._answered = saved.digests
         self._seq = self._saved_seq = -1 if saved.seq is None else saved.seq
@@ -74,7 +81,8 @@ class LiveTask:
                 where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
                 self._log = LogWriter(*where, saved.log_parts, services.storage)
         if saved.reply is not None:
-            self._reply = decode_reply(saved.reply, lease.task.dynamics.observation_layout)
+            domain = lease.task.dynamics
+            self._reply = decode_reply(saved.reply, domain.observation_layout, domain.info_layout)
         self.used_at = time.monotonic()
 
     @property
@@ -85,11 +93,24 @@ class LiveTask:
     @property
     def size(self) -> int:
         """The bytes that its lanes take."""
-        return sum(array.nbytes for array in self._lanes.arrays) if self._lanes else 0
+        return self._lanes.size if self._lanes else 0
+
+    @property
+    def has_lanes(self) -> bool:
+        return self._lanes is not None
+
+    @property
+    def busy(self) -> bool:
+        return self._lock.locked()
 
     @property
     def unsaved(self) -> bool:
-        return self._seq > self._saved_seq
+        return self._seq > self._saved_seq or self._has_new_losses
+
+    @property
+    def _has_new_losses(self) -> bool:
+        """A crash may not recur in a replay, so it is saved before the team is shown it."""
+        return self._seq >= 0 and bool(self._lanes and self._lanes.losses > self._saved_losses)
 
     @property
     def _played_out(self) -> bool:
@@ -119,22 +140,37 @@ class LiveTask:
             else:
                 await self._commit(request.seq, digest)
                 await self._play(request, frame, digest)
-            if self._played_out:
+            if self._played_out or self._has_new_losses:
                 await self._save()
             return self._reply
 
     async def save(self, *, release: bool = False) -> None:
-        """Save a task that has gone quiet, learning curves included."""
-        async with self._lock:
-            if not self.released and (self.unsaved or release):
-                await self._save(quiet=True, release=release)
-            if release:
-                self.drop()
+        """Save a task that has gone quiet, learning curves included.
+
+        One that is in the middle of a slow step stays as it was last saved.
+        """
+        compiled = self.lease.task.dynamics.compiled
+        try:
+            async with asyncio.timeout(None if compiled else _SLOW_STEP_SECONDS):
+                await self._lock.acquire()
+        except TimeoutError:
+            pass
+        else:
+            try:
+                if not self.released and (self.unsaved or release):
+                    await self._save(quiet=True, release=release)
+            finally:
+                self._lock.release()
+        if release:
+            self.drop()
 
     def drop(self) -> None:
+        """This waits for no environment, and cuts short a step that is under way in a worker."""
         self.released = True
         if self._lanes:
             self._lanes.close()
+        if self._engine is not self._services.engines:
+            self._engine.shutdown(wait=False)
 
     def _save_is_due(self) -> bool:
         log_is_full = self._log is not None and self._log.unwritten_bytes > _MOST_UNWRITTEN_BYTES
@@ -162,9 +198,8 @@ class LiveTask:
         if lanes.step_seconds < _ON_LOOP_SECONDS:
             step = lanes.step(request.actions, request.forfeits)
         else:
-            step = await off_loop(
-                self._services.engines, lanes.step, request.actions, request.forfeits
-            )
+            step = await off_loop(self._engine, lanes.step, request.actions, request.forfeits)
+            self.used_at = time.monotonic()
         if self.used_at - self._measured_at > _PROGRESS_SECONDS or not lanes.playing:
             self._progress, self._measured_at = lanes.progress, self.used_at
         self._seq, self._digest = request.seq, digest
@@ -177,7 +212,7 @@ class LiveTask:
     async def _save(self, *, quiet: bool = False, release: bool = False) -> None:
         if self._lanes is None:
             return
-        services = self._services
+        services, losses = self._services, self._lanes.losses
         columns = await off_loop(services.storage, self._prepare_save, quiet, release)
         if self._played_out:
             await off_loop(services.storage, services.leases.finish, self.lease, columns)
@@ -186,6 +221,7 @@ class LiveTask:
         else:
             await services.writer.save(self.lease, columns)
         self._saved_seq, self._saved_at = self._seq, time.monotonic()
+        self._saved_losses = losses
 
     def _prepare_save(self, quiet: bool, release: bool) -> dict[str, Any]:
         """Write the action log, and return the columns to save."""

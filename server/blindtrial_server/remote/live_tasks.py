@@ -10,16 +10,22 @@ from weakref import WeakValueDictionary
 
 from blindtrial_envs.errors import BlindtrialError
 from blindtrial_eval.protocol.frames import Reply, Request
+from blindtrial_eval.workers.hosts import workers_needed
+from blindtrial_eval.workers.pool import pool
+from blindtrial_eval.workers.worker import WorkersUnavailable
 from blindtrial_server.errors import STORAGE_FAULTS, log, refusal
 from blindtrial_server.remote.leases import FencedError, Lease, TaskLeases
 from blindtrial_server.remote.live_task import SAVE_SECONDS, LiveTask, Services, off_loop
 from blindtrial_server.remote.numbering import canonical
+from blindtrial_server.remote.worker_budget import Holder, WorkerBudget
 from blindtrial_server.remote.writer import Writer
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
 
 # How often the platform may fail at a task before its run is given up and refunded.
 _MOST_FAULTS = 3
+# When workers are short, a task that has not been stepped for this long may have to leave.
+_IDLE_SECONDS = 5.0
 
 
 class Address(NamedTuple):
@@ -42,6 +48,8 @@ class LiveTasks:
         self.steps = self.faults = 0
         self._loading: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
         self._faults_at: Counter[Address] = Counter()
+        self._budget = WorkerBudget[Address](settings.max_environment_workers)
+        self._admitted: dict[Address, Holder] = {}
 
     async def step(
         self, token_hash: str | None, address: Address, read: Callable[[Lease], Request]
@@ -58,11 +66,14 @@ class LiveTasks:
                 return reply
             except FencedError:
                 self._forget(address, task)
-            except (BlindtrialError, *STORAGE_FAULTS):
-                raise
             except Exception as error:
+                passes = isinstance(error, (BlindtrialError, *STORAGE_FAULTS))
+                if passes and not isinstance(error, WorkersUnavailable):
+                    raise
+                was_released = task.released  # which cuts a step short
                 self._forget(address, task)
-                raise await self._fault(address, error) from error
+                if not was_released:
+                    raise await self._fault(address, error) from error
         raise refusal(503, "run_held_elsewhere", "The run is changing hands.", retry_after=1)
 
     async def load(self, token_hash: str | None, address: Address) -> LiveTask:
@@ -72,16 +83,41 @@ class LiveTasks:
             if task := self.find(token_hash, address):
                 return task
             services = self._services
-            taken = await off_loop(services.storage, services.leases.take, token_hash, *address)
+            lease, saved = await off_loop(services.storage, services.leases.take, token_hash, *address)
             if stale := self.loaded.get(address):
                 self._forget(address, stale)
             try:
-                task = await off_loop(services.engines, LiveTask, services, *taken)
-            except Exception as error:
-                raise await self._fault(address, error) from error
-            await self._make_room(task.size)
-            self.loaded[address] = task
+                engine = services.engines
+                if not saved.finished and not lease.task.dynamics.compiled:
+                    await self._admit(address, lease)
+                    # Waiting for an environment must never use up the threads of other runs.
+                    engine = ThreadPoolExecutor(1, "environments")
+                try:
+                    task = await off_loop(engine, LiveTask, services, engine, lease, saved)
+                except Exception as error:
+                    raise await self._fault(address, error) from error
+                await self._make_room(task.size)
+                self.loaded[address] = task
+            finally:
+                self._admitted.pop(address, None)
             return task
+
+    async def _admit(self, address: Address, lease: Lease) -> None:
+        """Make room for a task's workers, or have its client wait."""
+        holders, now = dict(self._admitted), time.monotonic()
+        hold_seconds = self._services.settings.hold_seconds
+        for other, task in self.loaded.items():
+            if task.has_lanes and not task.lease.task.dynamics.compiled:
+                patience = min(max(_IDLE_SECONDS, task.rebuild_seconds), hold_seconds)
+                idle = not task.busy and now - task.used_at > patience
+                workers = workers_needed(task.lease.lanes)
+                holders[other] = Holder(task.lease.team_id, workers, task.used_at, idle, False)
+        newcomer = Holder(lease.team_id, workers_needed(lease.lanes))
+        if (leaving := self._budget.must_leave(holders, newcomer)) is None:
+            message = "The server is playing as many environments as it may. Send the step again."
+            raise refusal(503, "busy", message, retry_after=1)
+        self._admitted[address] = newcomer
+        await asyncio.gather(*(self.save(other, release=True) for other in leaving))
 
     @property
     def loaded_bytes(self) -> int:
@@ -91,7 +127,7 @@ class LiveTasks:
         excess = self.loaded_bytes + size - self._services.settings.max_held_bytes
         if excess > 0:
             for address, task in sorted(self.loaded.items(), key=lambda item: item[1].used_at):
-                if excess > 0:
+                if excess > 0 and not task.busy:
                     excess -= task.size
                     await self.save(address, release=True)
 
@@ -121,7 +157,7 @@ class LiveTasks:
     async def tidy(self) -> None:
         """Save the tasks that have gone quiet, and free the memory of those long idle."""
         for address, task in list(self.loaded.items()):
-            idle = time.monotonic() - task.used_at
+            idle = 0.0 if task.busy else time.monotonic() - task.used_at
             idle_limit = max(self._services.settings.hold_seconds, task.rebuild_seconds)
             if idle > idle_limit:
                 task.used_at = time.monotonic()  # in case it cannot leave yet
@@ -134,6 +170,7 @@ class LiveTasks:
         self._services.writer.close()
         self._services.storage.shutdown()
         self._services.engines.shutdown()
+        pool.discard_idle()
 
     def find(self, token_hash: str | None, address: Address) -> LiveTask | None:
         task = self.loaded.get(address)

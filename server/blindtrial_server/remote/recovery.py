@@ -19,7 +19,7 @@ def rebuild(lease: Lease, saved: Saved, logs: Path) -> tuple[Lanes, Step]:
     """Return the lanes and their latest step. This may compile, so keep it off the event loop."""
     lanes = lease.draw.open(lease.task, range(lease.lanes))
     try:
-        if not saved.seq:
+        if not saved.seq and saved.snapshot is None:
             return lanes, lanes.start()
         lanes.restore(saved.snapshot, _played(lanes, lease, saved, logs))
     except Exception as error:
@@ -36,6 +36,7 @@ def _played(lanes: Lanes, lease: Lease, saved: Saved, logs: Path) -> Iterator[Pl
     for played in recorded_steps(frames, lanes.domain.action_layout, lanes.count):
         steps += 1
         yield played
-    sent = decode_reply(saved.reply or b"", lanes.domain.observation_layout).step
+    layouts = lanes.domain.observation_layout, lanes.domain.info_layout
+    sent = decode_reply(saved.reply or b"", *layouts).step
     if steps != saved.seq or lanes.latest().observations.tobytes() != sent.observations.tobytes():
         raise RecoveryError("the same seeds and actions led to other observations")
