@@ -10,6 +10,8 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
+MISHAP = "gym:tests.support.mishaps:Mishap"
+
 
 class Mishap(gymnasium.Env):
     """Action 1 climbs a rung, and pays its height. `event` happens on reaching the rung `at`.
@@ -71,6 +73,9 @@ class Mishap(gymnasium.Env):
             Path(self.note).unlink()
             self.crash()
 
+    def wander(self):
+        self.np_random = np.random.default_rng()
+
     def chatter(self):
         for stream in (sys.stdout, sys.stderr):
             print("chatter" * 50_000, file=stream)
@@ -78,7 +83,7 @@ class Mishap(gymnasium.Env):
         Path("MUJOCO_LOG.TXT").write_text("a warning")
 
     def babble(self):
-        sys._getframe(4).f_locals["replies"].raw.write(b"\xff" * 100)
+        sys.modules["__main__"].replies.raw.write(b"\xff" * 100)
 
     def pay_if_readable(self):
         return 1000 * os.access(self.note, os.R_OK)
@@ -86,6 +91,11 @@ class Mishap(gymnasium.Env):
     def pay_if_listening(self):
         with socket.socket() as probe:
             return 1000 * (probe.connect_ex(("127.0.0.1", int(self.note))) == 0)
+
+
+class Stillborn(Mishap):
+    def __init__(self):
+        self.crash()
 
 
 def noted(value):
