@@ -1,9 +1,12 @@
 """An environment with a bug that only a good agent reaches."""
 
-import os
+import sys
 
 import gymnasium
 import numpy as np
+
+# The module path is all that a test can change for the workers of a server in its own process.
+BREAKS = "/ladder-breaks"
 
 
 class Ladder(gymnasium.Env):
@@ -22,6 +25,6 @@ class Ladder(gymnasium.Env):
 
     def step(self, action):
         self.rung, self.steps = self.rung + int(action), self.steps + 1
-        if self.rung == 3 and self.rotten and "LADDER_BREAKS" in os.environ:
+        if self.rung == 3 and self.rotten and BREAKS in sys.path:
             raise IndexError("no such rung")
         return np.float32([self.rung]), float(action), False, self.steps == 4, {}

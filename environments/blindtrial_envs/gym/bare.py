@@ -26,7 +26,7 @@ from blindtrial_envs.gym.environments import (
 from blindtrial_envs.gym.finding import Allowed
 from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.spaces import action_layout, plain_space
+from blindtrial_envs.spaces import Layout, action_layout, plain_space
 
 log = logging.getLogger("blindtrial.environments")
 
@@ -96,12 +96,15 @@ class BareEnvironments:
         env = self._envs[place] = build(self._recipe, theta, self._allowed, self._drawing)
         self._thetas[place] = theta
         self._description.check_fits(env)
+        shared = own = self.layouts.actions
         if self._recipe.version > 1:
             quicken_resets(env.unwrapped)
-        if (layout := self.layouts.actions).reals:
-            if self._recipe.version > 1:
-                layout = action_layout(plain_space(env.action_space))
-            self._bounds[place] = layout.low, layout.high
+            own = action_layout(plain_space(env.action_space))
+        # The shared bounds cover every theta's. The engine clips the reals, around their noise.
+        if own.reals:
+            self._bounds[place] = own.low, own.high
+        if not own.is_real and own.to_json() != shared.to_json():
+            self._envs[place] = _Clipping(env, own)
 
     def _release(self, place: int) -> None:
         env: gymnasium.Env[Any, Any] | None = self._envs[place]
@@ -135,6 +138,15 @@ class BareEnvironments:
     def close(self) -> None:
         for place in range(len(self._envs)):
             self._release(place)
+
+
+class _Clipping(gymnasium.ActionWrapper[Any, Any, Any]):
+    def __init__(self, env: gymnasium.Env[Any, Any], layout: Layout) -> None:
+        super().__init__(env)
+        self._layout = layout
+
+    def action(self, action: Any) -> Any:
+        return self._layout.read(self._layout.check_action(action), 0)
 
 
 def _number(reward: Any) -> float:

@@ -85,6 +85,7 @@ class GymLanes(Lanes):
         self.playing = self._loop(self._unused, self._unseen, rewards, flags)
         if faults:
             self._lanes["failure"][list(faults)] = ENVIRONMENT_ERROR
+            self.losses += len(faults)
         if was_playing:
             self._show(observations, outcomes.infos)
         if not self.playing and not self._drawing:

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
-from blindtrial_envs.gym.description import Description
-from blindtrial_envs.gym.recipe import Recipe
 from numpy.typing import NDArray
 
+from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import Layouts, Orders, Outcomes
+from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_envs.parameters import Theta
 from blindtrial_eval.workers import wire
 from blindtrial_eval.workers.launch import Launch
@@ -31,7 +31,6 @@ class WorkerEnvironments:
         description: Description,
         count: int,
         workers: int,
-        fresh: bool = False,
     ) -> None:
         self._layouts, self._count = Layouts.of(recipe, description), count
         self._before: Outcomes | None = None
@@ -43,7 +42,7 @@ class WorkerEnvironments:
         with self._using():
             for start, stop in pairwise(count * n // workers for n in range(workers + 1)):
                 rows = range(start, stop)
-                self._shards.append(Shard(launch, limits, written, self._layouts, rows, fresh))
+                self._shards.append(Shard(launch, limits, written, self._layouts, rows))
 
     def play(self, orders: Orders) -> Outcomes:
         with self._using():

@@ -1,19 +1,18 @@
 """Where environments run: on a server, in a local command, and in `verify`."""
 
+import json
 import math
-import pickle
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from blindtrial_envs.gym.description import Description
-from blindtrial_envs.gym.recipe import Recipe
-
 from blindtrial_envs.errors import InputError
+from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import Environments
 from blindtrial_envs.gym.finding import Allowed
 from blindtrial_envs.gym.host import IN_PROCESS
+from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_envs.parameters import Theta
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.runtimes import Runtime, build_runtime
@@ -22,7 +21,7 @@ from blindtrial_eval.spec.runtime_files import user_cache
 from blindtrial_eval.workers import sandboxes
 from blindtrial_eval.workers.batch import WorkerEnvironments, describe_in_worker
 from blindtrial_eval.workers.launch import Launch
-from blindtrial_eval.workers.pace import gains_from_workers
+from blindtrial_eval.workers.pace import gains_from_workers, is_known_to_workers
 from blindtrial_eval.workers.pool import available_cores, pool
 from blindtrial_eval.workers.worker import WorkerLimits
 
@@ -77,10 +76,10 @@ class GuardedHost:
         spare = min(cores, 2 * cores - pool.busy, count // _FEWEST_IN_A_WORKER, _MOST_FOR_SPEED)
         workers = 1 if apart else max(workers_needed(count), spare)
         launch = self._launch(recipe, drawing)
-        return WorkerEnvironments(launch, self.limits, recipe, description, count, workers, apart)
+        return WorkerEnvironments(launch, self.limits, recipe, description, count, workers)
 
     def _launch(self, recipe: Recipe, drawing: bool) -> Launch:
-        launch = Launch(pickle.dumps(recipe), self.allowed_for(recipe), drawing, quiet=True)
+        launch = Launch(json.dumps(recipe.to_json()), self.allowed_for(recipe), drawing, quiet=True)
         try:
             sandboxes.check_sandbox()
             sandboxed = True
@@ -133,15 +132,21 @@ class LocalHost:
     ) -> Environments:
         launch = self._launch(recipe, drawing)
         workers = 1 if apart else min(self.cores or available_cores(), count, _MOST_FOR_SPEED)
-        if recipe.runtime is not None or apart:
-            return WorkerEnvironments(launch, None, recipe, description, count, workers, apart)
-        if workers > 1 and not drawing:
-            if gains_from_workers(launch, recipe, description, count, steps):
-                return WorkerEnvironments(launch, None, recipe, description, count, workers)
+        if recipe.runtime is not None:
+            uses_workers = True
+        elif apart:
+            uses_workers = is_known_to_workers(launch, recipe)
+        else:
+            may_gain = workers > 1 and not drawing
+            uses_workers = may_gain and gains_from_workers(
+                launch, recipe, description, count, steps
+            )
+        if uses_workers:
+            return WorkerEnvironments(launch, None, recipe, description, count, workers)
         return IN_PROCESS.open(recipe, description, count, drawing=drawing)
 
     def _launch(self, recipe: Recipe, drawing: bool) -> Launch:
-        launch = Launch(pickle.dumps(recipe), None, drawing, quiet=False)
+        launch = Launch(json.dumps(recipe.to_json()), None, drawing, quiet=False)
         if runtime := _runtime(recipe, user_cache()):
             return replace(launch, runtime=runtime)
         path = tuple(str(Path(entry).absolute()) for entry in sys.path)

@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import json
 import mmap
 import os
 import pickle
@@ -15,11 +16,12 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 import numpy as np
-from blindtrial_envs.gym.description import Description, describe
 
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.bare import BareEnvironments
+from blindtrial_envs.gym.description import Description, describe
 from blindtrial_envs.gym.environments import RESET, WAIT, Orders
+from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_eval.workers import wire
 
 _PR_SET_PDEATHSIG = 1
@@ -29,8 +31,8 @@ _MOST_PROCESSES = 256
 class _Service:
     """A method for each request."""
 
-    def __init__(self, recipe: Any, setup: dict[str, Any], board: mmap.mmap) -> None:
-        self._recipe, self._board = recipe, board
+    def __init__(self, setup: dict[str, Any], board: mmap.mmap) -> None:
+        self._recipe, self._board = Recipe.from_json(json.loads(setup["recipe"])), board
         self._allowed, self._drawing = setup["allowed"], setup["drawing"]
         self._batch: BareEnvironments | None = None
 
@@ -87,7 +89,7 @@ def serve(setup: dict[str, Any], requests: IO[bytes], replies: IO[bytes]) -> NoR
         faulthandler.enable(os.dup(2), all_threads=False)  # all that the owner still hears
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    service, mark = _Service(pickle.loads(setup["recipe"]), setup, board), wire.mark_of(board)
+    service, mark = _Service(setup, board), wire.mark_of(board)
     reply = b""
     with suppress(EOFError, BrokenPipeError):
         while True:

@@ -48,11 +48,11 @@ _SETTINGS = {
 class Launch:
     """Equal launches give workers that can stand in for each other.
 
-    `recipe` is pickled. `path` goes first on the module path. Without a `folder` to work in, the
+    `recipe` is JSON. `path` goes first on the module path. Without a `folder` to work in, the
     worker gets one of its own. What a `quiet` worker's environments print is dropped.
     """
 
-    recipe: bytes
+    recipe: str
     allowed: Allowed
     drawing: bool
     quiet: bool

@@ -1,4 +1,7 @@
-"""Whether an installed environment is played sooner in workers than in this process."""
+"""Whether local play can move an environment to workers, and whether it gains by that.
+
+An id may have been registered or changed by the caller's script, which no worker runs.
+"""
 
 import sys
 import time
@@ -6,13 +9,13 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-from blindtrial_envs.gym.description import Description
-from blindtrial_envs.gym.recipe import Recipe
 
 from blindtrial_envs.errors import BlindtrialError
 from blindtrial_envs.gym.bare import BareEnvironments
+from blindtrial_envs.gym.description import Description, describe
 from blindtrial_envs.gym.environments import RESET, STEP, Environments, Layouts, Orders
-from blindtrial_eval.workers.batch import WorkerEnvironments
+from blindtrial_envs.gym.recipe import Recipe
+from blindtrial_eval.workers.batch import WorkerEnvironments, describe_in_worker
 from blindtrial_eval.workers.launch import Launch
 
 # Starting workers takes about half of the first, and a round trip about a third of the second.
@@ -20,6 +23,14 @@ _LEAST_SECONDS, _LEAST_ROUND_SECONDS = 2.0, 0.0005
 # Below this many steps in all, even finding out is not worth it.
 _FEWEST_STEPS = 1000
 _STEPS_TRIED = 4
+
+
+def is_known_to_workers(launch: Launch, recipe: Recipe) -> bool:
+    try:
+        [there] = describe_in_worker(launch, None, recipe, [{}])
+        return there.to_json() == describe(recipe, {}).to_json()
+    except BlindtrialError:
+        return False
 
 
 def gains_from_workers(
@@ -33,7 +44,6 @@ def gains_from_workers(
         installed = bool(seen) and all(map(_is_installed, here.classes(0)))
     if not installed or count * seconds < max(_LEAST_ROUND_SECONDS, _LEAST_SECONDS / steps):
         return False
-    # An id may have been registered or changed by the caller's script, which no worker runs.
     try:
         with closing(WorkerEnvironments(launch, None, recipe, description, 1, 1)) as there:
             return _try(there, here.layouts)[0] == seen

@@ -42,7 +42,6 @@ class Shard:
         description: Any,
         layouts: Layouts,
         rows: range,
-        fresh: bool,
     ) -> None:
         self._opening = request("open", description, len(rows))
         self.rows = slice(rows.start, rows.stop)
@@ -55,7 +54,7 @@ class Shard:
         self._latest = 0  # where the latest request starts
         self._has_failed = self._interrupted = False
         self._worker: Worker | None = None
-        self._take_worker(fresh=fresh)
+        self._take_worker(fresh=False)
 
     def _take_worker(self, *, fresh: bool) -> None:
         if self._worker:

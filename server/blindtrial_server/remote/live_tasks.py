@@ -83,7 +83,9 @@ class LiveTasks:
             if task := self.find(token_hash, address):
                 return task
             services = self._services
-            lease, saved = await off_loop(services.storage, services.leases.take, token_hash, *address)
+            lease, saved = await off_loop(
+                services.storage, services.leases.take, token_hash, *address
+            )
             if stale := self.loaded.get(address):
                 self._forget(address, stale)
             try:

@@ -171,7 +171,7 @@ class Leases:
             folder=(settings.jobs / job.id).resolve(),
             spec_json=run.team.competition.spec_json,
             secret=run.team.competition.secret,
-            allowed_modules=settings.allowed_modules,
+            host=settings.environment_host,
             stage=run.stage,
             seed=run.seed,
             own_lanes=run.own_lanes,

@@ -12,6 +12,7 @@ from typing import Any
 
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.workers.hosts import GuardedHost
 from blindtrial_server.contest.job_plan import Kind
 
 
@@ -26,7 +27,7 @@ class Order:
     folder: Path
     spec_json: str = field(repr=False)
     secret: bytes = field(repr=False)
-    allowed_modules: tuple[str, ...]
+    host: GuardedHost
     stage: Stage
     seed: int
     own_lanes: int

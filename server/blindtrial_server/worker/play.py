@@ -5,10 +5,10 @@ import secrets
 import traceback
 from collections.abc import Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from blindtrial_envs.gym.host import InProcessHost
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.baselines.lookup import find_agent
@@ -20,6 +20,7 @@ from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import load_competition
+from blindtrial_eval.workers.hosts import GuardedHost
 from blindtrial_server.contest.allowed_baselines import forbidden_baseline
 from blindtrial_server.store.disk import flush
 from blindtrial_server.worker.hidden_modules import recorded_modules
@@ -39,7 +40,9 @@ def carry_out(order: Order) -> PartResult:
     try:
         if not order.ticket.exists():
             raise FileNotFoundError(f"this machine must share the server's home: {order.folder}")
-        spec = _parse(order.spec_json, order.allowed_modules)
+        # The pool has a process for each core, so each needs only one more at a time.
+        private = tuple(sorted(recorded_modules(order.home)))
+        spec = _load(order.spec_json, replace(order.host, private=private, cores=1))
         draw = Draw(spec, order.secret, order.stage, order.seed, order.own_lanes)
         kinds = {"rehearsal": _rehearse, "lane": _lane, "merge": _merge, "baseline": _baseline}
         return kinds[order.kind](order, draw)
@@ -64,7 +67,7 @@ def _sandbox(
 
 def _sandbox_of(order: Order) -> AgentSandbox:
     """Modules are looked up here, since a cluster's machine may keep them anywhere."""
-    modules = {*order.allowed_modules, *recorded_modules(order.home)}
+    modules = {*order.host.allowed, *recorded_modules(order.home)}
     return sandbox_for(order.agent_python, order.hidden, tuple(sorted(modules)))
 
 
@@ -77,8 +80,8 @@ def sandbox_problem(python: Path | None, hidden: tuple[Path, ...]) -> str | None
 
 
 @lru_cache(maxsize=8)
-def _parse(spec_json: str, allowed_modules: tuple[str, ...]) -> Competition:
-    return load_competition(json.loads(spec_json), InProcessHost(allowed_modules))
+def _load(spec_json: str, host: GuardedHost) -> Competition:
+    return load_competition(json.loads(spec_json), host)
 
 
 def _baseline(order: Order, draw: Draw) -> PartResult:
@@ -87,7 +90,7 @@ def _baseline(order: Order, draw: Draw) -> PartResult:
             raise LaneCancelled("The baseline was cancelled.")
 
     assert order.baseline
-    if forbidden := forbidden_baseline(order.baseline["agent"], order.allowed_modules):
+    if forbidden := forbidden_baseline(order.baseline["agent"], order.host.allowed):
         raise PermissionError(forbidden)
     agent = find_agent(order.baseline["agent"], order.baseline["params"])
     seed = order.baseline["seed"]

@@ -11,8 +11,12 @@ import pytest
 
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import ActionError
+from blindtrial_envs.gym.host import IN_PROCESS
 from blindtrial_envs.step import DONE, FIRST, NEW_TRIAL, RESTING
-from tests.support.lanes import open_lanes
+from blindtrial_eval.spec.draws import Draw, local_secret
+from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_eval.workers import hosts
+from tests.support.lanes import open_lanes, structure
 
 TASK = {"episodes": 2, "max_episode_steps": 4, "trials_per_lane": 2, "probes": {"episodes": 1}}
 NOISE = {"action_noise": 0.3, "sensor_noise": 0.01}
@@ -34,8 +38,9 @@ def check(function):
     return function
 
 
-def opener(domain):
-    return partial(open_lanes, domain, theta=THETAS[domain], **TASK)
+def opener(domain, host=IN_PROCESS):
+    made = parse_competition(structure(domain, theta=THETAS[domain], **TASK), host)
+    return partial(Draw(made, local_secret(0), "local").open, made.tasks[0])
 
 
 def script(lanes, steps=40):
@@ -208,6 +213,13 @@ def closing_twice_is_harmless_and_keeps_the_scores(make):
 @pytest.mark.parametrize("clause", CHECKS, ids=lambda clause: clause.__name__)
 def test_the_contract(domain, clause):
     clause(opener(domain))
+
+
+@pytest.mark.parametrize("clause", CHECKS, ids=lambda clause: clause.__name__)
+def test_the_contract_in_workers(clause, monkeypatch, tmp_path):
+    monkeypatch.setattr(hosts, "_MOST_IN_A_WORKER", 2)
+    host = hosts.server_host(tmp_path, ["tests.support"], hosts.WorkerLimits(), ())
+    clause(opener("gym:tests.support.gym_zoo:Exact", host))
 
 
 def test_every_implementation_is_checked():

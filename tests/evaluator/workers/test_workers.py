@@ -239,7 +239,10 @@ def is_in_process(lanes):
 
 def test_local_workers_play_as_this_process_does(eager):
     task = {"steps": 30, "theta": {"action_noise": 0.3, "sensor_noise": 0.1}}
-    lanes, here = opened(eager, 3, "gym:Pendulum-v1", **task), open_lanes("gym:Pendulum-v1", 3, **task)
+    lanes, here = (
+        opened(eager, 3, "gym:Pendulum-v1", **task),
+        open_lanes("gym:Pendulum-v1", 3, **task),
+    )
     assert not is_in_process(lanes) and is_in_process(here)
     assert_same_play(play(lanes, lambda seen: seen[:, :1]), play(here, lambda seen: seen[:, :1]))
 

@@ -10,6 +10,7 @@ from blindtrial_server.remote.worker_budget import Holder, WorkerBudget
 from tests.support.jobs import ended, small, submit
 from tests.support.mishaps import MISHAP, noted
 from tests.support.server import ServerProcess, ok, refused, serving, wait_until
+from tests.support.shared import ROOT
 
 ALLOWED = {"allowed_modules": ["tests.support"]}
 # No tryout climbs this far without once staying.
@@ -30,7 +31,7 @@ def climb(run, steps):
 def test_a_crash_that_was_shown_outlasts_a_restart_and_the_mending(tmp_path):
     (shown := tmp_path / "shown").mkdir()
     (note := shown / "note").touch()
-    flags, env = ("--allow-module", "tests.support"), {"PYTHONPATH": str(shown)}
+    flags, env = ("--allow-module", "tests.support"), {"PYTHONPATH": f"{shown}:{ROOT}"}
     with ServerProcess(tmp_path / "home", *flags, "--workers", "0", env=env) as server:
         run = server.team(server.create(competition("crash_while_noted", note))).open("test")
         before = climb(run, HIGH)

@@ -1,5 +1,6 @@
 """A failure that may not be the agent's is published only after an organizer's ruling."""
 
+import sys
 from contextlib import closing
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from blindtrial_envs.errors import RefusedError
 from tests.support.bundles import manifest_of, revealed_bundle, verified
 from tests.support.jobs import ByHand, small, submit
+from tests.support.ladder import BREAKS
 from tests.support.organizing import (
     audit,
     brief_competition,
@@ -37,7 +39,7 @@ def ladder(host, monkeypatch, rotten, stage="test"):
     task = {"domain": "gym:tests.support.ladder:Ladder", "max_episode_steps": 4}
     stages = {"test": {"lanes": LANES}, "validation": {"lanes": LANES}}
     slug = host.create(brief_competition({**task, "theta": {"rotten": rotten}}, **stages))
-    monkeypatch.setenv("LADDER_BREAKS", "1")
+    monkeypatch.syspath_prepend(BREAKS)
     host.team(slug, "idler").open(stage).play(lambda seen: 0)
     climber = host.team(slug, "climber")
     run = climber.open(stage)
@@ -74,7 +76,7 @@ def test_played_again_after_the_mending_the_best_team_is_first(host, monkeypatch
     climber, run = ladder(host, monkeypatch, True)
     slug = climber.slug
     host.close_competition(slug)
-    monkeypatch.delenv("LADDER_BREAKS")
+    sys.path.remove(BREAKS)
     cli("faults", slug, run.id, "--rule", "Again", "--reason", "mended", env=host.env())
     assert faults(host, slug) == [] and host.board(slug, "test")["sealed"]
     climber.open("test").play(lambda seen: 1)
@@ -108,7 +110,7 @@ def test_void_lanes_count_for_nobody_anywhere(host, monkeypatch, tmp_path):
     assert "failed" not in text_of(page)
     bundle = revealed_bundle(host, slug, tmp_path)
     verified(bundle, *TRUST)
-    monkeypatch.delenv("LADDER_BREAKS")
+    sys.path.remove(BREAKS)
     verified(bundle, *TRUST)
 
 
@@ -125,7 +127,7 @@ def test_counted_lanes_are_the_agents_failures(host, monkeypatch, tmp_path):
     assert rows == [("idler", 0), ("climber", LANES)]
     bundle = revealed_bundle(host, slug, tmp_path)
     verified(bundle, *TRUST)
-    monkeypatch.delenv("LADDER_BREAKS")
+    sys.path.remove(BREAKS)
     assert "did not recur" in cli("verify", bundle, *TRUST, status=3).stdout
 
 
