@@ -35,8 +35,19 @@ for name, folder in setup["packages"].items():
 from blindtrial_eval.workers.inside import serve
 serve(setup, requests, replies)
 """
-# A sandbox's first process ignores signals from inside, so an environment could not crash in it.
-_FIRST_PROCESS = ("/bin/sh", "-c", '"$@"; exit $?', "sh")
+# The sandbox's first process, whose end ends all. It ends with the worker, or once nobody can
+# send requests: bubblewrap's own signal at our death does not get past the change from root.
+_FIRST_PROCESS = """
+import _thread, os, select, sys
+worker = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
+hang_up = select.poll()
+hang_up.register(0, 0)
+_thread.start_new_thread(lambda: (hang_up.poll(), os._exit(0)), ())
+while (ended := os.wait())[0] != worker:
+    pass
+status = os.waitstatus_to_exitcode(ended[1])
+os._exit(status if status >= 0 else 128 - status)
+"""
 _SETTINGS = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     "PYTHONHASHSEED": "0",
@@ -89,10 +100,12 @@ class Launch:
             environment.pop("PYTHONPATH", None)
         if self.sandbox:
             environment, passed = {}, [board, _filter_file(theirs)]
-            bwrap, *flags = self.sandbox.command(self.runtime and self.runtime.files, SCRATCH)
-            # Once for the outer bubblewrap that root has, and once for the inner.
-            flags = ["--die-with-parent", *flags, "--die-with-parent", "--seccomp", str(passed[1])]
-            command = [bwrap, *flags, *_FIRST_PROCESS, self.sandbox.python, *command[1:]]
+            command = [
+                *self.sandbox.command(self.runtime.files if self.runtime else None, SCRATCH),
+                *("--die-with-parent", "--seccomp", str(passed[1])),
+                *(self.sandbox.python, "-I", "-S", "-c", _FIRST_PROCESS),
+                *(self.sandbox.python, *command[1:]),
+            ]
         process = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

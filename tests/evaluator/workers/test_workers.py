@@ -1,5 +1,6 @@
 """Environments in worker processes: whatever one does, only its own lane is touched."""
 
+import itertools
 import json
 import os
 import signal
@@ -30,7 +31,7 @@ from tests.support.mishaps import MISHAP, noted
 from tests.support.server import wait_until
 from tests.support.shared import ROOT, missing
 
-TASK = {"episodes": 2, "max_episode_steps": 4, "trials_per_lane": 2}
+TASK = {"episodes": 2, "max_episode_steps": 4}
 
 
 def guarded(tmp_path, **limits):
@@ -76,7 +77,7 @@ def assert_only_these_fail(lanes, failing):
         own, right = getattr(played, name), getattr(expected, name)
         np.testing.assert_array_equal(own[:, sound], right[: len(own), sound])
     assert (played.flags[8, failing] == TRUNCATED | DONE).all()
-    assert lanes.trial_scores[sound].tolist() == [[10, 10]] * len(sound)
+    assert lanes.trial_scores[sound].tolist() == [[10]] * len(sound)
 
 
 def test_crashes_fail_their_own_lanes_and_the_log_says_where(sandbox, tmp_path, caplog):
@@ -106,10 +107,18 @@ def test_without_a_sandbox_there_are_still_workers_but_no_runtimes(no_sandbox, t
 
 
 def test_a_crash_that_does_not_repeat_is_no_fault(no_sandbox, tmp_path):
-    (tmp_path / "note").touch()
-    lanes = mishaps(guarded(tmp_path), "none", "crash_once", note=noted(tmp_path / "note"))
-    assert_only_these_fail(lanes, [])
-    assert not (tmp_path / "note").exists()
+    theta = {"event": "crash_once", "note": noted(note := tmp_path / "note"), "action_noise": 0.1}
+    task = {**TASK, "trials_per_lane": 2, "theta": theta}
+    expected = play(open_lanes(MISHAP, 5, **task), late)
+
+    def late_and_noting(observations):
+        if next(steps) == 16:  # in the second trial's second episode
+            note.touch()
+        return late(observations)
+
+    steps = itertools.count()
+    assert_same_play(play(opened(guarded(tmp_path), 5, **task), late_and_noting), expected)
+    assert next(steps) > 16 and not note.exists()
 
 
 def test_a_snapshot_makes_a_fault_recur_without_meeting_it_again(no_sandbox, tmp_path):
@@ -125,9 +134,10 @@ def test_a_snapshot_makes_a_fault_recur_without_meeting_it_again(no_sandbox, tmp
 
 
 def test_a_lane_that_replays_differently_is_a_fault(no_sandbox, tmp_path, caplog):
-    lanes = mishaps(guarded(tmp_path), "wander", "crash", "none", at=1)
+    lanes = mishaps(guarded(tmp_path), "wander", "crash", "none", at=2)
     lanes.start()
-    act(lanes, [1, 0, 0]), act(lanes, [0, 1, 0])
+    for actions in ([1, 1, 0], [1, 0, 0], [0, 1, 0]):
+        act(lanes, actions)
     lanes.close()
     assert set(lanes.failures) == {0, 1} and "other observations" in caplog.text
 
@@ -164,8 +174,8 @@ def test_a_worker_that_gets_no_core_is_not_blamed(no_sandbox, tmp_path, monkeypa
         watched.append(worker)
         return 0.0, 0, True
 
-    with closing(mishaps(guarded(tmp_path, step_seconds=0.1), "hang", at=1)) as lanes:
-        lanes.start()
+    with closing(mishaps(guarded(tmp_path, step_seconds=0.1), "hang", at=2)) as lanes:
+        lanes.start(), act(lanes, 1)
         pool.discard_idle()
         monkeypatch.setattr("blindtrial_eval.workers.worker.Worker._measure", starved)
         closer = threading.Thread(
@@ -194,17 +204,22 @@ def test_a_worker_draws_even_the_last_step(sandbox, tmp_path):
 OWNER = """
 import sys
 from pathlib import Path
-from tests.evaluator.workers import test_workers as tests
-if sys.argv[2] == "bare":
-    tests.sandboxes.check_sandbox = tests.refuse
-lanes = tests.mishaps(tests.guarded(Path(sys.argv[1]), step_seconds=600), "spin", at=1)
-lanes.start()
-print(flush=True)
-tests.act(lanes, 1)
+import numpy as np
+from blindtrial_envs.gym.environments import RESET, STEP, Orders
+from blindtrial_envs.gym.recipe import Recipe
+from blindtrial_eval.workers.hosts import WorkerLimits, local_host, server_host
+
+host = server_host(Path(sys.argv[1]), ["tests.support"], WorkerLimits(600), ())
+host = host if sys.argv[2] == "sandboxed" else local_host()
+recipe, theta = Recipe("gym:tests.support.mishaps:Mishap"), {"event": "spin", "at": 1}
+batch = host.open(recipe, *host.describe(recipe, [{}]), 1, apart=True)
+for kind in (RESET, STEP):
+    batch.play(Orders(np.uint8([kind]), np.int32([1]), np.ones((1, 3), "i8"), {0: theta}))
+    print(flush=True)
 """
 
 
-@pytest.mark.parametrize("kind", ["sandboxed", "bare"])
+@pytest.mark.parametrize("kind", ["sandboxed", "local"])
 def test_a_hung_worker_dies_with_its_owner(sandbox, tmp_path, kind):
     command = [sys.executable, "-c", OWNER, tmp_path, kind]
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
@@ -214,7 +229,11 @@ def test_a_hung_worker_dies_with_its_owner(sandbox, tmp_path, kind):
         spent = family[-1].cpu_times().user
         wait_until(lambda: family[-1].cpu_times().user > spent + 0.05)
         owner.send_signal(signal.SIGKILL)
-    wait_until(lambda: not any(map(is_alive, family)))
+    try:
+        wait_until(lambda: not any(map(is_alive, family)))
+    finally:
+        for process in filter(is_alive, family):
+            process.kill()
 
 
 def is_alive(process):
