@@ -35,7 +35,7 @@ class Host(Protocol):
         apart: bool = False,
         steps: int = 0,
     ) -> Environments:
-        """`apart` asks for one process of its own. `steps` is about how many each place will take."""
+        """`apart` asks for one process of its own. Each place will take about so many `steps`."""
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,7 @@ def test_an_environment_sees_neither_the_home_nor_the_network(sandbox, tmp_path,
 
 
 def test_a_worker_that_gets_no_core_is_not_blamed(no_sandbox, tmp_path, monkeypatch):
-    """The worker is said to be ready to run, and to get no time, until it has been watched often."""
+    """The worker is said to be ready to run, and to get no time, for several looks."""
     watched = []
 
     def starved(worker):

@@ -37,8 +37,9 @@ def host(tmp_path_factory):
 def ladder(host, monkeypatch, rotten, stage="test"):
     """The climber would score 4 in each lane and the idler 0. Return the climber and its run."""
     task = {"domain": "gym:tests.support.ladder:Ladder", "max_episode_steps": 4}
+    theta = {"theta": {"rotten": rotten}, "unchecked": ["rotten"]}
     stages = {"test": {"lanes": LANES}, "validation": {"lanes": LANES}}
-    slug = host.create(brief_competition({**task, "theta": {"rotten": rotten}}, **stages))
+    slug = host.create(brief_competition(task | theta, **stages))
     monkeypatch.syspath_prepend(BREAKS)
     host.team(slug, "idler").open(stage).play(lambda seen: 0)
     climber = host.team(slug, "climber")
