@@ -4,6 +4,7 @@
 
 Both routes play the same function on one lane of mountain car and record its actions. The remote
 one talks to `blindtrial-server serve` over a WebSocket on loopback. Run it on an idle machine.
+A saved PPO model's lane is timed too: forked from its template, and started cold.
 """
 
 import argparse
@@ -15,7 +16,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
+import gymnasium
 import httpx
 
 import blindtrial
@@ -35,6 +38,16 @@ def push(observation):
 """
 
 
+SB3_AGENT = """
+from stable_baselines3 import PPO
+
+model = PPO.load("model.zip")
+
+def act(observation):
+    return model.predict(observation, deterministic=True)[0]
+"""
+
+
 def competition(steps: int) -> dict:
     return {
         "slug": f"steps-{steps}",
@@ -50,18 +63,41 @@ def timed(work, *arguments) -> float:
     return time.perf_counter() - began
 
 
-def compare(folder: Path, url: str, steps: int, repeats: int) -> None:
+def submitted(source: Path, folder: Path):
+    """A function that plays so many steps of a hosted lane."""
     sandbox = find_sandbox()
-    source = folder / "agent.py"
-    source.write_text(AGENT)
-    (folder / "agent.zip").write_bytes(pack(source))
-    unpack(folder / "agent.zip", folder / "agent", HostedSpec())
+    folder.with_suffix(".zip").write_bytes(pack(source))
+    unpack(folder.with_suffix(".zip"), folder, HostedSpec())
 
     def hosted(steps: int) -> None:
         draw = Draw(read_competition(competition(steps)), local_secret(0), "validation")
-        if error := play_lane(sandbox, folder / "agent", draw, "car", 0, log=io.BytesIO()).error:
+        if error := play_lane(sandbox, folder, draw, "car", 0, log=io.BytesIO()).error:
             sys.exit(error)
 
+    return hosted
+
+
+def start_sb3(folder: Path, repeats: int) -> None:
+    from stable_baselines3 import PPO
+
+    (source := folder / "source").mkdir()
+    (source / "agent.py").write_text(SB3_AGENT)
+    PPO("MlpPolicy", gymnasium.make("MountainCar-v0")).save(source / "model.zip")
+    hosted = submitted(source, folder / "ppo")
+    first = timed(hosted, 1)
+    forked = statistics.median(timed(hosted, 1) for _ in range(5 * repeats))
+    with patch("blindtrial_eval.hosted.templates.fork_lane", return_value=None):
+        cold = statistics.median(timed(hosted, 1) for _ in range(repeats))
+    print(
+        f"starting a hosted lane of an SB3 agent: {forked:.3f} s, {forked / cold:.3f} of a cold "
+        f"start's {cold:.2f} s; the first lane, with its template: {first:.2f} s"
+    )
+
+
+def compare(folder: Path, url: str, steps: int, repeats: int) -> None:
+    source = folder / "agent.py"
+    source.write_text(AGENT)
+    hosted = submitted(source, folder / "agent")
     tokens = {}
     admin = {"Authorization": f"Bearer {(folder / 'home' / 'admin-token').read_text().strip()}"}
     with httpx.Client(base_url=f"{url}/api/v1/competitions", headers=admin, timeout=120) as http:
@@ -109,6 +145,7 @@ def main() -> None:
             if not (url := re.search(r"http://127\.0\.0\.1:\d+", server.stdout.readline())):
                 sys.exit("The server did not start; `blindtrial-server serve` will say why.")
             compare(Path(folder), url[0], options.steps, options.repeats)
+            start_sb3(Path(folder), options.repeats)
         finally:
             server.terminate()
 
