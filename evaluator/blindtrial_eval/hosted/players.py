@@ -86,7 +86,8 @@ class PythonPlayer(SandboxPlayer):
 
     def _encode(self, step: Step, flags: int) -> bytes:
         info = b"" if step.info is None else step.info.tobytes()
-        data = b"".join((step.rewards, step.observations.tobytes(), info, step.flags))
+        seen: bytes = step.observations.tobytes() + info
+        data = step.rewards.tobytes() + seen + step.flags.tobytes()
         if step.decider is None or step.elapsed is None:
             return data
         return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())
