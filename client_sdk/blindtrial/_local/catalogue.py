@@ -37,8 +37,9 @@ def describe_domain(domain: "Domain") -> dict[str, Any]:
 
 
 def describe_spaces(domain: "Domain") -> str:
+    info = f" and the info {domain.info_layout.describe()}" if domain.info_layout else ""
     return (
-        f"Observes {domain.observation_layout.describe()}; "
+        f"Observes {domain.observation_layout.describe()}{info}; "
         f"an action is {domain.action_layout.describe()}."
     )
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from blindtrial_envs.errors import SpecError
+from blindtrial_envs.gym.domain import DEFAULT_TIME_LIMITS
 from blindtrial_eval.protocol.duration import describe_duration, most_steps
 from blindtrial_eval.protocol.task import task_to_json
 from blindtrial_eval.reports.summaries import small_stage_warning
@@ -69,6 +70,12 @@ def _warnings(competition: Competition) -> list[str]:
         except SpecError as error:  # only the server knows its own limit
             warnings.append(f"A server with the default settings will refuse this. {error}.")
     for task in competition.tasks:
+        if task.has_default_limit and task.max_episode_steps != DEFAULT_TIME_LIMITS[2]:
+            warnings.append(
+                f"{task.domain} states no time limit, and a server's log has room for episodes of "
+                f"{task.max_episode_steps:,} steps in {task.name}, so longer ones would be cut "
+                "short. Give max_episode_steps to choose for yourself."
+            )
         if task.domain == "mountain-car" and task.steps and task.score == "total":
             warnings.append(
                 f"Every agent will score −{task.steps:,} on {task.name}, since each step pays −1. "

@@ -1,13 +1,11 @@
 """Builds one bare environment from a recipe and a theta, and begins its episodes."""
 
 import copy
-import json
 import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import gymnasium
@@ -18,7 +16,7 @@ from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym import libraries, paths, physics
 from blindtrial_envs.gym.finding import Allowed, find_spec, find_wrapper, forbidden_value
 from blindtrial_envs.gym.flat import Flat
-from blindtrial_envs.gym.keywords import as_declared, creator_of, keywords_of
+from blindtrial_envs.gym.keywords import Keywords, as_declared, creator_of, keywords_of
 from blindtrial_envs.gym.recipe import Recipe, own_part
 from blindtrial_envs.gym.settings import may_be_set, nested_default
 from blindtrial_envs.parameters import Theta
@@ -26,6 +24,9 @@ from blindtrial_envs.parameters import Theta
 Env = gymnasium.Env[Any, Any]
 
 _FIXED_SEED = 0
+_MOST_TWINS = 4
+
+_twins: dict[tuple[int, str], tuple[Any, Any]] = {}
 
 
 def build(recipe: Recipe, theta: Theta, allowed: Allowed = None, drawing: bool = False) -> Env:
@@ -46,9 +47,10 @@ def build(recipe: Recipe, theta: Theta, allowed: Allowed = None, drawing: bool =
     if recipe.version == 1:
         return _build_flat(spec, spec.kwargs | given | passed, later)
 
-    kwargs = copy.deepcopy(spec.kwargs | as_declared(given, keywords))
-    twin = _twin(creator, spec, given) if any("." in name for name in chosen) else None
-    _pass_keywords(kwargs, as_declared(passed, keywords), keywords, twin)
+    libraries.remember_constants()
+    fixed = spec.kwargs | as_declared(given, keywords)
+    twin = _twin(creator, spec, fixed) if any("." in name for name in chosen) else None
+    kwargs = _with_keywords(fixed, as_declared(passed, keywords), keywords_of(creator, fixed), twin)
 
     def create(**kwargs: Any) -> Env:
         env: Env = creator(**kwargs)
@@ -87,34 +89,27 @@ def _build_flat(spec: EnvSpec, kwargs: dict[str, Any], attributes: Theta) -> Env
     return Flat(env)
 
 
-def _twin(creator: Callable[..., Any], spec: EnvSpec, given: dict[str, Any]) -> Any:
+def _twin(creator: Callable[..., Any], spec: EnvSpec, kwargs: dict[str, Any]) -> Any:
     """Another instance, closed, that no theta has touched. It shows the nested defaults."""
-
-    def make() -> Any:
-        kwargs = spec.kwargs | as_declared(copy.deepcopy(given), keywords_of(creator, spec.kwargs))
-        with _make(spec, kwargs) as env:
-            return env.unwrapped
-
-    kept = _twins(creator, spec.id, json.dumps(given, sort_keys=True))
-    if not kept:
-        kept.append(make())
-    return kept[0]
+    key = id(creator), repr(kwargs)
+    if key not in _twins:
+        with _make(spec, copy.deepcopy(kwargs)) as env:
+            _twins[key] = creator, env.unwrapped  # keeping the creator keeps its id its own
+        if len(_twins) > _MOST_TWINS:
+            del _twins[next(iter(_twins))]
+    return _twins[key][1]
 
 
-@lru_cache(maxsize=4)
-def _twins(*identity: Any) -> list[Any]:
-    return []
-
-
-def _pass_keywords(kwargs: dict[str, Any], passed: Theta, keywords: Any, twin: Any) -> None:
+def _with_keywords(
+    kwargs: dict[str, Any], passed: Theta, keywords: Keywords, twin: Any
+) -> dict[str, Any]:
     """A nested keyword is passed whole, since a part of one would often replace all of it."""
-    kwargs |= {name: value for name, value in passed.items() if "." not in name}
     nested = [name.split(".") for name in passed if "." in name]
-    for first in {steps[0] for steps in nested}:
-        usual = kwargs[first] if first in kwargs else keywords[first].default
-        kwargs[first] = copy.deepcopy(nested_default(twin, first, usual))
+    wholes = {first: nested_default(twin, first, keywords[first]) for first, *_ in nested}
+    kwargs = copy.deepcopy(kwargs | wholes) | {n: x for n, x in passed.items() if "." not in n}
     for first, *rest in nested:
         kwargs[first] = paths.replaced(kwargs[first], rest, passed[".".join([first, *rest])])
+    return kwargs
 
 
 def _change(env: Any, chosen: Theta, twin: Any) -> None:

@@ -11,7 +11,7 @@ from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.gym.edges import MAX_THETAS, distinct, draw, edges, ends_of
 from blindtrial_envs.parameters import Theta
-from blindtrial_envs.spaces import action_layout, enclosing_space, observation_layout
+from blindtrial_envs.spaces import Space, action_layout, enclosing_space, observation_layout
 from blindtrial_envs.thetas.generalized import Generalized
 
 # Of a table whose first rows all leave the spaces and the time limit alone, no more are built.
@@ -43,7 +43,7 @@ def cover(domain: GymDomain, generalized: Generalized, *, hide: bool) -> tuple[D
         usual,
         observation_space=enclosing_space([x.observation_space for x in every], hide=hide),
         action_space=enclosing_space([x.action_space for x in every], hide=hide),
-        info_space=_widest_info(every),
+        info_space=_widest_info(usual, found),
         time_limit=max(filter(None, time_limits)) if is_known else None,
         settings={
             name: replace(x, effect="sure" if name in sure else "unknown") if name in varied else x
@@ -90,7 +90,8 @@ def _corners(generalized: Generalized, movers: set[str], known: Sequence[Theta])
     return distinct([*known, *corners])[len(known) :][:MAX_THETAS]
 
 
-def _widest_info(found: Sequence[Description]) -> Any:
+def _widest_info(usual: Description, found: Sequence[Description]) -> Space | None:
     """A key that holds a whole number at one theta may hold a real one at another."""
-    spaces = [own.info_space for own in found if own.info_space is not None]
-    return max(spaces, key=lambda space: observation_layout(space).reals, default=None)
+    spaces = [own.info_space for own in (usual, *found) if own.info_space is not None]
+    layouts = map(observation_layout, spaces)
+    return max(layouts, key=lambda x: (len(x.leaves), x.reals)).space if spaces else None

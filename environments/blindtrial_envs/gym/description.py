@@ -5,10 +5,12 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from time import monotonic
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.gym import libraries, paths
@@ -39,7 +41,7 @@ from blindtrial_envs.spaces import (
 # The most that a competition file can state. Some register `sys.maxsize` to mean never.
 LONGEST_LIMIT = 10**9
 # How long to play in search of a key of `info` that is not always there.
-_INFO_STEPS = 1000
+_INFO_STEPS, _INFO_SECONDS = 1000, 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +125,7 @@ def describe(recipe: Recipe, theta: Theta, allowed: Allowed = None) -> Descripti
             described = _describe(recipe, spec, env, theta)
         if own_part(theta):
             return described
-        return replace(described, strays=dict(_strays(recipe, allowed)))
+        return replace(described, strays=dict(_strays(recipe, spec, allowed)))
     except (Exception, SystemExit) as error:
         cause = str(error) if isinstance(error, InputError) else f"{error!r:.400}"
         if isinstance(error, TypeError) and "required" in cause:
@@ -131,7 +133,7 @@ def describe(recipe: Recipe, theta: Theta, allowed: Allowed = None) -> Descripti
         raise recipe.cannot_play(theta, cause) from error
 
 
-def _describe(recipe: Recipe, spec: Any, env: Env, theta: Theta) -> Description:
+def _describe(recipe: Recipe, spec: EnvSpec, env: Env, theta: Theta) -> Description:
     keywords = keywords_of(creator_of(spec), spec.kwargs | recipe.kwargs)
     flat, inner = recipe.version == 1, env.unwrapped
     settings = (flat_settings if flat else find_settings)(inner, keywords)
@@ -151,7 +153,7 @@ def _describe(recipe: Recipe, spec: Any, env: Env, theta: Theta) -> Description:
     return Description(
         observation_space=spaces["observation_space"],
         action_space=spaces["action_space"],
-        info_space=None if flat else info_space(_infos(env, theta, recipe.info), recipe.info),
+        info_space=None if flat else _shown_info(env, theta, recipe.info),
         time_limit=limit,
         frames_per_second=rate if draws else None,
         settings=settings,
@@ -175,15 +177,17 @@ def _frame_rate(rate: Any) -> float | None:
     return float(rate) if fits else None
 
 
-def _infos(env: Env, theta: Theta, keys: list[str]) -> list[dict[str, Any]]:
-    """Those of a reset and a step, and of more steps until every key has been seen."""
+def _shown_info(env: Env, theta: Theta, keys: list[str]) -> Space | None:
+    """From a reset and a step. With no theta it plays on, until each key's type is plain."""
     layout, generator = action_layout(plain_space(env.action_space)), np.random.default_rng(0)
-    infos, missing, ended = [], set(keys), True
+    infos: list[dict[str, Any]] = []
+    doubted, ended, deadline = set() if own_part(theta) else set(keys), True, math.inf
     for step in range(_INFO_STEPS):
-        if step > 1 and not missing:
+        if step > 1 and (not doubted or monotonic() > deadline):
             break
         if ended:
             (observation, info), ended = begin_episode(env, theta, [step, 1, 2]), False
+            deadline = min(deadline, monotonic() + _INFO_SECONDS)
         else:
             mask = find_mask(observation, info)
             batched = mask[None] if isinstance(mask, np.ndarray) else None
@@ -191,19 +195,23 @@ def _infos(env: Env, theta: Theta, keys: list[str]) -> list[dict[str, Any]]:
             observation, _, terminated, truncated, info = env.step(action)
             ended = terminated or truncated
         infos.append({k: copy.deepcopy(x) if k in keys else x for k, x in info.items()})
-        missing -= info.keys()
-    return infos
+        # A sum that starts at 0 is often a real number later.
+        doubted -= {key for key, x in info.items() if ended or type(x) not in (int, type(None))}
+    if own_part(theta):
+        keys = [key for key in keys if any(info.get(key) is not None for info in infos)]
+    return info_space(infos, keys)
 
 
-def _strays(recipe: Recipe, allowed: Allowed) -> Iterator[tuple[str, str]]:
+def _strays(recipe: Recipe, spec: EnvSpec, allowed: Allowed) -> Iterator[tuple[str, str]]:
     """A config takes any key in silence, so compare each with the one that is used by default."""
+    declared = keywords_of(creator_of(spec), spec.kwargs)
     for name, given in recipe.kwargs.items():
         if not isinstance(given, Mapping):
             continue
         without = replace(recipe, kwargs={n: x for n, x in recipe.kwargs.items() if n != name})
         try:
             with closing(build(without, {}, allowed)) as env:
-                usual = nested_default(env.unwrapped, name, None)
+                usual = nested_default(env.unwrapped, name, declared.get(name))
         except Exception:  # it has no default, then
             continue
         opened = {}

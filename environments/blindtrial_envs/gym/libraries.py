@@ -6,6 +6,7 @@ imported.
 
 import math
 import re
+import sys
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -20,8 +21,40 @@ _IDLE = {
     "gymnasium.FrozenLakeEnv": "nrow|ncol|reward_range|initial_state_distrib|.*_size",
     "gymnasium.CliffWalkingEnv": "nS|nA|shape|start_state_index|initial_state_distrib|.*_size",
     "gymnasium.TaxiEnv": "max_row|max_col|fickle_step|taxi_orientation|cell_size",
-    "gymnasium.MujocoEnv": "fullpath|width|height|max_geom|observation_structure.*",
+    "gymnasium.MujocoEnv": "(full|model_)path|width|height|max_geom|visual_.*|observation_s.*",
+    "gymnasium.CarRacing": "verbose|new_lap|reward|prev_reward",
+    "minigrid.MiniGridEnv": r"mission|mission_space|reward_range|grid\..*",
     "highway_env.AbstractEnv": "(?!config|PERCEPTION_DISTANCE).*",
+}
+_DRIVERS_CONSTANTS = ("DISTANCE_WANTED", "COMFORT_ACC_MAX", "COMFORT_ACC_MIN")
+_drivers_constants: dict[str, Any] = {}
+
+
+def _about_zero(name: str, reach: int = 1) -> list[tuple[int, str]]:
+    return [(-reach, name), (reach, name)]
+
+
+_CAR = [[(1, "min_position"), (1, "max_position")], _about_zero("max_speed")]
+# For each number of a space that follows attributes, its two ends as multiples of them.
+_BOUNDS: dict[tuple[str, str], list[list[tuple[int, str]]]] = {
+    ("gymnasium.CartPoleEnv", "observation_space"): [
+        _about_zero("x_threshold", 2),
+        [],
+        _about_zero("theta_threshold_radians", 2),
+        [],
+    ],
+    ("gymnasium.AcrobotEnv", "observation_space"): [
+        *[[], [], [], []],
+        _about_zero("MAX_VEL_1"),
+        _about_zero("MAX_VEL_2"),
+    ],
+    ("gymnasium.PendulumEnv", "observation_space"): [[], [], _about_zero("max_speed")],
+    ("gymnasium.PendulumEnv", "action_space"): [_about_zero("max_torque")],
+    ("gymnasium.MountainCarEnv", "observation_space"): _CAR,
+    ("gymnasium.Continuous_MountainCarEnv", "observation_space"): _CAR,
+    ("gymnasium.Continuous_MountainCarEnv", "action_space"): [
+        [(1, "min_action"), (1, "max_action")]
+    ],
 }
 
 
@@ -70,44 +103,37 @@ def has_rare_effect(env: Any, name: str) -> bool:
 
 def follow_attributes(env: Any, changed: Collection[str]) -> None:
     """Work out again what the constructor worked out from attributes that a theta has changed."""
-    kinds = _kinds(env)
-
-    def derive(name: str, sources: str, value: Callable[[], Any]) -> None:
-        if name not in changed and any(source in changed for source in sources.split()):
-            setattr(env, name, value())
-
-    def bound(name: str, place: int, low: str, high: str, reach: float = 1.0) -> None:
-        """The same attribute at both ends bounds a range about 0."""
-        space = getattr(env, name)
-        if (low in changed or high in changed) and isinstance(space, Box):
+    kinds, changed = _kinds(env), set(changed)
+    if "gymnasium.CartPoleEnv" in kinds:
+        if changed & {"masspole", "masscart"} and "total_mass" not in changed:
+            env.total_mass = env.masspole + env.masscart
+        if changed & {"masspole", "length"} and "polemass_length" not in changed:
+            env.polemass_length = env.masspole * env.length
+    for (kind, name), ranges in _BOUNDS.items():
+        space = getattr(env, name, None)
+        # A subclass may have given it another space.
+        if kind in kinds and isinstance(space, Box) and space.shape == (len(ranges),):
             lows, highs = space.low.copy(), space.high.copy()
-            highs[place] = reach * getattr(env, high)
-            lows[place] = -highs[place] if low == high else getattr(env, low)
+            for place, ends in enumerate(ranges):
+                if changed & {attribute for _, attribute in ends}:
+                    lows[place], highs[place] = (x * getattr(env, own) for x, own in ends)
             setattr(env, name, Box(lows, highs, dtype=space.dtype.type))
 
-    if "gymnasium.CartPoleEnv" in kinds:
-        derive("total_mass", "masspole masscart", lambda: env.masspole + env.masscart)
-        derive("polemass_length", "masspole length", lambda: env.masspole * env.length)
-        bound("observation_space", 0, "x_threshold", "x_threshold", 2)
-        bound("observation_space", 2, "theta_threshold_radians", "theta_threshold_radians", 2)
-    if "gymnasium.AcrobotEnv" in kinds:
-        bound("observation_space", 4, "MAX_VEL_1", "MAX_VEL_1")
-        bound("observation_space", 5, "MAX_VEL_2", "MAX_VEL_2")
-    if "gymnasium.PendulumEnv" in kinds:
-        bound("observation_space", 2, "max_speed", "max_speed")
-        bound("action_space", 0, "max_torque", "max_torque")
-    if {"gymnasium.MountainCarEnv", "gymnasium.Continuous_MountainCarEnv"} & {*kinds}:
-        bound("observation_space", 0, "min_position", "max_position")
-        bound("observation_space", 1, "max_speed", "max_speed")
-    if "gymnasium.Continuous_MountainCarEnv" in kinds:
-        bound("action_space", 0, "min_action", "max_action")
+
+def remember_constants() -> None:
+    """Call this before an environment is built: highway-env's intersection edits these for good."""
+    if not _drivers_constants and (module := sys.modules.get("highway_env.vehicle.behavior")):
+        _drivers_constants.update({x: getattr(module.IDMVehicle, x) for x in _DRIVERS_CONSTANTS})
 
 
 def forget_episode(env: Any) -> None:
-    """These keep their Box2D world, whose history would otherwise reach the next episode."""
+    """Undo what earlier episodes have left behind that a reset does not."""
     if type(env).__module__.endswith(("box2d.bipedal_walker", "box2d.car_racing")):
         env._destroy()
         env.world = type(env.world)(gravity=tuple(env.world.gravity))
+    elif _drivers_constants and type(env).__module__.startswith("highway_env."):
+        for name, value in _drivers_constants.items():
+            setattr(sys.modules["highway_env.vehicle.behavior"].IDMVehicle, name, value)
 
 
 def own_time_limit(env: Any) -> int | None:

@@ -4,7 +4,7 @@ import copy
 import dataclasses
 import enum
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -48,6 +48,13 @@ def attributes(holder: Any) -> dict[str, Any]:
     # A slot is a descriptor too, but reading it runs nothing.
     slots = (name for name, x in found.items() if inspect.ismemberdescriptor(x))
     return found | {name: getattr(holder, name, None) for name in slots}
+
+
+def fields(holder: Any) -> Collection[str]:
+    """The names of an object's own data, as against its methods and its class's constants."""
+    if dataclasses.is_dataclass(holder):
+        return [field.name for field in dataclasses.fields(holder) if field.init]
+    return vars(holder).keys()
 
 
 def _is_plain_object(value: Any) -> bool:

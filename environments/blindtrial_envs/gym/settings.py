@@ -29,6 +29,8 @@ _NOT_SETTINGS = re.compile(
 )
 # Environments seldom check these, and play on with nonsense.
 _POSITIVE = re.compile(r"mass|length|^[ml]$", re.IGNORECASE)
+# An environment may take its config by one of these names, and keep it by another.
+_CONFIGS = ("config", "cfg", "conf", "env_config", "params", "parameters", "settings", "options")
 _DOCS = {"keyword": "A constructor keyword.", "attribute": "An attribute, set after construction."}
 
 
@@ -158,7 +160,7 @@ def find_settings(env: Any, keywords: Keywords) -> dict[str, Setting]:
 
 def _every_setting(env: Any, keywords: Keywords) -> Iterator[Setting]:
     for name, declared in keywords.items():
-        if (holder := nested_default(env, name, declared.default)) is None:
+        if (holder := nested_default(env, name, declared)) is None:
             yield _setting(name, declared.default, "keyword", declared.annotation)
         for path, default in paths.leaves(name, holder):
             yield _setting(path, default, "keyword")
@@ -176,13 +178,18 @@ def _every_setting(env: Any, keywords: Keywords) -> Iterator[Setting]:
             yield _setting(path, default, "attribute")
 
 
-def nested_default(env: Any, name: str, given: Any) -> Any:
+def nested_default(env: Any, name: str, declared: inspect.Parameter | None) -> Any:
     """The whole dict or object that a keyword stands for, or None if it is a plain value.
 
-    An environment that fills in what was left out keeps the result under the keyword's name.
+    An environment that fills in what was left out keeps the result as an attribute.
     """
-    kept = [inspect.getattr_static(env, own, None) for own in (name, f"_{name}")]
-    if given is None or isinstance(given, Mapping):
-        kept = [own for own in kept if given is None or isinstance(own, Mapping)]
-        return next((own for own in (*kept, given) if paths.members(own)), None)
-    return given if paths.members(given) else None
+    given, annotation = (declared.default, str(declared.annotation)) if declared else (None, "")
+    if given is not None and not isinstance(given, Mapping):
+        return given if paths.members(given) else None
+    names = (name, *_CONFIGS) if name in _CONFIGS else (name,)
+    kept = [inspect.getattr_static(env, f"{x}{own}", None) for own in names for x in ("", "_")]
+    whole = next((own for own in (*kept, given) if paths.members(own)), None)
+    takes_dict = given is not None or re.search("dict|mapping", annotation, re.IGNORECASE)
+    if takes_dict and whole is not None and not isinstance(whole, Mapping):
+        return {key: x for key, x in paths.members(whole).items() if key in paths.fields(whole)}
+    return whole

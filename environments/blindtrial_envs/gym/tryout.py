@@ -24,7 +24,7 @@ _PLACES = 16
 # Every theta gets the first number of steps, and up to the second while the seconds last.
 _STEPS_TO_REPEAT, _SECONDS_TO_REPEAT = (5, 50), 2.0
 # The search for a parameter's effect ends as soon as one is seen, so only a refusal takes this.
-_STEPS_TO_DIFFER, _SECONDS_TO_DIFFER = (20, 2000), 15.0
+_STEPS_TO_DIFFER, _SECONDS_TO_DIFFER = (10, 2000), 15.0
 _VALUES, _SETTINGS = 6, 8
 
 
@@ -136,7 +136,7 @@ def _differing(
     ):
         deadline = monotonic() + _SECONDS_TO_DIFFER
         plays = play_at_random(domain, batch, thetas)
-        for step, seen in enumerate(islice(plays, least if briefly else most)):
+        for step, seen in enumerate(islice(plays, 2 * least if briefly else most)):
             names = {name for name, group in alike if len({seen[place] for place in group}) > 1}
             yield from names
             alike = [(name, group) for name, group in alike if name not in names]

@@ -29,10 +29,11 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, written: Any) -> Any:
         if isinstance(written, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
+            known = {field.alias or name: field for name, field in cls.model_fields.items()}
+            offered = [key for key, field in known.items() if field.repr]
             if unknown := [key for key in written if key not in known][:_MAX_PROBLEMS]:
                 raise SpecError(
-                    {printable(key): f"unknown key; {suggest(key, known)}" for key in unknown}
+                    {printable(key): f"unknown key; {suggest(key, offered)}" for key in unknown}
                 )
         return written
 

@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
+from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.finding import NOT_FOR_A_SERVER, pickle_factory
 from blindtrial_envs.gym.host import IN_PROCESS, Host
 from blindtrial_envs.gym.recipe import PREFIX
+from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.files.toml import load_toml, read_text
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import spec_error
@@ -28,9 +31,13 @@ def parse_competition(written: Any, host: Host = IN_PROCESS) -> Competition:
 
     The host builds each `gym:` environment, to describe it. What `written` says of that is dropped.
     """
+    return load_competition(_without_descriptions(written), host)
+
+
+def _without_descriptions(written: Any) -> Any:
     if isinstance(written, dict) and isinstance(tasks := written.get("tasks"), list):
-        written = written | {"tasks": [_as_written(task, i) for i, task in enumerate(tasks)]}
-    return load_competition(written, host)
+        return written | {"tasks": [_as_written(task, i) for i, task in enumerate(tasks)]}
+    return written
 
 
 def _as_written(task: Any, i: int) -> Any:
@@ -39,6 +46,9 @@ def _as_written(task: Any, i: int) -> Any:
     if "pickled" in task:
         raise SpecError({f"tasks[{i}].domain": NOT_FOR_A_SERVER})
     task = {key: value for key, value in task.items() if key != "described"}
+    if isinstance(task.get("domain"), gymnasium.Env):
+        fault = "each lane needs its own, so give the class or a function that makes one"
+        raise SpecError({f"tasks[{i}].domain": f"is an environment, but {fault}"})
     if not callable(factory := task.get("domain")):
         return task
     try:
@@ -61,6 +71,15 @@ def load_competition(stored: Any, host: Host = IN_PROCESS) -> Competition:
     except RecursionError:
         raise SpecError({"top level": "brackets nest too deeply"}) from None
     return competition
+
+
+def read_domains(path: str | os.PathLike[str], host: Host) -> list[Domain]:
+    """Each task's domain, with all that a theta may set. The file's own thetas may be wrong."""
+    try:
+        tasks = Competition.model_validate(_without_descriptions(read_structure(path))).tasks
+    except ValidationError as error:
+        raise spec_error(error) from None
+    return [task.find_domain(Reader(f"tasks[{i}]", False), host) for i, task in enumerate(tasks)]
 
 
 def parse_toml(text: str) -> dict[str, Any]:

@@ -85,10 +85,11 @@ class TaskSpec(Section):
     unchecked: Names | None = None
     runtime: RuntimeSpec | None = None
     # Nobody writes these: what the environment said of itself, and a class given from Python.
-    described: dict[str, Any] | None = None
-    pickled: str | None = None
+    described: dict[str, Any] | None = Field(None, repr=False)
+    pickled: str | None = Field(None, repr=False)
 
     _generalized: Generalized = PrivateAttr()
+    _has_default_limit: bool = PrivateAttr(False)
 
     @field_validator("table", mode="before")
     @classmethod
@@ -131,7 +132,7 @@ class TaskSpec(Section):
         With `hide`, no space or time limit depends on G. `longest` gives the time limit for an
         environment that states none.
         """
-        domain = self._find_domain(reader, host)
+        domain = self.find_domain(reader, host)
         self.version = domain.version
         self._check_time_budget(domain, reader)
         self._read_thetas(domain, reader)
@@ -143,7 +144,8 @@ class TaskSpec(Section):
                 f"an episode of {domain.name} lasts at most {domain.longest_episode} steps"
             )
 
-    def _find_domain(self, reader: Reader, host: Host) -> Domain:
+    def find_domain(self, reader: Reader, host: Host) -> Domain:
+        """As it is with no theta."""
         is_gym = self.domain.startswith(PREFIX)
         for key in _GYM_KEYS:
             if getattr(self, key) is not None and (not is_gym or self.version == 1):
@@ -189,6 +191,7 @@ class TaskSpec(Section):
         except InputError as error:
             reader.refuse(str(error))
         if not self.max_episode_steps:
+            self._has_default_limit = covering.time_limit is None and least == 1
             self.max_episode_steps = covering.time_limit or max(longest(self), least)
         self._generalized = self._generalized.of(gym_domain(self.recipe, domain.host, covering))
         settings = {name: x for name, x in covering.settings.items() if name in named}
@@ -218,6 +221,11 @@ class TaskSpec(Section):
                 f"{domain.name} pays the time that passes, so with a budget of seconds every "
                 'total is that budget; write score = "per_episode" or "final"'
             )
+
+    @property
+    def has_default_limit(self) -> bool:
+        """Whether neither the file that was just read nor the environment states a time limit."""
+        return self._has_default_limit
 
     @property
     def unit(self) -> Unit:

@@ -17,14 +17,21 @@ if TYPE_CHECKING:
 
 def domains(
     name: Annotated[
-        str | None, Argument(help="One domain to describe in full; gym:Id works too.")
+        str | None,
+        Argument(help="Describe in full a domain, a gym:Id, or the domains of a competition file."),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """List the domains and their parameters."""
     from blindtrial_envs.registry import domain_names, find_domain
 
-    found = [find_domain(name)] if name else []
+    if name and name.lower().endswith(".toml"):
+        from blindtrial_eval.spec.reading import read_domains
+        from blindtrial_eval.workers.hosts import local_host
+
+        found = read_domains(name, local_host())
+    else:
+        found = [find_domain(name)] if name else []
     for each in () if name else domain_names():
         try:
             found.append(find_domain(each))
@@ -33,7 +40,9 @@ def domains(
     if as_json:
         print_json({"domains": [describe_domain(domain) for domain in found]})
     elif name:
-        _print_domain(found[0])
+        for i, domain in enumerate(found):
+            print(end="\n" * bool(i))
+            _print_domain(domain)
     else:
         _print_domains(found)
 
@@ -63,7 +72,8 @@ def _print_domain(domain: "Domain") -> None:
     print("\nParameters and their defaults:")
     for parameter in described["parameters"]:
         each = f"; one, or a list of {parameter['dimensions']}" if parameter["dimensions"] else ""
-        print(f"  {parameter['name']} = {spell(parameter['default'])}")
+        key = parameter["name"] if parameter["name"].isidentifier() else spell(parameter["name"])
+        print(f"  {key} = {spell(parameter['default'])}")
         print_wrapped(f"{parameter['doc']} Takes {parameter['allowed']}{each}.", "      ")
 
 
