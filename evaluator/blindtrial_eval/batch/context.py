@@ -17,6 +17,7 @@ from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.batch.fingerprint import Fingerprint, digest_of, fingerprint
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.play.local import play_locally
+from blindtrial_eval.play.models import network_of, weights_of
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import load_competition
 from blindtrial_eval.workers.hosts import local_host
@@ -39,7 +40,11 @@ class BatchContext:
     ) -> "BatchContext":
         """`files` is the digest of the agent's folder, if it has one."""
         try:
-            code = fingerprint(given)
+            if agent.form == "model":
+                given = given if isinstance(given, str) else network_of(given)
+                code = _fingerprint_of_model(given, agent.make)
+            else:
+                code = fingerprint(given)
             sent = given if isinstance(given, str) else cloudpickle.dumps(given)
         except (pickle.PickleError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(
@@ -56,6 +61,17 @@ class BatchContext:
         """In a worker: the lanes, and the agent with these pickled parameters."""
         draw, agent = _load(self)
         return draw, as_agent(agent.make, pickle.loads(params), agent.name)
+
+
+def _fingerprint_of_model(given: Any, model: Any) -> Fingerprint:
+    """A model that was trained further is another agent, although its code is the same."""
+    if (weights := weights_of(model)) is None:
+        return fingerprint(given)
+    own = fingerprint(weights)
+    if not isinstance(given, str):
+        return own
+    code = fingerprint(given)
+    return Fingerprint(digest_of([code.digest, own.digest]), code.files)
 
 
 def pickle_params(params: Mapping[str, Any]) -> bytes:

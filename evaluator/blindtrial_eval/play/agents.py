@@ -14,8 +14,9 @@ from typing import Any, Literal
 
 from blindtrial_envs.errors import AgentError, InputError, suggest
 from blindtrial_eval.play.generators import seeded_import
+from blindtrial_eval.play.models import is_model, network_of
 
-Form = Literal["function", "lane", "batch", "train"]
+Form = Literal["function", "lane", "batch", "train", "model"]
 
 # The agents that were found by name, which another process can therefore find too.
 IMPORTED: dict[str, Any] = {}
@@ -23,7 +24,7 @@ IMPORTED: dict[str, Any] = {}
 
 @dataclass(frozen=True)
 class Agent:
-    """`make` is the function or class, with its parameters bound."""
+    """`make` is the function or class, with its parameters bound; or a trained model."""
 
     name: str
     form: Form
@@ -59,6 +60,12 @@ def as_agent(code: Any, params: Mapping[str, Any] | None = None, name: str | Non
     inner = _unbound(code)
     name = name or str(getattr(inner, "__name__", type(inner).__name__))
     form = _form_of(inner, name)
+    if form == "model":
+        if params:
+            raise InputError(f"{name} is a trained model, so it takes no parameters.")
+        # Another process finds a model by its name, if it has one; else it is sent the network.
+        named = any(inner is own for own in IMPORTED.values())
+        return Agent(name, form, inner if named else network_of(inner))
     if params:
         _check_params(code, params, name)
     return Agent(name, form, partial(code, **params) if params else code)
@@ -71,11 +78,13 @@ def _form_of(code: Any, name: str) -> Form:
         if hasattr(code, "act"):
             return "batch"
         raise AgentError(f"The class {name} needs the methods start and step, or the method act.")
+    if is_model(code):
+        return "model"
     if callable(code):
         return "train" if _owns_its_loop(code) else "function"
     if hasattr(code, "act") or hasattr(code, "step"):
         raise AgentError(f"Pass the class {name}, not an instance: every lane needs a fresh agent.")
-    raise AgentError(f"An agent is a function or a class, not {code!r:.60}.")
+    raise AgentError(f"An agent is a function, a class or a trained model, not {code!r:.60}.")
 
 
 def _owns_its_loop(code: Any) -> bool:

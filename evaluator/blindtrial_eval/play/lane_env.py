@@ -11,9 +11,10 @@ from blindtrial_envs import step as bits
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.play.keywords import Keywords
+from blindtrial_eval.play.models import ModelPolicy, Predictor, flat_mask
 from blindtrial_eval.protocol.task import Task
 
-Policy = Callable[[Any], Any]
+Policy = Callable[..., Any]
 
 
 class BudgetSpent(BaseException):
@@ -29,10 +30,10 @@ class LaneStep(NamedTuple):
     keywords: Keywords
 
 
-def as_policy(thing: Any) -> Policy | None:
+def as_policy(thing: Any, task: Task) -> Policy | None:
     """A function from observation to action, or a model with Stable-Baselines3's `predict`."""
     if hasattr(thing, "predict"):
-        return lambda observation: thing.predict(observation, deterministic=True)[0]
+        return ModelPolicy(Predictor(thing, task.action_space))
     return thing if callable(thing) else None
 
 
@@ -57,7 +58,7 @@ class LaneEnv(gymnasium.Env[Any, Any]):
 
     def set_policy(self, policy: Any) -> None:
         """Name what plays probes from now on. They then stay out of `reset` and `step`."""
-        self.probe_policy = as_policy(policy)
+        self.probe_policy = as_policy(policy, self.task)
         if self.probe_policy is None:
             raise InputError(f"A policy is a function or has predict; {policy!r:.60} is neither.")
 
@@ -84,6 +85,11 @@ class LaneEnv(gymnasium.Env[Any, Any]):
             bool(flags & bits.TRUNCATED),
             info,
         )
+
+    def action_masks(self) -> Any:
+        """What MaskablePPO asks for."""
+        observation, info = self._observe(self._now) if self._now else (None, {})
+        return flat_mask(self.action_space, observation, info)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("A lane cannot be copied or sent to another process.")

@@ -217,6 +217,10 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
             from blindtrial_eval.play.training import TrainPlayer  # it builds on this module
 
             return TrainPlayer(agent, task, seeds)
+        if agent.form == "model":
+            from blindtrial_eval.play.model_player import ModelPlayer  # and so does this
+
+            return ModelPlayer(agent.make, task, len(seeds))
         keywords = blank_timing(task)
         if agent.form == "function":
             return LanePlayer(

@@ -16,6 +16,7 @@ from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.generators import Generators
 from blindtrial_eval.play.keywords import Keywords, blank_timing, with_keywords
 from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, LaneStep, Policy, as_policy
+from blindtrial_eval.play.models import ModelPolicy
 from blindtrial_eval.play.players import LanePlayer
 from blindtrial_eval.protocol.task import Task, own_copy
 
@@ -106,6 +107,7 @@ class _TrainTurn:
         self._policy_generators = Generators(seed + 1)
         self._final_policy: Policy | None = None  # plays on once `train` has returned
         self._probe_policy: Policy | None = None
+        self._model: ModelPolicy | None = None  # behind whichever of those came last
         self._probed_itself = False
 
     def __call__(self, observation: Any, reward: float, flags: int) -> Any:
@@ -113,7 +115,10 @@ class _TrainTurn:
             self._take_answer(self._train.start(), flags)
         if flags & bits.FIRST:
             named = self._env.probe_policy if flags & bits.FROZEN else None
-            self._probe_policy = with_keywords(named, self._keywords) if named else None
+            named = None if self._final_policy else named
+            self._probe_policy = self._adopt(named) if named else None
+            if self._model:
+                self._model.begin_episode()
         if not (self._final_policy or self._probe_policy):
             self._probed_itself |= bool(flags & bits.FROZEN)
             answer = self._train.resume(LaneStep(observation, reward, flags, dict(self._keywords)))
@@ -129,6 +134,11 @@ class _TrainTurn:
     def close(self) -> None:
         self._warn_about_end(self._train.finish())
 
+    def _adopt(self, policy: Policy) -> Policy:
+        if isinstance(policy, ModelPolicy):
+            self._model = policy
+        return with_keywords(policy, self._keywords)
+
     def _take_answer(self, answer: Any, flags: int) -> None:
         if not isinstance(answer, _Ended):
             return
@@ -136,8 +146,8 @@ class _TrainTurn:
             self._warn_about_end(answer)
         elif answer.error:
             raise answer.error
-        elif policy := as_policy(answer.returned) or self._env.probe_policy:
-            self._final_policy = with_keywords(policy, self._keywords)
+        elif policy := as_policy(answer.returned, self._task) or self._env.probe_policy:
+            self._final_policy = self._adopt(policy)
         else:
             self._warn("returned no policy before its lane was over; the rest is played at random.")
             self._final_policy = lambda observation: self._task.action_space.sample()
@@ -145,7 +155,7 @@ class _TrainTurn:
     def _warn_about_end(self, ended: _Ended) -> None:
         if ended.error:
             self._warn("raised after its lane was over, which changes no score.", ended.error)
-        elif self._probed_itself and as_policy(ended.returned):
+        elif self._probed_itself and as_policy(ended.returned, self._task):
             self._warn("returned its policy too late for the probe; call env.set_policy first.")
 
 
