@@ -13,7 +13,7 @@ from blindtrial_envs.errors import (
 
 if TYPE_CHECKING:
     from blindtrial._client.client import Client
-    from blindtrial._gym.make import make, make_vec
+    from blindtrial._gym.make import make, make_sb3_vec, make_vec
     from blindtrial._local.compare import compare, compare_curves
     from blindtrial._local.evaluate import evaluate
     from blindtrial._local.tuning.search import tune
@@ -37,6 +37,7 @@ __all__ = [
     "compare_curves",
     "evaluate",
     "make",
+    "make_sb3_vec",
     "make_vec",
     "tune",
 ]
@@ -52,6 +53,7 @@ _MODULE_OF = {
     "compare_curves": "blindtrial._local.compare",
     "evaluate": "blindtrial._local.evaluate",
     "make": "blindtrial._gym.make",
+    "make_sb3_vec": "blindtrial._gym.make",
     "make_vec": "blindtrial._gym.make",
     "tune": "blindtrial._local.tuning.search",
 }

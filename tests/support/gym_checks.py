@@ -17,6 +17,9 @@ SHIFTED = car(
     probes={"episodes": 1000},
     theta={"observation_shift": [0.0, {"uniform": [0, 1000]}]},
 )
+# Its car starts at rest, so the first velocity that is seen is the shift itself.
+AT_REST = SHIFTED | {"tasks": [dict(SHIFTED["tasks"][0])]}
+AT_REST["tasks"][0]["theta"] = SHIFTED["tasks"][0]["theta"] | {"start": "fixed"}
 
 
 def play_episode(env):

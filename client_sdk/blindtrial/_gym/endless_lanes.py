@@ -1,44 +1,24 @@
 """Lanes that never finish and can be reset, as Gymnasium expects. The engine's do neither.
 
-Whenever a lane runs out, reaches a probe or is reset, it begins another *lap*: a new lane with the
-same theta. Lanes that begin a lap together are stepped together.
+A lane that is reset begins another *lap*: it is a new lane of the engine. One that was asked for
+by its number keeps its theta, and also begins a lap when it runs out or reaches a probe. Any other
+begins a lap with each episode, in a new theta.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.spaces import Buffer, Space, action_layout, info_layout, observation_layout
-from blindtrial_envs.step import DONE, FROZEN, NEW_TRIAL, Step, timing_of
+from blindtrial_envs.step import DONE, FROZEN, NEW_TRIAL, RESTING, Step, timing_of
 from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_eval.play.keywords import blank_timing
+from blindtrial_eval.play.models import flat_mask
 from blindtrial_eval.protocol.task import Task
-
-
-class Lap(Protocol):
-    """Lanes that were opened together: local `Lanes`, or a practice run."""
-
-    def start(self) -> Step: ...
-
-    def step(self, actions: Buffer) -> Step: ...
-
-    def close(self) -> None: ...
-
-
-class LaneSource(Protocol):
-    """A file's or a server's lanes. `fixed_noise` says that every lap is like the first."""
-
-    task: Task
-    observation_space: Space
-    fixed_noise: bool
-
-    def open(self, lanes: list[int], noise: int) -> Lap: ...
-
-    def close(self) -> None: ...
 
 
 def choose_task(names: Sequence[str], wanted: str | None) -> str:
@@ -51,95 +31,112 @@ def choose_task(names: Sequence[str], wanted: str | None) -> str:
     return wanted or names[0]
 
 
-@dataclass
-class _Group:
-    """`members[i]` is the lane, by its position, that plays the lap's `slots[i]`."""
-
-    lap: Lap
-    size: int
-    members: NDArray[np.intp]
-    slots: NDArray[np.intp]
+class CannotRender(InputError, TypeError):
+    """Stable-Baselines3 asks for pictures first, and tries without them after a TypeError."""
 
 
-class EndlessLanes:
-    def __init__(self, source: LaneSource, lanes: Sequence[int]) -> None:
-        self.source = source
-        self._lanes = list(lanes)
-        self._seeds = [0] * len(lanes)
-        self._laps = [0] * len(lanes)
-        self._groups: list[_Group] = []
-        self.action_layout = action_layout(source.task.action_space)
-        self.observation_layout = observation_layout(source.observation_space)
-        self.observations = self.observation_layout.blank(len(lanes))
-        self.info_layout = info_layout(source.task.info_space)
-        self.info: Any = self.info_layout and self.info_layout.blank(len(lanes))
-        self.rewards = np.zeros(len(lanes))
-        self.flags = np.zeros(len(lanes), np.uint8)
-        self.timing = {
-            name: np.full(len(lanes), blank) for name, blank in blank_timing(source.task).items()
-        }
+class Lap(NamedTuple):
+    """The lane at `position` begins its lap of this `number` since it was given `seed`."""
+
+    position: int
+    seed: int
+    number: int
 
     @property
-    def started(self) -> bool:
-        return sum(len(group.members) for group in self._groups) == len(self._lanes)
+    def noise(self) -> int:
+        return lane_seeds(self.seed, [self.number])[0]
+
+
+class EndlessLanes(ABC):
+    """`first` is the number of the first lane, or None if each episode draws its own theta.
+
+    fixed_noise        whether every lap is like the first
+    frames_per_second  None unless the lanes can `render`
+    """
+
+    fixed_noise = False
+    frames_per_second: float | None = None
+
+    def __init__(self, task: Task, observation_space: Space, first: int | None, count: int) -> None:
+        self.task = task
+        self.observation_space = observation_space
+        self.first = first
+        self.count = count
+        self.started = False
+        self._seeds = [0] * count
+        self._laps = [0] * count
+        self.action_layout = action_layout(task.action_space)
+        self.observation_layout = observation_layout(observation_space)
+        self.observations = self.observation_layout.blank(count)
+        self.info_layout = info_layout(task.info_space)
+        self.info: Any = self.info_layout and self.info_layout.blank(count)
+        self.rewards = np.zeros(count)
+        self.flags = np.zeros(count, np.uint8)
+        self.timing = {name: np.full(count, blank) for name, blank in blank_timing(task).items()}
 
     def seed(self, position: int, seed: int) -> None:
         """Make the lane's next lap the first of this seed."""
         self._seeds[position], self._laps[position] = seed, 0
 
     def restart(self, positions: Sequence[int]) -> None:
-        """Begin these lanes' next laps."""
-        self._leave(positions)
-        together: dict[tuple[int, int], list[int]] = {}
+        """Begin these lanes' next laps, while the others stand still. At first, name them all."""
+        laps = [Lap(i, self._seeds[i], self._laps[i]) for i in positions]
         for position in positions:
-            together.setdefault((self._seeds[position], self._laps[position]), []).append(position)
             self._laps[position] += 1
-        for (seed, count), members in together.items():
-            lap = self.source.open([self._lanes[i] for i in members], lane_seeds(seed, [count])[0])
-            group = _Group(lap, len(members), np.array(members), np.arange(len(members)))
-            self._keep_step(group, lap.start())
-            self._groups.append(group)
-            if (self.flags[members] & DONE).any():
-                raise InputError(f"Task {self.source.task.name} starts from a non-finite state.")
+        self.started = False
+        self._begin(laps)
+        if (self.flags[positions] & DONE).any():
+            raise InputError(
+                f"Task {self.task.name} cannot begin an episode: its environment failed, or "
+                "starts from a non-finite state."
+            )
+        self.started = True
 
     def step(self, actions: Buffer) -> None:
         """Play valid actions. A lane whose episode has ended begins its next."""
-        finished = self.flags >= DONE
-        if finished.any():
-            self._leave(np.flatnonzero(finished).tolist())
-        try:
-            for group in self._groups:
-                own = self.action_layout.blank(group.size)
-                own[group.slots] = actions[group.members]
-                self._keep_step(group, group.lap.step(own))
-        except BaseException:
-            # A run has expired, or Ctrl-C cut a step in half. A reset will start anew.
-            self._leave(range(len(self._lanes)))
-            raise
-        over = finished | (self.flags & (FROZEN | NEW_TRIAL) != 0) | (self.flags == DONE)
+        over = self.flags & (RESTING if self.first is None else DONE) != 0
+        # If a run expires, or Ctrl-C cuts the step in half, a reset will start anew.
+        self.started = False
+        self._play(actions, over.nonzero()[0].tolist())
+        self.started = True
+        over |= (self.flags & (FROZEN | NEW_TRIAL) != 0) | (self.flags == DONE)
         if over.any():
-            self.restart(np.flatnonzero(over).tolist())
+            self.restart(over.nonzero()[0].tolist())
 
+    def infos(self) -> list[dict[str, Any]]:
+        """Each lane's `info`."""
+        layout = self.info_layout
+        infos = layout.for_lanes(self.info) if layout else [{} for _ in range(self.count)]
+        for name, values in self.timing.items():
+            for info, value in zip(infos, values.tolist(), strict=True):
+                info[name] = value
+        return infos
+
+    def action_masks(self) -> list[NDArray[np.bool_]]:
+        lanes = zip(self.observation_layout.for_lanes(self.observations), self.infos(), strict=True)
+        return [flat_mask(self.task.action_space, *lane) for lane in lanes]
+
+    def render(self, position: int) -> NDArray[np.uint8]:
+        raise NotImplementedError
+
+    @abstractmethod
     def close(self) -> None:
-        try:
-            self._leave(range(len(self._lanes)))
-        finally:
-            self.source.close()
+        """A reset after this opens the lanes again."""
 
-    def _keep_step(self, group: _Group, step: Step) -> None:
-        self.observations[group.members] = step.observations[group.slots]
-        self.rewards[group.members] = step.rewards[group.slots]
-        self.flags[group.members] = step.flags[group.slots]
+    @abstractmethod
+    def _begin(self, laps: Sequence[Lap]) -> None:
+        """Take step 0 of each lap, and `_keep` it."""
+
+    @abstractmethod
+    def _play(self, actions: Buffer, leaving: Sequence[int]) -> None:
+        """Take a step, and `_keep` it. The lanes that are `leaving` their laps need not play."""
+
+    def _keep(self, step: Step, positions: Any, rows: Any) -> None:
+        """Copy these rows of a step to these lanes."""
+        self.observations[positions] = step.observations[rows]
+        self.rewards[positions] = step.rewards[rows]
+        self.flags[positions] = step.flags[rows]
         if self.info_layout:
-            self.info[group.members] = step.info[group.slots]
+            self.info[positions] = step.info[rows]
         for name, values in timing_of(step).items():
-            self.timing[name][group.members] = values[group.slots]
-
-    def _leave(self, positions: Sequence[int]) -> None:
-        for group in list(self._groups):
-            staying = ~np.isin(group.members, positions)
-            group.members, group.slots = group.members[staying], group.slots[staying]
-        emptied = [group for group in self._groups if not len(group.members)]
-        self._groups = [group for group in self._groups if len(group.members)]
-        for group in emptied:
-            group.lap.close()
+            self.timing[name][positions] = values[rows]

@@ -52,12 +52,10 @@ class GymLanes(Lanes):
     ) -> None:
         super().__init__(domain, rules, keys, thetas, kernels=loops.STAND_IN)
         count = self.count
-        self._written_thetas, self._drawing = thetas, drawing
+        self._keeps_environments = drawing
         self._bare = bare = Layouts.of(domain.recipe, domain.description)
-        self._noise = _column(thetas, "action_noise", 0.0, bare.actions.width)
-        self._distorts, self._distortions = _distortions(thetas, bare.observations.reals)
         self._rounds = domain.recipe.version == 1 and bare.observations.reals > 0
-        self._changes_reals = self._rounds or bool(self._distorts.any())
+        self._read_thetas(thetas)
         self._sensing = _sensing_rules(domain.observation_layout, self._rounds)
         self._kinds, self._seeds = np.full(count, WAIT, np.uint8), np.zeros((count, 3), np.int64)
         self._bounds = np.zeros((count, 2, bare.actions.reals))
@@ -72,6 +70,12 @@ class GymLanes(Lanes):
         self._environments = domain.host.open(
             domain.recipe, domain.description, count, drawing=drawing, steps=steps
         )
+
+    def _read_thetas(self, thetas: Thetas) -> None:
+        self._written_thetas = thetas
+        self._noise = _column(thetas, "action_noise", 0.0, self._bare.actions.width)
+        self._distorts, self._distortions = _distortions(thetas, self._bare.observations.reals)
+        self._changes_reals = self._rounds or bool(self._distorts.any())
 
     def _play(self, actions: Buffer) -> Step:
         began, self._seq = perf_counter(), self._seq + 1
@@ -88,7 +92,7 @@ class GymLanes(Lanes):
             self.losses += len(faults)
         if was_playing:
             self._show(observations, outcomes.infos)
-        if not self.playing and not self._drawing:
+        if not self.playing and not self._keeps_environments:
             self.close()
         self.restore_seconds += perf_counter() - began
         return self._step_of(rewards, flags)
@@ -107,7 +111,7 @@ class GymLanes(Lanes):
         if beginning:
             first = np.flatnonzero((kinds == RESET) & (lanes["episode"] == 0)).tolist()
             thetas = {lane: self._written_thetas[lane][lanes["trial"][lane]] for lane in first}
-        if self._drawing:
+        if self._keeps_environments:
             kinds[kinds == CLOSE] = WAIT
         return Orders(kinds, actions, self._seeds, thetas)
 

@@ -52,12 +52,16 @@ class Draw:
 
     def open(self, task: TaskSpec, lanes: Sequence[int], *, drawing: bool = False) -> Lanes:
         """Make the engine for these lanes of a task. `drawing` lets a `gym:` lane be rendered."""
-        seed = self.own_lanes if self.scored else self.seed
-        keys = [self._key("streams", self.stage, task.name, lane, seed)[:16] for lane in lanes]
+        keys = self.keys(task, lanes)
         domain, rules = task.dynamics, task.rules(scored=self.scored)
         if isinstance(domain, GymDomain):
             return GymLanes(domain, rules, keys, self.thetas(task, lanes), drawing=drawing)
         return Lanes(domain, rules, keys, self.thetas(task, lanes))
+
+    def keys(self, task: TaskSpec, lanes: Sequence[int]) -> list[bytes]:
+        """For each lane, the key of its random streams."""
+        seed = self.own_lanes if self.scored else self.seed
+        return [self._key("streams", self.stage, task.name, lane, seed)[:16] for lane in lanes]
 
     def thetas(self, task: TaskSpec, lanes: Sequence[int]) -> list[list[Theta]]:
         """For each lane, the theta of each of its trials."""

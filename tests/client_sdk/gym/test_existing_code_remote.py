@@ -75,8 +75,8 @@ def test_a_practice_env_passes_the_checker_and_keeps_its_theta(server, methodolo
 def test_a_lane_has_the_same_theta_on_the_server_and_in_the_fetched_file(server):
     team, where = join(server, tasks=SHIFTED["tasks"])
     file = team.http.get(f"/competitions/{team.slug}").json()["file"]
-    with closing(blindtrial.make_vec(team.slug, num_envs=3, **where)) as remote:
-        local = blindtrial.make_vec(file, num_envs=3)
+    with closing(blindtrial.make_vec(team.slug, num_envs=3, lane=0, **where)) as remote:
+        local = blindtrial.make_vec(file, num_envs=3, lane=0)
         assert remote.observation_space == local.observation_space
         np.testing.assert_allclose(remote.reset()[0][:, 1], local.reset()[0][:, 1], atol=0.15)
 
@@ -90,7 +90,7 @@ def test_a_practice_vector_env_outlasts_each_lanes_budget(server):
 
 def test_a_reset_recovers_from_a_run_that_the_server_has_ended(server):
     team, where = join(server, methodology="open")
-    with closing(blindtrial.make(team.slug, **where)) as env:
+    with closing(blindtrial.make(team.slug, lane=0, **where)) as env:
         first, _ = env.reset()
         with server.session() as session:
             run_id = session.scalar(select(RunRow.id).join(TeamRow).filter_by(name=team.name))

@@ -57,7 +57,7 @@ def test_a_vector_env_steps_as_gymnasiums_own_vector_of_single_ones():
 
 
 def test_vector_seeds_may_be_listed_and_resets_masked():
-    envs = blindtrial.make_vec(SHIFTED, num_envs=3)
+    envs = blindtrial.make_vec(SHIFTED, num_envs=3, lane=0)
     singles = [blindtrial.make(SHIFTED, lane=lane) for lane in range(3)]
     expected = [env.reset(seed=seed)[0] for env, seed in zip(singles, (4, 9, 4), strict=True)]
     np.testing.assert_array_equal(envs.reset(seed=[4, 9, 4])[0], expected)
