@@ -27,10 +27,6 @@ class WorkerDiedError(Exception):
     """The process ended in the middle of a call. Other calls are not affected."""
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class ProcessPool(Executor):
     """The workers all start with the first call, and import the module `preload` meanwhile."""
 

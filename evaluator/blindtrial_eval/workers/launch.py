@@ -12,13 +12,13 @@ from pathlib import Path
 from blindtrial_envs.gym.finding import Allowed
 from blindtrial_eval.isolation.bubblewrap import Sandbox
 from blindtrial_eval.isolation.limits import Limits
-from blindtrial_eval.isolation.mounts import AGENT_FOLDER, package_mounts
+from blindtrial_eval.isolation.mounts import AGENT_FOLDER, SCRATCH, package_mounts
 from blindtrial_eval.isolation.runtimes import Runtime
 from blindtrial_eval.isolation.syscalls import sandbox_filter
 
 PACKAGES = ("blindtrial_envs", "blindtrial_eval")
 # `Sandbox.command` reads only the size of the scratch folder.
-SCRATCH = Limits(0, 0, 0, 0, scratch_mb=1024, output_kb=0)
+LIMITS = Limits(0, 0, 0, 0, scratch_mb=1024, output_kb=0)
 
 # Our packages are loaded by their folders, which may lie beside a NumPy that is not the runtime's.
 _BOOT = """
@@ -35,14 +35,13 @@ for name, folder in setup["packages"].items():
 from blindtrial_eval.workers.inside import serve
 serve(setup, requests, replies)
 """
-# The sandbox's first process, whose end ends all. It ends with the worker, or once nobody can
-# send requests: bubblewrap's own signal at our death does not get past the change from root.
+# The sandbox's first process, whose end ends all. It ends with the worker, or when its lifeline
+# closes: bubblewrap's own signal at our death does not get past the change from root.
 _FIRST_PROCESS = """
-import _thread, os, select, sys
-worker = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
-hang_up = select.poll()
-hang_up.register(0, 0)
-_thread.start_new_thread(lambda: (hang_up.poll(), os._exit(0)), ())
+import _thread, os, sys
+os.set_inheritable(lifeline := int(sys.argv[1]), False)
+worker = os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ)
+_thread.start_new_thread(lambda: (os.read(lifeline, 1), os._exit(0)), ())
 while (ended := os.wait())[0] != worker:
     pass
 status = os.waitstatus_to_exitcode(ended[1])
@@ -73,7 +72,7 @@ class Launch:
     folder: str | None = None
 
     def start(
-        self, scratch: Path, board: int, theirs: ExitStack
+        self, scratch: Path, board: int, lifeline: int, theirs: ExitStack
     ) -> tuple["subprocess.Popen[bytes]", bytes]:
         """Return the process, and what it must be sent first.
 
@@ -89,7 +88,7 @@ class Launch:
             "sandboxed": bool(self.sandbox),
             "owner": os.getpid(),
             "board": board if self.sandbox else str(scratch / "board"),
-            "folder": "/tmp/work" if self.sandbox else self.folder or str(scratch / "work"),
+            "folder": f"{SCRATCH}/work" if self.sandbox else self.folder or str(scratch / "work"),
             "files": files,
             "path": [files, *self.path] if files else self.path,
             "packages": {name: own.target if self.sandbox else own.source for name, own in mounts},
@@ -99,11 +98,11 @@ class Launch:
         if self.runtime and self.runtime.packages:
             environment.pop("PYTHONPATH", None)
         if self.sandbox:
-            environment, passed = {}, [board, _filter_file(theirs)]
+            environment, passed = {}, [board, _filter_file(theirs), lifeline]
             command = [
-                *self.sandbox.command(self.runtime.files if self.runtime else None, SCRATCH),
+                *self.sandbox.command(self.runtime.files if self.runtime else None, LIMITS),
                 *("--die-with-parent", "--seccomp", str(passed[1])),
-                *(self.sandbox.python, "-I", "-S", "-c", _FIRST_PROCESS),
+                *(self.sandbox.python, "-I", "-S", "-c", _FIRST_PROCESS, str(lifeline)),
                 *(self.sandbox.python, *command[1:]),
             ]
         process = subprocess.Popen(

@@ -14,9 +14,9 @@ from blindtrial_envs import engine
 from blindtrial_eval.hosted.private_code import installation_stamp, private_code
 from blindtrial_eval.isolation.bubblewrap import Sandbox, check_system
 from blindtrial_eval.isolation.errors import SandboxUnavailable
-from blindtrial_eval.isolation.mounts import Mount, ask_interpreter
+from blindtrial_eval.isolation.mounts import SCRATCH, Mount, ask_interpreter
 from blindtrial_eval.isolation.runtimes import Runtime
-from blindtrial_eval.workers.launch import PACKAGES, SCRATCH
+from blindtrial_eval.workers.launch import LIMITS, PACKAGES
 
 _TRY_SECONDS = 120
 COMPILED = Path(engine.__file__).with_name("__pycache__")
@@ -32,7 +32,7 @@ def check_sandbox() -> None:
 @lru_cache(maxsize=1)
 def _own_sandbox() -> Sandbox:
     sandbox = Sandbox.build(ask_interpreter(sys.executable), PACKAGES, ())
-    command = [*sandbox.command(None, SCRATCH), sandbox.python, "-S", "-c", ""]
+    command = [*sandbox.command(None, LIMITS), sandbox.python, "-S", "-c", ""]
     try:
         subprocess.run(command, capture_output=True, check=True, timeout=_TRY_SECONDS, env={})
     except (OSError, subprocess.SubprocessError) as error:
@@ -42,10 +42,11 @@ def _own_sandbox() -> Sandbox:
 
 
 def module_path(allowed: tuple[str, ...]) -> tuple[str, ...]:
-    """This process's. The folder that it was started in counts only if it has an allowed module."""
+    """This process's. Its own and its script's folder count only if they have an allowed module."""
     roots = {str(root) for root in _roots(allowed)}
     entries = dict.fromkeys(str(Path(entry).absolute()) for entry in sys.path)
-    return tuple(entry for entry in entries if entry in roots or entry != str(Path.cwd()))
+    incidental = str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)
+    return tuple(entry for entry in entries if entry in roots or entry not in incidental)
 
 
 @lru_cache(maxsize=32)
@@ -87,7 +88,10 @@ def _roots(modules: tuple[str, ...]) -> Iterator[Path]:
 
 
 def _readable(folder: Path) -> list[Path]:
-    """Root's sandbox belongs to another user, who may be able to read only what a folder holds."""
+    """The folder, or else what it holds."""
+    if Path(SCRATCH).is_relative_to(folder):  # it would cover the sandbox's own
+        return sorted([*folder.glob("*.py"), *(own.parent for own in folder.glob("*/__init__.py"))])
+    # Root's sandbox belongs to another user, who may be unable to enter it.
     if os.geteuid() or not folder.is_dir() or folder.stat().st_mode & stat.S_IXOTH:
         return [folder]
     return [own for own in sorted(folder.iterdir()) if own.name[0] != "." and own.exists()]

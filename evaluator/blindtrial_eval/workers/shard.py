@@ -27,6 +27,8 @@ from blindtrial_eval.workers.worker import (
 )
 
 _HISTORY_IN_MEMORY = 2**20
+# Local training may never end. On a server, the limit on a run's action log bounds the history.
+_MOST_LOCAL_HISTORY = 2**29
 # In one step. Deaths that no environment repeats by itself are the platform's fault.
 _MOST_UNEXPLAINED_DEATHS = 3
 _DIVERGED = "its worker was lost, and the same seeds and actions then led to other observations"
@@ -66,6 +68,10 @@ class Shard:
         self._board = wire.outcomes_on(worker.board, self._layouts, self._count)
         worker.send(self._opening)
 
+    @property
+    def _is_recording(self) -> bool:
+        return self._limits is not None or self._latest < _MOST_LOCAL_HISTORY
+
     def send(self, orders: Orders) -> None:
         rows = self.rows
         self._kinds = kinds = orders.kinds[rows].tobytes()
@@ -79,7 +85,8 @@ class Shard:
         assert self._worker
         self._worker.send(self._request)
         self._latest = self._history.seek(0, 2)
-        self._history.write(self._request)
+        if self._is_recording:
+            self._history.write(self._request)
         self._born |= dict.fromkeys(thetas, self._latest)
         if CLOSE in kinds:
             self._born = {place: at for place, at in self._born.items() if kinds[place] != CLOSE}
@@ -133,6 +140,8 @@ class Shard:
         They join it in groups that double, with those that have proved sound last. So even if
         they all crash at once, each is replayed only a few times.
         """
+        if not self._is_recording:
+            raise WorkersUnavailable(f"An environment failed, too late for a replay: {lost}")
         faults: dict[int, str] = {}
         waiting, unexplained = list(self._born), 0
         rebuilt: list[int] = []

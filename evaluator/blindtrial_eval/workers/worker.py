@@ -5,6 +5,7 @@ import mmap
 import os
 import pickle
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ from blindtrial_eval.workers.launch import Launch
 SLOW_FACTOR = 12
 _START_SECONDS = 120.0
 _FAMILY_SECONDS = 10.0
+_GRACE_SECONDS = 2.0
 _LAST_WORDS = 2000
 # Python has no names for these where it was built for an old C library.
 _CLOSE_ON_EXEC_AND_ALLOW_SEALS, _ADD_SEALS, _NEITHER_SHRINK_NOR_GROW = 3, 1033, 6
@@ -83,7 +85,10 @@ class Worker:
             theirs.callback(os.close, board)
             self.board = mmap.mmap(board, board_bytes)
             self._mark = wire.mark_of(self.board)
-            self._process, self._setup = self.launch.start(Path(folder), board, theirs)
+            self._lifeline, other_end = socket.socketpair()
+            self._closing.enter_context(self._lifeline)
+            lifeline = theirs.enter_context(other_end).fileno()
+            self._process, self._setup = self.launch.start(Path(folder), board, lifeline, theirs)
         self._closing.push(self._process)
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
@@ -110,7 +115,7 @@ class Worker:
             raise self.lost(str(error)) from None
         except (EOFError, OSError):
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
+                self._process.wait(_GRACE_SECONDS)
             raise self.lost(_ending(self._process.returncode, self.launch)) from None
 
     def lost(self, why: str) -> Exception:
@@ -135,6 +140,18 @@ class Worker:
         if self._killed_for is not None:
             return
         self._killed_for = why
+        if self.launch.sandbox:  # so that bubblewrap reaps its own, which a container may not do
+            self._lifeline.close()
+        else:
+            self._kill_group()
+
+    def _make_sure_of_its_end(self) -> None:
+        try:
+            self._process.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._kill_group()
+
+    def _kill_group(self) -> None:
         if sys.platform == "win32":  # a virtualenv's Python takes the real one with it
             self._process.kill()
         else:
@@ -144,6 +161,7 @@ class Worker:
     def close(self) -> None:
         """This waits for its end. The board goes with the last array that views it."""
         self.kill()
+        self._make_sure_of_its_end()
         with suppress(OSError):
             self._closing.close()
 
@@ -151,10 +169,11 @@ class Worker:
         """Kill it if it is past a limit. Call this a few times a second."""
         if (status := self._process.poll()) is not None:
             return self.kill(_ending(status, self.launch))  # a child may hold its pipes open
+        if self._killed_for is not None:
+            return self._make_sure_of_its_end()
         if (limits := self.limits) is None:
             return
         now, mark = time.monotonic(), self._mark[0]
-        # Within a request the mark only moves on, unless the environment tampers with it.
         position = self._answered, abs(mark)
         working = self.is_asked and (self._awaited or mark != 0)  # or its reply is yet to be read
         stalled = working and position <= self._position
