@@ -344,10 +344,44 @@ def runtime_files(folder: Path) -> Target:
     return [_zipped(files), _zipped(files, zipfile.ZIP_DEFLATED)], read
 
 
+def worker_replies(folder: Path) -> Target:
+    """The first byte picks the request that an environment's worker is answering."""
+    import numpy as np
+
+    from blindtrial_envs.gym.description import Description, describe
+    from blindtrial_envs.gym.environments import Layouts
+    from blindtrial_envs.gym.recipe import Recipe
+    from blindtrial_eval.workers import wire
+
+    recipe = Recipe("gym:Taxi-v4")
+
+    def read(data: bytes) -> None:
+        kind, reply = sum(data[:1]) % 4, data[1:]
+        if kind == 0:
+            assert set(wire.read_faults(reply, 3)) <= {0, 1, 2}
+        elif kind == 1:
+            assert wire.read_picture(reply).shape[2] == 3
+        elif kind == 2:
+            description = Description.from_json(wire.read_json(reply))
+            json.dumps(description.to_json(), allow_nan=False)
+            wire.board_bytes(Layouts.of(recipe, description), 3)
+        else:
+            with suppress(EOFError):
+                wire.read_message(io.BytesIO(reply), wire.MAX_REPLY_BYTES)
+
+    return [
+        b"\0" + wire.write_json([[1, "IndexError('a slip')"]]),
+        b"\1" + wire.write_picture(np.ones((2, 3, 3), np.uint8)),
+        b"\2" + wire.write_json(describe(recipe, {}).to_json()),
+        b"\3" + wire.framed(wire.write_json([])),
+    ], read
+
+
 TARGETS = {
     target.__name__.replace("_", "-"): target
     for target in (
         *(frames, competition_file, competition_json, theta_table, score_table, roster),
         *(bundle_zip, bundle_files, upload_zip, upload_files, requirements, runtime_files),
+        worker_replies,
     )
 }

@@ -25,11 +25,9 @@ DISTORTS = "distorts?"
 
 
 def action_parameters(layout: Layout) -> tuple[Parameter, ...]:
-    if layout.labels:
+    if not layout.reals:
         doc = "Chance that a random action is played in place of the agent's."
         return (Parameter("action_noise", 0.0, doc, low=0, high=1),)
-    if not layout.reals:
-        return ()
     doc = "Standard deviation of Gaussian noise on the action, in its own units."
     return (Parameter("action_noise", 0.0, doc, low=0, high=_LARGEST, dimensions=layout.width),)
 

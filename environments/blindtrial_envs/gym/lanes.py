@@ -73,7 +73,7 @@ class GymLanes(Lanes):
 
     def _read_thetas(self, thetas: Thetas) -> None:
         self._written_thetas = thetas
-        self._noise = _column(thetas, "action_noise", 0.0, self._bare.actions.width)
+        self._noise = _column(thetas, "action_noise", 0.0, self._bare.actions.reals or 1)
         self._distorts, self._distortions = _distortions(thetas, self._bare.observations.reals)
         self._changes_reals = self._rounds or bool(self._distorts.any())
 
@@ -99,7 +99,10 @@ class GymLanes(Lanes):
 
     def _orders(self, actions: Buffer) -> Orders:
         lanes, layout, kinds = self._lanes, self._bare.actions, self._kinds
-        numbers = _numbers(self._actions, actions) if layout.width else self._nothing
+        if layout.width:
+            numbers = _numbers(self._actions, actions)
+        else:
+            numbers = np.zeros((self.count, layout.size))
         beginning = loops.give_orders(
             lanes, self._noise, layout.labels, self._bounds, numbers, kinds, self._seeds
         )
@@ -107,6 +110,9 @@ class GymLanes(Lanes):
             actions = numbers.reshape(actions.shape).astype(layout.dtype)
         elif layout.reals:
             layout.write_reals(actions := actions.copy(), numbers)
+        elif len(replaced := np.flatnonzero(numbers[:, 0])):
+            actions = actions.copy()
+            actions[replaced] = layout.spread(numbers[replaced])
         thetas = {}
         if beginning:
             first = np.flatnonzero((kinds == RESET) & (lanes["episode"] == 0)).tolist()

@@ -17,7 +17,7 @@ from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine import records
 from blindtrial_envs.engine.stepping import ACTION_NOISE, DYNAMICS, SENSOR_NOISE, seek_for
 from blindtrial_envs.gym.environments import CLOSE, RESET, STEP, WAIT
-from blindtrial_envs.streams import integer
+from blindtrial_envs.streams import integer, uniform
 
 
 @inlined
@@ -94,7 +94,11 @@ class SensingRules(NamedTuple):
 def _give_orders(
     lanes: Any, noise: Any, labels: int, bounds: Any, actions: Any, kinds: Any, seeds: Any
 ) -> int:
-    """Turn the last step's `kinds` into this one's. Return how many lanes begin a trial."""
+    """Turn the last step's `kinds` into this one's. Return how many lanes begin a trial.
+
+    `actions` are labels or reals, and get their noise in place. For any other kind they are zeros,
+    and a lane that is to play a random action gets the shares that `Layout.spread` takes.
+    """
     beginning = 0
     for i in range(len(lanes)):
         lane = lanes[i]
@@ -115,8 +119,11 @@ def _give_orders(
             rules = _ActionRules(labels, bounds[i, 0], bounds[i, 1])
             if labels:
                 perturb_discrete(acting, _ActionNoise(own[0]), rules)
-            else:
+            elif bounds.shape[2]:
                 perturb_continuous(acting, _ActionNoise(own), rules)
+            elif own[0] > 0.0 and uniform(lane.stream, 0.0, 1.0) < own[0]:
+                for j in range(actions.shape[1]):
+                    actions[i, j] = max(uniform(lane.stream, 0.0, 1.0), 2.0**-53)
             lane.step -= 1
     return beginning
 

@@ -142,7 +142,7 @@ def _read_g(domain: Domain, written: Any, reader: Reader) -> G:
     known, g = domain.all_parameters, {}
     for name, value in written.items():
         if name not in known and name in COMMON_NAMES:
-            reader.at(name).refuse(_without_reals(domain, name))
+            reader.at(name).refuse(_without_reals(domain))
         if name not in known:
             hint = suggest(name, [other for other in known if known[other].listed])
             reader.at(name).refuse(f"{domain.name} has no such parameter; {hint}")
@@ -150,12 +150,7 @@ def _read_g(domain: Domain, written: Any, reader: Reader) -> G:
     return g
 
 
-def _without_reals(domain: Domain, name: str) -> str:
-    if name == "action_noise":
-        return (
-            "applies to one Discrete or to floating-point numbers, but an action of "
-            f"{domain.name} is {domain.action_layout.describe()}"
-        )
+def _without_reals(domain: Domain) -> str:
     seen = "labels" if domain.observation_layout.labels else domain.observation_layout.describe()
     return f"distorts only floating-point numbers, but {domain.name} observes {seen}"
 

@@ -50,9 +50,10 @@ def write_json(value: Any) -> bytes:
 
 
 def read_json(reply: bytes) -> Any:
+    body = _body(reply, JSON)
     try:
-        return json.loads(_body(reply, JSON))
-    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        return json.loads(body)
+    except (ValueError, RecursionError) as error:
         raise ReplyError("its reply is not JSON") from error
 
 

@@ -10,7 +10,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
 from blindtrial_eval.batch.cluster import Cluster
-from blindtrial_eval.batch.pool import ProcessPool, available_cores
+from blindtrial_eval.batch.pool import ProcessPool
+from blindtrial_eval.workers.pool import available_cores
 from blindtrial_server.errors import STORAGE_FAULTS, log
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database

@@ -20,7 +20,7 @@ from blindtrial._progress import progress_bars
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.batch.batches import Batch, BatchResult, LaneSet
 from blindtrial_eval.batch.context import BatchContext
-from blindtrial_eval.batch.pool import MAX_WORKERS, available_cores
+from blindtrial_eval.batch.pool import MAX_WORKERS
 from blindtrial_eval.batch.runner import BatchRunner
 from blindtrial_eval.hosted.submission.opening import GivenAgent, read_agent
 from blindtrial_eval.play.agents import Agent, as_agent
@@ -29,6 +29,7 @@ from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import Source
 from blindtrial_eval.stats.result import By
+from blindtrial_eval.workers.pool import available_cores
 
 # What is searched when a reference agent is tuned and nothing is named.
 _SARSA_GRID = {"alpha": [0.05, 0.1, 0.25, 0.5, 1.0], "epsilon": [0.0, 0.05, 0.3]}
