@@ -37,6 +37,7 @@ from blindtrial_server.settings import Settings
 from blindtrial_server.store.action_logs import discard_spent_logs
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.disk import make_home
+from blindtrial_server.store.videos import Videos
 from blindtrial_server.usecases.user import Context
 from blindtrial_server.web import account, actions, creating, organizer, public, team
 from blindtrial_server.web.page_request import not_found
@@ -68,7 +69,8 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     worker = Worker(settings, database) if settings.plays_jobs else None
-    app.state.context = Context(settings, database, live_tasks, BoardCache(database), worker)
+    cache, videos = BoardCache(database), Videos(settings.home / "videos")
+    app.state.context = Context(settings, database, live_tasks, cache, worker, videos)
     app.state.streams = Streams(live_tasks)
     app.state.pages = public.PageCache()
     app.state.write_site = write_site  # the one thing that a route needs of the pages

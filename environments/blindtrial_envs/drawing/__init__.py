@@ -1,5 +1,7 @@
-"""Draws a domain's state as plain shapes, apart from its physics.
+"""Shows a lane: a compiled domain as plain shapes, and a `gym:` environment as it renders itself.
 
-`shapes` is the contract. `film` lists each domain's artist, and turns a lane's actions into the
-frames of one episode. Pages and GIFs only paint those frames.
+episodes   finds one episode among a lane's actions
+shapes     what an artist draws; `film` lists the artists, and makes an episode's frames of shapes
+painting   turns shapes into pictures
+video      records any lane that can be drawn, and writes pictures to a file
 """

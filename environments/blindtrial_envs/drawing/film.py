@@ -1,18 +1,16 @@
-"""Draws one episode of a lane, frame by frame, as the lane's actions are replayed."""
+"""Draws one episode of a compiled domain as frames of shapes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
-from time import monotonic
 from typing import NamedTuple
 
 from blindtrial_envs.compiling import Record
 from blindtrial_envs.drawing import acrobot, helicopter, keepaway, mountain_car, puddle_world
+from blindtrial_envs.drawing.episodes import Episode, find_episode
 from blindtrial_envs.drawing.shapes import Artist, Move, Scenery, Shape
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import Buffer
-from blindtrial_envs.step import DONE, FIRST, FROZEN, RESTING, TERMINATED
 
 MAX_FRAMES = 1500
 MAX_SECONDS = 10.0
@@ -43,34 +41,14 @@ class Frame(NamedTuple):
     shapes: Sequence[Shape]
 
 
-@dataclass(frozen=True)
-class Film:
-    """One episode. `episode` counts from 0 through the lane's trials, probes included.
+class Film(NamedTuple):
+    """`episode` tells of the whole episode, even where its frames were `cut` at the limit."""
 
-    `steps` and `reward` are the whole episode's, even where its frames were `cut` at the limit.
-    `last` says that the lane has no later episode.
-    """
-
+    episode: Episode
     scenery: Scenery
     frames: list[Frame]
     frame_seconds: float
-    episode: int
-    trial: int
-    probe: bool
-    steps: int
-    reward: float
-    terminated: bool
     cut: bool
-    last: bool
-
-
-@dataclass
-class _Episode:
-    number: int
-    trial: int
-    end: Record = None
-    # The lane's record after each of its first steps.
-    records: list[Record] = field(default_factory=list)
 
 
 def film_episode(
@@ -81,57 +59,13 @@ def film_episode(
     max_frames: int = MAX_FRAMES,
     max_seconds: float = MAX_SECONDS,
 ) -> Film:
-    """Play one lane that has not started, with its actions from step 1, each a batch of one.
-
-    Without `episode`, film the last that the actions reach within `max_seconds`.
-    """
+    """Draw the episode that `find_episode` finds."""
     artist = find_artist(lanes.domain.name)
-    if lanes.count != 1:
-        raise ValueError("a film is of one lane")
-    found = None
-    for found in _episodes(lanes, actions, max_frames, max_seconds):
-        if found.number == episode:
-            break
-    if found is None or episode not in (None, found.number):
-        reached = found.number + 1 if found else 0
-        raise InputError(f"Only the first {reached:,} episodes of this lane can be replayed.")
+    found = find_episode(lanes, actions, episode, kept=max_frames, seconds=max_seconds)
     theta, rules = lanes.arrays.thetas[0, found.trial], lanes.arrays.rules[0]
     frames = list(islice(_frames(artist, found.records, theta, rules), max_frames))
-    flags, steps = int(found.end["flags"]), int(found.end["step"])
-    return Film(
-        scenery=artist.scenery(theta),
-        frames=frames,
-        frame_seconds=artist.frame_seconds,
-        episode=found.number,
-        trial=found.trial,
-        probe=bool(flags & FROZEN),
-        steps=steps,
-        reward=float(found.end["episode_return"]),
-        terminated=bool(flags & TERMINATED),
-        cut=frames[-1].step < steps,
-        last=bool(flags & DONE),
-    )
-
-
-def _episodes(
-    lanes: Lanes, actions: Iterable[Buffer], kept: int, seconds: float
-) -> Iterator[_Episode]:
-    """Each episode as it ends; then the one that the actions stop in, if there is one."""
-    records, current, number, deadline = lanes.arrays.lanes, None, 0, monotonic() + seconds
-    for step in lanes.replay((action, ()) for action in actions):
-        flags = step.flags.item()
-        if flags & FIRST:
-            current, number = _Episode(number, int(records[0]["trial"]), records[0]), number + 1
-        if current and len(current.records) < kept:
-            current.records.append(records[0].copy())
-        if current and flags & RESTING:
-            current.end = records[0].copy()
-            yield current
-            current = None
-        if flags & DONE or monotonic() > deadline:
-            return
-    if current:
-        yield current
+    cut = frames[-1].step < found.episode.steps
+    return Film(found.episode, artist.scenery(theta), frames, artist.frame_seconds, cut)
 
 
 def _frames(artist: Artist, records: list[Record], theta: Record, rules: Record) -> Iterator[Frame]:

@@ -30,6 +30,8 @@ from blindtrial_envs.spaces import Layout, action_layout, plain_space
 
 log = logging.getLogger("blindtrial.environments")
 
+_OPENGL_ADVICE = "On Debian or Ubuntu: apt install libegl1 libopengl0 libgl1-mesa-dri"
+
 
 class BareEnvironments:
     """`mark[0]` says where it is: one more than the place, and negative unless that is stepping."""
@@ -123,7 +125,7 @@ class BareEnvironments:
         try:
             picture = np.asarray(env.render())
         except (Exception, SystemExit) as error:
-            raise InputError(f"{name} cannot be drawn: {error!r:.500}") from error
+            raise InputError(f"{name} cannot be drawn: {_drawing_fault(error)}") from error
         if picture.ndim != 3 or picture.shape[2] not in (3, 4) or picture.dtype.kind not in "iuf":
             raise InputError(f"{name} cannot be drawn: render() does not return an RGB array.")
         return np.array(picture[:, :, :3], np.uint8, order="C")
@@ -151,3 +153,15 @@ class _Clipping(gymnasium.ActionWrapper[Any, Any, Any]):
 
 def _number(reward: Any) -> float:
     return float(np.asarray(reward, float).item())
+
+
+def _drawing_fault(error: BaseException) -> str:
+    """What went wrong, and what to install if something is missing."""
+    fault, places = f"{error!r:.400}", "".join(traceback.format_exception(error)).lower()
+    if any(word in places for word in ("opengl", "/egl", "glfw", "mujoco_gl")):
+        return f"this machine has no OpenGL that works ({fault}). {_OPENGL_ADVICE}"
+    missing = error.__cause__ or error
+    if isinstance(missing, ModuleNotFoundError) and missing.name:
+        package = missing.name.partition(".")[0].replace("pygame", "pygame-ce")
+        return f"it needs {package}. Install that, or add it to [tasks.runtime] requirements."
+    return fault

@@ -58,6 +58,7 @@ class EntryCurves(BaseModel):
 class EntryTask(NamedTuple):
     """How an entry played one task. `frames` reads its recorded steps, if it has any."""
 
+    identity: tuple[str, int]
     lanes: int
     draw: Draw
     outcome: Outcome
@@ -68,7 +69,7 @@ class BoardReader:
     """A competition's boards and their entries, all read in one transaction."""
 
     def __init__(self, user: User, session: Session, competition: CompetitionRow) -> None:
-        self._user, self._session, self._competition = user, session, competition
+        self.user, self._session, self._competition = user, session, competition
         self.spec = competition.spec
 
     @cached_property
@@ -78,14 +79,14 @@ class BoardReader:
     @cached_property
     def shows_lanes(self) -> bool:
         """Under `secret`, rivals' scores by lane say how G varies, so they wait for the close."""
-        hidden = self.spec.methodology == "secret" and not self._user.organizer
+        hidden = self.spec.methodology == "secret" and not self.user.organizer
         return not (hidden and is_sealed(self._session, self._competition))
 
     def revelation(self) -> views.Revelation:
         return views.revelation_of(self._competition)
 
     def board(self, stage: Stage | None) -> Board:
-        return self._user.server.boards.board(self._session, self._competition, stage)
+        return self.user.server.boards.board(self._session, self._competition, stage)
 
     def run_ids(self, stage: Stage) -> dict[str, str]:
         """The run of each entry, by its name."""
@@ -94,9 +95,10 @@ class BoardReader:
 
     def entry_task(self, run_id: str, task: str) -> EntryTask:
         run = self._session.get_one(RunRow, run_id)
-        row, folder = find_task(run, task), self._user.server.settings.action_logs
+        row, folder = find_task(run, task), self.user.server.settings.action_logs
         frames = partial(logged_frames, folder, run.id, row.id, row.log_parts)
-        return EntryTask(run.lanes, run.draw, outcome_of(row), frames if row.log_parts else None)
+        recorded = frames if row.log_parts else None
+        return EntryTask((run.id, row.id), run.lanes, run.draw, outcome_of(row), recorded)
 
 
 def read_boards(user: User, slug: str, show: Callable[[BoardReader], T]) -> T:

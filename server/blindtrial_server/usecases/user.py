@@ -26,6 +26,7 @@ from blindtrial_server.remote.live_tasks import LiveTasks
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import AuditRow, CompetitionRow, RunRow
+from blindtrial_server.store.videos import Videos
 from blindtrial_server.worker.worker import Worker
 
 
@@ -38,6 +39,7 @@ class Context:
     live_tasks: LiveTasks
     boards: BoardCache
     worker: Worker | None
+    videos: Videos
     preparations: Preparations = field(default_factory=Preparations)
 
 

@@ -8,14 +8,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fastapi import Request, Response
+from fastapi.responses import FileResponse
 
 from blindtrial_server import clock
 from blindtrial_server.errors import refusal
 from blindtrial_server.usecases.boards import BoardReader, get_stamp, read_boards
 from blindtrial_server.usecases.competitions import list_competitions
+from blindtrial_server.usecases.films import get_video_file
 from blindtrial_server.web.forms import checked
 from blindtrial_server.web.page_request import Anyone, PageRequest, page_request, page_router
-from blindtrial_server.web.rendering import Html, render
+from blindtrial_server.web.rendering import HEADERS, Html, render
 from blindtrial_server.web.views import board, entry, film, matrix, revealed, versus
 from blindtrial_server.web.views.board_page import BoardPage, PageQuery, server_links
 
@@ -50,6 +52,11 @@ def reference(request: Anyone) -> Response:
             groups[operation.get("tags", ["other"])[0]].append((method.upper(), path, operation))
     models: dict[str, Any] = schema["components"]["schemas"]
     return request.show("reference", groups=groups, models=models, info=schema["info"])
+
+
+@router.get("/videos/{name}.mp4")
+def video(request: Anyone, name: str) -> Response:
+    return FileResponse(get_video_file(request.user, name), headers=HEADERS, media_type="video/mp4")
 
 
 @router.get("/competitions/{slug}")

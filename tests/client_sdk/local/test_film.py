@@ -3,6 +3,9 @@
 import json
 from itertools import pairwise
 
+import av
+import gymnasium
+import gymnasium.envs.classic_control
 import numpy as np
 import pytest
 import tomli_w
@@ -11,11 +14,13 @@ from typer.testing import CliRunner
 
 import blindtrial
 from blindtrial._cli import app
-from blindtrial._local.film import film_agent
-from blindtrial_envs.drawing.film import ARTISTS
+from blindtrial._local.film import _actions, film_agent
+from blindtrial_envs.drawing.film import ARTISTS, film_episode
 from blindtrial_envs.drawing.shapes import Circle
 from blindtrial_envs.errors import AgentError, InputError
 from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.play.players import make_player
+from blindtrial_eval.spec.draws import Draw, local_secret
 from tests.support.lanes import competition, structure
 
 
@@ -32,7 +37,14 @@ def discs(frame, role):
 
 def keepaway_film(domain="keepaway", lane=0, episode=0, **task):
     made, agent = competition(domain, **task), find_agent("keepaway-hand-coded")
-    return film_agent(made, agent, None, lane=lane, episode=episode, seed=0)
+    lanes = Draw(made, local_secret(0), "local").open(made.tasks[0], [lane])
+    player = make_player(agent, made.public_task(made.tasks[0]), [0])
+    return film_episode(lanes, _actions(agent, player, lanes), episode)
+
+
+def pictures_in(path):
+    with av.open(path) as video:
+        return [frame.to_ndarray(format="rgb24") for frame in video.decode()], video.duration / 1e6
 
 
 @pytest.mark.parametrize("domain", ARTISTS)
@@ -45,6 +57,33 @@ def test_every_domain_with_an_artist_gives_a_gif_that_moves(domain, tmp_path):
         assert gif.n_frames == told["frames"]
 
 
+def test_a_video_shows_what_the_environment_renders(tmp_path):
+    source = structure("gym:Pendulum-v1", episodes=2, max_episode_steps=6, theta={"start": "fixed"})
+    (tmp_path / "spin.py").write_text("def agent(observation): return [2.0]")
+    out = tmp_path / "out.mp4"
+    told = film(tmp_path, source, f"{tmp_path}/spin.py", "--episode=last", "--out", out)
+    pictures, seconds = pictures_in(out)
+    assert (told["episode"], told["frames"], len(pictures)) == (2, 7, 7)
+    assert seconds == pytest.approx(7 / 30, abs=0.01)
+    with gymnasium.make("Pendulum-v1", render_mode="rgb_array") as env:
+        env.reset(seed=0)
+        first = env.render().astype(int)
+        total = sum(env.step(np.float32([2]))[1] for _ in range(6))
+        last = env.render().astype(int)
+    assert told["return"] == pytest.approx(total)
+    # The codec loses a little, but far less than the pendulum has moved.
+    for picture, expected in ((pictures[0], first), (pictures[-1], last)):
+        assert (abs(picture - expected) > 100).sum() < (abs(first - last) > 100).sum() / 20
+
+
+def test_quick_steps_are_not_all_rendered_but_play_in_real_time(tmp_path, monkeypatch):
+    monkeypatch.setitem(gymnasium.envs.classic_control.CartPoleEnv.metadata, "render_fps", 90)
+    source = structure("gym:CartPole-v0", max_episode_steps=7, kwargs={"sutton_barto_reward": True})
+    told = film(tmp_path, source, "random", "--out", tmp_path / "out.mp4")
+    assert (told["steps"], told["frames"], told["cut"]) == (7, 4, False)  # steps 0, 3, 6 and 7
+    assert pictures_in(tmp_path / "out.mp4")[1] == pytest.approx(4 / 30, abs=0.01)
+
+
 def test_the_episode_is_the_one_that_evaluate_scores(tmp_path):
     source = structure("keepaway", episodes=3, score="final", probes={"episodes": 1})
     told = film(tmp_path, source, "keepaway-hold", "--episode", "Last", "--lane=2", "--seed=5")
@@ -55,7 +94,7 @@ def test_the_episode_is_the_one_that_evaluate_scores(tmp_path):
 @pytest.mark.parametrize("episode", [0, 1, 2])
 def test_every_cycle_is_a_frame_and_nothing_jumps_between_them(episode):
     made = keepaway_film(episode=episode, probes={"episodes": 1}, theta={"action_noise": 0.2})
-    assert len(made.frames) == round(10 * made.reward) + 1 > made.steps + 1
+    assert len(made.frames) == round(10 * made.episode.reward) + 1 > made.episode.steps + 1
     for before, after in pairwise(made.frames):
         assert abs(discs(after, "detail") - discs(before, "detail")).max() < 2.7 * 1.1
         for role in ("agent", "rival"):
@@ -80,7 +119,7 @@ def test_the_first_frame_is_the_line_up():
 @pytest.mark.parametrize(
     ("domain", "arguments", "complaint"),
     [
-        ("gym:CartPole-v1", [], "has no drawing"),
+        ("gym:tests.support.workshop:Workshop", [], 'has no "rgb_array"'),
         ("mountain-car", ["--episode=0"], "a number from 1, or last"),
         ("mountain-car", ["--episode=3"], "first 2 episodes"),
         ("mountain-car", ["--lane=-1"], "lane must be"),
@@ -95,6 +134,7 @@ def test_what_cannot_be_filmed_is_refused(domain, arguments, complaint, tmp_path
     assert not (tmp_path / "out.gif").exists()
 
 
-def test_an_agent_that_fails_is_named_with_its_fault():
+def test_an_agent_that_fails_is_named_with_its_fault(tmp_path):
     with pytest.raises(AgentError, match=r"step 0.*unknown action 7"):
-        film_agent(competition(), find_agent(lambda _: 7), None, lane=0, episode=0, seed=0)
+        agent = find_agent(lambda _: 7)
+        film_agent(competition(), agent, None, tmp_path / "a.gif", lane=0, episode=0, seed=0)

@@ -14,7 +14,7 @@ from blindtrial_envs.registry import find_domain
 
 def one_lane(domain, episodes=2, limit=30, **theta):
     rules = Rules(budget=episodes, max_episode_steps=limit)
-    return Lanes(find_domain(domain, None, None), rules, [bytes(16)], [[theta]])
+    return Lanes(find_domain(domain), rules, [bytes(16)], [[theta]])
 
 
 def always(action, steps):
@@ -45,7 +45,7 @@ def test_frames_follow_the_recorded_actions():
     assert [f.shapes[0].centre[1] for f in first.frames] == pytest.approx([0.5, 0.45, 0.4, 0.35])
     assert [f.shapes[0].centre[0] for f in second.frames] == pytest.approx([0.2, 0.25, 0.3, 0.35])
     assert [frame.reward for frame in first.frames] == [0, -1, -2, -3]
-    assert (first.episode, first.last, second.episode, second.last) == (0, False, 1, True)
+    assert [(x.episode.number, x.episode.last) for x in (first, second)] == [(0, False), (1, True)]
 
 
 def test_the_acrobot_at_rest_hangs_straight_down():
@@ -60,7 +60,8 @@ def test_the_car_starts_on_the_valley_floor():
 
 def test_a_long_episode_is_cut_but_counted_whole():
     film = film_episode(walker(), always(3, 61), 0, max_frames=10)
-    assert (len(film.frames), film.cut, film.steps, film.reward) == (10, True, 30, -30)
+    assert (len(film.frames), film.cut) == (10, True)
+    assert (film.episode.steps, film.episode.reward) == (30, -30)
 
 
 def test_a_replay_gives_up_at_its_time_limit():

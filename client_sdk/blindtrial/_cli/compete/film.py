@@ -16,7 +16,7 @@ from blindtrial_eval.terminal.commands import Json, print_json
 def film(
     file: CompetitionFile,
     agent: AgentName,
-    out: Annotated[Path, Option(metavar="FILE", help="The GIF to write.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The .mp4 or .gif to write.")],
     task: Annotated[str | None, Option(help="Which task, if there are several.")] = None,
     lane: Annotated[int, Option(help="Which lane, counted from 0.")] = 0,
     episode: Annotated[
@@ -27,32 +27,28 @@ def film(
     params: ParamsFile = None,
     as_json: Json = False,
 ) -> None:
-    """Draw one of an agent's episodes as a GIF."""
-    from blindtrial._local.film import film_agent, save_gif
+    """Record one of an agent's episodes as a video."""
+    from blindtrial._local.film import film_agent
     from blindtrial._local.reading import read_competition
     from blindtrial_eval.hosted.submission.opening import read_agent
     from blindtrial_eval.play.agents import as_agent
 
-    if out.suffix.lower() != ".gif":
-        raise InputError(f"--out takes a file such as episode.gif, not {out}.")
-    if not out.parent.is_dir():
-        raise InputError(f"There is no folder {out.parent} for the GIF.")
     competition, index = read_competition(file), _episode_index(episode)
     given = read_agent(agent, read_params(param, params), seed)
+    path = out.absolute()  # a folder's agent is played inside that folder
     # What agents print must not get into the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout), given.opened() as bare:
         found, seed = as_agent(bare.make, given.params, bare.name), given.seed
-        made = film_agent(competition, found, task, lane=lane, episode=index, seed=seed)
-    save_gif(made, out)
-    number, frames = made.episode + 1, len(made.frames)
+        video = film_agent(competition, found, task, path, lane=lane, episode=index, seed=seed)
+    made = video.episode
     if as_json:
-        facts = {"episode": number, "probe": made.probe, "steps": made.steps}
-        print_json({**facts, "return": made.reward, "frames": frames, "cut": made.cut})
+        facts = {"episode": made.number + 1, "probe": made.probe, "steps": made.steps}
+        print_json({**facts, "return": made.reward, "frames": video.frames, "cut": video.cut})
     else:
         print(
-            f"Episode {number:,}{', a probe,' * made.probe} returned {made.reward:,.6g} in "
-            f"{made.steps:,} step{'s' * (made.steps != 1)}. "
-            f"Its {'first ' * made.cut}{frames:,} frames are in {out}."
+            f"Episode {made.number + 1:,}{', a probe,' * made.probe} returned {made.reward:,.6g} "
+            f"in {made.steps:,} step{'s' * (made.steps != 1)}. "
+            f"Its {'first ' * video.cut}{video.frames:,} frames are in {out}."
         )
 
 

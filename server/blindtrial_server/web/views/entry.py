@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial_envs.drawing.film import ARTISTS
+from blindtrial_envs.drawing.video import can_be_drawn
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.web.views import lanes, thetas
@@ -40,7 +40,9 @@ def view(page: BoardPage) -> dict[str, Any]:
 def task_details(page: BoardPage, task: TaskSpec, name: str) -> dict[str, Any]:
     played = page.entry_task(name, task)
     outcome, draw = played.outcome, played.draw
-    filmed = page.revealed and page.stage == "test" and task.domain in ARTISTS
+    # Videos take minutes to make, so an exported site has none.
+    drawn_here = can_be_drawn(task.dynamics) and (task.dynamics.compiled or not page.exported)
+    filmed = page.revealed and page.stage == "test" and drawn_here
 
     def film_link(lane: int, featured: bool = False) -> str | None:
         if not (filmed and played.frames):
