@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     job_lease_seconds: float = Field(20.0, gt=0)
     # What a team may keep of uploads that were never scored and are not nominated.
     max_spare_upload_bytes: int = Field(256 * 2**20, ge=0)
+    # What is kept of the packages that submissions have added. The rest is installed anew.
+    max_added_package_bytes: int = Field(8 * 2**30, ge=0)
     # For one step of one `gym:` environment. Building or resetting it may take 12 times as long.
     environment_step_seconds: float = Field(10.0, gt=0)
     # For each worker, which holds up to 250 environments.

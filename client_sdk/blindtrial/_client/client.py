@@ -62,7 +62,7 @@ class Client(
         agent: Any,
         *,
         stage: str = "practice",
-        seed: int = 0,
+        seed: int | None = None,
         params: Mapping[str, Any] | None = None,
         lanes: int | None = None,
         resume: bool = False,
@@ -70,22 +70,26 @@ class Client(
     ) -> "Result":
         """Play an agent, which stays on this machine, through every lane of a stage.
 
+        It takes the same agents, `seed` and `params` as `evaluate`.
         A scored run is rehearsed before it is charged, and checkpointed as it goes: `resume`
         carries on with one whose process died. `lanes` is for practice only.
         """
         from blindtrial._client.runner import Runner
-        from blindtrial_eval.baselines.lookup import find_agent
+        from blindtrial_eval.hosted.submission.opening import read_agent
+        from blindtrial_eval.play.agents import as_agent
 
         check_stage(stage)
-        found, seed = find_agent(agent, params), whole_number("seed", seed, 0)
-        runner = Runner(self._api, slug, found, seed, self._websocket, progress)
-        if stage == "practice":
-            if resume:
-                raise InputError("Only a scored run can be resumed; name its stage.")
-            return runner.practise(None if lanes is None else whole_number("lanes", lanes, 1))
-        if lanes is not None:
+        if stage == "practice" and resume:
+            raise InputError("Only a scored run can be resumed; name its stage.")
+        if stage != "practice" and lanes is not None:
             raise InputError("Only a practice run chooses its number of lanes.")
-        return runner.compete(stage, resume=resume)
+        given = read_agent(agent, params, seed)
+        with given.opened() as bare:
+            found = as_agent(bare.make, given.params, bare.name)
+            runner = Runner(self._api, slug, found, given.seed, self._websocket, progress)
+            if stage == "practice":
+                return runner.practise(None if lanes is None else whole_number("lanes", lanes, 1))
+            return runner.compete(stage, resume=resume)
 
     def competition(self, slug: str) -> dict[str, Any]:
         """What this token may see of a competition: its tasks, deadlines and quotas."""
@@ -93,7 +97,13 @@ class Client(
 
     def leaderboard(self, slug: str, stage: str | None = None) -> dict[str, Any]:
         """A stage's ranking; by default the test's once it is unsealed, until then validation's."""
-        return dict(self._api.get(route("competitions", slug, "leaderboard"), stage=stage))
+        from blindtrial_eval.reports.documents import ranking_report
+        from blindtrial_eval.reports.notebook import with_tables
+
+        board: dict[str, Any] = self._api.get(
+            route("competitions", slug, "leaderboard"), stage=stage
+        )
+        return with_tables(board, ranking_report)
 
     def create(self, competition: str | os.PathLike[str] | Mapping[str, Any]) -> dict[str, Any]:
         """Create a competition from its file, or from the same structure. For organizers.

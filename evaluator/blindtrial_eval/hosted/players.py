@@ -13,6 +13,7 @@ from blindtrial_envs import step as bits
 from blindtrial_envs.errors import ActionError
 from blindtrial_envs.step import Step
 from blindtrial_eval.hosted.inside import channel
+from blindtrial_eval.hosted.programs import SECONDS_TO_END, action_in, step_line
 from blindtrial_eval.hosted.sandbox import AgentSandbox
 from blindtrial_eval.hosted.submission.manifest import Manifest, read_manifest
 from blindtrial_eval.isolation.errors import AgentFailed
@@ -22,7 +23,6 @@ from blindtrial_eval.play.players import Player
 from blindtrial_eval.protocol.task import Task, task_to_json
 from blindtrial_eval.spec.hosted import HostedSpec
 
-_SECONDS_TO_END = 2.0
 _MOST_LOOKED_UP = 256
 
 
@@ -53,7 +53,7 @@ class SandboxPlayer(Player):
             if not self.failed:
                 with suppress(AgentFailed):
                     last = b"" if flags == bits.DONE else self._encode(step, flags)
-                    process.finish(last, _SECONDS_TO_END)
+                    process.finish(last, SECONDS_TO_END)
             return self._blank, []
         try:
             if not self.seq:
@@ -120,27 +120,11 @@ class CommandPlayer(SandboxPlayer):
         return 4096 + len(keys) + 64 * layout.size
 
     def _encode(self, step: Step, flags: int) -> bytes:
-        observation = self._observation_layout.for_json(step.observations)[0]
-        line = {"observation": observation, "reward": step.rewards.item()}
-        line |= {name: bool(flags & bit) for name, bit in bits.FLAGS.items()}
-        line |= {name: values.item() for name, values in bits.timing_of(step).items()}
-        if self._info_layout:
-            line["info"] = self._info_layout.for_json(step.info)[0]
-        return json.dumps(line).encode() + b"\n"
+        return step_line(step, 0, self._observation_layout, self._info_layout)
 
     def _read_action(self, flags: int) -> NDArray[Any]:
         line = self.process.read_line(self._longest_line)
-        if flags & bits.RESTING:
-            return self._blank
-        try:
-            return self._action_layout.check_action(json.loads(line.decode()))
-        except ActionError:
-            raise
-        except (ValueError, RecursionError):
-            raise ActionError(
-                f"expected an action as JSON, not {line.strip()[:80].decode(errors='replace')!r}. "
-                "Standard output is for actions; print everything else to standard error."
-            ) from None
+        return self._blank if flags & bits.RESTING else action_in(line, self._action_layout)
 
 
 def start_player(

@@ -16,6 +16,7 @@ from blindtrial_eval.isolation.bubblewrap import Sandbox, check_system
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.limits import Limits
 from blindtrial_eval.isolation.mounts import ask_interpreter
+from blindtrial_eval.isolation.runtimes import Runtime
 from blindtrial_eval.spec.hosted import HostedSpec
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ def _limits(spec: HostedSpec) -> Limits:
 
 
 def find_sandbox(
-    python: str | os.PathLike[str] | None = None,
+    python: str | os.PathLike[str] | Runtime | None = None,
     hidden: Iterable[str | os.PathLike[str]] = (),
     modules: Iterable[str] = (),
 ) -> AgentSandbox:
@@ -86,8 +87,11 @@ def find_sandbox(
     the code of `modules` and of every plug-in domain, as it is installed here.
     """
     check_system(_REQUIREMENTS)
-    chosen = os.fspath(python or sys.executable)
-    interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
+    if isinstance(python, Runtime):
+        interpreter = python.interpreter
+    else:
+        chosen = os.fspath(python or sys.executable)
+        interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
     private = (*hidden, _COMPILED, *private_code(modules, interpreter))
     sandbox = AgentSandbox.build(interpreter, PUBLIC_PACKAGES, private)
     from blindtrial_eval.isolation.process import SandboxProcess  # Linux only
@@ -95,6 +99,8 @@ def find_sandbox(
     try:
         SandboxProcess(sandbox, None, _limits(HostedSpec()), _PYTHON_RUNNER).close()
     except SandboxUnavailable as error:
+        if isinstance(python, Runtime):
+            raise SandboxUnavailable(f"No agent can start with these libraries: {error}") from error
         if missing := re.search(r"No module named '([\w.]+)'", str(error)):
             raise SandboxUnavailable(
                 f"The agents' Python has no {missing[1]}. It needs NumPy and Gymnasium, but "

@@ -7,14 +7,17 @@ package's code runs here, not even a `.pth` file.
 import configparser
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from blindtrial_envs.errors import InputError
@@ -30,6 +33,8 @@ _UV_KEYS = {"index", "index-url", "extra-index-url", "find-links", "no-index"}
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]*://[^\s`]*[^\s`).,:]", re.IGNORECASE)
 _PATH = re.compile(r"(?<![\w>])(?:[A-Z]:\\|~?/)[^\s`]*[^\s`).,:]")
 _MAX_REASON = 3000
+_BLOCK_BYTES = 4096
+BUDGET_SECONDS = 300
 
 
 class BuildError(InputError):
@@ -38,19 +43,47 @@ class BuildError(InputError):
     code = "runtime_failed"
 
 
-def resolve(requirements: Sequence[str], pins: Sequence[str] = ()) -> list[str]:
+class Budget(NamedTuple):
+    """Bounds what a team has fetched. That lies in `cache` for a while, and never in uv's own."""
+
+    most_bytes: int
+    cache: Path
+
+
+def resolve(
+    requirements: Sequence[str], pins: Sequence[str] = (), budget: Budget | None = None
+) -> list[str]:
     """One version of every package that is needed. Those that `pins` names keep theirs."""
     arguments = ["compile", "--no-header", "--no-annotate", "--format", "requirements.txt"]
-    found = _run(arguments, requirements, pins)
+    found = _run(arguments, requirements, pins, budget)
     # The user's settings may add indexes and hashes to the list.
     return sorted(re.findall(r"^[a-z0-9-]+==[a-z0-9.!+]+", found, re.MULTILINE))
 
 
 def install(requirements: Sequence[str], pins: Sequence[str], target: Path) -> None:
     """Pins hold versions but add no package, since another system may need other packages."""
+    _run([*_installing(target), "--requirements"], requirements, pins)
+
+
+def install_exactly(pins: Sequence[str], target: Path, budget: Budget) -> None:
+    """These packages, without what they depend on."""
+    _run([*_installing(target), "--no-deps", "--requirements"], pins, (), budget, target)
+
+
+def _installing(target: Path) -> list[str]:
     # A sandbox can write no bytecode, and cannot follow a symbolic link into uv's cache.
-    options = ["--target", str(target), "--compile-bytecode", "--link-mode", "hardlink"]
-    _run(["install", *options, "--requirements"], requirements, pins)
+    return ["install", "--target", str(target), "--compile-bytecode", "--link-mode", "hardlink"]
+
+
+def size_of(*folders: Path) -> int:
+    """What they take on disk, roughly, even while they change. Hard links count once."""
+    sizes = {}
+    for parent, inner, files in (level for folder in folders for level in os.walk(folder)):
+        for name in (*inner, *files):
+            with suppress(OSError):
+                status = Path(parent, name).lstat()
+                sizes[status.st_ino] = max(status.st_size, _BLOCK_BYTES)
+    return sum(sizes.values())
 
 
 @cache
@@ -59,15 +92,23 @@ def download_cache() -> Path:
     return Path(_uv(["cache", "dir"], {}).stdout.strip() or os.devnull)
 
 
-def _run(arguments: list[str], requirements: Sequence[str], pins: Sequence[str]) -> str:
+def _run(
+    arguments: list[str],
+    requirements: Sequence[str],
+    pins: Sequence[str],
+    budget: Budget | None = None,
+    *targets: Path,
+) -> str:
     variables, flags = ({}, []) if _uv_has_indexes() else _as_pip_would()
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory(prefix=".download-", dir=budget and budget.cache) as scratch:
         wanted, held = Path(scratch, "wanted.txt"), Path(scratch, "pins.txt")
-        wanted.write_text("\n".join([*requirements, *_ALWAYS]))
+        wanted.write_text("\n".join([*requirements, *_ALWAYS * ("--no-deps" not in arguments)]))
         held.write_text("\n".join(pins))
         flags += ["--only-binary", ":all:", "--python", BARE_PYTHON, "--no-python-downloads"]
         flags += ["--constraints", str(held)] if pins else []
-        done = _uv(["pip", *arguments, str(wanted), *flags], variables)
+        flags += ["--cache-dir", f"{scratch}/uv"] if budget else []
+        check = budget and partial(_check, budget, time.monotonic(), Path(scratch), *targets)
+        done = _uv(["pip", *arguments, str(wanted), *flags], variables, check)
     if done.returncode:
         raise BuildError(
             f"Cannot install {', '.join(requirements)} from wheels for Python "
@@ -77,19 +118,45 @@ def _run(arguments: list[str], requirements: Sequence[str], pins: Sequence[str])
     return done.stdout
 
 
-def _uv(arguments: list[str], variables: dict[str, str]) -> subprocess.CompletedProcess[str]:
+def _check(budget: Budget, began: float, *folders: Path) -> None:
+    if size_of(*folders) > budget.most_bytes:
+        limit = f"{budget.most_bytes // 2**20:,} MiB"
+        raise BuildError(f"The packages take more than {limit}, which is the limit here.")
+    if time.monotonic() - began > BUDGET_SECONDS:
+        raise BuildError(f"Fetching the packages took more than {BUDGET_SECONDS} s.")
+
+
+def _uv(
+    arguments: list[str], variables: dict[str, str], check: Callable[[], None] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """`check` is called five times a second, and at the end. What it raises stops uv."""
     from uv import find_uv_bin
 
-    return subprocess.run(
+    with subprocess.Popen(
         [find_uv_bin(), *arguments, "--color", "never", "--no-progress"],
         # The current folder may be a stranger's, such as an unpacked bundle with a uv.toml.
         cwd=Path(BARE_PYTHON).anchor,
         env=variables | dict(os.environ) | {"UV_NO_WRAP": "1"},
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
-    )
+        start_new_session=bool(check),
+    ) as process:
+        try:
+            said = None
+            while said is None:
+                with suppress(subprocess.TimeoutExpired):
+                    said = process.communicate(timeout=0.2 if check else None)
+                if check:
+                    check()
+        except BaseException:
+            if check and process.returncode is None:  # with the Pythons that compile for it
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            raise
+    return subprocess.CompletedProcess(process.args, process.returncode, *said)
 
 
 def _reason(output: str) -> str:

@@ -8,26 +8,36 @@ import hashlib
 import json
 import os
 import platform
+import secrets
 import shutil
 import stat
 import sys
 import sysconfig
 import tempfile
 import venv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from blindtrial_eval.files.file_sets import files_of_zip, unpack
-from blindtrial_eval.isolation.installer import BARE_PYTHON, BuildError, install
+from blindtrial_eval.isolation.installer import (
+    BARE_PYTHON,
+    Budget,
+    BuildError,
+    install,
+    install_exactly,
+    size_of,
+)
 from blindtrial_eval.isolation.mounts import Interpreter, ask_interpreter
 from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_eval.spec.runtime_files import zip_of
 
 Show = Callable[[str], None]
 
+_KEY_LENGTH = 32
 WITHHELD = (
     "The organizers have not shared this environment's files, so it cannot be played here. "
     "Practise on the server: blindtrial run SLUG AGENT --stage practice"
@@ -51,6 +61,10 @@ class Runtime:
         return str(_path_in(self.packages, "scripts") / f"python{'.exe' * (os.name == 'nt')}")
 
     @property
+    def site_packages(self) -> Path:
+        return _path_in(self.packages or Path(sys.prefix), "purelib")
+
+    @property
     def interpreter(self) -> Interpreter:
         """What a sandbox mounts. This does not start the runtime's Python to ask it."""
         if self.packages is None:
@@ -71,14 +85,42 @@ def build_runtime(spec: RuntimeSpec, cache: Path, show: Show = _print_line) -> R
     _build_once(files, lambda draft: _unpack(spec.digest, cache, draft))
     if not spec.requirements:
         return Runtime(None, files)
-    # A machine with another Python builds its own.
-    system = BARE_PYTHON, sys.version, platform.machine(), platform.libc_ver()
-    key = hashlib.sha256(json.dumps([spec.requirements, spec.pins, system]).encode()).hexdigest()
-    packages = folder / f"python-{key[:32]}"
+    packages = folder / f"python-{_key(spec.requirements, spec.pins)}"
     if not packages.exists():
         show(f"Building a runtime with {', '.join(spec.requirements)}")
         _build_once(packages, lambda draft: _install(spec, draft))
     return Runtime(packages, files)
+
+
+@contextmanager
+def added_packages(pins: Sequence[str], budget: Budget) -> Iterator[Path]:
+    """A folder of just these packages. After the block, `trim_added` may remove it."""
+    place = budget.cache.resolve() / "runtimes" / f"added-{_key(pins)}"
+    place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(f"{place}.lock"):
+        if not place.exists():
+            _build(place, lambda draft: install_exactly(pins, draft, budget))
+        os.utime(place)
+        yield place
+
+
+def trim_added(cache: Path, most_bytes: int) -> None:
+    """Remove the added packages that were used longest ago, until the rest fit."""
+    used = {}
+    for place in (cache / "runtimes").glob(f"added-{'?' * _KEY_LENGTH}"):
+        with suppress(FileNotFoundError):
+            used[place] = place.stat().st_mtime
+    for place in sorted(used, key=used.__getitem__, reverse=True):
+        if (most_bytes := most_bytes - size_of(place)) < 0:
+            with suppress(Timeout, FileNotFoundError), FileLock(f"{place}.lock", timeout=0):
+                # Renamed first, so that half of it is never taken for the whole.
+                shutil.rmtree(place.rename(f"{place}.draft-{secrets.token_hex(4)}"))
+
+
+def _key(*wanted: object) -> str:
+    # A machine with another Python builds its own.
+    system = BARE_PYTHON, sys.version, platform.machine(), platform.libc_ver()
+    return hashlib.sha256(json.dumps([*wanted, system]).encode()).hexdigest()[:_KEY_LENGTH]
 
 
 def _unpack(digest: str | None, cache: Path, draft: Path) -> None:

@@ -1,14 +1,17 @@
 """`[hosted]`: what an uploaded agent may use. All but the sizes of the upload are for each lane."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from blindtrial_envs.errors import SpecError
 from blindtrial_eval.spec.fields import Section, Whole
+from blindtrial_eval.spec.runtime import Pins, Requirements, RuntimeSpec
 
 KIB, MIB = 2**10, 2**20
 MAX_UPLOAD_MB = 1024
 MAX_UNPACKED_MB = 8192
+_INSTALL_MB = 1024
 
 
 class HostedSpec(Section):
@@ -20,6 +23,28 @@ class HostedSpec(Section):
     output_kb: Annotated[int, Field(ge=1, le=2**16), Whole] = 1024
     upload_mb: Annotated[int, Field(ge=1, le=MAX_UPLOAD_MB), Whole] = 50
     unpacked_mb: Annotated[int, Field(ge=1, le=MAX_UNPACKED_MB), Whole] = 200
+    # These are None unless written, so that a competition without them is stored as it always was.
+    requirements: Requirements | None = None
+    pins: Pins | None = None  # settled by the server, as a task's are
+    install: bool | None = None
+    install_mb: Annotated[int, Field(ge=1, le=2**16), Whole] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.pins and not (self.requirements or self.install):
+            raise SpecError({"pins": "only settle the versions of requirements; there are none"})
+        return self
+
+    @property
+    def runtime(self) -> RuntimeSpec | None:
+        """None stands for the operator's Python. Packages are only ever added to a runtime."""
+        if not (self.requirements or self.install):
+            return None
+        return RuntimeSpec(requirements=self.requirements or ["numpy"], pins=self.pins)
+
+    @property
+    def install_bytes(self) -> int:
+        return (self.install_mb or _INSTALL_MB) * MIB
 
     @property
     def backstop_seconds(self) -> float:

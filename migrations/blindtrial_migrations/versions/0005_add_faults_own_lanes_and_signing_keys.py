@@ -45,8 +45,10 @@ def upgrade() -> None:
         sa.Column("ruling", sa.String()),
         sa.Column("served_at", sa.DateTime()),
         sa.Column("downtime_seconds", sa.Double(), nullable=False, server_default="0"),
+        sa.Column("libraries", sa.JSON()),
     ):
         op.add_column("runs", column)
+    op.add_column("submissions", sa.Column("libraries", sa.JSON()))
     op.execute(f"UPDATE runs SET fault = 'environment' WHERE {_UNREVEALED} AND {_BROKEN}")
     lost = "reason = 'platform_fault'"
     op.execute(f"UPDATE runs SET fault = 'platform' WHERE {_UNREVEALED} AND {lost}")

@@ -1,6 +1,7 @@
 """Pins and builds the runtimes of a competition that is being created or amended."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,13 @@ from pydantic import ValidationError
 
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.files.file_sets import files_of_zip, select
+from blindtrial_eval.hosted.sandbox import find_sandbox
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.installer import BuildError, resolve
-from blindtrial_eval.isolation.runtimes import Show, build_runtime
+from blindtrial_eval.isolation.runtimes import Runtime, Show, build_runtime
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.fields import problems_of
+from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_eval.spec.runtime_files import with_runtime_keys, written_runtimes, zip_of
 from blindtrial_eval.workers.sandboxes import check_sandbox
@@ -51,6 +54,45 @@ def _require_sandbox(i: int) -> None:
             "the environment beside the server and pass --allow-module; then leave out the runtime"
         )
         raise SpecError({f"tasks[{i}].runtime": fault}) from None
+
+
+def with_agents_runtime(
+    file: Mapping[str, Any], old: Competition | None, settings: Settings, show: Show
+) -> Mapping[str, Any]:
+    """The same for `[hosted]`. Where requirements change, the old versions are kept if they fit."""
+    if not isinstance(written := file.get("hosted"), dict):
+        return file
+    before = old.hosted if old else HostedSpec()
+    if written.get("pins") == before.pins:
+        written = {key: value for key, value in written.items() if key != "pins"}
+    try:
+        runtime = HostedSpec.model_validate(written).runtime
+    except ValidationError:
+        return file  # the whole file's reader reports it
+    if runtime is None:
+        return {**file, "hosted": written}
+    same = before.runtime and set(before.runtime.requirements) == set(runtime.requirements)
+    if same and not runtime.pins:
+        return {**file, "hosted": written | {"pins": before.pins}}
+    try:
+        show(f"Resolving {', '.join(runtime.requirements)}")
+        kept = None
+        if before.pins and not runtime.pins:
+            with suppress(BuildError):
+                kept = resolve(runtime.requirements, before.pins)
+        runtime.pins = kept or resolve(runtime.requirements, runtime.pins or ())
+        _try_agents_runtime(build_runtime(runtime, settings.home, show), settings)
+    except (BuildError, SandboxUnavailable) as error:
+        raise SpecError({"hosted.requirements": str(error)}) from None
+    return {**file, "hosted": written | {"pins": runtime.pins}}
+
+
+def _try_agents_runtime(runtime: Runtime, settings: Settings) -> None:
+    try:
+        check_sandbox()
+    except SandboxUnavailable:
+        return  # its workers may be other machines
+    find_sandbox(runtime, settings.hidden_from_agents)
 
 
 def _kept_pins(runtime: RuntimeSpec, old: Competition | None, name: object) -> list[str] | None:

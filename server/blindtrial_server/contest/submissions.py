@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from blindtrial_eval.hosted.libraries import Libraries
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
 from blindtrial_server.contest import runs
@@ -30,6 +31,7 @@ class Upload:
     name: str
     sha256: str
     seed: int
+    libraries: Libraries
 
 
 def keep_upload(session: Session, team: TeamRow, upload: Upload) -> SubmissionRow:
@@ -40,6 +42,7 @@ def keep_upload(session: Session, team: TeamRow, upload: Upload) -> SubmissionRo
     )
     submission.name, submission.size = upload.name, upload.path.stat().st_size
     submission.uploaded_at = clock.now()
+    submission.libraries = upload.libraries.model_dump(mode="json", exclude_defaults=True)
     session.add(submission)
     session.flush()
     return submission
@@ -106,7 +109,7 @@ def queue_run(session: Session, submission: SubmissionRow, stage: Stage) -> RunR
     seed = submission.seed if stage == "practice" else 0
     tasks = [task.name for task in spec.tasks]
     run = runs.add_run(session, submission.team, stage, spec.lanes(stage), tasks, seed)
-    run.play = "hosted"
+    run.play, run.libraries = "hosted", submission.libraries
     add_job(session, run, submission=submission)
     return run
 

@@ -269,6 +269,8 @@ class RunRow(Row):
     # During its grace: when a server was last up, and for how long none was.
     served_at: Mapped[datetime | None]
     downtime_seconds: Mapped[float] = mapped_column(default=0.0, server_default="0")
+    # A hosted run's: its submission's when it was queued.
+    libraries: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
 
     edition: Mapped[EditionRow | None] = relationship()
     team: Mapped[TeamRow] = relationship()
@@ -343,6 +345,8 @@ class SubmissionRow(Row):
     uploaded_at: Mapped[datetime] = mapped_column(default=_now)
     # `waiting` for the close; then `played`, or `unused` if the team had its test run already.
     nomination: Mapped[str | None] = mapped_column(index=True)
+    # As `Libraries`, from its latest upload.
+    libraries: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
 
     team: Mapped[TeamRow] = relationship()
 

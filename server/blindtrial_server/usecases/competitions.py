@@ -28,7 +28,7 @@ from blindtrial_server.contest.preparations import Preparing
 from blindtrial_server.contest.published_rows import require_unseen_rows
 from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.runs import runs_in
-from blindtrial_server.contest.runtimes import with_built_runtimes
+from blindtrial_server.contest.runtimes import with_agents_runtime, with_built_runtimes
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
 from blindtrial_server.contest.seal import require_final
 from blindtrial_server.errors import refusal
@@ -75,7 +75,9 @@ async def create_competition(
 def _read(
     file: Mapping[str, Any], old: Competition | None, settings: Settings, show: Show
 ) -> Competition:
-    pinned = with_built_runtimes(file, old, settings, show)
+    pinned = with_built_runtimes(
+        with_agents_runtime(file, old, settings, show), old, settings, show
+    )
     show("Trying the environments")
     return parse_competition(pinned, settings.environment_host)
 
@@ -206,7 +208,8 @@ async def amend_competition(
     def change(old: Competition, show: Show) -> Competition:
         written = _patched(old, changes)
         if changes.keys().isdisjoint(("tasks", "methodology")):
-            return load_competition(written, settings.environment_host)
+            pinned = with_agents_runtime(written, old, settings, show)
+            return load_competition(pinned, settings.environment_host)
         return _read(_with_versions(written, old), old, settings, show)
 
     return await _amend(user, slug, ["patch", changes], change, wait)

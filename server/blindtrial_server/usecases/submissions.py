@@ -1,5 +1,6 @@
 """A team's submissions: taking them in, listing them, and choosing one for the test."""
 
+import asyncio
 import hashlib
 import os
 import re
@@ -8,7 +9,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -17,7 +18,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.hosted.submission.archive import inspect
+from blindtrial_eval.hosted.libraries import Libraries
+from blindtrial_eval.hosted.submission.archive import inspect, requirements_in
 from blindtrial_eval.hosted.submission.packing import pack
 from blindtrial_eval.spec.fields import Section
 from blindtrial_eval.spec.hosted import HostedSpec
@@ -28,6 +30,7 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.disk import flush
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow, TeamRow
+from blindtrial_server.usecases.libraries import settle_libraries
 from blindtrial_server.usecases.user import Context, User
 from blindtrial_server.usecases.views import RunSummary, RunView, summarize_run, view_run
 from blindtrial_server.worker.worker_registry import hosting_problem
@@ -145,6 +148,9 @@ async def accept_upload(
                 require_within(limits, file.tell() + len(chunk))
                 await to_thread.run_sync(file.write, chunk)
         upload = await to_thread.run_sync(_examine, path, wanted.name, limits)
+        # An installation may take minutes, so it is kept off the threads of requests.
+        libraries = await asyncio.to_thread(settle_libraries, user, slug, upload.libraries.wanted)
+        upload = replace(upload, libraries=libraries)
         return await to_thread.run_sync(_record, user, slug, wanted, upload)
 
 
@@ -197,7 +203,8 @@ def _examine(path: Path, name: str, limits: HostedSpec) -> submissions.Upload:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         os.fsync(file.fileno())  # the slow part, so it is done before the lock is taken
     shown = "".join(letter for letter in name if letter.isprintable())[-100:] or path.name
-    return submissions.Upload(path, shown, sha256, manifest.seed)
+    libraries = Libraries(wanted=requirements_in(path, limits))
+    return submissions.Upload(path, shown, sha256, manifest.seed, libraries)
 
 
 def _record(

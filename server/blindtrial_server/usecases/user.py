@@ -18,6 +18,7 @@ from sqlalchemy.orm import Session
 from blindtrial_eval.protocol.tokens import without_tokens
 from blindtrial_server.contest.boards import BoardCache
 from blindtrial_server.contest.callers import Caller, identify
+from blindtrial_server.contest.installs import Installs
 from blindtrial_server.contest.preparations import Preparations
 from blindtrial_server.contest.runs import find_run
 from blindtrial_server.contest.seal import note_unsealing
@@ -40,6 +41,7 @@ class Context:
     boards: BoardCache
     worker: Worker | None
     videos: Videos
+    installs: Installs = field(default_factory=Installs, kw_only=True)
     preparations: Preparations = field(default_factory=Preparations)
 
 

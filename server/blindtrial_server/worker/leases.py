@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, func, select, update
 from sqlalchemy.orm import Session
 
+from blindtrial_eval.hosted.libraries import Libraries
 from blindtrial_server import clock
 from blindtrial_server.contest.job_plan import Plan
 from blindtrial_server.contest.jobs import end_job, is_live, live_jobs, locked_job
@@ -179,6 +180,7 @@ class Leases:
             lanes=lanes,
             baseline=job.baseline,
             submission=settings.upload(job.submission_id) if job.submission_id else None,
+            libraries=Libraries.model_validate(run.libraries or {}),
             agent_python=settings.agent_python,
             hidden=settings.hidden_from_agents,
             lane_logs=lane_logs(session, job, plan) if kind == "merge" else {},

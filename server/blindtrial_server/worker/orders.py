@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from blindtrial_eval.hosted.libraries import Libraries
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.workers.hosts import GuardedHost
@@ -35,6 +36,7 @@ class Order:
     lanes: range
     baseline: dict[str, Any] | None
     submission: Path | None
+    libraries: Libraries
     agent_python: Path | None
     hidden: tuple[Path, ...]
     # To merge: for each task, the log of each lane; None where it outgrew the cap.

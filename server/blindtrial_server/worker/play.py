@@ -6,16 +6,19 @@ import traceback
 from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
+from blindtrial_envs.errors import InputError
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.baselines.lookup import find_agent
+from blindtrial_eval.hosted.libraries import installed_for, require_met
 from blindtrial_eval.hosted.private_code import installation_stamp
 from blindtrial_eval.hosted.sandbox import AgentSandbox, find_sandbox
 from blindtrial_eval.hosted.submission.archive import unpack_once
 from blindtrial_eval.isolation.errors import LaneCancelled, SandboxUnavailable
+from blindtrial_eval.isolation.runtimes import Runtime, build_runtime
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
@@ -51,7 +54,7 @@ def carry_out(order: Order) -> PartResult:
 
 
 def sandbox_for(
-    python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...] = ()
+    python: Path | Runtime | None, hidden: tuple[Path, ...], modules: tuple[str, ...] = ()
 ) -> AgentSandbox:
     """Found anew after any installation, which may have brought code that must be hidden."""
     return _sandbox(python, hidden, modules, installation_stamp())
@@ -60,7 +63,7 @@ def sandbox_for(
 # A failure is not remembered, so a machine that is repaired hosts without a restart.
 @lru_cache(maxsize=8)
 def _sandbox(
-    python: Path | None, hidden: tuple[Path, ...], modules: tuple[str, ...], stamp: object
+    python: Path | Runtime | None, hidden: tuple[Path, ...], modules: tuple[str, ...], stamp: object
 ) -> AgentSandbox:
     return find_sandbox(python, hidden, modules)
 
@@ -68,7 +71,9 @@ def _sandbox(
 def _sandbox_of(order: Order) -> AgentSandbox:
     """Modules are looked up here, since a cluster's machine may keep them anywhere."""
     modules = {*order.host.allowed, *recorded_modules(order.home)}
-    return sandbox_for(order.agent_python, order.hidden, tuple(sorted(modules)))
+    runtime = order.libraries.runtime
+    python = build_runtime(runtime, order.home) if runtime else order.agent_python
+    return sandbox_for(python, order.hidden, tuple(sorted(modules)))
 
 
 def sandbox_problem(python: Path | None, hidden: tuple[Path, ...]) -> str | None:
@@ -103,6 +108,12 @@ def _rehearse(order: Order, draw: Draw) -> PartResult:
 
     spec, sandbox = draw.competition, _sandbox_of(order)
     folder = _unpacked(order, spec)
+    if order.libraries.unchecked:
+        installed = installed_for(sandbox.python, set(map(Path, sandbox.hidden)))
+        try:
+            require_met(order.libraries.wanted, installed)
+        except InputError as error:
+            return PartResult(output=str(error), failure="error")
     for task in map(spec.public_task, spec.tasks):
         if failed := rehearse_submission(sandbox, folder, task, spec.hosted, order.cancelled):
             return PartResult(output=_printed(failed.output, failed.error), failure=failed.failure)
@@ -157,7 +168,8 @@ def _flushed(log: Path) -> str:
 
 def _unpacked(order: Order, spec: Competition) -> Path:
     assert order.submission
-    return unpack_once(order.submission, order.folder / "agent", spec.hosted)
+    add = partial(order.libraries.add_to, cache=order.home)
+    return unpack_once(order.submission, order.folder / "agent", spec.hosted, add)
 
 
 def _printed(output: str, error: str | None) -> str:

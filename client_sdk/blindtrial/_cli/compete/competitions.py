@@ -16,9 +16,13 @@ def fetch(
     slug: Slug,
     out: Annotated[Path | None, Option(help="The file to write. [default: SLUG.toml]")] = None,
     force: Annotated[bool, Option("--force", help="Replace a different file.")] = False,
+    kit: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write it here, with a working agent and a training script."),
+    ] = None,
 ) -> None:
     """Write what a competitor may know of a competition, as a file for evaluate and tune."""
-    fetched = server.client.fetch(slug, out, force=force)
+    fetched = server.client.fetch(slug, out, force=force, kit=kit)
     server.exit_if_json(fetched)
     print(f"Wrote {fetched['path']}, with {_contents(fetched['file'])}.")
     if files := fetched["files"]:
@@ -33,6 +37,13 @@ def fetch(
             )
         elif pins := runtime.get("pins"):
             print(f"{task['name']} is played with {', '.join(pins)}, installed on first use.")
+    if pins := fetched["file"].get("hosted", {}).get("pins"):
+        print(f"Hosted agents get {', '.join(pins)}.")
+    if kit:
+        for verb, paths in (("Wrote", fetched["kit"]), ("Kept your", fetched["kept"])):
+            if paths:
+                print(f"{verb} {', '.join(paths)}.")
+        print(f"{kit / 'README.md'} has the commands to begin with.")
 
 
 def _contents(file: dict[str, Any]) -> str:

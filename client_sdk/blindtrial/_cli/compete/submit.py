@@ -3,8 +3,7 @@
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
-from itertools import product
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +21,6 @@ from blindtrial_eval.terminal.commands import print_json, show_time, warn
 if TYPE_CHECKING:
     from blindtrial import Client
     from blindtrial._client.methods.replies import Printed, Run
-    from blindtrial_eval.hosted.lane import LaneResult
 
 _LANES_SHOWN = 3
 _LANES_CHECKED = 2
@@ -59,8 +57,7 @@ def submit(
     if wait and not stage:
         raise InputError("A nomination is played only at the close. Add --stage to play it now.")
     if check:
-        competition = server.client.competition(slug)["file"]
-        return check_submission(path, competition, as_json=server.as_json)
+        return check_submission(server.client, slug, path, as_json=server.as_json)
     accepted = server.client.submit(slug, path, stage=stage, nominate=nominate)
     if server.as_json and not wait:
         return print_json(accepted)
@@ -120,67 +117,54 @@ def _describe_output(printed: "Printed") -> str:
     return "\n".join([f"{where}:", *_quoted("|", printed["text"])])
 
 
-def check_submission(path: Path, competition: Mapping[str, Any], *, as_json: bool = False) -> None:
-    """`submit --check`: play each task's first lanes here, with the server's packing and sandbox.
+def check_submission(client: "Client", slug: str, path: Path, *, as_json: bool = False) -> None:
+    """`submit --check`. Raises `AgentError` at the first lane that fails, having printed it."""
+    from blindtrial._client.kit.writing import can_be_built
+    from blindtrial._local.trial_upload import TrialUpload, trial_upload
+    from blindtrial_eval.protocol.task import task_from_json
+    from blindtrial_eval.spec.hosted import HostedSpec
 
-    Raises `AgentError` at the first lane that fails, having printed it.
-    """
-    from blindtrial._local.reading import read_competition
-    from blindtrial_eval.hosted.sandbox import find_sandbox
-    from blindtrial_eval.hosted.submission.archive import unpack
-    from blindtrial_eval.hosted.submission.packing import pack
-    from blindtrial_eval.spec.draws import Draw, local_secret
+    competition, rows = client.competition(slug), []
+    hosted = HostedSpec.model_validate(competition["file"].get("hosted", {}))
+    playable = all(map(can_be_built, competition["file"]["tasks"]))
 
-    spec = read_competition(competition)
-    packed = pack(path, spec.hosted)
-    with tempfile.TemporaryDirectory(prefix="blindtrial-check-") as private:
-        upload, folder = Path(private, "upload.zip"), Path(private, "agent")
-        upload.write_bytes(packed)
-        name = unpack(upload, folder, spec.hosted).name
-        print(f"Packed {name} into {len(packed) / 1024:,.1f} KiB.", file=sys.stderr)
-        sandbox = find_sandbox()
-        # Only now: it cannot be imported on a system that has no sandbox.
-        from blindtrial_eval.hosted.lane import play_lane
+    def lanes(upload: TrialUpload) -> Iterator[dict[str, Any]]:
+        if playable:
+            with tempfile.TemporaryDirectory() as folder:
+                yield from upload.play(client.fetch(slug, folder)["path"], _LANES_CHECKED)
+        yield from upload.rehearse(map(task_from_json, competition["tasks"]))
 
-        draw, rows = Draw(spec, local_secret(0), "local"), []
-        for task, lane in product([task.name for task in spec.tasks], range(_LANES_CHECKED)):
-            rows.append(
-                row := _checked_lane(task, lane, play_lane(sandbox, folder, draw, task, lane))
-            )
+    with trial_upload(path, hosted) as upload:
+        name = upload.manifest.name
+        print(f"Packed {name} into {upload.size / 1024:,.1f} KiB.", file=sys.stderr)
+        for row in lanes(upload):
+            rows.append(row)
             if not as_json:
-                _print_checked_lane(row, spec.hosted.cpu_seconds)
+                _print_checked_lane(row, hosted.cpu_seconds)
             if row["failure"]:
                 break
-    failure = rows[-1]["failure"]
+    failure = rows[-1]["failure"] if rows else None
     if as_json:
-        print_json({"agent": name, "bytes": len(packed), "passed": not failure, "lanes": rows})
+        print_json({"agent": name, "bytes": upload.size, "passed": not failure, "lanes": rows})
     if failure:
         raise AgentError(f"{name} failed its check ({failure}). Nothing was submitted.")
+    if not playable:
+        warn(f"the environment is hidden, so {name} met only made-up observations. Try practice.")
     if not as_json:
-        print(f"{name} passed, with this machine's libraries. Nothing was submitted.")
-
-
-def _checked_lane(task: str, lane: int, result: "LaneResult") -> dict[str, Any]:
-    from blindtrial_eval.play.result import lane_scores, nulls_for_nan
-
-    return {
-        "task": task,
-        "lane": lane,
-        "score": nulls_for_nan(lane_scores(result.outcome.trial_scores))[0],
-        "failure": result.failure,
-        "steps": result.steps,
-        "cpu_seconds": result.cpu_seconds,
-        "output": result.output,
-        "error": result.error,
-    }
+        whose = "the competition's" if hosted.runtime else "this machine's"
+        print(f"{name} passed, with {whose} libraries. Nothing was submitted.")
 
 
 def _print_checked_lane(row: Mapping[str, Any], cpu_limit: float) -> None:
     ending = f"failed ({row['failure']})" if row["failure"] else f"scored {row['score']:,.6g}"
-    print(
-        f"{row['task']}, lane {row['lane']}: {ending} after {row['steps']:,} "
-        f"step{'s' * (row['steps'] != 1)}, using {row['cpu_seconds']:.2f} of {cpu_limit:g} s of CPU"
-    )
+    if row["lane"] is None:
+        print(f"{row['task']}, on made-up observations: {ending}")
+    else:
+        steps, used = f"{row['steps']:,} step{'s' * (row['steps'] != 1)}", row["cpu_seconds"]
+        print(
+            f"{row['task']}, lane {row['lane']}: {ending} after {steps}, "
+            f"using {used:.2f} of {cpu_limit:g} s of CPU"
+        )
     if len(output := row["output"]) > _CHARACTERS_SHOWN:
         output = f"[the last {_CHARACTERS_SHOWN:,} characters]\n{output[-_CHARACTERS_SHOWN:]}"
     for line in _quoted("|", output) + _quoted("!", row["error"] or ""):

@@ -23,14 +23,41 @@ class CompetitionMethods:
         return self._api.get("/competitions")
 
     def fetch(
-        self, slug: str, out: FilePath | None = None, *, force: bool = False
+        self,
+        slug: str,
+        out: FilePath | None = None,
+        *,
+        force: bool = False,
+        kit: FilePath | None = None,
     ) -> replies.Fetched:
         """Write what a competitor may know of a competition, as a file for `evaluate` and `tune`.
 
         `out` is a file or a folder; by default SLUG.toml. Only `force` replaces an edited file.
         An environment's files are written beside it, if they are shared.
+
+        `kit` is a folder for all that, with a working agent, a training script and a README.
+        Those are never replaced.
         """
-        file = self._api.get(route("competitions", slug))["file"]
+        if kit is not None and out is not None:
+            raise InputError(
+                "A kit holds the competition's file, so give --kit or --out, not both."
+            )
+        competition = self._api.get(route("competitions", slug))
+        if kit is None:
+            return self._fetch_file(slug, competition["file"], out, force)
+        from blindtrial._client.kit.writing import competition_place, write_kit
+
+        saved_files.check_folder(folder := Path(kit))
+        (path := folder / competition_place(competition["file"])).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        fetched = self._fetch_file(slug, competition["file"], path, force)
+        fetched["kit"], fetched["kept"] = write_kit(folder, competition, self._api.url)
+        return fetched
+
+    def _fetch_file(
+        self, slug: str, file: dict[str, Any], out: FilePath | None, force: bool
+    ) -> replies.Fetched:
         name = saved_files.default_file(f"{slug}.toml")
         path = Path(out or name)
         path = path / name if path.is_dir() else path

@@ -3,7 +3,7 @@
 Times are ISO 8601 text. The server's /docs describes the parts that are `Any` here.
 """
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class CompetitionSummary(TypedDict):
@@ -38,6 +38,8 @@ class Fetched(TypedDict):
     path: str
     file: dict[str, Any]
     files: list[str]
+    kit: NotRequired[list[str]]
+    kept: NotRequired[list[str]]
 
 
 class Export(TypedDict):

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from blindtrial._client.api import Api, route, without_none
+from blindtrial._client.api import REPLY_SECONDS, Api, route, without_none
 from blindtrial._client.bodies import FilePath
 from blindtrial._client.methods import replies
 from blindtrial._client.saved_files import download_all
@@ -26,6 +26,7 @@ class SubmissionMethods:
         and then nothing is played now unless you name a stage.
         """
         from blindtrial_eval.hosted.submission.packing import pack
+        from blindtrial_eval.isolation.installer import BUDGET_SECONDS
         from blindtrial_eval.spec.hosted import HostedSpec
 
         stage = stage or (None if nominate else "practice")
@@ -41,6 +42,8 @@ class SubmissionMethods:
             params=without_none(query),
             content=pack(path, HostedSpec.model_construct(**limits)),
             headers={"Content-Type": "application/zip"},
+            # The server may first resolve and install its requirements.
+            timeout=REPLY_SECONDS + 2 * BUDGET_SECONDS * bool(limits.get("install")),
         )
 
     def queue(self, run_id: str) -> replies.QueuePlace:

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import stat
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,9 +22,15 @@ from blindtrial_eval.hosted.submission.contents import (
     shown,
 )
 from blindtrial_eval.hosted.submission.manifest import Manifest
+from blindtrial_eval.hosted.submission.requirements import requirements_of
 from blindtrial_eval.spec.hosted import MAX_UNPACKED_MB, MAX_UPLOAD_MB, MIB, HostedSpec
 
 _MAX_INDEX_BYTES = 8 * MIB
+
+
+def requirements_in(zip_path: Path, limits: HostedSpec) -> list[str]:
+    with open_archive(zip_path, limits) as contents:
+        return requirements_of(contents)
 
 
 def inspect(zip_path: str | os.PathLike[str], limits: HostedSpec) -> Manifest:
@@ -127,7 +133,9 @@ def _file(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
     return File(entry.file_size, bool(entry.external_attr >> 16 & stat.S_IXUSR), chunks)
 
 
-def unpack_once(archive: Path, folder: Path, limits: HostedSpec) -> Path:
+def unpack_once(
+    archive: Path, folder: Path, limits: HostedSpec, add: Callable[[Path], None] = lambda _: None
+) -> Path:
     """All lanes of a run share one read-only copy, which appears whole or not at all."""
     if not folder.exists():
         draft = folder.with_name(secrets.token_hex(12))
@@ -135,9 +143,11 @@ def unpack_once(archive: Path, folder: Path, limits: HostedSpec) -> Path:
         sizes = {"upload_mb": MAX_UPLOAD_MB, "unpacked_mb": MAX_UNPACKED_MB}
         try:
             unpack(archive, draft, limits.model_copy(update=sizes))
+            add(draft)
             draft.rename(folder)
         except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
             if not folder.exists():  # else another lane was quicker
                 raise
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
     return folder

@@ -1,0 +1,1 @@
+"""The starter kit that `fetch --kit` writes."""
