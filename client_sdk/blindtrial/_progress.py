@@ -4,12 +4,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 _SECONDS_BETWEEN_LINES = 0.25
+_BAR_WIDTH = 20
 
 
 def shows_progress(show: bool | None) -> bool:
@@ -26,8 +26,8 @@ def progress_bars(
     if not shows_progress(show):
         yield lambda shares: None
         return
-    if Console(stderr=True).is_jupyter and not find_spec("ipywidgets"):
-        # Rich would print a warning in place of the bars.
+    if Console(stderr=True).is_jupyter:
+        # Rich's bars need widgets, which many notebooks lack and none saves.
         with _progress_line(labels) as show_line:
             yield show_line
         return
@@ -51,7 +51,10 @@ def _progress_line(labels: Sequence[str]) -> Iterator[Callable[[Sequence[float]]
     due = 0.0
 
     def draw(end: str) -> None:
-        parts = (f"{label} {share:4.0%}" for label, share in zip(labels, latest, strict=True))
+        parts = (
+            f"{label} {'█' * int(share * _BAR_WIDTH):░<{_BAR_WIDTH}} {share:4.0%}"
+            for label, share in zip(labels, latest, strict=True)
+        )
         print("\r" + ", ".join(parts), end=end, file=sys.stderr, flush=True)
 
     def update(shares: Sequence[float]) -> None:
