@@ -1,5 +1,4 @@
 import builtins
-import sys
 
 from typer.testing import CliRunner
 
@@ -16,11 +15,12 @@ def test_help_lists_each_command_for_its_audience_with_its_whole_summary():
     assert "..." not in text.partition("\n")[2]
 
 
-def test_a_notebook_without_widgets_gets_progress_as_text(monkeypatch, capsys):
+def test_a_notebook_gets_progress_bars_as_text(monkeypatch, capsys):
     shell = type("ZMQInteractiveShell", (), {})
     monkeypatch.setattr(builtins, "get_ipython", shell, raising=False)
-    monkeypatch.setitem(sys.modules, "ipywidgets", None)
     with progress_bars(["car", "heli"], None) as show:
         show([0.5, 0])
         show([1, 1])
-    assert capsys.readouterr() == ("", "\rcar  50%, heli   0%\rcar 100%, heli 100%\n")
+    full, empty = "█" * 10, "░" * 10
+    first = f"car {full}{empty}  50%, heli {empty * 2}   0%"
+    assert capsys.readouterr() == ("", f"\r{first}\rcar {full * 2} 100%, heli {full * 2} 100%\n")

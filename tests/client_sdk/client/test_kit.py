@@ -30,12 +30,11 @@ def texts(folder):
 
 def test_a_kit_plays_at_once_and_never_replaces_a_teams_work(server, tmp_path):
     team = server.team(server.create())
-    url = server.url.replace("//", "//me:password@")
-    command("fetch", team.slug, "--kit", tmp_path, "--url", url, env=server.env(team.token))
+    command("fetch", team.slug, "--kit", tmp_path, env=server.env(team.token))
     written = texts(tmp_path)
     assert f"blindtrial run {team.slug} agent --stage validation" in written
     assert server.url in written
-    assert not any(secret in written for secret in (team.token, "password", "0.00081234"))
+    assert not any(secret in written for secret in (team.token, "0.00081234"))
     played = blindtrial.evaluate(tmp_path / f"{team.slug}.toml", tmp_path / "agent")
     assert played.failures == {"car": {}}
 

@@ -100,7 +100,8 @@ def _facts(competition: Mapping[str, Any], url: str) -> dict[str, Any]:
             for task in tasks
         ],
         "play": {stage: command(stage) for stage in plays},
-        "hosts": any(" submit " in command(stage) for stage in plays),
+        "hosts": set(plays.values()) != {"remote"},
+        "uploads": any(" submit " in command(stage) for stage in plays),
         "pins": hosted.get("pins", []),
         "installs": hosted.get("install"),
         "has_sb3": has_sb3,
