@@ -7,7 +7,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL
 
 from blindtrial_eval.isolation.installer import download_cache
-from blindtrial_eval.spec.limits import DEFAULT_MAX_LOG_BYTES
+from blindtrial_eval.spec.competition import DEFAULT_MAX_LOG_BYTES
 from blindtrial_eval.spec.runtime_files import user_cache
 from blindtrial_eval.workers.hosts import GuardedHost, server_host
 from blindtrial_eval.workers.worker import WorkerLimits

@@ -214,7 +214,8 @@ def _pip_settings() -> dict[str, str]:
     name, chosen = "pip.ini" if os.name == "nt" else "pip.conf", os.environ.get("PIP_CONFIG_FILE")
     files = [Path("/etc", name), Path("~/.pip", name).expanduser()]
     files += [*(folder / "pip" / name for folder in _settings_folders()), Path(sys.prefix, name)]
-    parser, settings = configparser.RawConfigParser(strict=False), {}
+    parser = configparser.RawConfigParser(strict=False)
+    settings: dict[str, str] = {}
     for file in () if chosen == os.devnull else filter(None, (*files, chosen)):
         with suppress(configparser.Error, UnicodeError):
             parser.read(file)
