@@ -41,7 +41,7 @@ class Context:
     boards: BoardCache
     worker: Worker | None
     videos: Videos
-    installs: Installs = field(default_factory=Installs, kw_only=True)
+    installs: Installs = field(default_factory=Installs)
     preparations: Preparations = field(default_factory=Preparations)
 
 
