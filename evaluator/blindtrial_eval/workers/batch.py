@@ -5,10 +5,12 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_envs.gym.bare import BareEnvironments
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import Layouts, Orders, Outcomes
 from blindtrial_envs.gym.recipe import Recipe
@@ -20,8 +22,30 @@ from blindtrial_eval.workers.shard import Shard
 from blindtrial_eval.workers.worker import WorkerLimits, WorkerLost, WorkersUnavailable, request
 
 
+class _OwnShard:
+    """The first places of a batch. It plays them when asked for them, while the workers play."""
+
+    def __init__(self, recipe: Recipe, description: Description, rows: range) -> None:
+        self.rows = slice(rows.stop)
+        self._bare = BareEnvironments(recipe, description, len(rows), None)
+        self.render, self.close = self._bare.render, self._bare.close
+
+    def send(self, orders: Orders) -> None:
+        self._orders = orders._replace(kinds=orders.kinds[self.rows])
+
+    def receive(self, outcomes: Outcomes, before: Outcomes | None) -> dict[int, str]:
+        own: list[Any] = [None if every is None else every[self.rows] for every in outcomes[:-1]]
+        return self._bare.fill(self._orders, Outcomes._make([*own, {}]))
+
+    def interrupt(self) -> None:
+        """A step in this process cannot be cut short."""
+
+
 class WorkerEnvironments:
-    """Another thread may `close` it in the middle of a step, which then raises."""
+    """Another thread may `close` it in the middle of a step, which then raises.
+
+    With `joins_in`, this process is one of the `workers`, which saves waiting to be woken.
+    """
 
     def __init__(
         self,
@@ -31,24 +55,30 @@ class WorkerEnvironments:
         description: Description,
         count: int,
         workers: int,
+        *,
+        joins_in: bool = False,
     ) -> None:
         self._layouts, self._count = Layouts.of(recipe, description), count
         self._before: Outcomes | None = None
         self._in_use = threading.Lock()
         self._closed = False
-        self._shards: list[Shard] = []
+        self._shards: list[Shard | _OwnShard] = []
         self._release = weakref.finalize(self, _close_all, self._shards)
         written = description.to_json()
+        shares = [
+            range(*ends) for ends in pairwise(count * n // workers for n in range(workers + 1))
+        ]
         with self._using():
-            for start, stop in pairwise(count * n // workers for n in range(workers + 1)):
-                rows = range(start, stop)
+            if joins_in:
+                self._shards.append(_OwnShard(recipe, description, shares.pop(0)))
+            for rows in shares:
                 self._shards.append(Shard(launch, limits, written, self._layouts, rows))
 
     def play(self, orders: Orders) -> Outcomes:
         with self._using():
             for shard in self._shards:
                 shard.send(orders)
-            outcomes = self._layouts.outcomes(self._count, np.empty)
+            outcomes = self._layouts.outcomes(self._count, np.zeros)
             for shard in self._shards:
                 outcomes.faults.update(shard.receive(outcomes, self._before))
         self._before = outcomes
@@ -98,6 +128,6 @@ def describe_in_worker(
     return described
 
 
-def _close_all(shards: Sequence[Shard]) -> None:
+def _close_all(shards: Sequence[Shard | _OwnShard]) -> None:
     for shard in shards:
         shard.close()

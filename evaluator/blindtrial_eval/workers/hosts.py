@@ -142,7 +142,10 @@ class LocalHost:
                 launch, recipe, description, count, steps
             )
         if uses_workers:
-            return WorkerEnvironments(launch, None, recipe, description, count, workers)
+            joins_in = recipe.runtime is None and not apart
+            return WorkerEnvironments(
+                launch, None, recipe, description, count, workers, joins_in=joins_in
+            )
         return IN_PROCESS.open(recipe, description, count, drawing=drawing)
 
     def _launch(self, recipe: Recipe, drawing: bool) -> Launch:

@@ -18,8 +18,8 @@ from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_eval.workers.batch import WorkerEnvironments, describe_in_worker
 from blindtrial_eval.workers.launch import Launch
 
-# Starting workers takes about half of the first, and a round trip about a tenth of the second.
-_LEAST_SECONDS, _LEAST_ROUND_SECONDS = 2.0, 0.0015
+# Starting workers takes about half of the first, and a round trip about a fifth of the second.
+_LEAST_SECONDS, _LEAST_ROUND_SECONDS = 2.0, 0.0003
 # Below this many steps in all, even finding out is not worth it.
 _FEWEST_STEPS = 1000
 _STEPS_TRIED = 4

@@ -26,7 +26,7 @@ from blindtrial_eval.workers.worker import (
     request,
 )
 
-_HISTORY_IN_MEMORY = 2**20
+_BUFFER_BYTES = 2**16
 # Local training may never end. On a server, the limit on a run's action log bounds the history.
 _MOST_LOCAL_HISTORY = 2**29
 # In one step. Deaths that no environment repeats by itself are the platform's fault.
@@ -49,11 +49,11 @@ class Shard:
         self.rows = slice(rows.start, rows.stop)
         self._launch, self._limits, self._layouts = launch, limits, layouts
         self._count = len(rows)
-        self._history: IO[bytes] = tempfile.SpooledTemporaryFile(_HISTORY_IN_MEMORY)  # noqa: SIM115
+        self._history: IO[bytes] = tempfile.TemporaryFile(buffering=_BUFFER_BYTES)  # noqa: SIM115
         # For each living environment, where in the history it was built.
         self._born: dict[int, int] = {}
         self._kinds = self._request = b""
-        self._latest = 0  # where the latest request starts
+        self._latest = self._end = 0  # where the latest request starts and ends
         self._has_failed = self._interrupted = False
         self._worker: Worker | None = None
         self._take_worker(fresh=False)
@@ -78,16 +78,20 @@ class Shard:
         self._request = b""
         if kinds.count(WAIT) == len(kinds):
             return
-        own = ((place - rows.start, theta) for place, theta in orders.thetas.items())
-        thetas = {place: dict(theta) for place, theta in own if 0 <= place < self._count}
+        thetas = {
+            place - rows.start: dict(theta)
+            for place, theta in orders.thetas.items()
+            if rows.start <= place < rows.stop
+        }
         seeds = orders.seeds[rows][orders.kinds[rows] == RESET].tobytes() if RESET in kinds else b""
         self._request = request("play", kinds, orders.actions[rows].tobytes(), seeds, thetas)
         assert self._worker
         self._worker.send(self._request)
-        self._latest = self._history.seek(0, 2)
+        self._latest, self._end = self._end, self._end + len(self._request)
         if self._is_recording:
             self._history.write(self._request)
-        self._born |= dict.fromkeys(thetas, self._latest)
+        for place in thetas:
+            self._born[place] = self._latest
         if CLOSE in kinds:
             self._born = {place: at for place, at in self._born.items() if kinds[place] != CLOSE}
 
@@ -168,6 +172,7 @@ class Shard:
                 rebuilt += group
             except WorkerLost as error:
                 death = error
+        self._history.seek(self._end)
         return faults
 
     def _replay(self, group: list[int], before: Outcomes | None, faults: dict[int, str]) -> None:

@@ -262,7 +262,7 @@ def test_local_workers_play_as_this_process_does(eager):
         opened(eager, 3, "gym:Pendulum-v1", **task),
         open_lanes("gym:Pendulum-v1", 3, **task),
     )
-    assert not is_in_process(lanes) and is_in_process(here)
+    assert pool.busy and not is_in_process(lanes) and is_in_process(here)
     assert_same_play(play(lanes, lambda seen: seen[:, :1]), play(here, lambda seen: seen[:, :1]))
 
 
