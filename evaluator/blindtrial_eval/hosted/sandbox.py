@@ -9,13 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blindtrial_envs import engine
-from blindtrial_eval.hosted.private_code import PUBLIC_PACKAGES, private_code
 from blindtrial_eval.hosted.submission.manifest import Manifest
 from blindtrial_eval.isolation.bubblewrap import Sandbox, check_system
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.limits import Limits
 from blindtrial_eval.isolation.mounts import ask_interpreter
+from blindtrial_eval.isolation.private_code import COMPILED, PUBLIC_PACKAGES, private_code
 from blindtrial_eval.isolation.runtimes import Runtime
 from blindtrial_eval.spec.hosted import HostedSpec
 
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 
 _PYTHON_RUNNER = "blindtrial_eval.hosted.inside"
 _TEMPLATE = "blindtrial_eval.hosted.inside.template"
-# Numba keeps every domain here, compiled: secret plug-ins too.
-_COMPILED = Path(engine.__file__).with_name("__pycache__")
 _REQUIREMENTS = (
     "Hosted agents need Linux 5.14 or later on x86-64 or ARM64, with bubblewrap 0.8 or later "
     "(apt install bubblewrap) and user namespaces allowed; docs/operations.md has the details."
@@ -92,7 +89,7 @@ def find_sandbox(
     else:
         chosen = os.fspath(python or sys.executable)
         interpreter = ask_interpreter(f"{chosen}/bin/python" if Path(chosen).is_dir() else chosen)
-    private = (*hidden, _COMPILED, *private_code(modules, interpreter))
+    private = (*hidden, COMPILED, *private_code(modules, interpreter))
     sandbox = AgentSandbox.build(interpreter, PUBLIC_PACKAGES, private)
     from blindtrial_eval.isolation.process import SandboxProcess  # Linux only
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.bare import BareEnvironments
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import Layouts, Orders, Outcomes
@@ -123,6 +124,10 @@ def describe_in_worker(
     except (WorkerLost, wire.ReplyError) as error:
         worker.kill()
         raise recipe.cannot_play(theta, str(error).partition("\n")[0]) from None
+    except WorkersUnavailable as error:
+        if recipe.runtime is None:
+            raise
+        raise InputError(f"{recipe.name} cannot be played in its runtime. {error}") from error
     finally:
         pool.give_back(worker)
     return described

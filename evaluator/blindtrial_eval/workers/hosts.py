@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.description import Description
@@ -22,7 +23,7 @@ from blindtrial_eval.workers import sandboxes
 from blindtrial_eval.workers.batch import WorkerEnvironments, describe_in_worker
 from blindtrial_eval.workers.launch import Launch
 from blindtrial_eval.workers.pace import gains_from_workers, is_known_to_workers
-from blindtrial_eval.workers.pool import available_cores, pool
+from blindtrial_eval.workers.pool import available_cores, log, pool
 from blindtrial_eval.workers.worker import WorkerLimits
 
 # So that one limit on a worker's memory suits every run.
@@ -90,7 +91,7 @@ class GuardedHost:
                     f"{str(error).strip()} {self.advice}"
                 ) from error
             sandboxed = False
-        if runtime := _runtime(recipe, self.cache):
+        if runtime := _runtime(recipe, self.cache, show=log.info):
             private = tuple(sorted({*self.allowed, *self.private}))
             if not sandboxed:
                 return replace(launch, runtime=runtime)
@@ -172,7 +173,7 @@ def verifying_host(allowed: Collection[str], advice: str | None) -> GuardedHost:
     return GuardedHost(tuple(allowed), user_cache(), _VERIFYING, advice=advice)
 
 
-def _runtime(recipe: Recipe, cache: Path) -> Runtime | None:
+def _runtime(recipe: Recipe, cache: Path, **options: Any) -> Runtime | None:
     if recipe.runtime is None:
         return None
-    return build_runtime(RuntimeSpec.model_validate(recipe.runtime), cache)
+    return build_runtime(RuntimeSpec.model_validate(recipe.runtime), cache, **options)

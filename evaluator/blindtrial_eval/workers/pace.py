@@ -12,7 +12,7 @@ import numpy as np
 
 from blindtrial_envs.errors import BlindtrialError
 from blindtrial_envs.gym.bare import BareEnvironments
-from blindtrial_envs.gym.description import Description, describe
+from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import RESET, STEP, Environments, Layouts, Orders
 from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_eval.workers.batch import WorkerEnvironments, describe_in_worker
@@ -27,10 +27,10 @@ _STEPS_TRIED = 4
 
 def is_known_to_workers(launch: Launch, recipe: Recipe) -> bool:
     try:
-        [there] = describe_in_worker(launch, None, recipe, [{}])
-        return there.to_json() == describe(recipe, {}).to_json()
+        describe_in_worker(launch, None, recipe, [{}])
     except BlindtrialError:
         return False
+    return True
 
 
 def gains_from_workers(

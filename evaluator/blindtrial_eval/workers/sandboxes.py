@@ -10,16 +10,14 @@ from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from blindtrial_envs import engine
-from blindtrial_eval.hosted.private_code import installation_stamp, private_code
 from blindtrial_eval.isolation.bubblewrap import Sandbox, check_system
 from blindtrial_eval.isolation.errors import SandboxUnavailable
 from blindtrial_eval.isolation.mounts import SCRATCH, Mount, ask_interpreter
+from blindtrial_eval.isolation.private_code import COMPILED, installation_stamp, private_code
 from blindtrial_eval.isolation.runtimes import Runtime
 from blindtrial_eval.workers.launch import LIMITS, PACKAGES
 
 _TRY_SECONDS = 120
-COMPILED = Path(engine.__file__).with_name("__pycache__")
 
 
 def check_sandbox() -> None:

@@ -12,8 +12,8 @@ from blindtrial_eval.hosted.libraries import (
     needs_more,
     require_met,
 )
-from blindtrial_eval.hosted.private_code import private_code
 from blindtrial_eval.isolation.mounts import ask_interpreter
+from blindtrial_eval.isolation.private_code import private_code
 from blindtrial_eval.isolation.runtimes import build_runtime, trim_added
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_server.settings import Settings

@@ -14,10 +14,10 @@ from blindtrial_envs.numerics import fingerprint
 from blindtrial_envs.spaces import action_layout
 from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.hosted.libraries import installed_for, require_met
-from blindtrial_eval.hosted.private_code import installation_stamp
 from blindtrial_eval.hosted.sandbox import AgentSandbox, find_sandbox
 from blindtrial_eval.hosted.submission.archive import unpack_once
 from blindtrial_eval.isolation.errors import LaneCancelled, SandboxUnavailable
+from blindtrial_eval.isolation.private_code import installation_stamp
 from blindtrial_eval.isolation.runtimes import Runtime, build_runtime
 from blindtrial_eval.play.local import play_locally
 from blindtrial_eval.spec.competition import Competition

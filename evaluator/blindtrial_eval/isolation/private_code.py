@@ -19,11 +19,14 @@ from importlib.metadata import Distribution, PackageNotFoundError, distribution,
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from blindtrial_envs import engine
 from blindtrial_envs.registry import ENTRY_POINTS
 from blindtrial_eval.isolation.mounts import Interpreter
 
 # The packages of ours that an agent may import.
 PUBLIC_PACKAGES = ("blindtrial", "blindtrial_eval", "blindtrial_envs")
+# Numba keeps every domain here, compiled: secret plug-ins too.
+COMPILED = Path(engine.__file__).with_name("__pycache__")
 _LIBRARIES = ("blindtrial", "gymnasium", "numba", "numpy", "scipy")
 _NEVER_HIDDEN = (*_LIBRARIES, *PUBLIC_PACKAGES, "blindtrial_server", "blindtrial_migrations")
 _SYSTEM_FOLDERS = ("bin", "sbin", "lib", "lib64", "share")
