@@ -90,14 +90,13 @@ def test_share_true_gives_them_to_its_own_teams_alone(server, tmp_path):
 LOOKER = """
 import importlib.util, os
 
-found = [importlib.util.find_spec("lab") and "lab"]
-for place in {places!r}:
-    for folder, _, names in os.walk(place):
-        found += [os.path.join(folder, name) for name in names]
-found += [line for line in open("/proc/self/mountinfo") if "/runtimes/files-" in line]
-print(sorted(filter(None, found)))
-
 def act(observation):
+    found = [importlib.util.find_spec("lab") and "lab"]
+    for place in {places!r}:
+        for folder, _, names in os.walk(place):
+            found += [os.path.join(folder, name) for name in names]
+    found += [line for line in open("/proc/self/mountinfo") if "/runtimes/files-" in line]
+    print(sorted(filter(None, found)))
     return 1
 """
 
@@ -119,10 +118,11 @@ def test_a_hosted_agent_finds_them_in_no_home_and_no_cache(tmp_path, monkeypatch
             path.chmod(0o755)
         places = [str(lib / name) for name in ("home", "cache", "uv", "shown")]
         source = LOOKER.format(places=[*places, str(tmp_path / "lab")])
-        submit(host.team(slug), source.encode(), name="looker.py")
-        worker = ByHand(host)
-        output = worker.play(worker.next()).output
-    assert output.splitlines()[0] == repr([str(lib / "shown/a.txt")])
+        run = submit(host.team(slug), source.encode(), "practice", name="looker.py")
+        ByHand(host).drain()
+        assert ok(host.admin.get(f"/runs/{run}"))["scores"] == {"tide": [30]}
+        output = ok(host.admin.get(f"/runs/{run}/output"))["items"][-1]["text"]
+    assert set(output.splitlines()) == {repr([str(lib / "shown/a.txt")])}
 
 
 def agents_python(folder):

@@ -4,6 +4,7 @@ The digest covers names, bytes and which files are programs, but not how they we
 """
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -104,7 +105,7 @@ def files_in(folder: Path, names: Iterable[str]) -> FileSet:
     def walk(name: str) -> Iterator[tuple[str, Member]]:
         path = folder / check_name(name)
         if path.is_file():
-            yield name, Member(partial(path.open, "rb"), bool(path.stat().st_mode & stat.S_IXUSR))
+            yield name, Member(partial(io.FileIO, path), bool(path.stat().st_mode & stat.S_IXUSR))
         elif not path.is_dir():
             raise InputError(f"there is no file or folder {path}")
         else:

@@ -20,6 +20,7 @@ from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import SECRET_BYTES
 from blindtrial_eval.spec.limits import check_logs, check_playable
 from blindtrial_eval.spec.reading import load_competition, parse_competition
+from blindtrial_eval.workers.worker import WorkersUnavailable
 from blindtrial_server import clock
 from blindtrial_server.contest.baselines import align_baselines, check_baselines
 from blindtrial_server.contest.callers import VISITOR
@@ -79,7 +80,10 @@ def _read(
         with_agents_runtime(file, old, settings, show), old, settings, show
     )
     show("Trying the environments")
-    return parse_competition(pinned, settings.environment_host)
+    try:
+        return parse_competition(pinned, settings.environment_host)
+    except WorkersUnavailable as error:  # as when a runtime's NumPy cannot be imported
+        raise SpecError({"tasks": str(error)}) from error
 
 
 def _check_scoring(spec: Competition, settings: Settings) -> None:

@@ -185,6 +185,22 @@ def test_a_failed_build_names_the_package_and_creates_nothing(admin, tmp_path, m
     assert slug not in [own["slug"] for own in admin.competitions()]
 
 
+def test_a_runtime_that_cannot_start_is_refused_with_the_reason(admin, tmp_path, monkeypatch):
+    broken = {"numpy.py": "raise ImportError('built for another machine')"}
+    add_wheel(own_wheels(monkeypatch, tmp_path), "numpy", "0.1", broken)
+    with pytest.raises(RefusedError, match=r"(?s)did not start.*built for another machine"):
+        admin.create(lab_competition(tmp_path, {"requirements": ["numpy==0.1"]})[0])
+
+
+def test_a_pth_file_runs_only_in_the_sandbox(admin, tmp_path, monkeypatch):
+    ran = str(tmp_path / "ran")
+    line = f"import os; os.path.isdir({str(tmp_path)!r}) and os.mkdir({ran!r}); os._exit(42)"
+    add_wheel(own_wheels(monkeypatch, tmp_path), "hooked", "1.0", {"hooked.pth": line})
+    with pytest.raises(RefusedError, match="42"):
+        admin.create(lab_competition(tmp_path, {"requirements": ["hooked"]})[0])
+    assert not (tmp_path / "ran").exists()
+
+
 @pytest.fixture
 def slow_build(monkeypatch):
     """Builds wait for the test's word. Lists those that were begun."""
