@@ -85,8 +85,8 @@ def test_a_source_package_is_named_and_never_built(wheels, cache, tmp_path, need
 
 
 def test_many_callers_build_once(wheels, cache, monkeypatch):
-    started, run = [], subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda *a, **k: started.append(a) or run(*a, **k))
+    started, run = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda *a, **k: started.append(a) or run(*a, **k))
     with ThreadPoolExecutor(4) as threads:
         built = set(threads.map(lambda _: build_runtime(SIM, cache), range(4)))
     assert built == {build_runtime(SIM, cache)} and len(started) == 1
@@ -130,7 +130,7 @@ def test_another_user_can_read_it_whatever_the_umask(wheels, cache, tmp_path):
 
 
 def test_files_alone_start_no_installer_and_altered_ones_are_refused(cache, tmp_path, monkeypatch):
-    monkeypatch.setattr(subprocess, "run", None)
+    monkeypatch.setattr(subprocess, "Popen", None)
     digests = [
         keep_files(files_in(write_files(tmp_path / text, {"a.py": text}), ["a.py"]), cache)
         for text in "xy"
