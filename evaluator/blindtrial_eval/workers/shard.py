@@ -103,9 +103,10 @@ class Shard:
                 faults = self._faults()
             except WorkerLost as lost:
                 faults = self._recover(lost, before)
-        for own, every in zip(self._board[:-1], outcomes[:-1], strict=True):
+        arrays: tuple[Any, ...] = outcomes[:-1]
+        for own, every in zip(self._board[:-1], arrays, strict=True):
             if every is not None:
-                every[self.rows] = own  # type: ignore[index]
+                every[self.rows] = own
         for place in faults:
             self._born.pop(place, None)
             self._has_failed = True
