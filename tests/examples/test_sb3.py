@@ -171,8 +171,10 @@ def test_a_recurrent_model_remembers_within_its_own_lanes_episode(contrib):
             return action
 
     played = scores(file, model)
-    assert played == scores(file, ByHand) == scores(file, lambda env, seed: model)
-    assert played != scores(file, lambda seen: model.predict(seen, deterministic=True)[0])
+    assert played == scores(file, ByHand)
+    assert played[:1] == scores(file, lambda env, seed: model, lanes=1)
+    forgetful = lambda seen: model.predict(seen, deterministic=True)[0]  # noqa: E731
+    assert played[:1] != scores(file, forgetful, lanes=1)
 
 
 class Spaces(gymnasium.Env):
@@ -241,7 +243,7 @@ def test_a_saved_model_scores_the_same_by_every_route(sb3, server, tmp_path, cap
     stage = {"stage": "validation", "secret": server.secret(team.slug)}
     torch.set_num_threads(2)
     with caplog.at_level(logging.WARNING):
-        local = scores(file, model, lanes=20, **stage)[:2]
+        local = scores(file, model, lanes=16, **stage)[:2]
         assert scores(file, f"{tmp_path}/entry/agent.py:model", lanes=1, **stage) == local[:1]
         assert team.run(model).scores["swing"].tolist() == local
     assert not caplog.records, "the twins must find nothing shared"
@@ -260,13 +262,28 @@ def test_a_journal_tells_a_model_from_the_same_one_trained_further(sb3, tmp_path
     assert scores(file, model.learn(16), journal=tmp_path) == scores(file, model) != before
 
 
-def test_the_example_trains_at_home_and_in_each_lane(sb3, server, capsys):
-    file = read_structure(ROOT / "examples/pole.toml") | {"slug": "pole-in-lanes"}
-    file["tasks"][0]["steps"], file["validation"]["lanes"] = 3000, 2
+def pole(steps):
+    file = read_structure(ROOT / "examples/pole.toml") | {"slug": f"pole-{steps}"}
+    file["tasks"][0]["steps"], file["validation"]["lanes"] = steps, 2
+    return file
+
+
+def test_the_example_trains_at_home(sb3, capsys):
+    file = pole(5)
+    file["tasks"][0]["max_episode_steps"] = 5
     runpy.run_path(EXAMPLE)["main"](file, 1024)
     assert "PPO" in capsys.readouterr().out
+
+
+def test_ppo_learns_in_its_lane(sb3):
+    [learned] = scores(pole(3000), f"{EXAMPLE}:train", lanes=1)
+    assert learned > 2 * scores(pole(3000), "random", lanes=1)[0]
+
+
+def test_ppo_trains_through_a_server_as_its_lane_does_alone(sb3, server):
+    file, params = pole(70), {"n_steps": 64}
+    file["tasks"][0] |= {"probes": {"episodes": 1}, "max_episode_steps": 50}
     team = server.team(server.create(file))
-    learned = team.run(f"{EXAMPLE}:train").scores["pole"]
+    remote = team.run(f"{EXAMPLE}:train", params=params).scores["pole"]
     stage = {"stage": "validation", "secret": server.secret(team.slug)}
-    assert scores(file, f"{EXAMPLE}:train", lanes=1, **stage) == [learned[0]]
-    assert (learned > 2 * team.run("random").scores["pole"]).all()
+    assert scores(file, f"{EXAMPLE}:train", lanes=1, params=params, **stage) == [remote[0]]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from blindtrial._gym.endless_lanes import CannotRender, EndlessLanes, Lap, choose_task
 from blindtrial._gym.restarting import RestartingGymLanes, RestartingLanes
 from blindtrial._local.reading import read_competition
-from blindtrial_envs.domain import Domain
+from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import Buffer
@@ -47,12 +47,16 @@ class LocalLanes(EndlessLanes):
         self._engine: RestartingLanes | None = None
         self._canvases: dict[int, Canvas] = {}
         if drawing:
-            self.frames_per_second = _frames_per_second(spec.dynamics)
+            from blindtrial_envs.drawing.video import frame_seconds
+
+            try:
+                self.frames_per_second = 1 / frame_seconds(spec.dynamics)
+            except InputError as error:
+                raise CannotRender(str(error)) from None
 
     def render(self, position: int) -> NDArray[np.uint8]:
-        from blindtrial_envs.drawing.painting import Canvas
-
         from blindtrial_envs.drawing.film import find_artist
+        from blindtrial_envs.drawing.painting import Canvas
 
         engine = self._engine
         assert engine
@@ -99,14 +103,3 @@ class LocalLanes(EndlessLanes):
         digest = hashlib.sha512(f"make/{spec.name}/{lap.seed}/{lap.number}".encode()).digest()
         row = int.from_bytes(digest[48:]) % len(spec.table) if spec.table else None
         return digest[:16], spec.generalized.draw(digest[16:48], 1, row)[0]
-
-
-def _frames_per_second(domain: Domain) -> float:
-    from blindtrial_envs.drawing.film import ARTISTS
-
-    if isinstance(domain, GymDomain):
-        if rate := domain.description.frames_per_second:
-            return rate
-    elif artist := ARTISTS.get(domain.name):
-        return 1 / artist.frame_seconds
-    raise CannotRender(f"{domain.name} cannot be drawn.")

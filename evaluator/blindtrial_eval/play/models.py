@@ -56,7 +56,7 @@ def flat_mask(actions: Space, observation: Any, info: Mapping[str, Any]) -> NDAr
     """A lane's action mask as MaskablePPO takes it. Where there is none, all is allowed."""
     if (mask := find_mask(observation, info)) is None:
         return np.ones(flatdim(actions), bool)
-    return np.hstack(mask) != 0 if isinstance(mask, tuple) else np.ravel(mask) != 0
+    return (np.hstack(mask) if isinstance(mask, tuple) else np.ravel(mask)).astype(bool)
 
 
 class Predictor:

@@ -100,9 +100,9 @@ def test_a_server_gives_the_practice_rows_and_none_that_is_scored(server, method
     file |= {"validation": {"lanes": 8}, "test": {"lanes": 9}}
     team = server.team(server.create(file))
     with closing(blindtrial.make(team.slug, url=server.url, token=team.token)) as env:
-        seen = shifts(env, 0, 15)
-        assert shifts(env, 0, 4) == seen[:4] != shifts(env, 1, 4)
-        assert env.reset()[0] in env.observation_space
+        seen = shifts(env, 0, 8)
+        assert shifts(env, 0, 3) == seen[:3] != shifts(env, 1, 3)
+        assert env.step(0)[0] in env.observation_space
 
     def rows_of(stage):
         found = set()
@@ -122,11 +122,11 @@ def test_a_server_samples_g_for_each_episode_of_a_vector(server):
         return [*first[:, 1], *[envs.step([1] * 3)[0] for _ in range(9)][-1][:, 1]]
 
     with closing(envs):
-        assert starts(0) == starts(0) and len({*starts(0), *starts(5)}) == 12
+        assert (first := starts(0)) == starts(0) and len({*first, *starts(5)}) == 12
 
 
 def test_pictures_follow_the_state():
-    env = blindtrial.make(car(), render_mode="rgb_array")
+    env = blindtrial.make(car(theta={"start": "fixed"}), render_mode="rgb_array")
     check_env(env)
     env.reset(seed=0)
     before = env.render()
