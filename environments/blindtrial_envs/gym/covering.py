@@ -1,7 +1,7 @@
 """One description for all of a task's thetas, whose bounds and time limits may differ."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
 from typing import Any
@@ -9,7 +9,15 @@ from typing import Any
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.edges import MAX_THETAS, distinct, draw, edges, ends_of
+from blindtrial_envs.gym.edges import (
+    MAX_THETAS,
+    distinct,
+    draw,
+    edges,
+    ends_of,
+    values_of,
+    variants,
+)
 from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import Space, action_layout, enclosing_space, observation_layout
 from blindtrial_envs.thetas.generalized import Generalized
@@ -30,9 +38,10 @@ def cover(domain: GymDomain, generalized: Generalized, *, hide: bool) -> tuple[D
     is_table = len(thetas) <= len(generalized.gs)
     first = max(_FIRST_ROWS, 2 * len(varied) + 1) if is_table else MAX_THETAS
     found = _describe(domain, thetas[:first])
-    follows = any(_limits(own) != _limits(usual) for own in found)
-    movers = _movers(thetas, found, usual) if follows else set()
-    if follows:
+    movers: set[str] = set()
+    if any(_limits(own) != _limits(usual) for own in found):
+        known = dict(zip(map(_key, thetas), found, strict=False))
+        movers = set(_movers(domain, generalized, known, thetas))
         found += _describe(domain, [*thetas[first:], *_corners(generalized, movers, thetas)])
 
     sure = {n for own in found for n, x in own.settings.items() if x.effect == "sure"} | movers
@@ -68,15 +77,23 @@ def _limits(described: Description) -> Any:
     return observations, action_layout(described.action_space).to_json(), described.time_limit
 
 
-def _movers(thetas: Sequence[Theta], found: Sequence[Description], usual: Description) -> set[str]:
-    """The parameters that are seen to move a bound or the time limit, each by itself."""
-    drawn, limits = thetas[0], _limits(found[0])
-    movers = set()
-    for theta, own in zip([{}, *thetas], [usual, *found], strict=False):
-        changed = [name for name in {*drawn, *theta} if theta.get(name) != drawn.get(name)]
-        if len(changed) == 1 and _limits(own) != limits:
-            movers.add(changed[0])
-    return movers
+def _movers(
+    domain: GymDomain, generalized: Generalized, known: dict[str, Description], thetas: list[Theta]
+) -> Iterator[str]:
+    """The parameters that move a bound or the time limit, each by itself."""
+    for name, values in values_of(generalized, thetas).items():
+        group = variants(thetas[0], name, values)
+        new = [theta for theta in group if _key(theta) not in known]
+        try:
+            known |= zip(map(_key, new), _describe(domain, new), strict=True)
+        except InputError:  # the task has no such theta, so it need not be playable
+            continue
+        if any(_limits(known[_key(x)]) != _limits(known[_key(group[0])]) for x in group):
+            yield name
+
+
+def _key(theta: Theta) -> str:
+    return repr(sorted(theta.items()))
 
 
 def _corners(generalized: Generalized, movers: set[str], known: Sequence[Theta]) -> list[Theta]:

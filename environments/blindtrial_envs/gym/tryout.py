@@ -8,13 +8,12 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from time import monotonic
-from typing import Any
 
 import numpy as np
 
 from blindtrial_envs.errors import SpecError
 from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.edges import distinct, edges, ends_of, leading_rows
+from blindtrial_envs.gym.edges import distinct, edges, values_of, variants
 from blindtrial_envs.gym.environments import Environments
 from blindtrial_envs.gym.random_play import play_at_random
 from blindtrial_envs.parameters import Theta
@@ -25,7 +24,7 @@ _PLACES = 16
 _STEPS_TO_REPEAT, _SECONDS_TO_REPEAT = (5, 50), 2.0
 # The search for a parameter's effect ends as soon as one is seen, so only a refusal takes this.
 _STEPS_TO_DIFFER, _SECONDS_TO_DIFFER = (10, 2000), 15.0
-_VALUES, _SETTINGS = 6, 8
+_BASES = 8
 
 
 def check_repeatable(domain: GymDomain, generalized: Generalized) -> None:
@@ -76,17 +75,17 @@ def check_effects(domain: GymDomain, generalized: Generalized, unchecked: Collec
     settings, thetas = domain.description.settings, edges(generalized)
     doubted = {
         name: values
-        for name, values in _values(generalized, thetas).items()
+        for name, values in values_of(generalized, thetas).items()
         if name not in unchecked
         and settings[name].effect != "sure"
         and values != [settings[name].default]
     }
     # One may matter only while another is switched on, so try it in other company too.
-    for first, bases in ((True, thetas[:1]), (False, thetas[:_SETTINGS])):
+    for first, bases in ((True, thetas[:1]), (False, thetas[:_BASES])):
         groups = [
             (name, group)
             for name, values in doubted.items()
-            for group in distinct(_variants(base, name, values) for base in bases)
+            for group in distinct(variants(base, name, values) for base in bases)
         ]
         for name in _differing(domain, groups, briefly=first):
             doubted.pop(name)
@@ -97,27 +96,6 @@ def check_effects(domain: GymDomain, generalized: Generalized, unchecked: Collec
             "another parameter. If its effect is too rare for random play, write unchecked = [{}]"
         )
         raise SpecError({name: fault.replace("{}", f'"{name}"') for name in doubted})
-
-
-def _values(generalized: Generalized, thetas: Sequence[Theta]) -> dict[str, list[Any]]:
-    """A few of each parameter's values, from its ends inwards."""
-    found: dict[str, list[Any]] = {name: [value] for name, value in thetas[0].items()}
-    for row in leading_rows(generalized):
-        for name, ends in ends_of(generalized, generalized.gs[row]).items():
-            if len(known := found.setdefault(name, [])) < 10 * _VALUES:
-                found[name] = distinct([*known, ends[0], ends[-1], *ends])
-    return {name: _spread(values) for name, values in found.items()}
-
-
-def _spread(values: list[Any]) -> list[Any]:
-    is_numbers = all(isinstance(value, int | float) for value in values)
-    return distinct([min(values), max(values), *values] if is_numbers else values)[:_VALUES]
-
-
-def _variants(base: Theta, name: str, values: Sequence[Any]) -> list[Theta]:
-    """A constant is compared with leaving the parameter out."""
-    without = {other: value for other, value in base.items() if other != name}
-    return [without | {name: value} for value in values] + [without] * (len(values) == 1)
 
 
 def _differing(

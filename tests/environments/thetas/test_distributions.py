@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from blindtrial_envs.errors import SpecError
 from blindtrial_envs.thetas.distributions import Dice
 from blindtrial_envs.thetas.notation import Reader
 from tests.support.lanes import draw_thetas
@@ -54,6 +55,27 @@ def test_choice_weighs_its_options(weights):
     shares = np.array(weights or [1, 1, 1])
     counts = [drawn.count(option) for option in "abc"]
     assert stats.chisquare(counts, 5000 * shares / shares.sum()).pvalue > LEVEL
+
+
+def test_integer_draws_evenly_with_both_ends():
+    drawn = sample({"integer": [-1, 3]})
+    assert {type(x) for x in drawn} == {int} and set(drawn) == {-1, 0, 1, 2, 3}
+    assert stats.chisquare(np.bincount(np.add(drawn, 1))).pvalue > LEVEL
+
+
+def test_integer_serves_a_compiled_domain_and_takes_drawn_bounds_under_meta():
+    theta = {"mass_1": {"integer": [1, {"integer": [1, 2]}]}}
+    lanes = draw_thetas(30, "acrobot", trials_per_lane=40, theta=theta)
+    assert {frozenset(x["mass_1"] for x in trials) for trials in lanes} == {
+        frozenset([1.0]),
+        frozenset([1.0, 2.0]),
+    }
+
+
+@pytest.mark.parametrize("bounds", [[0.5, 2], [1, {"uniform": [2, 3]}], [0, 1e16]])
+def test_integer_needs_whole_bounds(bounds):
+    with pytest.raises(SpecError, match="must be whole numbers"):
+        Reader("x", meta=True).distribution({"integer": bounds})
 
 
 def test_an_option_of_no_weight_is_never_drawn():
