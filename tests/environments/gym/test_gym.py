@@ -1,5 +1,7 @@
 """`gym:` domains, against the same environments stepped by hand."""
 
+import hashlib
+import json
 import sys
 
 import gymnasium
@@ -176,6 +178,41 @@ def test_version_1_flattens_other_spaces():
     seen = act(lanes, np.arange(6)).observations.tolist()
     assert seen == [[a, 1 - b, b] for a in (5, 6, 7) for b in (0, 1)]
     assert find_domain("gym:Blackjack-v1", 1).observation_space.shape == (32 + 11 + 2,)
+
+
+NOISE = {"action_noise": 0.2, "sensor_noise": {"uniform": [0, 0.1]}, "observation_warp": 0.3}
+NOISE["observation_scale"] = {"uniform": [0.5, 2]}
+
+
+@pytest.mark.parametrize(
+    ("domain", "theta", "digest"),
+    [
+        (
+            "gym:Pendulum-v1",
+            {"max_torque": {"uniform": [1, 6]}, "g": {"uniform": [8, 12]}} | NOISE,
+            "bd0f752200e1310f",
+        ),
+        ("gym:Blackjack-v1", NOISE, "66d81e227e4f72f0"),
+        ("gym:FrozenLake-v1", {"start": "fixed"}, "5e1859caa7ccbfb4"),
+        (f"gym:{ZOO}:Nested", NOISE, "511b9b4e6a423979"),
+        (f"gym:{ZOO}:Exact", NOISE, "ebe7ac10f20a7383"),
+        (f"gym:{ZOO}:ZooCounter-v0", NOISE, "9bb5dde01ea062d9"),
+    ],
+)
+def test_version_1_is_stored_and_played_as_release_0_1_0_did(domain, theta, digest):
+    """That release made the digests."""
+    task = {"name": "t", "version": 1, "steps": 260, "theta": theta}
+    stored = competition(domain, **task).stored()["tasks"]
+    seen = hashlib.sha256(json.dumps(stored, sort_keys=True).encode())
+    lanes, generator = open_lanes(domain, 3, **task), np.random.default_rng(0)
+    step, layout = lanes.start(), lanes.domain.action_layout
+    while lanes.playing:
+        seen.update(step.observations.tobytes() + step.rewards.tobytes() + step.flags.tobytes())
+        if layout.labels:
+            step = act(lanes, generator.integers(layout.labels, size=3))
+        else:
+            step = act(lanes, generator.uniform(-3, 3, (3, *layout.shape)))
+    assert seen.hexdigest()[:16] == digest
 
 
 @pytest.mark.parametrize(

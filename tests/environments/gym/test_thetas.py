@@ -1,6 +1,8 @@
 """A theta takes effect, or is refused."""
 
 import json
+import re
+import shutil
 
 import gymnasium
 import numpy as np
@@ -18,7 +20,7 @@ from blindtrial_eval.spec.reading import load_competition, parse_competition
 from tests.support import labs
 from tests.support.lanes import competition, draw_thetas, open_lanes, play, structure
 from tests.support.organizing import cli, cli_json
-from tests.support.shared import shared
+from tests.support.shared import ROOT, shared
 
 LAB = "gym:tests.support.labs:"
 SECRET = {"methodology": "secret"}
@@ -335,3 +337,11 @@ def test_domains_lists_nested_keys_of_a_file_whose_theta_is_wrong(tmp_path):
     [acrobot] = cli_json("domains", "gym:Acrobot-v1")["domains"]
     names = {parameter["name"] for parameter in acrobot["parameters"]}
     assert "LINK_LENGTH_1" in names and "LINK_LENGTH_2" not in names
+
+
+def test_the_manuals_shortest_file_plays(tmp_path):
+    page = (ROOT / "docs" / "own-environments.md").read_text()
+    (tmp_path / "c.toml").write_text(re.findall(r"```toml\n(.*?)```", page, re.S)[0])
+    shutil.copy(shared("cases/lab.py"), tmp_path)
+    assert "pay = 1\n" in cli("domains", tmp_path / "c.toml").stdout
+    assert "is valid" in cli("check", tmp_path / "c.toml").stdout
