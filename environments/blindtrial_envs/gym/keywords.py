@@ -13,7 +13,7 @@ Keywords = dict[str, inspect.Parameter]
 
 def creator_of(spec: EnvSpec) -> Callable[..., Any]:
     creator: Any = spec.entry_point
-    return load_env_creator(creator) if isinstance(creator, str) else creator  # type: ignore[no-any-return]
+    return load_env_creator(creator) if isinstance(creator, str) else creator
 
 
 def keywords_of(creator: Callable[..., Any], given: Mapping[str, Any] | None = None) -> Keywords:

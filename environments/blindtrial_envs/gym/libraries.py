@@ -144,7 +144,7 @@ def own_time_limit(env: Any) -> int | None:
         return math.ceil(frames / np.min(env._frameskip)) if frames > 0 else None
     # BabyAI's levels work out a new limit for each mission.
     if "minigrid.MiniGridEnv" in kinds and getattr(env, "fixed_max_steps", True):
-        return math.ceil(env.max_steps)
+        return math.ceil(float(env.max_steps))
     if "highway_env.AbstractEnv" in kinds and "duration" in env.default_config():
         # Its clock adds up fractions, which can leave it just short at the last step.
         frequency = env.config["policy_frequency"]

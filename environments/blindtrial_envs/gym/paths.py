@@ -54,7 +54,7 @@ def fields(holder: Any) -> Collection[str]:
     """The names of an object's own data, as against its methods and its class's constants."""
     if dataclasses.is_dataclass(holder):
         return [field.name for field in dataclasses.fields(holder) if field.init]
-    return vars(holder).keys()
+    return list(vars(holder))
 
 
 def _is_plain_object(value: Any) -> bool:

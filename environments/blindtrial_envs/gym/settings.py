@@ -76,9 +76,10 @@ class Setting(Parameter):
 
     def to_json(self) -> dict[str, Any]:
         """A float is written as text, since JSON has no infinity and may write 1.0 as 1."""
-        default = {"real": repr(self.default)} if type(self.default) is float else {}
         known = {"name": self.name, "kind": self.kind, "loose": self.loose, "effect": self.effect}
-        return known | (default or {"default": self.default})
+        if type(self.default) is float:
+            return {**known, "real": repr(self.default)}
+        return {**known, "default": self.default}
 
     @classmethod
     def from_json(cls, written: Mapping[str, Any]) -> "Setting":

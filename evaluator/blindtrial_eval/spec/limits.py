@@ -83,6 +83,12 @@ def check_logs(competition: Competition, cap: int = DEFAULT_MAX_LOG_BYTES) -> No
 
 def check_playable(competition: Competition) -> None:
     """Check that a server can play every stage. This builds `gym:` environments, so it is slow."""
+    check_stages(competition)
+    check_environments(competition)
+
+
+def check_stages(competition: Competition) -> None:
+    """Check that every stage has thetas, and is not too large."""
     if competition.tuning_set:
         fault = (
             "this file holds only the tuning thetas of a secret competition, so it has none to "
@@ -94,7 +100,6 @@ def check_playable(competition: Competition) -> None:
     for i, task in enumerate(competition.tasks):
         if task.table is not None and (unfit := _table_fault(competition, task)):
             raise SpecError({f"tasks[{i}].table": unfit})
-    check_environments(competition)
 
 
 def check_environments(competition: Competition) -> None:
