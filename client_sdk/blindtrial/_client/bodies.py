@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
-from blindtrial_envs.errors import InputError
+from blindtrial_envs.errors import InputError, SpecError
 
 FilePath = str | os.PathLike[str]
 
@@ -22,6 +22,7 @@ def competition_body(competition: FilePath | Mapping[str, Any]) -> Any:
     """
     import pydantic_core
 
+    from blindtrial_envs.gym.finding import NOT_FOR_A_SERVER
     from blindtrial_eval.spec.reading import read_structure
     from blindtrial_eval.spec.runtime_files import with_local_files
 
@@ -29,6 +30,10 @@ def competition_body(competition: FilePath | Mapping[str, Any]) -> Any:
         written = with_local_files(competition)
     else:
         written = read_structure(competition)
+    tasks = written.get("tasks")
+    for i, task in enumerate(tasks if isinstance(tasks, list) else ()):
+        if isinstance(task, Mapping) and callable(task.get("domain")):
+            raise SpecError({f"tasks[{i}].domain": NOT_FOR_A_SERVER})
     try:
         return json.loads(pydantic_core.to_json(written, inf_nan_mode="strings"))
     except ValueError as error:

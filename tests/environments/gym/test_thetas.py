@@ -10,6 +10,7 @@ import pytest
 from gymnasium.spaces import Box
 
 import blindtrial
+from blindtrial._client.bodies import competition_body
 from blindtrial._local import reading
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.description import Description
@@ -326,6 +327,11 @@ def test_a_domain_may_be_a_class_or_a_factory():
     with blindtrial.make(factory) as env:
         assert env.reset()[0].shape == (3,)
     assert parse_competition(factory).tasks[0].max_episode_steps == 200
+
+
+def test_a_client_says_how_to_send_a_class():
+    with pytest.raises(SpecError, match=r"tasks\[0\].domain.*put the class in a file"):
+        competition_body(structure(labs.Walk))
 
 
 def test_domains_lists_nested_keys_of_a_file_whose_theta_is_wrong(tmp_path):
