@@ -15,11 +15,13 @@ _LENGTH = struct.Struct("<I")
 _HEADER_BYTES, _TRAILER_BYTES = 24, 8
 
 
-def quicken_resets(game: Any) -> None:
-    """Anything but ALE's own class is left alone."""
+def quicken_resets(game: Any, *, is_fresh: bool = False) -> None:
+    """Anything but ALE's own class is left alone. `is_fresh` says that it has never been reset."""
     module = sys.modules.get("ale_py.env")
     if type(game) is getattr(module, "AtariEnv", None):
         game.load_game = _Loader(game)
+        if is_fresh:
+            game.load_game.keep()
 
 
 class _Loader:
@@ -30,13 +32,17 @@ class _Loader:
         self._parts: tuple[bytes, bytes, bytes] | None = None
 
     def __call__(self) -> None:
-        ale = self._game.ale
-        twister = _twister(ale.getInt("random_seed"))
         if self._parts:
-            ale.restoreState(sys.modules["ale_py"].ALEState(_joined(self._parts, twister)))
-            return
-        type(self._game).load_game(self._game)
-        state = ale.cloneState(include_rng=True).serialize()
+            state = _joined(self._parts, _twister(self._game))
+            self._game.ale.restoreState(sys.modules["ale_py"].ALEState(state))
+        else:
+            type(self._game).load_game(self._game)
+            self.keep()
+
+    def keep(self) -> None:
+        """Keep the state of a game that has just been loaded."""
+        state = self._game.ale.cloneState(include_rng=True).serialize()
+        twister = _twister(self._game)
         emulator = state[_HEADER_BYTES + _LENGTH.size : -len(twister) - _TRAILER_BYTES]
         parts = state[:_HEADER_BYTES], emulator, state[-_TRAILER_BYTES:]
         self._parts = parts if _joined(parts, twister) == state else None
@@ -47,9 +53,9 @@ def _joined(parts: tuple[bytes, bytes, bytes], twister: bytes) -> bytes:
     return header + _counted(emulator + twister) + trailer
 
 
-def _twister(seed: int) -> bytes:
+def _twister(game: Any) -> bytes:
     """As C++ writes a `std::mt19937` that has just been seeded."""
-    state: Any = np.random.RandomState(seed % 2**32).get_state()
+    state: Any = np.random.RandomState(game.ale.getInt("random_seed") % 2**32).get_state()
     return _counted(" ".join(map(str, [*state[1].tolist(), state[2]])).encode())
 
 

@@ -14,7 +14,7 @@ def test_a_seeded_reset_is_the_same_whatever_was_played_before(game, is_quick):
         plain, quick = (gymnasium.make(f"ale_py:ALE/{game}-v5") for _ in range(2))
     except ModuleNotFoundError:
         missing("ale-py is not installed")
-    quicken_resets(quick.unwrapped)
+    quicken_resets(quick.unwrapped, is_fresh=True)
     actions = np.random.default_rng(0).integers(4, size=150).tolist()
     quick.reset(seed=1)
     for action in actions:
