@@ -23,8 +23,10 @@ from tests.support.server import car_competition
 AGENTS = """
 import numpy as np
 
+DRAWN = np.random.rand() - np.random.default_rng().random()
+
 def function(observation, push=1):
-    return push if observation[1] >= 0 else 0
+    return push if observation[1] >= DRAWN / 200 else 0
 
 class Lane:
     def __init__(self, task, seed, push=1):

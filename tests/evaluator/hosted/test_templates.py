@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import uuid
 from contextlib import closing
 from dataclasses import replace
@@ -22,6 +21,7 @@ from blindtrial_eval.isolation.forking.template import Template
 from blindtrial_eval.isolation.limits import Limits
 from blindtrial_eval.isolation.mounts import Mount
 from blindtrial_eval.spec.hosted import HostedSpec
+from tests.support import jobs
 from tests.support.hosting import (
     FORKS,
     count_forks,
@@ -107,13 +107,13 @@ def test_lanes_that_run_at_once_share_no_namespace_or_scratch_space(submit):
         assert len({Path(f"/proc/{pid}/root/tmp").stat().st_dev for pid in pids}) == 5
 
 
-def test_a_template_serves_lane_after_lane_and_ends_with_its_folder(submit, forks):
-    folder = submit(f"import os; print(os.urandom(8).hex()){PLAYS}")
-    assert len({play(folder, lane).output for lane in range(3)}) == 1
-    template = psutil.Process(forks[0].pid)
-    assert template.status() == psutil.STATUS_TRACING_STOP
-    shutil.rmtree(folder)
-    wait_until(lambda: not template.is_running())
+def test_one_template_serves_a_job_and_ends_with_it(idle_server, hosting, forks):
+    team = idle_server.team(idle_server.create(jobs.small(lanes=3)))
+    run_id = jobs.submit(team)
+    jobs.ByHand(idle_server).drain()
+    assert jobs.view(team, run_id)["status"] == "finished"
+    assert forks == [forks[0]] * 4  # with the rehearsal
+    wait_until(lambda: forks[0].has_ended, 30)
 
 
 def test_a_template_that_was_killed_is_replaced(submit, forks):
