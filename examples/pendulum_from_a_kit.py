@@ -29,10 +29,14 @@ def own_server(home):
     """Yield its address and its organizer's token."""
     program = Path(sysconfig.get_path("scripts"), "blindtrial-server")
     command = [program, "serve", "--home", home, "--port", "0", "--workers", "1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    with (
+        (log := home.with_suffix(".log")).open("w") as errors,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as server,
+    ):
         try:
-            address = re.search(r"127\.0\.0\.1:\d+", server.stdout.readline())[0]
-            yield f"http://{address}", (home / "admin-token").read_text().strip()
+            if not (address := re.search(r"127\.0\.0\.1:\d+", server.stdout.readline())):
+                sys.exit(log.read_text())
+            yield f"http://{address[0]}", (home / "admin-token").read_text().strip()
         finally:
             server.terminate()
 
