@@ -1,6 +1,4 @@
-import os
-import subprocess
-import sys
+import runpy
 
 import numpy as np
 import pytest
@@ -58,7 +56,9 @@ def test_shared_files_keep_clear_of_the_kits_own(server, tmp_path, hosting):
     assert blindtrial.evaluate(fetched["path"], kit / "agent").failures == {"tide": {}}
 
 
-def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(server, tmp_path, hosting):
+def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
+    server, tmp_path, hosting, monkeypatch
+):
     file, slug = lab_competition(tmp_path)
     cards = {"name": "cards", "domain": "gym:Blackjack-v1", "episodes": 2, "max_episode_steps": 9}
     tide = {"name": "tide", "domain": "gym:lab:Tide-v0", "episodes": 2}
@@ -73,8 +73,10 @@ def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(server, t
     team = server.team(slug)
     script = (kit / "train.py").read_text().replace("LANES = 8", "LANES = 1")
     (kit / "train.py").write_text(script)
-    environment = os.environ | {"BLINDTRIAL_TOKEN": team.token}
-    subprocess.run([sys.executable, kit / "train.py", "--steps=8"], env=environment, check=True)
+    monkeypatch.setenv("BLINDTRIAL_TOKEN", team.token)
+    monkeypatch.setattr("sys.argv", ["train.py", "--steps=8"])
+    monkeypatch.syspath_prepend(kit)
+    runpy.run_path(str(kit / "train.py"), run_name="__main__")
     assert {path.stem for path in (kit / "agent/models").iterdir()} == {"tide", "cards"}
     assert team.run(kit / "agent", "practice").failures == {"tide": {}, "cards": {}}
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tomli_w
+from typer.testing import CliRunner
 
 import blindtrial
 from blindtrial import InputError
-from tests.support.commands import blindtrial as command
+from blindtrial._cli import app
 from tests.support.hosting import write_files
 from tests.support.server import car_competition
 
@@ -54,6 +55,10 @@ def folder(path, gain=1, seed=7):
     return write_files(path, files | {"agent.toml": manifest})
 
 
+def command(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+
 def scores(agent, **options):
     return blindtrial.evaluate(CAR, agent, **options).scores["car"].tolist()
 
@@ -72,10 +77,11 @@ def test_a_file_a_folder_and_a_zip_score_the_same(tmp_path):
     assert scores(own, params={"noise": 0}) == scores(flat, seed=7) != expected
 
 
-def test_two_folders_keep_their_own_modules_and_seeds_on_the_same_lanes(tmp_path):
+def test_two_folders_keep_their_own_modules_and_seeds_on_the_same_lanes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     folder(tmp_path / "good"), folder(tmp_path / "bad", gain=-1, seed=8)
     (tmp_path / "car.toml").write_text(tomli_w.dumps(CAR))
-    done = command("evaluate", "car.toml", "good", "bad", "--param=noise=0", "--json", cwd=tmp_path)
+    done = command("evaluate", "car.toml", "good", "bad", "--param=noise=0", "--json")
     good, bad = (own["scores"]["car"] for own in json.loads(done.stdout)["results"])
     assert good == scores(lambda observation: 2 if observation[1] >= 0 else 0)
     assert bad == [-400] * 3
