@@ -56,6 +56,7 @@ def test_shared_files_keep_clear_of_the_kits_own(server, tmp_path, hosting):
     assert blindtrial.evaluate(fetched["path"], kit / "agent").failures == {"tide": {}}
 
 
+@pytest.mark.filterwarnings("ignore:You have specified a mini-batch")  # it trains on one lane
 def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     server, tmp_path, hosting, monkeypatch
 ):

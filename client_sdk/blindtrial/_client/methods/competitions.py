@@ -65,7 +65,7 @@ class CompetitionMethods:
             saved_files.require_unedited(path)
         files = fetch_files(self._api, slug, file, path, force=force)
         saved_files.write_fetched(path, file)
-        return {"path": str(path), "file": file, "files": files}
+        return {"path": str(path), "file": file, "files": files, "kit": [], "kept": []}
 
     def amend(self, slug: str, changes: Mapping[str, Any]) -> dict[str, Any]:
         """Change some keys of a competition, as in `{"test": {"closes": time}}`. For organizers.
