@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blindtrial_eval.reports.summaries import rank
+from blindtrial_eval.spec.criteria import Criteria, Criterion
 
 
 class Setting(NamedTuple):
@@ -20,6 +21,8 @@ class Setting(NamedTuple):
     correlation: float = 0.0
     gap: float = 0.0
     rough: bool = False
+    rank_by: bool = False
+    constraint: bool = False
 
     def __str__(self) -> str:
         words = [f"{self.entries} entries", f"{self.lanes} lanes"]
@@ -29,6 +32,7 @@ class Setting(NamedTuple):
             words.append(f"gap {self.gap:g}")
         if self.rough:
             words.append("ties and failures")
+        words += ["rank_by"] * self.rank_by + ["a constraint"] * self.constraint
         return ", ".join(words)
 
 
@@ -51,6 +55,12 @@ SETTINGS = [
     Setting(10, 100, gap=0.01),
     Setting(10, 100, gap=0.3),
     Setting(10, 30, trials=10, correlation=0.2, gap=0.2),
+    Setting(2, 30, rank_by=True),
+    Setting(10, 100, rank_by=True),
+    Setting(2, 30, constraint=True),
+    Setting(10, 100, rough=True, rank_by=True, constraint=True),
+    Setting(2, 20, trials=25, correlation=0.2, rank_by=True, constraint=True),
+    Setting(10, 100, gap=0.3, rank_by=True, constraint=True),
 ]
 
 
@@ -68,9 +78,35 @@ def draw_scores(setting: Setting, random: np.random.Generator) -> np.ndarray:
     return random.normal(0, 3, (lanes, trials)) + random.lognormal(0, 1, (lanes, trials)) * scores
 
 
-def judge(scores: np.ndarray, equal: bool) -> tuple[bool, bool, float]:
+def draw_metrics(setting: Setting, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """Each is shaped as the scores are. A better agent succeeds more, with less effort and risk."""
+    metrics = {}
+    if setting.rank_by:
+        metrics["success"] = (draw_scores(setting, random) > 0).astype(float)
+        metrics["effort"] = -draw_scores(setting._replace(rough=False), random)
+    if setting.constraint:
+        metrics["risk"] = -draw_scores(setting._replace(rough=False), random)
+    return metrics
+
+
+def criteria_of(setting: Setting) -> Criteria:
+    metrics = {"success": Criterion(), "effort": Criterion("lower")} if setting.rank_by else {}
+    rank_by = tuple(metrics) or ("score",)
+    if setting.constraint:
+        metrics["risk"] = Criterion("lower", at_most=0.5)
+    return Criteria(rank_by=rank_by, metrics=metrics)
+
+
+def judge(
+    setting: Setting, scores: np.ndarray, metrics: dict[str, np.ndarray]
+) -> tuple[bool, bool, float]:
     """Was any claim false, did all place intervals hold, and what share of pairs was separated?"""
-    board = rank({str(i): {"task": own} for i, own in enumerate(scores)})
+    equal, entries = not setting.gap, range(setting.entries)
+    board = rank(
+        {str(i): {"task": scores[i]} for i in entries},
+        {str(i): {"task": {name: own[i] for name, own in metrics.items()}} for i in entries},
+        {"task": criteria_of(setting)},
+    )
     claims = [pair for pair in board["pairs"] if pair["significant"]]
     false_claim = any(
         equal or (pair["wins"] > pair["losses"]) != (int(pair["a"]) < int(pair["b"]))
@@ -88,10 +124,11 @@ def measure(setting: Setting, competitions: int, seed: int = 0) -> Rates:
     random = np.random.default_rng(seed)
     by_lane, pooled = [], []
     for _ in range(competitions):
-        scores = draw_scores(setting, random)
-        by_lane.append(judge(scores, equal=not setting.gap))
+        scores, metrics = draw_scores(setting, random), draw_metrics(setting, random)
+        by_lane.append(judge(setting, scores, metrics))
         if setting.trials > 1:
-            pooled.append(judge(scores.reshape(setting.entries, -1), equal=not setting.gap)[0])
+            flat = {name: own.reshape(setting.entries, -1) for name, own in metrics.items()}
+            pooled.append(judge(setting, scores.reshape(setting.entries, -1), flat)[0])
     false_claims, covered, separated = np.mean(by_lane, axis=0).tolist()
     return Rates(false_claims, covered, separated, float(np.mean(pooled)) if pooled else None)
 

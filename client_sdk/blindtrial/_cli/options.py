@@ -42,6 +42,8 @@ Seed = Annotated[
 class By(StrEnum):
     copeland = "copeland"
     mean = "mean"
+    median = "median"
+    iqm = "iqm"
 
 
 def time_or_none(typed: str) -> str | None:

@@ -7,13 +7,15 @@ import numpy as np
 
 from blindtrial._client.api import Api, route
 from blindtrial_eval.play.result import Curve, Outcome, Result, make_result
+from blindtrial_eval.spec.criteria import Criteria
 
 _PAGE = 1000
 
 
 def fetch_result(api: Api, run: Mapping[str, Any], agent: str) -> Result:
     outcomes = {task["name"]: _fetch_outcome(api, run["id"], task) for task in run["tasks"]}
-    return make_result(agent, outcomes, run["lanes_id"], run["id"])
+    criteria = {task: Criteria.from_json(own) for task, own in run["criteria"].items()}
+    return make_result(agent, outcomes, run["lanes_id"], run["id"], criteria)
 
 
 def _fetch_outcome(api: Api, run_id: str, task: Mapping[str, Any]) -> Outcome:
@@ -29,4 +31,8 @@ def _fetch_outcome(api: Api, run_id: str, task: Mapping[str, Any]) -> Outcome:
         failures={int(lane): why for page in pages for lane, why in page["failures"].items()},
         curve=curve("curve", np.float32),
         probes=curve("probes", np.float64),
+        trial_metrics={
+            name: np.array([row for page in pages for row in page["trial_metrics"][name]], float)
+            for name in pages[0]["trial_metrics"]
+        },
     )

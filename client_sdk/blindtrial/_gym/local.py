@@ -87,7 +87,8 @@ class LocalLanes(EndlessLanes):
         self._keep(self._engine.step(actions, leaving), _ALL, _ALL)
 
     def _open(self, theta: Theta) -> RestartingLanes:
-        domain, rules, count = self._spec.dynamics, self._spec.rules(scored=False), self.count
+        domain, count = self._spec.dynamics, self.count
+        rules = replace(self._spec.rules(scored=False), metrics=(), weights=())
         if isinstance(domain, GymDomain):
             drawing = self.frames_per_second is not None
             return RestartingGymLanes(domain, rules, count, theta, drawing=drawing)

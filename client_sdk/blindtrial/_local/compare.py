@@ -11,9 +11,10 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.reports.documents import curves_report, ranking_report
 from blindtrial_eval.reports.notebook import with_tables
 from blindtrial_eval.reports.summaries import describe_curves, describe_ranking
+from blindtrial_eval.spec.criteria import SCORE, By, Criteria
 from blindtrial_eval.stats.curves import CurveComparison
-from blindtrial_eval.stats.ranking import rank_tasks
-from blindtrial_eval.stats.result import By, Ranking
+from blindtrial_eval.stats.ranking import check_ranking, rank_tasks
+from blindtrial_eval.stats.result import Ranking
 from blindtrial_eval.stats.scores import Floats, gather
 from blindtrial_eval.stats.unmatched import rank_unmatched
 from blindtrial_eval.tables import pairing
@@ -22,7 +23,7 @@ from blindtrial_eval.tables.scores import TableOptions
 
 def compare(
     *sources: Any,
-    by: By = "copeland",
+    by: By | None = None,
     lower_is_better: bool = False,
     unmatched: bool = False,
     baselines: Collection[str] = (),
@@ -43,6 +44,9 @@ def compare(
     The sources are tables (paths or DataFrames), or else results of `evaluate` and mappings from
     an agent's name to its scores: an array in which NaN is a failed lane, a mapping from tasks
     to arrays, or a result. The keywords are the command's options.
+
+    A competition's export, as tables, JSON or a bundle, is ranked as its board is, and so are
+    results. Other scores are ranked by Copeland, unless `by` is mean, median or iqm.
 
     Where a table's seeds, runs or folds repeat inside a game, dataset or environment, each of
     those counts as one lane, and the result's `notes` say so. With `pool`, every row does.
@@ -66,8 +70,16 @@ def compare(
     names = list(found.tables.agents if found.tables else found.agents)
     baselines = _several(baselines)
     _check_known("baseline", baselines, names)
-    if by not in ("copeland", "mean"):
-        raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
+    if found.baselines != set(names):
+        baselines += sorted(found.baselines)
+    declared = next(iter(found.criteria.values()), Criteria())
+    by = by or declared.ranking
+    check_ranking(by)
+    of_scores = {task: own.of(SCORE) for task, own in found.criteria.items()}
+    if failure_score is None and of_scores:
+        floors = {task: own.failure_score for task, own in of_scores.items()}
+        failure_score = {task: floor for task, floor in floors.items() if floor is not None}
+    scales = {task: own.scale for task, own in of_scores.items() if own.scale} | dict(scales or {})
     lanes: dict[str, dict[str, Floats]]
     if unmatched:
         task, runs = _independent_runs(found)
@@ -81,8 +93,13 @@ def compare(
         )
         lanes = {name: {task: own} for name, own in runs.items()}
     else:
-        tasks = pairing.matched(found.tables, options) if found.tables else gather(found.scores())
-        _check_known("task", scales or {}, tasks)
+        tasks = found.matched(options)
+        if not tasks:
+            raise InputError("Every lane is void, so there is nothing to rank.")
+        _check_known("task", scales, [*tasks, *of_scores])
+        if isinstance(failure_score, Mapping):  # a task may be void throughout
+            void = of_scores.keys() - tasks
+            failure_score = {task: x for task, x in failure_score.items() if task not in void}
         ranking = rank_tasks(
             names,
             tasks,
@@ -90,12 +107,13 @@ def compare(
             by=by,
             failure_scores=_per_task(failure_score, tasks),
             scales=scales,
+            caps_failures=declared.caps_failures,
             lower_is_better=lower_is_better,
         )
         by_task = {task: own.lane_scores() for task, own in tasks.items()}
         lanes = {name: {t: own[i] for t, own in by_task.items()} for i, name in enumerate(names)}
     for entry in ranking["entries"]:
-        if by == "mean" and entry["failed"] and entry["mean"] is None:
+        if by == "mean" and entry["failed"] and entry["mean"] is None and not entry["placed_by"]:
             raise InputError(
                 f"{entry['name']!r} has failed lanes, so ranking by mean needs a failure score "
                 "(--failure-score): one that is no better than any real score."

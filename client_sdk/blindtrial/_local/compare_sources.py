@@ -7,26 +7,36 @@ imported for a table.
 import csv
 import io
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from blindtrial._local import compare_exports as exports
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.files.sheets import Row, Sheet
+from blindtrial_eval.spec.criteria import SCORE, Criteria
 from blindtrial_eval.stats.curves import Curves
-from blindtrial_eval.stats.scores import as_scores
+from blindtrial_eval.stats.scores import TaskScores, as_scores, gather
+from blindtrial_eval.tables import pairing
 from blindtrial_eval.tables.scores import NamedScores, TableOptions, open_table, read_scores
 
 
 @dataclass
 class Sources:
-    """Either `tables`, or `agents`: each name's array, mapping of tasks, or result."""
+    """Either `tables`, or `agents`: each name's array, mapping of tasks, or result.
+
+    Exports and results bring the rest: `criteria` by task, and tables of each of the `metrics`.
+    """
 
     tables: NamedScores | None = None
     agents: dict[str, Any] = field(default_factory=dict)
+    criteria: Mapping[str, Criteria] = field(default_factory=dict)
+    metrics: dict[str, NamedScores] = field(default_factory=dict)
+    baselines: set[str] = field(default_factory=set)
 
     def notes(self) -> list[str]:
         return self.tables.notes if self.tables else []
@@ -37,11 +47,27 @@ class Sources:
         }
         return {name: own if isinstance(own, Mapping) else {"": own} for name, own in tasks.items()}
 
+    def matched(self, options: TableOptions) -> dict[str, TaskScores]:
+        """Everyone's scores and metrics on each task, side by side."""
+        if not self.tables:
+            results = {name: own for name, own in self.agents.items() if _is_result(own)}
+            metrics = {name: own.trial_metrics for name, own in results.items()}
+            void = getattr(next(iter(results.values()), None), "void", {})
+            gathered = gather(self.scores(), metrics, self.criteria).items()
+            tasks = {name: task.without(void.get(name, ())) for name, task in gathered}
+            return {name: task for name, task in tasks.items() if task.lanes}
+        tasks = pairing.matched(self.tables, options)
+        measured = {name: pairing.matched(own, options) for name, own in self.metrics.items()}
+        for task, criteria in self.criteria.items():
+            values = {name: measured[name][task].values for name in criteria.measured}
+            tasks[task] = tasks[task].judged_by(criteria, values)
+        return tasks
+
 
 def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     sheets, agents = [], {}
     listed = (given if isinstance(given, list | tuple) else [given] for given in sources)
-    for source in chain.from_iterable(listed):
+    for source in chain.from_iterable(map(_opened, chain.from_iterable(listed))):
         if isinstance(source, str | os.PathLike):
             sheets.append(open_table(os.fspath(source), options))
         elif hasattr(source, "to_csv") and hasattr(source, "columns"):
@@ -56,7 +82,7 @@ def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     if sheets and agents:
         raise InputError("Compare tables with tables: arrays and results do not name their trials.")
     if sheets:
-        return Sources(tables=read_scores(sheets, options))
+        return _tables(sheets, options)
     if not agents:
         raise InputError("There is nothing to compare.")
     if not options.checkpoint and all(map(_has_named_levels, agents.values())):
@@ -64,7 +90,50 @@ def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     columns = options.group, options.trial_columns, options.agent_column, options.score_column
     if options.pool or any(columns):
         raise InputError("Only tables have columns. Give nested trials as (lanes, trials) arrays.")
-    return Sources(agents=agents if options.unmatched else _paired(agents))
+    results = [own for own in agents.values() if _is_result(own)]
+    # Independent runs may be of different competitions.
+    carried = () if options.unmatched else (own.criteria.items() for own in results)
+    return Sources(
+        agents=agents if options.unmatched else _paired(agents),
+        criteria=_agreed(chain.from_iterable(carried)),
+        baselines={name for name, own in agents.items() if getattr(own, "baseline", False)},
+    )
+
+
+def _opened(source: Any) -> Sequence[Any]:
+    if isinstance(source, str | os.PathLike):
+        found = exports.opened(Path(source))
+        return [source] if found == [Path(source)] else found
+    return [exports.json_entry(source, "An entry") if exports.is_json_entry(source) else source]
+
+
+def _agreed(found: Iterable[tuple[str, Criteria]]) -> dict[str, Criteria]:
+    criteria: dict[str, Criteria] = {}
+    for task, own in found:
+        if criteria.setdefault(task, own) != own:
+            raise InputError(f"These do not agree on how the task {task!r} is ranked.")
+    return criteria
+
+
+def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
+    baselines = set[str]().union(*map(exports.baselines_in, sheets))
+    carried = [exports.criteria_in(sheet) for sheet in sheets]
+    if not (criteria := _agreed(chain.from_iterable(carried))):
+        return Sources(read_scores(sheets, options), baselines=baselines)
+    if not all(carried):
+        raise InputError("Only some of these tables say how they are ranked. Export all alike.")
+
+    def read(name: str) -> NamedScores:
+        tables = [exports.one_measure(sheet, criteria, name) for sheet in sheets]
+        return read_scores([own for own in tables if own.rows], replace(options, score_column=None))
+
+    if options.score_column or options.unmatched or options.checkpoint:
+        name = sheets[0].header[sheets[0].column(options.score_column or SCORE)]
+        scores = read(name)
+        scores.notes.append(f"Only the column {name} is ranked, not as the board ranks.")
+        return Sources(scores, baselines=baselines)
+    names = dict.fromkeys(name for own in criteria.values() for name in own.measured)
+    return Sources(read(SCORE), {}, criteria, {name: read(name) for name in names}, baselines)
 
 
 def _has_named_levels(source: Any) -> bool:
@@ -132,7 +201,7 @@ def _frame_sheet(frame: Any) -> Sheet:
 
 def curves_of(name: str, source: Any, task: str | None, probes: bool) -> Curves:
     if _is_result(source):
-        by_task = source.probes if probes else source.curves
+        by_task = getattr(source, "probes" if probes else "curves", {})
         if not by_task:
             raise InputError(f"{name!r} has no {'probes' if probes else 'curves'}.")
         if task is None and len(by_task) > 1:

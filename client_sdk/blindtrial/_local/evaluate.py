@@ -20,13 +20,14 @@ from blindtrial_eval.play.agents import as_agent
 from blindtrial_eval.play.result import Result, make_result
 from blindtrial_eval.spec.arguments import STAGES, whole_number
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.criteria import By
 from blindtrial_eval.spec.draws import SECRET_BYTES, Draw, local_secret
-from blindtrial_eval.spec.limits import check_playable, check_size
+from blindtrial_eval.spec.limits import check_size, check_stages
 from blindtrial_eval.spec.reading import Source
 from blindtrial_eval.spec.stages import MAX_LANES, Stage
 
 if TYPE_CHECKING:
-    from blindtrial_eval.stats.result import By, Ranking
+    from blindtrial_eval.stats.result import Ranking
 
 
 def evaluate(
@@ -106,16 +107,24 @@ def play_agent(
             outcomes = play_shared(draw, agent, ranges, given.seed, show, sharing)
     if draw.stage == "local":
         outcomes = once_per_theta(competition, ranges, outcomes)
-    return make_result(agent.name, outcomes, _lanes_id(draw, counts, rows))
+    lanes_id = _lanes_id(draw, counts, rows)
+    return make_result(agent.name, outcomes, lanes_id, criteria=competition.criteria())
 
 
 def rank_as_declared(
-    competition: Competition, scores: Mapping[str, Any], by: "By", *, claims: bool
+    competition: Competition,
+    scores: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    by: By,
+    *,
+    claims: bool,
 ) -> "Ranking":
-    """Rank local scores with the file's failure scores and scales."""
+    """Rank local scores and metrics, by agent and task, as the file's board would."""
     from blindtrial_eval.reports.board import rank_competition
 
-    return rank_competition(competition.model_copy(update={"ranking": by}), scores, claims=claims)
+    return rank_competition(
+        competition.model_copy(update={"ranking": by}), scores, metrics, claims=claims
+    )
 
 
 def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str | None) -> Draw:
@@ -131,7 +140,7 @@ def _draw(competition: Competition, seed: int, stage: Stage | None, secret: str 
         key = b""
     if len(key) != SECRET_BYTES:
         raise InputError(f"A secret is {2 * SECRET_BYTES} hexadecimal digits.")
-    check_playable(competition)
+    check_stages(competition)
     return Draw(competition, key, stage, seed)
 
 

@@ -41,8 +41,12 @@ def _fold(outcome: Outcome, groups: Sequence[list[int]]) -> Outcome:
         means = [_mean(curve.y[group], theta in failures) for theta, group in enumerate(groups)]
         return Curve(curve.x, np.array(means, curve.y.dtype))
 
-    scores = np.array([lane_scores(outcome.trial_scores[group].T) for group in groups])
-    return Outcome(scores, failures, average(outcome.curve), average(outcome.probes))
+    def per_theta(values: NDArray[Any]) -> NDArray[Any]:
+        return np.array([lane_scores(values[group].T) for group in groups])
+
+    metrics = {name: per_theta(own) for name, own in outcome.trial_metrics.items()}
+    curves = average(outcome.curve), average(outcome.probes)
+    return Outcome(per_theta(outcome.trial_scores), failures, *curves, metrics)
 
 
 def _mean(repeats: NDArray[Any], failed: bool) -> NDArray[Any]:

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.engine.meter import measure
 from blindtrial_envs.engine.records import REST, record_types
 from blindtrial_envs.engine.scoring import close_episode
 from blindtrial_envs.engine.stepping import advance, kernels_of
@@ -75,7 +76,8 @@ def lane_of(typing_context: Any, memory: Any, lane: Any) -> Any:
 
 def play_fused(lanes: Lanes, agent: Fusable, watch: Callable[[], None]) -> None:
     """Play a compiled domain's lanes from start to end, calling `watch` between slices."""
-    loop = _fused_loop(lanes.domain, agent.turn)
+    loop = _fused_loop(lanes.domain, agent.turn, lanes.meter is not None)
+    arrays = *lanes.arrays, lanes.meter and lanes.meter.gauges
     observation = np.zeros(lanes.domain.observation_layout.width, np.float32)
     action = np.zeros(lanes.domain.action_layout.width, np.float32)
     lanes.start()
@@ -86,7 +88,7 @@ def play_fused(lanes: Lanes, agent: Fusable, watch: Callable[[], None]) -> None:
                 agent.begin_trial(lane)
             elif reason == _AGENT_WAITS:
                 agent.think(lane)
-            reason = loop(*lanes.arrays, agent.memory, agent.timing, lane, observation, action)
+            reason = loop(*arrays, agent.memory, agent.timing, lane, observation, action)
             watch()
     lanes.recount()
 
@@ -102,7 +104,7 @@ def _copy_nothing(lane: Record, timing: Record) -> None:
 
 
 @cache
-def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]:
+def _fused_loop(domain: Domain, turn: Callable[..., bool], measures: bool) -> Callable[..., int]:
     reset, step, observe, perturb, distort, keep_time = kernels_of(domain)
     copy_timing = _copy_timing if domain.clock else _copy_nothing
 
@@ -113,6 +115,7 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
         scores: Any,
         curves: Any,
         probes: Any,
+        gauges: Any,
         memory: Any,
         timing: Any,
         i: int,
@@ -134,8 +137,10 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool]) -> Callable[..., int]
             theta = thetas[i, lane.trial]
             if advance(lane, theta, rules, reset, step, observe, perturb, distort, keep_time):
                 close_episode(lane, rules, scores[i], curves[i], probes[i])
+            if gauges is not None:  # Numba decides this as it compiles
+                measure(lane, rules, gauges, i)
             if lane.flags & NEW_TRIAL:
                 return _TRIAL_BEGINS
         return _SLICE_OVER
 
-    return compile_loop(play_lane, nogil=True, layout=record_types(domain))
+    return compile_loop(play_lane, nogil=True, layout=f"{record_types(domain)} {measures}")

@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine import records
+from blindtrial_envs.engine.meter import Meter
+from blindtrial_envs.engine.metrics import weigh
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import step_loop
 from blindtrial_envs.errors import ActionError
@@ -73,7 +75,11 @@ class Lanes:
         self._lanes = arrays.lanes
         changing = arrays.lanes, arrays.scores, arrays.curves, arrays.probes
         self._changing: tuple[NDArray[Any], ...] = changing
-        self._loop = partial(_compiled_step(kernels), *arrays)
+        self._loop: Callable[..., int] = partial(_compiled_step(kernels), *arrays)
+        self.meter = Meter(rules, arrays, compiled=domain.compiled) if rules.metrics else None
+        if self.meter:
+            self._loop = self.meter.after(self._loop)
+            self._changing += self.meter.changing
         self._actions, self._observations = domain.action_layout, domain.observation_layout
         self._action_form = (self.count, *self._actions.shape), self._actions.dtype
         self._rows_shape = self.count, self._observations.width
@@ -147,7 +153,7 @@ class Lanes:
     @property
     def size(self) -> int:
         """The bytes that the lanes take in this process."""
-        return sum(array.nbytes for array in self.arrays)
+        return sum(array.nbytes for array in (*self.arrays, *self._changing[4:]))
 
     @property
     def progress(self) -> float:
@@ -170,7 +176,19 @@ class Lanes:
     @property
     def trial_scores(self) -> NDArray[np.float64]:
         """`(lanes, trials)`; NaN throughout a lane that failed, and for trials yet to end."""
-        return np.where(self._lanes["failure"][:, None] != 0, np.nan, self.arrays.scores)
+        scores = np.where(self._lanes["failure"][:, None] != 0, np.nan, self.arrays.scores)
+        if not self.rules.weights:
+            return scores
+        weighed = weigh(self.rules.weights, {"score": scores, **self.trial_metrics})
+        return np.where(np.isnan(scores), np.nan, weighed)
+
+    @property
+    def trial_metrics(self) -> dict[str, NDArray[np.float64]]:
+        """Each metric's `(lanes, trials)`, NaN where the scores are."""
+        if not self.meter:
+            return {}
+        unscored = (self._lanes["failure"][:, None] != 0) | np.isnan(self.arrays.scores)
+        return {name: np.where(unscored, np.nan, x) for name, x in self.meter.averages().items()}
 
     def snapshot(self) -> bytes | None:
         """What `restore` needs besides the steps that were played, if anything.

@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_envs.engine.metrics import Metric, Weight
+
 Score = Literal["total", "per_episode", "final"]
 Unit = Literal["episodes", "steps", "seconds"]
 
@@ -18,6 +20,8 @@ class Rules:
 
     With `probe_episodes` above 0, a probe ends each trial. `probe_every` adds earlier ones, each
     played when the episode that reaches its mark has ended.
+
+    With `weights`, a trial's score is weighed from its `metrics` and from what `score` gives.
     """
 
     budget: int
@@ -29,6 +33,12 @@ class Rules:
     probe_every: int | None = None
     # The engine counts a budget of seconds in the domain's ticks.
     counts_per_unit: int = 1
+    metrics: tuple[Metric, ...] = ()
+    weights: tuple[Weight, ...] = ()
+
+    @property
+    def info_paths(self) -> list[str]:
+        return sorted({metric.info for metric in self.metrics if metric.info})
 
     @property
     def probes_per_trial(self) -> int:

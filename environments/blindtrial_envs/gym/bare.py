@@ -24,6 +24,7 @@ from blindtrial_envs.gym.environments import (
     Outcomes,
 )
 from blindtrial_envs.gym.finding import Allowed
+from blindtrial_envs.gym.measures import read_measure
 from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import Layout, action_layout, plain_space
@@ -62,7 +63,8 @@ class BareEnvironments:
     def fill(self, orders: Orders, outcomes: Outcomes) -> dict[int, str]:
         """Write the outcomes into these arrays, and return the faults."""
         kinds, actions, seeds, thetas = orders
-        observations, infos, rewards, endings, bounds, _ = outcomes
+        observations, infos, rewards, endings, bounds, measures, _ = outcomes
+        paths = sorted(self._recipe.measured)
         read, write = self.layouts.actions.read, self.layouts.observations.write
         envs, mark, info_layout, faults = self._envs, self._mark, self.layouts.infos, {}
         for place, kind in enumerate(kinds.tolist()):
@@ -72,6 +74,8 @@ class BareEnvironments:
                     seen, reward, ends, is_cut, info = envs[place].step(read(actions, place))
                     rewards[place] = reward if isinstance(reward, float) else _number(reward)
                     endings[place] = TERMINATES if ends else IS_CUT_SHORT if is_cut else GOES_ON
+                    if paths:
+                        measures[place] = [read_measure(info, path) for path in paths]
                 elif kind == RESET:
                     mark[0] = -place - 1
                     if place in thetas:
@@ -79,6 +83,7 @@ class BareEnvironments:
                     own = seeds[place].tolist()
                     seen, info = begin_episode(envs[place], self._thetas[place], own)
                     rewards[place], endings[place] = 0.0, GOES_ON
+                    measures[place] = np.nan
                 else:
                     if kind == CLOSE:
                         self._release(place)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import count, islice
 from time import monotonic
 from typing import Any
 
@@ -17,6 +18,7 @@ from blindtrial_envs.gym import libraries, paths
 from blindtrial_envs.gym.building import Env, begin_episode, build
 from blindtrial_envs.gym.finding import GYMNASIUMS_OWN, Allowed, find_spec
 from blindtrial_envs.gym.keywords import creator_of, keywords_of
+from blindtrial_envs.gym.measures import check_measures
 from blindtrial_envs.gym.recipe import Recipe, own_part
 from blindtrial_envs.gym.settings import (
     MAX_SETTINGS,
@@ -149,6 +151,9 @@ def _describe(recipe: Recipe, spec: EnvSpec, env: Env, theta: Theta) -> Descript
         limit = _time_limit(env)
     draws = "rgb_array" in inner.metadata.get("render_modes", ())
     rate = _frame_rate(inner.metadata.get("render_fps")) or 30.0
+    if not own_part(theta):
+        steps = _random_play(env, theta)
+        check_measures(recipe.measured, ((x, ends) for x, ends in steps if ends is not None))
     modules = (type(layer).__module__ for layer in _layers(env))
     return Description(
         observation_space=spaces["observation_space"],
@@ -177,26 +182,34 @@ def _frame_rate(rate: Any) -> float | None:
     return float(rate) if fits else None
 
 
-def _shown_info(env: Env, theta: Theta, keys: list[str]) -> Space | None:
-    """From a reset and a step. With no theta it plays on, until each key's type is plain."""
+def _random_play(env: Env, theta: Theta) -> Iterator[tuple[dict[str, Any], bool | None]]:
+    """Each step's info, and whether it ends an episode; None for a reset."""
     layout, generator = action_layout(plain_space(env.action_space)), np.random.default_rng(0)
-    infos: list[dict[str, Any]] = []
-    doubted, ended, deadline = set() if own_part(theta) else set(keys), True, math.inf
-    for step in range(_INFO_STEPS):
-        if step > 1 and (not doubted or monotonic() > deadline):
-            break
+    ended = True
+    for step in count():
         if ended:
             (observation, info), ended = begin_episode(env, theta, [step, 1, 2]), False
-            deadline = min(deadline, monotonic() + _INFO_SECONDS)
+            yield info, None
         else:
             mask = find_mask(observation, info)
             batched = mask[None] if isinstance(mask, np.ndarray) else None
             action = layout.read(layout.spread(generator.random((1, layout.size)), batched), 0)
             observation, _, terminated, truncated, info = env.step(action)
-            ended = terminated or truncated
+            ended = bool(terminated or truncated)
+            yield info, ended
+
+
+def _shown_info(env: Env, theta: Theta, keys: list[str]) -> Space | None:
+    """From a reset and a step. With no theta it plays on, until each key's type is plain."""
+    infos: list[dict[str, Any]] = []
+    doubted, deadline = set() if own_part(theta) else set(keys), math.inf
+    for info, ended in islice(_random_play(env, theta), _INFO_STEPS):
+        deadline = min(deadline, monotonic() + _INFO_SECONDS)
         infos.append({k: copy.deepcopy(x) if k in keys else x for k, x in info.items()})
         # A sum that starts at 0 is often a real number later.
         doubted -= {key for key, x in info.items() if ended or type(x) not in (int, type(None))}
+        if len(infos) > 1 and (not doubted or monotonic() > deadline):
+            break
     if own_part(theta):
         keys = [key for key in keys if any(info.get(key) is not None for info in infos)]
     return info_space(infos, keys)

@@ -45,6 +45,7 @@ class Outcomes(NamedTuple):
     """Read these, but do not change them. Only the rows of places that stepped or reset count.
 
     `bounds`, `(count, 2, reals)`, has the low and high ends of each environment's own actions.
+    `measures` has a column for each path that the recipe measures, NaN where a step lacks it.
     `faults` says what went wrong in each place that has just lost its environment: the cause in
     one line, then any details. It can spell out a hidden theta.
     """
@@ -54,6 +55,7 @@ class Outcomes(NamedTuple):
     rewards: NDArray[np.float64]
     endings: NDArray[np.uint8]
     bounds: NDArray[np.float64]
+    measures: NDArray[np.float64]
     faults: dict[int, str]
 
 
@@ -63,6 +65,7 @@ class Layouts(NamedTuple):
     observations: Layout
     actions: Layout
     infos: Layout | None
+    measures: int = 0
 
     @classmethod
     def of(cls, recipe: Recipe, description: Description) -> "Layouts":
@@ -70,7 +73,9 @@ class Layouts(NamedTuple):
         spaces = description.observation_space, description.action_space
         observations, actions = map(_unrounded, spaces) if recipe.version == 1 else spaces
         infos = info_layout(description.info_space)
-        return cls(observation_layout(observations), action_layout(actions), infos)
+        return cls(
+            observation_layout(observations), action_layout(actions), infos, len(recipe.measured)
+        )
 
     def outcomes(self, count: int, make: Callable[[tuple[int, ...], Any], Buffer]) -> Outcomes:
         """Room for a step's outcomes. `make` gives an array of a shape and a dtype."""
@@ -80,6 +85,7 @@ class Layouts(NamedTuple):
             make((count,), np.float64),
             make((count,), np.uint8),
             make((count, 2, self.actions.reals), np.float64),
+            make((count, self.measures), np.float64),
             {},
         )
 

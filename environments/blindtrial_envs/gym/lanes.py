@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.distortions import warp_ranges
 from blindtrial_envs.engine.lanes import Lanes, Played
+from blindtrial_envs.engine.meter import Meter
 from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, REST
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import LARGEST_OBSERVATION
@@ -83,6 +84,8 @@ class GymLanes(Lanes):
         if was_playing := self.playing:
             outcomes, faults = self._ask(self._orders(actions))
             observations = self._sense(outcomes)
+            if self.meter:
+                self.meter.given[:] = outcomes.measures
         if faults:
             self._lanes["state"]["sound"][list(faults)] = False
         rewards, flags = np.empty(self.count), np.empty(self.count, np.uint8)
@@ -90,6 +93,8 @@ class GymLanes(Lanes):
         if faults:
             self._lanes["failure"][list(faults)] = ENVIRONMENT_ERROR
             self.losses += len(faults)
+        if self.meter:
+            self._note_lost_metrics(self.meter)
         if was_playing:
             self._show(observations, outcomes.infos)
         if not self.playing and not self._keeps_environments:
@@ -130,10 +135,20 @@ class GymLanes(Lanes):
         self._bounds, faults = outcomes.bounds, dict.fromkeys(known, "")
         for lane, why in outcomes.faults.items():
             if self._lanes["phase"][lane] != REST:  # one that fails as it closes has its score
-                faults[lane], self._faults[lane] = why, self._seq
-                if len(self._faults) <= _FAULTS_LOGGED:
-                    log.error("%s failed in lane %d: %s", self.domain.name, lane, why)
+                faults[lane] = why
+                self._note_fault(lane, why)
         return outcomes, faults
+
+    def _note_lost_metrics(self, meter: Meter) -> None:
+        for lane, path in meter.losses().items():
+            if lane not in self._faults:
+                self._note_fault(lane, f"its info has no finite number at {path!r} for a metric")
+                self.losses += 1
+
+    def _note_fault(self, lane: int, why: str) -> None:
+        self._faults[lane] = self._seq
+        if len(self._faults) <= _FAULTS_LOGGED:
+            log.error("%s failed in lane %d: %s", self.domain.name, lane, why)
 
     def _sense(self, outcomes: Outcomes) -> Buffer:
         """Hand the outcomes to the engine, and return the observations that agents see."""

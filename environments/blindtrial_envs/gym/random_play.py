@@ -39,7 +39,7 @@ def play_at_random(
         finite = np.isfinite(reals).all(axis=1) & np.isfinite(outcomes.rewards)
         for place in np.flatnonzero(~finite & (kinds != CLOSE)).tolist():
             faults.setdefault(place, "an observation or a reward is NaN or infinite")
-        arrays = [array for array in outcomes[:4] if array is not None]
+        arrays = [array for array in (*outcomes[:4], outcomes.measures) if array is not None]
         yield [
             faults.get(place) or b"".join(array[place : place + 1].tobytes() for array in arrays)
             for place in range(size)

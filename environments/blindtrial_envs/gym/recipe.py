@@ -21,6 +21,7 @@ class Recipe:
     time_limit   as `max_episode_steps` of `gymnasium.make`; None keeps the registered one
     runtime      what a host needs to find the Python that builds it
     factory      a pickled class or function, in base64, which `name` then only labels
+    measured     each path of `info` that a metric reads, with what a tryout asks of it
     """
 
     name: str
@@ -31,6 +32,7 @@ class Recipe:
     time_limit: int | None = None
     runtime: dict[str, Any] | None = None
     factory: str | None = None
+    measured: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.version not in VERSIONS:

@@ -13,11 +13,13 @@ from blindtrial_envs.errors import ActionError, AgentError, InputError
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_envs.step import DONE
 from blindtrial_eval.bundle import layout
-from blindtrial_eval.bundle.layout import Entry, Log, Scores, entry_file
+from blindtrial_eval.bundle.layout import Entry, Log, entry_file
 from blindtrial_eval.bundle.reading import Bundle
+from blindtrial_eval.bundle.recorded import Recorded, read_recorded
 from blindtrial_eval.bundle.report import Check, Finding, Report, listed
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.local import play_locally
+from blindtrial_eval.play.result import with_metrics
 from blindtrial_eval.protocol.action_log import read_frames, recorded_steps
 from blindtrial_eval.protocol.frames import FrameError, largest_frame
 from blindtrial_eval.spec.competition import BaselineSpec
@@ -29,11 +31,12 @@ from blindtrial_eval.stats.scores import Flags, Floats
 FindAgent = Callable[[BaselineSpec], Agent]
 
 _MOST_STEPS_NAMED = 100
-_BYTES_FOR_A_SCORE = 100
 
 
 @dataclass(frozen=True)
 class EntryCheck:
+    """What is `recorded` and replayed is the scores `with_metrics`."""
+
     bundle: Bundle
     report: Report
     draw: Draw
@@ -41,17 +44,11 @@ class EntryCheck:
     entry: Entry
     task: TaskSpec
 
-    def recorded_scores(self) -> Floats:
-        """`(lanes, trials)`."""
-        name = entry_file(self.number, self.task.name, "scores.json")
-        lanes, trials = self._lanes, self.task.trials_per_lane or 1
-        scores = self.bundle.read(name, Scores, _BYTES_FOR_A_SCORE * lanes * (trials + 1))
-        if len(scores) != lanes or any(len(lane) != trials for lane in scores):
-            raise self.bundle.damaged(f"{name} must hold {lanes} lanes of {trials} trials")
-        if np.isinf(recorded := np.array(scores, float)).any():
-            raise self.bundle.damaged(f"{name} holds an infinite score")
-        if not self.bundle.is_as_listed(name):
-            self._fault("scores", f"{name} has been altered")
+    def recorded(self) -> Recorded:
+        recorded = read_recorded(self.bundle, self.number, self.task, self._lanes)
+        for name in recorded.files:
+            if not self.bundle.is_as_listed(name):
+                self._fault("scores", f"{name} has been altered")
         return recorded
 
     def check_baseline(self, recorded: Floats, find_agent: FindAgent) -> None:
@@ -63,8 +60,9 @@ class EntryCheck:
             played = play_locally(self.draw, find_agent(baseline), lanes, baseline.seed)
         except (InputError, AgentError) as error:
             return self._unchecked(f"the baseline was not played again: {str(error).rstrip('.')}")
-        replayed, failures, *_ = played[self.task.name]
-        replayed[self._vanished_faults(recorded, failures)] = np.nan
+        outcome = played[self.task.name]
+        replayed = with_metrics(outcome.trial_scores, outcome.trial_metrics)
+        replayed[self._vanished_faults(recorded, outcome.failures)] = np.nan
         self._compare(recorded, replayed)
 
     def check_log(self, recorded: Floats) -> None:
@@ -78,7 +76,8 @@ class EntryCheck:
             self._find_altered_actions(log)
             with closing(self.draw.open(self.task, range(self._lanes))) as lanes:
                 finished = self._replay(lanes, recorded)
-                replayed = np.where(finished[:, None], lanes.trial_scores, np.nan)
+                replayed = with_metrics(lanes.trial_scores, lanes.trial_metrics)
+                replayed[~finished] = np.nan
         except (FrameError, ActionError) as error:
             return self._fault("actions", f"the log cannot be played. {str(error).rstrip('.')}")
         vanished = self._vanished_faults(recorded, lanes.failures)
@@ -105,7 +104,7 @@ class EntryCheck:
         # The log of a lost run stops where it was lost, so that much does replay.
         recurring = [r for r in rulings if r.fault == "environment" or self.entry.baseline]
         named = {lane for ruling in recurring for lane in ruling.lanes.get(task, ())}
-        failed = np.flatnonzero(np.isnan(recorded).all(axis=1)).tolist()
+        failed = np.flatnonzero(np.isnan(recorded).all(axis=(1, 2))).tolist()
         vanished = [lane for lane in failed if lane in named and lane not in failures]
         if counted := sorted(set(vanished) - set(manifest.void_lanes(task))):
             self._unchecked(f"the fault in {listed('lane', counted)} did not recur", lanes=counted)
@@ -114,7 +113,7 @@ class EntryCheck:
     def _replay(self, lanes: Lanes, recorded: Floats) -> Flags:
         """Return which lanes have finished when the log ends."""
         # A void lane counts for nobody, and its environment might hang again.
-        failed = np.isnan(recorded).all(axis=1)
+        failed = np.isnan(recorded).all(axis=(1, 2))
         void = set(self.bundle.manifest.void_lanes(self.task.name))
         if skipped := [lane for lane in np.flatnonzero(failed).tolist() if lane in void]:
             lanes.forfeit(skipped)
@@ -158,11 +157,12 @@ class EntryCheck:
         differs = (recorded != replayed) & ~(np.isnan(recorded) & np.isnan(replayed))
         if not differs.any():
             return
-        lanes = np.flatnonzero(differs.any(axis=1)).tolist()
+        lanes = np.flatnonzero(differs.any(axis=(1, 2))).tolist()
         first = tuple(np.argwhere(differs)[0])
         trial = f", trial {first[1]}" if recorded.shape[1] > 1 else ""
+        metric = f"'s {self.task.measured[first[2] - 1]}" if first[2] else ""
         message = (
-            f"lane {first[0]}{trial} is recorded as {_score(recorded[first])}, "
+            f"lane {first[0]}{trial}{metric} is recorded as {_score(recorded[first])}, "
             f"but replays as {_score(replayed[first])}"
         )
         if len(lanes) > 1:

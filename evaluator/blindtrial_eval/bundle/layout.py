@@ -92,7 +92,9 @@ def runtime_file(digest: str) -> str:
     return f"runtimes/{digest}.zip"
 
 
-def entry_file(number: int, task: str, kind: Literal["scores.json", "actions.gz", "checks"]) -> str:
+def entry_file(
+    number: int, task: str, kind: Literal["scores.json", "metrics.json", "actions.gz", "checks"]
+) -> str:
     """Entries are numbered from 0 in the manifest's order, since a name need not suit a file."""
     return f"entries/{number}/{task}.{kind}"
 

@@ -12,12 +12,13 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.bundle.layout import Digest, Manifest, Word
 from blindtrial_eval.bundle.report import Finding, Report
 from blindtrial_eval.bundle.signing import is_signed
-from blindtrial_eval.play.result import nulls_for_nan
+from blindtrial_eval.play.result import nulls_for_nan, with_metrics
 from blindtrial_eval.spec.fields import Name, Slug, problems_of
 from blindtrial_eval.stats.scores import Floats
 
 # A run's `(lanes, trials)` scores, by task.
 RunScores = Mapping[str, Floats]
+RunMetrics = Mapping[str, Mapping[str, Floats]]
 
 _MAX_BYTES = 2**16
 
@@ -30,7 +31,7 @@ class Receipt(BaseModel):
     run: Word
     play: Word
     own_lanes: int = Field(description="0 for the common lanes.")
-    scores: dict[Slug, Digest] = Field(description="The SHA-256 of each task's scores.")
+    scores: dict[Slug, Digest] = Field(description="The SHA-256 of each task's scores and metrics.")
     signature: str = Field(description="Of the other fields, by the competition's key.")
 
     @property
@@ -39,8 +40,12 @@ class Receipt(BaseModel):
         return json.dumps(fields, sort_keys=True, separators=(",", ":")).encode()
 
 
-def score_digests(scores: RunScores) -> dict[str, str]:
-    texts = {task: json.dumps(nulls_for_nan(own)) for task, own in scores.items()}
+def score_digests(scores: RunScores, metrics: RunMetrics) -> dict[str, str]:
+    """A task's metrics, if it has any, are digested with its scores."""
+    texts = {
+        task: json.dumps(nulls_for_nan(with_metrics(own, metrics[task]) if metrics[task] else own))
+        for task, own in scores.items()
+    }
     return {task: hashlib.sha256(text.encode()).hexdigest() for task, text in texts.items()}
 
 
@@ -59,9 +64,9 @@ def read_receipt(path: Path) -> Receipt:
 
 
 def check_receipt(
-    receipt: Receipt, manifest: Manifest, scores: Mapping[str, RunScores], report: Report
+    receipt: Receipt, manifest: Manifest, digests: Mapping[str, dict[str, str]], report: Report
 ) -> None:
-    """`scores` are the bundle's, by entry."""
+    """`digests` are those of the bundle's scores, by entry."""
 
     def finding(message: str) -> Finding:
         text = f"{receipt.team}'s receipt for the run {receipt.run} {message}."
@@ -81,7 +86,7 @@ def check_receipt(
         if receipt.team in manifest.refunded:
             return report.unchecked.append(finding(f"{left_out} a run of the team was refunded"))
         return report.faults.append(finding("is true, but the bundle leaves that run out"))
-    recorded = entry.name, entry.play, entry.own_lanes, score_digests(scores[entry.name])
+    recorded = entry.name, entry.play, entry.own_lanes, digests[entry.name]
     if recorded != (receipt.team, receipt.play, receipt.own_lanes, receipt.scores):
         return report.faults.append(finding("is true, but the bundle records that run otherwise"))
     report.notes.append(finding("matches its entry").message)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -14,9 +14,10 @@ from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.bundle.entry_check import EntryCheck, FindAgent
 from blindtrial_eval.bundle.layout import BOARD, Manifest, thetas_file
 from blindtrial_eval.bundle.reading import MAX_JSON_BYTES, Bundle, open_bundle
-from blindtrial_eval.bundle.receipts import Receipt, check_receipt
+from blindtrial_eval.bundle.receipts import Receipt, check_receipt, score_digests
 from blindtrial_eval.bundle.report import Finding, Report, listed
 from blindtrial_eval.bundle.runtime_check import TRUST_ADVICE, can_replay
+from blindtrial_eval.play.result import with_metrics
 from blindtrial_eval.reports.board import BoardEntry, rank_board
 from blindtrial_eval.spec.commitment import commitment
 from blindtrial_eval.spec.competition import Competition
@@ -24,7 +25,7 @@ from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.reading import load_competition
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_eval.stats.scores import Floats
+from blindtrial_eval.stats.scores import Floats, Metrics
 from blindtrial_eval.workers.hosts import verifying_host
 
 # Another SciPy, or another machine's logarithm, may move the last digits.
@@ -32,7 +33,7 @@ _LAST_DIGITS = 1e-9
 # Another version may word these differently.
 _PROSE = "summary", "notes"
 # A board of format 1 does not have these throughout.
-_SINCE_FORMAT_2 = "play", "own_lanes", "void_lanes"
+_SINCE_FORMAT_2 = "play", "own_lanes", "void_lanes", "metrics"
 
 
 def verify(
@@ -65,26 +66,32 @@ def verify(
             report.faults += _theta_faults(bundle, replace(draw, own_lanes=own_lanes), task)
         ready = {own.name: can_replay(bundle, report, own, trust_code, show) for own in spec.tasks}
         scores: dict[str, dict[str, Floats]] = {}
+        metrics: dict[str, dict[str, dict[str, Floats]]] = {}
         for number, entry in enumerate(manifest.entries):
             if entry.name in scores:
                 raise bundle.damaged(f"two entries are named {entry.name!r}")
-            scores[entry.name], lanes = {}, replace(draw, own_lanes=entry.own_lanes)
+            scores[entry.name], metrics[entry.name] = {}, {}
+            lanes = replace(draw, own_lanes=entry.own_lanes)
             for task in spec.tasks:
                 show(f"Replaying entry {number + 1} of {report.entries}, task {task.name}")
                 checker = EntryCheck(bundle, report, lanes, number, entry, task)
-                recorded = scores[entry.name][task.name] = checker.recorded_scores()
+                own = checker.recorded()
+                scores[entry.name][task.name] = own.scores
+                metrics[entry.name][task.name] = own.metrics
+                recorded = with_metrics(own.scores, own.metrics)
                 if not ready[task.name]:
                     continue
                 if entry.baseline:
                     checker.check_baseline(recorded, find_agent)
                 else:
                     checker.check_log(recorded)
-        for fault in _board_faults(bundle, spec, scores, report.notes):
+        for fault in _board_faults(bundle, spec, scores, metrics, report.notes):
             report.faults.append(Finding(check="board", message=fault))
         for fault in _signature_faults(bundle, signed):
             report.faults.append(Finding(check="signature", message=fault))
         for receipt in receipts:
-            check_receipt(receipt, manifest, scores, report)
+            digests = {name: score_digests(own, metrics[name]) for name, own in scores.items()}
+            check_receipt(receipt, manifest, digests, report)
     return report
 
 
@@ -177,12 +184,19 @@ def _theta_faults(bundle: Bundle, draw: Draw, task: TaskSpec) -> Iterator[Findin
 
 
 def _board_faults(
-    bundle: Bundle, spec: Competition, scores: dict[str, dict[str, Floats]], notes: list[str]
+    bundle: Bundle,
+    spec: Competition,
+    scores: dict[str, dict[str, Floats]],
+    metrics: Mapping[str, Metrics],
+    notes: list[str],
 ) -> Iterator[str]:
     manifest = bundle.manifest
     entries = {
         entry.name: BoardEntry(
-            scores[entry.name], "baseline" if entry.baseline else entry.play, bool(entry.own_lanes)
+            scores[entry.name],
+            "baseline" if entry.baseline else entry.play,
+            bool(entry.own_lanes),
+            metrics[entry.name],
         )
         for entry in manifest.entries
     }

@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import IO, Any
@@ -32,6 +32,7 @@ class Played:
     trial_scores: Floats
     open_log: Callable[[], IO[bytes]] | None
     capped: bool
+    trial_metrics: Mapping[str, Floats] = field(default_factory=dict)
 
 
 def write_bundle(
@@ -73,6 +74,9 @@ def _add_task(
 ) -> Iterator[bytes]:
     scores = json.dumps(nulls_for_nan(played.trial_scores)).encode()
     yield from archive.add(entry_file(number, task.name, "scores.json"), [scores])
+    if played.trial_metrics:
+        metrics = json.dumps({name: nulls_for_nan(x) for name, x in played.trial_metrics.items()})
+        yield from archive.add(entry_file(number, task.name, "metrics.json"), [metrics.encode()])
     if entry.baseline:
         return
     log = entry.logs[task.name] = Log(state="capped" if played.capped else "whole", steps=0)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_eval.files import html
+from blindtrial_eval.spec.criteria import SCORE, Criteria
 
 if TYPE_CHECKING:
     from blindtrial_envs.engine.lanes import Lanes
@@ -24,18 +25,22 @@ class Curve(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What came of one task's lanes. `failures` are by position among those lanes."""
+    """What came of one task's lanes. `failures` are by position among those lanes.
+
+    `trial_metrics` has each metric's `(lanes, trials)`, in the order of the task's rules.
+    """
 
     trial_scores: NDArray[np.float64]
     failures: dict[int, str]
     curve: Curve
     probes: Curve
+    trial_metrics: Mapping[str, NDArray[np.float64]] = {}
 
     @classmethod
     def of(cls, lanes: "Lanes") -> "Outcome":
         curve = Curve(lanes.rules.curve_marks(), lanes.curves)
         probes = Curve(lanes.rules.probe_marks(), lanes.probes)
-        return cls(lanes.trial_scores, lanes.failures, curve, probes)
+        return cls(lanes.trial_scores, lanes.failures, curve, probes, lanes.trial_metrics)
 
     def encode(self, *, curves: bool = True) -> "EncodedOutcome":
         packed = None
@@ -43,13 +48,15 @@ class Outcome(NamedTuple):
             numbers = self.probes.y.astype("<f8").tobytes() + self.curve.y.astype("<f4").tobytes()
             packed = zlib.compress(numbers, 1)
         failures = {str(lane): why for lane, why in self.failures.items()}
-        return EncodedOutcome(self.trial_scores.astype("<f8").tobytes(), failures, packed)
+        measured = np.array([self.trial_scores, *self.trial_metrics.values()], "<f8")
+        return EncodedOutcome(measured.tobytes(), failures, packed)
 
 
 class EncodedOutcome(NamedTuple):
     """An outcome as a run, a part of a job and a journal store it. Released versions wrote this.
 
-    trial_scores  `(lanes, trials)` float64, apart from the rest so that a board loads no curves
+    trial_scores  `(lanes, trials)` float64, and then the same for each metric. They lie apart
+                  from the rest so that a board loads no curves
     failures      ready for JSON
     curves        the probes as float64, then the curve as float32, compressed; None if not kept
     """
@@ -60,16 +67,23 @@ class EncodedOutcome(NamedTuple):
 
     def decode(self, rules: "Rules") -> Outcome:
         """Curves that were not kept are NaN."""
-        lanes = len(self.trial_scores) // (8 * rules.trials)
-        return Outcome(
-            decode_scores(self.trial_scores, lanes),
-            decode_failures(self.failures),
-            *decode_curves(self.curves, lanes, rules),
-        )
+        scores, metrics = decode_scores(self.trial_scores, rules)
+        curves = decode_curves(self.curves, len(scores), rules)
+        return Outcome(scores, decode_failures(self.failures), *curves, metrics)
 
 
-def decode_scores(trial_scores: bytes, lanes: int) -> NDArray[np.float64]:
-    return np.frombuffer(trial_scores, "<f8").reshape(lanes, -1)
+def score_bytes(lanes: int, rules: "Rules") -> int:
+    """The length of an encoded outcome's `trial_scores`."""
+    return 8 * lanes * rules.trials * (1 + len(rules.metrics))
+
+
+def decode_scores(
+    trial_scores: bytes, rules: "Rules"
+) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]:
+    """The scores and the metrics."""
+    shape = 1 + len(rules.metrics), -1, rules.trials
+    scores, *metrics = np.frombuffer(trial_scores, "<f8").reshape(shape)
+    return scores, {own.name: values for own, values in zip(rules.metrics, metrics, strict=True)}
 
 
 def decode_failures(failures: Mapping[str, str]) -> dict[int, str]:
@@ -98,12 +112,48 @@ def join_outcomes(parts: Sequence[Outcome], rows: Sequence[int] | None = None) -
         {lane: why for lane, why in enumerate(causes) if why is not None},
         Curve(parts[0].curve.x, np.concatenate([part.curve.y for part in parts])[chosen]),
         Curve(parts[0].probes.x, np.concatenate([part.probes.y for part in parts])[chosen]),
+        {
+            name: np.concatenate([part.trial_metrics[name] for part in parts])[chosen]
+            for name in parts[0].trial_metrics
+        },
     )
 
 
 def lane_scores(trial_scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """The mean of each lane's trials, summed exactly so that their order cannot break a tie."""
     return np.array([math.fsum(trials) / len(trials) for trials in trial_scores.tolist()])
+
+
+def with_metrics(
+    trial_scores: NDArray[np.float64], trial_metrics: Mapping[str, NDArray[np.float64]]
+) -> NDArray[np.float64]:
+    """`(lanes, trials, 1 + metrics)`: all that a replay must repeat, the scores first."""
+    return np.dstack([trial_scores, *trial_metrics.values()])
+
+
+def lane_metrics(trial_metrics: Mapping[str, NDArray[np.float64]]) -> dict[str, Any]:
+    """Each metric's value in each lane, ready for JSON."""
+    return {name: nulls_for_nan(lane_scores(own)) for name, own in trial_metrics.items()}
+
+
+def scores_to_json(
+    trial_scores: Mapping[str, NDArray[np.float64]],
+    trial_metrics: Mapping[str, Mapping[str, NDArray[np.float64]]],
+    criteria: Mapping[str, Criteria],
+) -> dict[str, Any]:
+    """One agent's numbers by task, with all that `compare` needs to rank them as a board does."""
+    return {
+        "scores": {task: nulls_for_nan(lane_scores(own)) for task, own in trial_scores.items()},
+        "metrics": {task: lane_metrics(own) for task, own in trial_metrics.items()},
+        "trials": {
+            task: {
+                name: nulls_for_nan(x) for name, x in {SCORE: own, **trial_metrics[task]}.items()
+            }
+            for task, own in trial_scores.items()
+            if own.shape[1] > 1
+        },
+        "criteria": {task: own.to_json() for task, own in criteria.items()},
+    }
 
 
 def nulls_for_nan(numbers: NDArray[Any]) -> Any:
@@ -117,6 +167,8 @@ class Result:
 
     scores        `(lanes,)`; NaN where the lane failed
     trial_scores  `(lanes, trials)`; a lane has several trials only under `meta`
+    metrics       by name, each `(lanes,)` as the scores are; `trial_metrics` likewise
+    criteria      how the task is ranked, unless that is by Copeland on the score alone
     failures      for each failed lane, why
     curves        training returns, in at most 100 stretches of the budget
     probes        the mean return of each probe
@@ -132,6 +184,11 @@ class Result:
     probes: dict[str, Curve] = field(repr=False)
     lanes_id: str = field(repr=False)
     run_id: str | None = None
+    metrics: dict[str, dict[str, NDArray[np.float64]]] = field(default_factory=dict, repr=False)
+    trial_metrics: dict[str, dict[str, NDArray[np.float64]]] = field(
+        default_factory=dict, repr=False
+    )
+    criteria: dict[str, Criteria] = field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         return "\n".join(f"{self.agent} on {task}: {self._summary(task)}" for task in self.scores)
@@ -163,11 +220,18 @@ class Result:
             if len(finished) < len(scores)
             else ""
         )
-        return f"mean {mean} over {len(finished)} lane{'s' * (len(finished) != 1)}{failed}"
+        metrics = self.metrics.get(task, {}).items()
+        means = ", ".join(f"{name} {np.nanmean(own):,.6g}" for name, own in metrics)
+        lanes = f"{len(finished)} lane{'s' * (len(finished) != 1)}"
+        return f"mean {mean} over {lanes}{f' ({means})' if means else ''}{failed}"
 
 
 def make_result(
-    agent: str, outcomes: Mapping[str, Outcome], lanes_id: str, run_id: str | None = None
+    agent: str,
+    outcomes: Mapping[str, Outcome],
+    lanes_id: str,
+    run_id: str | None = None,
+    criteria: Mapping[str, Criteria] | None = None,
 ) -> Result:
     return Result(
         agent=agent,
@@ -178,4 +242,10 @@ def make_result(
         probes={task: outcome.probes for task, outcome in outcomes.items()},
         lanes_id=lanes_id,
         run_id=run_id,
+        metrics={
+            task: {name: lane_scores(own) for name, own in outcome.trial_metrics.items()}
+            for task, outcome in outcomes.items()
+        },
+        trial_metrics={task: dict(outcome.trial_metrics) for task, outcome in outcomes.items()},
+        criteria=dict(criteria or {}),
     )

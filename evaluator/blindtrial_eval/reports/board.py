@@ -1,10 +1,9 @@
 """Ranks scores by the rules of a competition."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from blindtrial_eval.files.phrases import count
@@ -12,7 +11,7 @@ from blindtrial_eval.reports.summaries import describe_ranking
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import Ranking
-from blindtrial_eval.stats.scores import TaskScores, gather
+from blindtrial_eval.stats.scores import Metrics, gather
 
 # For each task, the lanes that an organizer has voided for everyone.
 VoidLanes = Mapping[str, Sequence[int]]
@@ -25,17 +24,21 @@ class BoardEntry:
     scores: Mapping[str, ArrayLike]
     play: str
     own_lanes: bool
+    metrics: Metrics = field(default_factory=dict)
 
 
 def rank_competition(
     competition: Competition,
     scores: Mapping[str, Mapping[str, ArrayLike]],
+    metrics: Mapping[str, Metrics],
     void: VoidLanes | None = None,
     **options: Any,
 ) -> Ranking:
     """`scores` holds each entry's `(lanes, trials)` by task. The options are `rank_tasks`'s."""
+    criteria = {task.name: task.criteria(competition.ranking) for task in competition.tasks}
     tasks = {
-        name: _without(task, (void or {}).get(name, ())) for name, task in gather(scores).items()
+        name: task.without((void or {}).get(name, ()))
+        for name, task in gather(scores, metrics, criteria).items()
     }
     scales = {task.name: task.scale for task in competition.tasks}
     ranking = rank_tasks(
@@ -61,6 +64,7 @@ def rank_board(
     ranking = rank_competition(
         competition,
         {name: entry.scores for name, entry in entries.items()},
+        {name: entry.metrics for name, entry in entries.items()},
         void,
         baselines=[name for name, entry in entries.items() if entry.play == "baseline"],
         claims=claims,
@@ -77,12 +81,3 @@ def rank_board(
         voided = f"{count(len(lanes), 'lane')} of {task}"
         board["notes"].append(f"After a fault, an organizer voided {voided} for everyone.")
     return board
-
-
-def _without(task: TaskScores, void: Sequence[int]) -> TaskScores:
-    if not void:
-        return task
-    kept = np.setdiff1d(np.arange(task.lanes), void)
-    values = task.values.reshape(len(task.values), task.lanes, -1)[:, kept]
-    names = [task.lane_names[lane] for lane in kept]
-    return TaskScores(values.reshape(len(values), -1), task.starts[: len(kept)], names)

@@ -75,6 +75,7 @@ def standings_csv(ranking: Board) -> str:
     # Only a server's board says how its entries were played.
     routed = "void_lanes" in ranking
     header += ["play", "own_lanes"] * routed
+    header += list(measures_of(next(iter([*ranking["entries"], *ranking["baselines"]]), {})))
     rows = [
         [
             *(own.get("place"), own["name"], kind == "baselines"),
@@ -83,11 +84,22 @@ def standings_csv(ranking: Board) -> str:
             *(own["mean_interval"] or (None, None)),
             *(own["lanes"], own["failed"]),
             *(own.get("play", "baseline"), own.get("own_lanes", False)) * routed,
+            *measures_of(own).values(),
         ]
         for kind in ("entries", "baselines")
         for own in ranking[kind]
     ]
     return csv_text(header, rows)
+
+
+def measures_of(competitor: Board) -> dict[str, float | None]:
+    """The further columns of a table, where there are metrics or constraints, by heading."""
+    broken = competitor.get("broken")
+    return {
+        **({} if broken is None else {"broken": broken}),
+        **{f"mean {name}": x for name, x in competitor.get("metrics", {}).items()},
+        **{f"placed by {name}": x for name, x in (competitor.get("placed_by") or {}).items()},
+    }
 
 
 def _markdown_text(text: str) -> str:

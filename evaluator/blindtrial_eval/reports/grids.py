@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from blindtrial_eval.files.phrases import count
-from blindtrial_eval.reports.wording import number, p_value, span
+from blindtrial_eval.reports.wording import aggregate_name, number, p_value, span
 
 # A ranking that has been through JSON, perhaps with more fields.
 Board = Mapping[str, Any]
@@ -46,7 +46,7 @@ def entry_grid(board: Board) -> Grid:
     if len(entries) > 1:
         columns["Copeland"] = [f"{entry['copeland']:g}" for entry in entries]
         columns["Won"] = [f"{entry['win_share']:.0%}" for entry in entries]
-    columns |= _score_columns(entries)
+    columns |= _score_columns(board, entries)
     if not any("play" in entry for entry in entries):
         return _grid(columns, text_columns=(1,))
     columns["Played"] = [own["play"] + ", own lanes" * own["own_lanes"] for own in entries]
@@ -55,7 +55,7 @@ def entry_grid(board: Board) -> Grid:
 
 def baseline_grid(board: Board) -> Grid:
     baselines = board["baselines"]
-    columns = {"Baseline": [own["name"] for own in baselines], **_score_columns(baselines)}
+    columns = {"Baseline": [own["name"] for own in baselines], **_score_columns(board, baselines)}
     if board["claims"] and (entries := len(board["entries"])):
         columns["Beaten by"] = [f"{own['beaten_by']} of {entries}" for own in baselines]
         columns["Beats"] = [f"{own['beats']} of {entries}" for own in baselines]
@@ -134,6 +134,11 @@ def legend(board: Board) -> list[str]:
             lines.append("Could be: the places that the evidence allows, at 95% for all at once.")
     if any(own["mean_interval"] for own in [*board["entries"], *board["baselines"]]):
         lines.append("±: an approximate 95% interval for the mean.")
+    if placing := metric_columns(board, "placed_by"):
+        kind = aggregate_name(board["by"])
+        lines.append(f"{', then '.join(placing.values())}: the {kind} that decides the places.")
+    if metrics := metric_columns(board, "metrics"):
+        lines.append(f"{', '.join(metrics)}: means over lanes.")
     if any(own.get("play") == "remote" for own in board["entries"]):
         lines.append("Remote: on the team's machine, where a hand-written client could pool lanes.")
     if any(own.get("own_lanes") for own in board["entries"]):
@@ -141,13 +146,42 @@ def legend(board: Board) -> list[str]:
     return lines
 
 
-def _score_columns(competitors: Sequence[Board]) -> dict[str, list[str]]:
-    columns = {"Mean": [number(own["mean"]) for own in competitors]}
+def metric_columns(board: Board, field: str) -> dict[str, str]:
+    """The heading of each number in its competitors' `placed_by` or `metrics`, by name.
+
+    A mean that decides the places is not shown twice, unless broken lanes make the two differ.
+    """
+    everyone = [*board["entries"], *board["baselines"]]
+    names = list(everyone[0].get(field) or ()) if everyone else []
+    if field == "metrics":
+        return {name: name for name in names}
+    shown = [{"score": own["mean"], **own.get("metrics", {})} for own in everyone]
+    repeats = board["by"] == "mean" and all(
+        own[field][name] == means.get(name)
+        for own, means in zip(everyone, shown, strict=True)
+        for name in names
+    )
+    kind = {"mean": "Counted", "median": "Median", "iqm": "IQM"}.get(board["by"])
+    return {} if repeats else {name: f"{kind} {name}" for name in names}
+
+
+def _score_columns(board: Board, competitors: Sequence[Board]) -> dict[str, list[str]]:
+    def numbers(field: str) -> dict[str, list[str]]:
+        return {
+            heading: [number(own[field][name], 4) for own in competitors]
+            for name, heading in metric_columns(board, field).items()
+        }
+
+    columns = numbers("placed_by") | {"Mean": [number(own["mean"]) for own in competitors]}
     if any(own["mean_interval"] for own in competitors):
         columns["±"] = [
             number(own["mean_interval"][1] - own["mean"], 3) if own["mean_interval"] else "–"
             for own in competitors
         ]
+    # A space keeps a metric that is called Mean or Won apart from our column of that name.
+    columns |= {f" {heading}": cells for heading, cells in numbers("metrics").items()}
+    if any(own.get("broken") is not None for own in competitors):
+        columns["Broken"] = [f"{own['broken']}/{own['lanes']}" for own in competitors]
     if any(own["failed"] for own in competitors):
         columns["Failed"] = [f"{own['failed']}/{own['lanes']}" for own in competitors]
     return columns
@@ -155,4 +189,4 @@ def _score_columns(competitors: Sequence[Board]) -> dict[str, list[str]]:
 
 def _grid(columns: Mapping[str, list[str]], text_columns: tuple[int, ...]) -> Grid:
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Grid(list(columns), rows, text_columns)
+    return Grid([name.strip() for name in columns], rows, text_columns)

@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blindtrial_eval.files.phrases import count, listing
-from blindtrial_eval.reports.wording import number
+from blindtrial_eval.reports.wording import aggregate_name, lane_rule, number
+from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_eval.stats.curves import CurveComparison, CurveLike, compare_curves
 from blindtrial_eval.stats.power import fewest_lanes
 from blindtrial_eval.stats.ranking import Scales, rank_tasks
 from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
-from blindtrial_eval.stats.scores import gather
+from blindtrial_eval.stats.scores import Metrics, gather
 
 # Pairs are nearly all of a ranking's size, so a large union lists them for the whole only.
 MAX_ENTRIES_WITH_TASK_PAIRS = 50
@@ -28,12 +29,17 @@ _SMALL_FIELD = 4
 _USUAL_FIELD = 10
 
 
-def rank(scores: Mapping[str, Mapping[str, ArrayLike]], **options: Any) -> Ranking:
+def rank(
+    scores: Mapping[str, Mapping[str, ArrayLike]],
+    metrics: Mapping[str, Metrics] | None = None,
+    criteria: Mapping[str, Criteria] | None = None,
+    **options: Any,
+) -> Ranking:
     """Rank competitor → task → scores, each (lanes,) or (lanes, trials); NaN or None is a failure.
 
-    The options are those of `rank_tasks`.
+    `metrics` and `criteria` are as for `gather`, and the options are those of `rank_tasks`.
     """
-    ranking = rank_tasks(list(scores), gather(scores), **options)
+    ranking = rank_tasks(list(scores), gather(scores, metrics, criteria), **options)
     return describe_ranking(ranking, options.get("scales"))
 
 
@@ -81,8 +87,8 @@ def _summary(board: Standings) -> str:
         return f"{entries[0]['name']} is the only entry."
     leaders = [entry["name"] for entry in entries if entry["place"] == 1]
     lead = f"{listing(leaders)} {'is first' if len(leaders) == 1 else 'share first place'}"
-    if board["by"] == "mean":
-        lead += " by mean"
+    if board["by"] != "copeland":
+        lead += f" by {aggregate_name(board['by'])}"
     if not board["claims"]:
         lanes = count(entries[0]["lanes"], "lane")
         return f"{lead} on {lanes}. These are counts only: no difference is called significant."
@@ -91,7 +97,7 @@ def _summary(board: Standings) -> str:
         return f"{lead}, but no entry is separated from any other: the order may be luck."
     small = len(entries) <= _SMALL_FIELD
     text = " ".join(_verdict(board, entry["name"]) for entry in entries[: -1 if small else 1])
-    if board["by"] == "mean":
+    if board["by"] != "copeland":
         text = f"{lead}. Head to head, {text}"
     return text if small else f"{text} In all, {separated:,} of {len(pairs):,} pairs are separated."
 
@@ -110,7 +116,10 @@ def _verdict(board: Standings, name: str) -> str:
 
 
 def _notes(board: Standings) -> list[str]:
-    said = [_disagreement_note(board["disagreement"])] if board["disagreement"] else []
+    said = [lane_rule(board["criteria"])] if board["criteria"] else []
+    # Where a median or an IQM decides the places, neither of these two does.
+    if board["disagreement"] and board["by"] in ("copeland", "mean"):
+        said.append(_disagreement_note(board["disagreement"]))
     said += [
         f"Majorities run in a circle among {listing(cycle)}: no order agrees with them all."
         for cycle in board["cycles"][:3]
@@ -128,11 +137,22 @@ def _notes(board: Standings) -> list[str]:
             f"Lanes failed for {listing([own['name'] for own in failing])}. "
             f"A failed lane loses to every finished one. {in_mean}"
         )
+    if breaking := [own["name"] for own in everyone if own["broken"]]:
+        said.append(f"Lanes broke a constraint for {listing(breaking)}.")
+    if (failing or breaking) and everyone[0]["placed_by"]:
+        said.append(_lost_lanes_note(board["by"]))
     entries = board["entries"]
     tested = board["claims"] and board["test"] == "sign" and len(entries) > 1
     if tested and (warning := small_stage_warning(entries[0]["lanes"], len(entries))):
         said.append(warning)
     return said
+
+
+def _lost_lanes_note(by: str) -> str:
+    worst = "the worst of all"
+    if by == "mean":
+        worst = f"the failure score, or without one as {worst}"
+    return f"For the places, a lane that failed or broke a constraint counts as {worst}."
 
 
 def _disagreement_note(found: Disagreement) -> str:

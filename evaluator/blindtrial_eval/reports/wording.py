@@ -1,7 +1,8 @@
 """Scores, p-values and ranges of places as text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 
 def number(value: float | None, digits: int = 5) -> str:
@@ -28,3 +29,30 @@ def span(interval: Sequence[int] | None) -> str:
         return "–"
     low, high = interval
     return str(low) if low == high else f"{low}–{high}"
+
+
+def aggregate_name(by: str) -> str:
+    return "IQM" if by == "iqm" else by
+
+
+def lane_rule(criteria: Mapping[str, Any]) -> str:
+    """A ranking's `criteria` as a sentence or two.
+
+    >>> rank_by = [{"name": "goals", "better": "higher"}, {"name": "fuel", "better": "lower"}]
+    >>> lane_rule({"rank_by": rank_by, "constraints": []})
+    'A lane goes to the higher goals, and on a tie to the lower fuel.'
+    """
+    limits = [
+        f"{own['name']} {key.replace('_', ' ')} {number(own[key], 8)}"
+        for own in criteria["constraints"]
+        for key in ("at_least", "at_most")
+        if own[key] is not None
+    ]
+    first, *later = (f"the {own['better']} {own['name']}" for own in criteria["rank_by"])
+    ties = f", and on a tie to {', then '.join(later)}" if later else ""
+    if not limits:
+        return f"A lane goes to {first}{ties}."
+    return (
+        f"A lane must keep {' and '.join(limits)}, or it loses to every lane that does. "
+        f"Otherwise it goes to {first}{ties}."
+    )

@@ -12,6 +12,7 @@ from blindtrial_envs.gym.host import Host
 from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.task import Task
+from blindtrial_eval.spec.criteria import SCORE, By, Criteria
 from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, Slug, Title
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import PracticeSpec, Stage, StageSpec, TestSpec, ValidationSpec
@@ -37,7 +38,7 @@ class Competition(Section):
     title: Title | None = None
     description: Annotated[str, Field(max_length=100_000)] = ""
     methodology: Annotated[Literal["open", "secret", "meta"], AnyCase]
-    ranking: Annotated[Literal["copeland", "mean"], AnyCase] = "copeland"
+    ranking: Annotated[By, AnyCase] = "copeland"
     # Marks what `blindtrial fetch` writes under `secret`: its tables are the tuning thetas alone.
     tuning_set: bool = False
     idle_minutes: Annotated[Minutes, Field(gt=0)] = 60
@@ -85,16 +86,40 @@ class Competition(Section):
             reader.at("trials_per_lane").refuse('needs methodology = "meta"')
         if reader.meta and task.table is not None:
             reader.at("table").refuse('a table is one G, but methodology = "meta" needs an H')
-        if self.ranking == "mean" and task.failure_score is None:
+        if self.ranking != "copeland":
+            self._check_aggregate(task, reader)
+
+    def _check_aggregate(self, task: TaskSpec, reader: Reader) -> None:
+        own, first = task.criteria(), self.tasks[0].criteria()
+        ranking = f'ranking = "{self.ranking}"'
+        if self.ranking == "mean" and SCORE in own.rank_by and task.failure_score is None:
             reader.at("failure_score").refuse(
-                'is missing; ranking = "mean" needs what a failed lane counts as, '
+                f"is missing; {ranking} needs what a failed lane counts as, "
                 "such as the worst score that can be reached"
             )
-        if self.ranking == "mean" and len(self.tasks) > 1 and task.scale is None:
+        if len(self.tasks) > 1 and SCORE in own.rank_by and task.scale is None:
             reader.at("scale").refuse(
-                'is missing; ranking = "mean" over several tasks needs each one\'s '
+                f"is missing; {ranking} over several tasks needs each one's "
                 "scale = [a poor score, a good score]"
             )
+
+        def outline(criteria: Criteria) -> list[Any]:
+            ranked = map(criteria.of, criteria.rank_by)
+            return [criteria.rank_by, *((x.better, x.scale is None) for x in ranked)]
+
+        if outline(own) != outline(first):
+            reader.at("rank_by").refuse(
+                f"{ranking} puts the tasks together, so each must rank by the same metrics, "
+                "with the same `better`, and with a scale in all tasks or in none"
+            )
+
+    def criteria(self, *, caps_failures: bool = True, always: bool = False) -> dict[str, Criteria]:
+        """Each task's, for results to carry. Empty if bare scores would be ranked the same."""
+        every = {
+            task.name: replace(task.criteria(self.ranking), caps_failures=caps_failures)
+            for task in self.tasks
+        }
+        return every if always or not all(own.is_usual for own in every.values()) else {}
 
     def stored(self) -> dict[str, Any]:
         """The whole competition as JSON, its hidden part included."""
@@ -138,7 +163,7 @@ class Competition(Section):
             episodes=task.episodes,
             steps=task.steps,
             max_episode_steps=rules.max_episode_steps,
-            score=task.score,
+            score=rules.score,
             trials=rules.trials,
             probe_episodes=rules.probe_episodes,
             seconds=task.seconds,

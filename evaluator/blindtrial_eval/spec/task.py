@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,8 +14,10 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from blindtrial_envs.domain import Domain
+from blindtrial_envs.engine.metrics import locate
 from blindtrial_envs.engine.rules import Rules, Score, Unit
 from blindtrial_envs.errors import InputError, SpecError, suggest
 from blindtrial_envs.gym.covering import cover
@@ -26,7 +28,17 @@ from blindtrial_envs.gym.recipe import PREFIX, VERSIONS, Recipe, own_part
 from blindtrial_envs.registry import find_domain
 from blindtrial_envs.thetas.generalized import Generalized, with_dotted_names
 from blindtrial_envs.thetas.notation import Reader
+from blindtrial_eval.spec.criteria import SCORE, By, Criteria, Criterion
 from blindtrial_eval.spec.fields import AnyCase, Section, Slug, Whole
+from blindtrial_eval.spec.metrics import (
+    MAX_METRICS,
+    MetricName,
+    MetricSpec,
+    ScoreOrWeights,
+    metrics_in_use,
+    paths_of,
+    weights_of,
+)
 from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_eval.spec.theta_table import MAX_TABLE_ROWS, name_columns
 
@@ -73,7 +85,10 @@ class TaskSpec(Section):
     seconds: Count | None = None
     max_episode_steps: Count | None = None
     trials_per_lane: Annotated[int, Field(ge=1, le=10_000), Whole] | None = None
-    score: Annotated[Score, AnyCase] = "total"
+    score: ScoreOrWeights = "total"
+    score_on: Annotated[Literal["training", "final"], AnyCase] | None = None
+    metrics: Annotated[list[MetricSpec], Field(max_length=MAX_METRICS)] | None = None
+    rank_by: Annotated[list[MetricName], Field(min_length=1, max_length=MAX_METRICS)] | None = None
     probes: Probes | None = None
     failure_score: Annotated[float, Field(gt=-1e200, lt=1e200)] | None = None
     scale: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
@@ -85,8 +100,8 @@ class TaskSpec(Section):
     unchecked: Names | None = None
     runtime: RuntimeSpec | None = None
     # Nobody writes these: what the environment said of itself, and a class given from Python.
-    described: dict[str, Any] | None = Field(None, repr=False)
-    pickled: str | None = Field(None, repr=False)
+    described: SkipJsonSchema[dict[str, Any] | None] = Field(None, repr=False)
+    pickled: SkipJsonSchema[str | None] = Field(None, repr=False)
 
     _generalized: Generalized = PrivateAttr()
     _has_default_limit: bool = PrivateAttr(False)
@@ -116,8 +131,12 @@ class TaskSpec(Section):
             raise SpecError({"seconds": "stands in place of episodes or steps; give only one"})
         if not self.seconds and (self.episodes is None) == (self.steps is None):
             raise SpecError({"episodes": "give each trial's budget as either episodes or steps"})
-        if self.score == "final" and self.probes is None:
-            raise SpecError({"probes": 'score = "final" needs one: probes = { episodes = 100 }'})
+        if self.score_on and not self._weights:
+            raise SpecError({"score_on": 'is only for a weighted score; write score = "final"'})
+        if self.reward_score == "final" and self.probes is None:
+            key = "score_on" if self.score_on else "score"
+            raise SpecError({"probes": f'{key} = "final" needs one: probes = {{ episodes = 100 }}'})
+        self._metrics_in_use()
         if self.theta is not None and self.table is not None:
             raise SpecError({"table": "a table stands in place of [tasks.theta]; give only one"})
         if self.scale and not self.scale[0] < self.scale[1]:
@@ -135,6 +154,7 @@ class TaskSpec(Section):
         domain = self.find_domain(reader, host)
         self.version = domain.version
         self._check_time_budget(domain, reader)
+        self._check_metrics(domain, reader)
         self._read_thetas(domain, reader)
         if isinstance(domain, GymDomain) and domain.version > 1:
             self._settle_environment(domain, reader, hide, longest)
@@ -179,7 +199,7 @@ class TaskSpec(Section):
             return
         named = {name for g in self._generalized.gs for name in own_part(g)}
         strays, unchecked = domain.description.strays, self.unchecked or []
-        for name in (name for name in unchecked if name not in {*named, *strays}):
+        for name in (name for name in unchecked if name not in {*named, *strays, *self.measured}):
             reader.at("unchecked").refuse(f"{name!r} is not in the theta; {suggest(name, named)}")
         for name in (name for name in strays if name not in unchecked):
             reader.at("kwargs").at(name).refuse(
@@ -207,9 +227,54 @@ class TaskSpec(Section):
             [wrapper.model_dump(exclude_none=True) for wrapper in self.wrappers or ()],
             self.info or [],
             self.max_episode_steps,
-            self.runtime and self.runtime.model_dump(mode="json", exclude_none=True),
+            self.runtime.model_dump(mode="json", exclude_none=True) if self.runtime else None,
             self.pickled,
+            paths_of(self.metrics or (), self.unchecked or ()),
         )
+
+    def _check_metrics(self, domain: Domain, reader: Reader) -> None:
+        """An environment's own paths are tried as it is described."""
+        for i, metric in enumerate(self.metrics or ()):
+            place = reader.at(f"metrics[{i}]").at("info")
+            if metric.info and domain.compiled:
+                try:
+                    locate(domain.state, metric.info)
+                except InputError as error:
+                    place.refuse(str(error))
+            elif metric.info and domain.version == 1:
+                place.refuse("needs version 2 of a gym: domain")
+
+    @property
+    def _weights(self) -> dict[str, float]:
+        return self.score if isinstance(self.score, dict) else {}
+
+    def _metrics_in_use(self) -> dict[str, MetricSpec]:
+        if not (self.metrics or self.rank_by or self._weights):
+            return {}
+        return metrics_in_use(self.metrics or (), self.rank_by or (), self._weights)
+
+    @property
+    def measured(self) -> list[str]:
+        """The names of the metrics that results have besides the score."""
+        return [name for name in self._metrics_in_use() if name != SCORE]
+
+    @property
+    def reward_score(self) -> Score:
+        """What the rewards come to, and so which episodes count. Weights may be laid over it."""
+        if isinstance(self.score, str):
+            return self.score
+        return "final" if self.score_on == "final" else "per_episode"
+
+    def criteria(self, ranking: By = "copeland") -> Criteria:
+        rank_by, weights = tuple(self.rank_by or [SCORE]), self._weights
+        metrics = {
+            name: own.criterion(name in (*rank_by, SCORE), weights.get(name, 0))
+            for name, own in self._metrics_in_use().items()
+        }
+        scale = (self.scale[0], self.scale[1]) if self.scale else None
+        bounds = metrics.get(SCORE, Criterion())
+        metrics[SCORE] = replace(bounds, failure_score=self.failure_score, scale=scale)
+        return Criteria(ranking, rank_by, metrics)
 
     def _check_time_budget(self, domain: Domain, reader: Reader) -> None:
         if self.seconds and not domain.clock:
@@ -242,14 +307,16 @@ class TaskSpec(Section):
 
     def rules(self, *, scored: bool) -> Rules:
         """A scored stage plays only the probe at a trial's end: an agent may learn from probes."""
-        clock = self.dynamics.clock
+        clock, metrics = self.dynamics.clock, self._metrics_in_use()
         return Rules(
             budget=self.episodes or self.steps or self.seconds or 0,
             unit=self.unit,
             counts_per_unit=clock.ticks_per_second if clock and self.seconds else 1,
             max_episode_steps=self.max_episode_steps or 0,
-            score=self.score,
+            score=self.reward_score,
             trials=self.trials_per_lane or 1,
             probe_episodes=self.probes.episodes if self.probes else 0,
             probe_every=self.probes.every if self.probes and not scored else None,
+            metrics=tuple(own.for_engine for name, own in metrics.items() if name != SCORE),
+            weights=weights_of(metrics, self._weights),
         )

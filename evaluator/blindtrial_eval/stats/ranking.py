@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.spec.criteria import RANKINGS, SCORE, By
 from blindtrial_eval.stats import means, signs
-from blindtrial_eval.stats.result import By, Disagreement, Ranking, Standings
-from blindtrial_eval.stats.scores import Flags, Floats, TaskScores, fill_failures
+from blindtrial_eval.stats.aggregates import Order, aggregate, order_by
+from blindtrial_eval.stats.lanes import breaches, count_wins, direction
+from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
+from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures
 from blindtrial_eval.stats.standings import Evidence, standings
 
 Scales = Mapping[str, Sequence[float] | None]
@@ -31,74 +36,155 @@ def rank_tasks(
     `baselines` names those who are compared with but do not vote. Without `claims` the ranking
     holds counts only. A mean counts a task's failed lane as its `failure_scores` or, with
     `caps_failures`, as the worst score that an entry earned on that lane if that is worse. Over
-    several tasks it maps each task's `scales`, (low, high), to 0..1.
+    several tasks it maps each task's `scales`, (low, high), to 0..1. Metrics have their own
+    failure scores and scales, in the task's criteria.
     """
-    if by not in ("copeland", "mean"):
-        raise InputError(f"Unknown ranking {by!r}: {suggest(by, ['copeland', 'mean'])}")
+    check_ranking(by)
     if not names:  # an empty board is made like any other, from one lane that nobody played
         tasks = {"": TaskScores(np.empty((0, 1)), np.zeros(1, dtype=np.int64), ["0"])}
-    wins = {name: signs.count_wins(task, lower_is_better) for name, task in tasks.items()}
-    voters = np.array([caps_failures and name not in baselines for name in names])
-    filled = {
-        name: _fill(task.lane_scores(), (failure_scores or {}).get(name), voters, lower_is_better)
+    voters = np.array([caps_failures and name not in baselines for name in names], dtype=bool)
+    every = [
+        _Task(
+            name,
+            task,
+            (failure_scores or {}).get(name),
+            (scales or {}).get(name),
+            voters,
+            lower_is_better,
+        )
         for name, task in tasks.items()
-    }
+    ]
 
-    def board(averaged: Mapping[str, Floats]) -> Standings:
-        """The standings on the tasks in `averaged`, which holds the scores that means are of."""
-        scores = list(averaged.values())
-        lanes = sum(tasks[name].lanes for name in averaged)
-        won = np.sum([wins[name] for name in averaged], axis=0)
+    def board(parts: Sequence[_Task]) -> Standings:
+        scores = _scaled(parts, SCORE, [part.filled(SCORE) for part in parts])
+        lanes = np.full(len(names), sum(part.scores.lanes for part in parts))
+        won = np.sum([part.wins for part in parts], axis=0)
+        failed = np.sum([part.scores.failed().sum(axis=1) for part in parts], axis=0)
+        broken = np.sum([part.broken.sum(axis=1) for part in parts], axis=0)
+        criteria = [part.scores.criteria for part in parts]
+        shared = [m for m in criteria[0].measured if all(m in own.metrics for own in criteria)]
         evidence = Evidence(
             names=names,
             test="sign",
             lower_is_better=lower_is_better,
-            lanes=np.full(len(names), lanes),
-            failed=np.sum([tasks[name].failed().sum(axis=1) for name in averaged], axis=0),
+            lanes=lanes,
+            failed=failed,
             wins=won,
-            meetings=np.full_like(won, lanes),
+            meetings=np.broadcast_to(lanes, won.shape),
             p_better=signs.chance_of_at_least(won, won.T),
             means=means.means(scores),
             mean_margins=means.mean_margins(scores),
             difference_margins=means.difference_margins(scores),
+            criteria=criteria,
+            broken=broken if any(own.constraints for own in criteria) else None,
+            metrics={m: means.means([part.filled(m) for part in parts]) for m in shared},
+            order=_order(parts, by, failed, broken, lanes),
         )
         result = standings(evidence, baselines, by, claims)
         if found := result["disagreement"]:
+            averaged = {part.name: own for part, own in zip(parts, scores, strict=True)}
             _add_drivers(found, evidence, tasks, averaged)
         return result
 
-    if len(tasks) == 1:
-        return {**board(filled), "tasks": {}}
-    whole = board(_scale(filled, scales or {}, by) or filled)
-    return {**whole, "tasks": {name: board({name: filled[name]}) for name in tasks}}
+    each = {part.name: board([part]) for part in every} if len(every) > 1 else {}
+    return {**board(every), "tasks": each}
 
 
-def _fill(
-    scores: Floats, failure_score: float | None, voters: Flags, lower_is_better: bool
-) -> Floats:
-    """A failed lane counts as no better than what any of the `voters` earned on it."""
-    if failure_score is None:
-        return scores
-    worse = np.fmax if lower_is_better else np.fmin
-    worst = worse.reduce(scores[voters], axis=0, initial=failure_score)
-    return np.where(np.isnan(scores), worst, fill_failures(scores, failure_score))
+def check_ranking(by: str) -> None:
+    if by not in RANKINGS:
+        raise InputError(f"Unknown ranking {by!r}: {suggest(by, RANKINGS)}")
 
 
-def _scale(tasks: Mapping[str, Floats], scales: Scales, by: By) -> dict[str, Floats] | None:
-    """Only declared scales will do: the field's own range would let one entry reorder others."""
-    scaled = {}
-    for name, scores in tasks.items():
-        scale = scales.get(name)
-        if scale is None and by == "mean":
+@dataclass(frozen=True)
+class _Task:
+    """One task's part in a board. `failure_score`, `scale` and the direction are the score's."""
+
+    name: str
+    scores: TaskScores
+    failure_score: float | None
+    scale: Sequence[float] | None
+    voters: Flags
+    lower_is_better: bool
+
+    @cached_property
+    def wins(self) -> Counts:
+        return count_wins(self.scores, self.lower_is_better)
+
+    @cached_property
+    def broken(self) -> Flags:
+        return breaches(self.scores) > 0
+
+    @cached_property
+    def _by_lane(self) -> dict[str, Floats]:
+        return {name: self.scores.lane_scores(name) for name in (SCORE, *self.scores.metrics)}
+
+    def sign(self, metric: str) -> int:
+        return direction(self.scores, metric, self.lower_is_better)
+
+    def scale_of(self, metric: str) -> Sequence[float] | None:
+        return self.scale if metric == SCORE else self.scores.criteria.of(metric).scale
+
+    def kept(self, metric: str) -> Floats:
+        """NaN for each lane that failed or broke a constraint."""
+        return np.where(self.broken, np.nan, self._by_lane[metric])
+
+    def filled(self, metric: str, *, broken_too: bool = False) -> Floats:
+        """A failed lane counts as no better than what any of the `voters` earned on it."""
+        earned = self._by_lane[metric]
+        values = self.kept(metric) if broken_too else earned
+        declared = self.scores.criteria.of(metric).failure_score
+        if (floor := self.failure_score if metric == SCORE else declared) is None:
+            return values
+        worse = np.fmin if self.sign(metric) > 0 else np.fmax
+        worst = worse(worse.reduce(earned[self.voters], axis=0, initial=floor), earned)
+        return np.where(np.isnan(values), worst, fill_failures(values, floor))
+
+
+def _order(
+    parts: Sequence[_Task], by: By, failed: Counts, broken: Counts, lanes: Counts
+) -> Order | None:
+    """None where Copeland decides, or the mean of the scores as it is shown."""
+    if by == "copeland":
+        return None
+    first, rank_by = parts[0], parts[0].scores.criteria.rank_by
+    for part in parts[1:]:
+        if part.scores.criteria.rank_by != rank_by:
             raise InputError(
-                f"Ranking by the mean of several tasks needs a scale for each: {name!r} has none."
+                f"Ranking by the {by} of several tasks needs the same rank_by in each, "
+                f"but {part.name!r} and {first.name!r} differ."
             )
-        if scale is None:
-            return None
+    for part in parts if len(parts) > 1 and SCORE in rank_by else ():
+        if part.scale is None:
+            raise InputError(
+                f"Ranking by the {by} of several tasks needs a scale for each: "
+                f"{part.name!r} has none."
+            )
+    if by == "mean" and all(part.scores.criteria.by_score_alone for part in parts):
+        return None
+    values, directions = {}, {metric: first.sign(metric) for metric in rank_by}
+    for metric, sign in directions.items():
+        counted = [
+            part.filled(metric, broken_too=True) if by == "mean" else part.kept(metric)
+            for part in parts
+        ]
+        values[metric] = aggregate(by, _scaled(parts, metric, counted), sign)
+    return order_by(values, directions, failed, broken, lanes)
+
+
+def _scaled(parts: Sequence[_Task], metric: str, values: list[Floats]) -> list[Floats]:
+    """Only declared scales will do: the field's own range would let one entry reorder others."""
+    if len(parts) == 1:
+        return values
+    scaled = []
+    for part, own in zip(parts, values, strict=True):
+        if (scale := part.scale_of(metric)) is None:
+            return values
         if len(scale) != 2 or not 0 < scale[1] - scale[0] < math.inf:
-            raise InputError(f"The scale of {name!r} must be a low and a higher high, not {scale}.")
+            raise InputError(
+                f"The scale of {part.name!r} must be a low and a higher high, not {scale}."
+            )
         with np.errstate(over="ignore"):
-            scaled[name] = (scores - scale[0]) / (scale[1] - scale[0])
+            scaled.append((own - scale[0]) / (scale[1] - scale[0]))
     return scaled
 
 

@@ -3,14 +3,14 @@
 It is a plain dict of strict JSON. What a board does not claim is None.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 # Pydantic refuses typing.TypedDict before Python 3.12.
 from typing_extensions import TypedDict
 
-ALPHA = 0.05
+from blindtrial_eval.spec.criteria import By
 
-By = Literal["copeland", "mean"]
+ALPHA = 0.05
 
 
 class Competitor(TypedDict):
@@ -18,6 +18,9 @@ class Competitor(TypedDict):
 
     `mean` is null if a lane failed and no failure score is declared. `mean_interval` is an
     approximate 95% t interval. `beats` and `beaten_by` count entries, by significant wins.
+    `metrics` has each metric's mean, null as `mean` is. `broken` counts the lanes that break a
+    constraint, if there is one. Unless Copeland or the mean score alone decides the places,
+    `placed_by` has the aggregates that do, in turn.
     """
 
     name: str
@@ -25,6 +28,9 @@ class Competitor(TypedDict):
     mean_interval: list[float] | None
     lanes: int
     failed: int
+    broken: int | None
+    metrics: dict[str, float | None]
+    placed_by: dict[str, float | None] | None
     beats: int | None
     beaten_by: int | None
 
@@ -32,7 +38,7 @@ class Competitor(TypedDict):
 class Entry(Competitor):
     """One row of a board. Equal entries share a place.
 
-    With 95% confidence, all the `place_interval`s hold at once; a ranking by mean has none.
+    With 95% confidence, all the `place_interval`s hold at once; only Copeland's order has them.
     `win_share` is the share of lanes won against all rivals, a tie counting half: it breaks
     ties in `copeland`. `mean_place` is the place that averaging would give.
     """
@@ -87,12 +93,14 @@ class Standings(TypedDict):
     Baselines do not vote, and `baseline_pairs` are corrected as a family of their own.
     Each of the `cycles` lists entries whose majorities run in a circle. `summary` says in
     plain words what is established; `notes` say what else a reader should know.
+    `criteria` says how a lane is decided, unless that is by the score alone or differs by task.
     """
 
     by: By
     test: Literal["sign", "mann-whitney"]
     claims: bool
     lower_is_better: bool
+    criteria: dict[str, Any] | None
     summary: str
     notes: list[str]
     entries: list[Entry]

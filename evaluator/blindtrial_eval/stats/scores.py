@@ -1,8 +1,8 @@
 """Everyone's scores on one task, checked and laid side by side."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.spec.criteria import SCORE, Criteria
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+# One competitor's metrics: task → name → values, shaped as its scores are.
+Metrics = Mapping[str, Mapping[str, ArrayLike]]
 
 # A ranking holds every pair, so its size grows with the square of the field.
 MAX_ENTRIES = 2000
@@ -24,11 +27,14 @@ class TaskScores:
     """`values` is (competitors, trials), NaN where one failed.
 
     Lane `i` is the trials from `starts[i]` up to the next start, so lanes may differ in length.
+    Each of the `metrics` is laid out as `values` is.
     """
 
     values: Floats
     starts: Counts
     lane_names: Sequence[str]
+    metrics: Mapping[str, Floats] = field(default_factory=dict)
+    criteria: Criteria = field(default_factory=Criteria)
 
     @property
     def lanes(self) -> int:
@@ -47,13 +53,40 @@ class TaskScores:
         missing = np.isnan(self.values)
         return np.logical_or.reduceat(missing, self.starts, axis=1) if self.nested else missing
 
-    def lane_scores(self) -> Floats:
+    def lane_scores(self, metric: str = SCORE) -> Floats:
         """(competitors, lanes): the mean of each lane's trials, NaN where it failed."""
+        values = self.values if metric == SCORE else self.metrics[metric]
         if not self.nested:
-            return self.values
+            return values
         spans = list(pairwise([*self.starts.tolist(), self.values.shape[1]]))
-        rows = (row.tolist() for row in self.values)
+        rows = (row.tolist() for row in values)
         return np.array([[exact_mean(row[start:end]) for start, end in spans] for row in rows])
+
+    def without(self, void: Sequence[int]) -> "TaskScores":
+        """The same, with these lanes left out for everyone."""
+        if not len(void):
+            return self
+        kept = ~np.isin(np.arange(self.lanes), void)
+        trials, sizes = np.repeat(kept, self.sizes), self.sizes[kept]
+        return TaskScores(
+            self.values[:, trials],
+            np.cumsum(sizes) - sizes,
+            [self.lane_names[lane] for lane in np.flatnonzero(kept).tolist()],
+            {name: values[:, trials] for name, values in self.metrics.items()},
+            self.criteria,
+        )
+
+    def judged_by(self, criteria: Criteria, metrics: Mapping[str, Floats]) -> "TaskScores":
+        """Add the metrics that the criteria name. Wherever there is a score, they have values."""
+        failed = np.isnan(self.values)
+        for name in criteria.measured:
+            if name not in metrics or metrics[name].shape != failed.shape:
+                raise InputError(f"The metric {name!r} is not given for the lanes of the scores.")
+            if len(gaps := np.argwhere(np.isnan(metrics[name]) & ~failed)):
+                lane = self.lane_names[np.searchsorted(self.starts, gaps[0, 1], "right") - 1]
+                raise InputError(f"Lane {lane} has a score, but no value of the metric {name!r}.")
+        known = {name: np.where(failed, np.nan, metrics[name]) for name in criteria.measured}
+        return replace(self, metrics=known, criteria=criteria)
 
 
 def exact_mean(values: Sequence[float]) -> float:
@@ -80,13 +113,34 @@ def finite_or_none(values: Floats) -> list[Any]:
     return items
 
 
-def gather(scores: Mapping[str, Mapping[str, ArrayLike]]) -> dict[str, TaskScores]:
-    """Turn competitor → task → scores into task → everyone's scores, in the same order."""
+def gather(
+    scores: Mapping[str, Mapping[str, ArrayLike]],
+    metrics: Mapping[str, Metrics] | None = None,
+    criteria: Mapping[str, Criteria] | None = None,
+) -> dict[str, TaskScores]:
+    """Turn competitor → task → scores into task → everyone's scores, in the same order.
+
+    A task that has `criteria` takes what they name from each competitor's `metrics`.
+    """
     check_field_size(len(scores))
     tasks = dict.fromkeys(task for own in scores.values() for task in own)
     if scores and not tasks:
         raise InputError("There are no scores to rank.")
-    return {task: _side_by_side(scores, task) for task in tasks}
+    gathered = {task: _side_by_side(scores, task) for task in tasks}
+    for task, own in (criteria or {}).items():
+        if task in gathered:
+            found = {name: _metric(scores, metrics or {}, task, name) for name in own.measured}
+            gathered[task] = gathered[task].judged_by(own, found)
+    return gathered
+
+
+def _metric(names: Iterable[str], metrics: Mapping[str, Metrics], task: str, metric: str) -> Floats:
+    values = {}
+    for name in names:
+        if metric not in (own := metrics.get(name, {}).get(task, {})):
+            raise InputError(f"{name!r} has no metric {metric!r} for the task {task!r}.")
+        values[name] = {task: own[metric]}
+    return _side_by_side(values, task).values
 
 
 def check_field_size(competitors: int) -> None:

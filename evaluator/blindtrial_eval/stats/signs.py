@@ -12,34 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.special import betainc, betaincinv
 
 from blindtrial_eval.stats.result import ALPHA
-from blindtrial_eval.stats.scores import Counts, Floats, TaskScores
-
-# Trials compared at a time: few enough for everyone's scores to stay in the processor's cache.
-_BLOCK = 512
-
-
-def count_wins(task: TaskScores, lower_is_better: bool) -> Counts:
-    """`wins[i, j]` is the number of lanes in which `i` did better than `j`.
-
-    A failed lane loses to a finished one and ties with a failed one. A lane of several trials
-    goes to whoever wins more of them: averaging them would let their scales decide.
-    """
-    failed = np.repeat(task.failed(), task.sizes, axis=1)
-    merit = np.where(failed, -np.inf, -task.values if lower_is_better else task.values)
-    wins = np.zeros((len(merit), len(merit)), dtype=np.int64)
-    if task.nested:
-        for i, own in enumerate(merit[:-1]):
-            later = merit[i + 1 :]
-            signs = (own > later).view(np.int8) - (own < later).view(np.int8)
-            margins = np.add.reduceat(signs, task.starts, axis=1, dtype=np.int32)
-            wins[i, i + 1 :] = (margins > 0).sum(axis=1)
-            wins[i + 1 :, i] = (margins < 0).sum(axis=1)
-        return wins
-    for start in range(0, task.lanes, _BLOCK):
-        block = np.ascontiguousarray(merit[:, start : start + _BLOCK])
-        for i, own in enumerate(block):
-            wins[i] += np.bitwise_count(np.packbits(own > block, axis=1)).sum(1, dtype=np.int64)
-    return wins
+from blindtrial_eval.stats.scores import Counts, Floats
 
 
 def chance_of_at_least(wins: ArrayLike, losses: ArrayLike, win_chance: float = 0.5) -> Floats:

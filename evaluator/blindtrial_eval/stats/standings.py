@@ -2,21 +2,26 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any, Literal
 
 import numpy as np
 
+from blindtrial_eval.spec.criteria import By, Criteria
 from blindtrial_eval.stats import signs
-from blindtrial_eval.stats.result import ALPHA, By, Competitor, Disagreement, Entry, Pair, Standings
+from blindtrial_eval.stats.aggregates import Order
+from blindtrial_eval.stats.result import ALPHA, Competitor, Disagreement, Entry, Pair, Standings
 from blindtrial_eval.stats.scores import Counts, Floats, finite_or_none
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Arrays with a row, and for pairs also a column, for each competitor in `names`."""
+    """Arrays with a row, and for pairs also a column, for each competitor in `names`.
+
+    `criteria` are those of each task. `order` decides the places, unless Copeland or `means` do.
+    """
 
     names: Sequence[str]
     test: Literal["sign", "mann-whitney"]
@@ -29,6 +34,14 @@ class Evidence:
     means: Floats
     mean_margins: Floats
     difference_margins: Floats
+    criteria: Sequence[Criteria] = ()
+    broken: Counts | None = None
+    metrics: Mapping[str, Floats] = field(default_factory=dict)
+    order: Order | None = None
+
+    def merit(self, i: int) -> Any:
+        """By averaging of one kind or another: the greater leads."""
+        return self.order.merits[i] if self.order else _merit_by_mean(self, i)
 
 
 def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bool) -> Standings:
@@ -47,13 +60,16 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
             "mean_interval": interval if claims and all(map(math.isfinite, interval)) else None,
             "lanes": int(evidence.lanes[i]),
             "failed": int(evidence.failed[i]),
+            "broken": None if evidence.broken is None else int(evidence.broken[i]),
+            "metrics": _numbers_of(evidence.metrics, i),
+            "placed_by": _numbers_of(evidence.order.values, i) if evidence.order else None,
             "beats": int(beats[i, voters].sum()) if claims else None,
             "beaten_by": int(beats[voters, i].sum()) if claims else None,
         }
 
     entries = _entries(evidence, voters, [describe(i) for i in voters.tolist()], by)
     others = sorted(np.flatnonzero(is_baseline).tolist(), key=lambda i: names[i])
-    others.sort(key=lambda i: _merit_by_mean(evidence, i), reverse=True)
+    others.sort(key=evidence.merit, reverse=True)
 
     row = {name: i for i, name in enumerate(names)}
     placed = [row[entry["name"]] for entry in entries]
@@ -63,11 +79,14 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
     # A Condorcet winner has a majority against every rival, which is a full Copeland score.
     rivals = len(entries) - 1
     winners = (entry["name"] for entry in entries if entry["copeland"] == rivals > 0)
+    # Where more than the score decides a lane, the mean score is no second opinion on the order.
+    by_score = all(own.by_score_alone for own in evidence.criteria)
     return {
         "by": by,
         "test": evidence.test,
         "claims": claims,
         "lower_is_better": evidence.lower_is_better,
+        "criteria": None if by_score else _shared(evidence.criteria),
         "summary": "",
         "notes": [],
         "entries": entries,
@@ -76,8 +95,18 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
         "baseline_pairs": _pairs(evidence, a[apart], b[apart], p_holm if claims else None),
         "condorcet_winner": next(winners, None),
         "cycles": [[entries[i]["name"] for i in cycle] for cycle in cycles],
-        "disagreement": _disagreement(entries, evidence.lower_is_better),
+        "disagreement": _disagreement(entries, evidence.lower_is_better) if by_score else None,
     }
+
+
+def _numbers_of(columns: Mapping[str, Floats], i: int) -> dict[str, float | None]:
+    return {name: finite_or_none(column[[i]])[0] for name, column in columns.items()}
+
+
+def _shared(criteria: Sequence[Criteria]) -> dict[str, Any] | None:
+    """How a lane is decided, if that is the same in every task."""
+    first, *others = (own.outline() for own in criteria)
+    return first if all(other == first for other in others) else None
 
 
 def _disagreement(entries: Sequence[Entry], lower_is_better: bool) -> Disagreement | None:
@@ -121,7 +150,8 @@ def _entries(
     copeland = ((wins > wins.T).sum(axis=1) + drawn / 2).tolist()
     shares = _win_shares(wins, evidence.meetings[among])
     mean_places = _places([_merit_by_mean(evidence, i) for i in voters])
-    places = mean_places if by == "mean" else _places(list(zip(copeland, shares, strict=True)))
+    votes = list(zip(copeland, shares, strict=True))
+    places = _places(votes if by == "copeland" else [evidence.merit(i) for i in voters])
     all_have_means = all(competitor["mean"] is not None for competitor in competitors)
     entries: list[Entry] = []
     for i, own in enumerate(competitors):

@@ -11,8 +11,10 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr
 
+from blindtrial_eval.spec.criteria import SCORE, By
 from blindtrial_eval.stats import means
-from blindtrial_eval.stats.result import By, Ranking
+from blindtrial_eval.stats.aggregates import aggregate, order_by
+from blindtrial_eval.stats.result import Ranking
 from blindtrial_eval.stats.scores import Floats, check_field_size, exact_mean, fill_failures
 from blindtrial_eval.stats.standings import Evidence, standings
 
@@ -42,12 +44,16 @@ def rank_unmatched(
     sizes = np.array([len(own) for own in filled])
     counts = sizes.astype(np.float64)
     variances = np.array([means.variance_of_mean(own) for own in filled])
+    failed, order = np.array([np.isnan(own).sum() for own in runs.values()]), None
+    if by in ("median", "iqm"):
+        middles = np.hstack([aggregate(by, [own[None]], sign) for own in runs.values()])
+        order = order_by({SCORE: middles}, {SCORE: sign}, failed, np.zeros_like(failed), sizes)
     evidence = Evidence(
         names=list(runs),
         test="mann-whitney",
         lower_is_better=lower_is_better,
         lanes=sizes,
-        failed=np.array([np.isnan(own).sum() for own in runs.values()]),
+        failed=failed,
         wins=wins,
         meetings=np.outer(sizes, sizes),
         p_better=p_better,
@@ -56,6 +62,7 @@ def rank_unmatched(
         difference_margins=means.t_margin(
             np.broadcast_arrays(variances[:, None], variances), [counts[:, None], counts]
         ),
+        order=order,
     )
     return {**standings(evidence, baselines, by, claims=True), "tasks": {}}
 

@@ -17,7 +17,7 @@ from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.board import BoardEntry, rank_board
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.quota import CHARGED
-from blindtrial_server.contest.results import trial_scores_of, void_lanes
+from blindtrial_server.contest.results import trial_metrics_of, trial_scores_of, void_lanes
 from blindtrial_server.contest.seal import (
     UNRULED,
     is_sealed,
@@ -89,7 +89,10 @@ def _compute(session: Session, competition: CompetitionRow, key: _Key) -> Board:
     runs = [] if key.sealed else entry_runs(session, competition, key.stage)
     entries = {
         run.team.name: BoardEntry(
-            {task.name: trial_scores_of(task) for task in run.tasks}, run.play, bool(run.own_lanes)
+            {task.name: trial_scores_of(task) for task in run.tasks},
+            run.play,
+            bool(run.own_lanes),
+            {task.name: trial_metrics_of(task) for task in run.tasks},
         )
         for run in runs
     }

@@ -8,6 +8,7 @@ from sqlalchemy.orm import object_session
 
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_eval.play.result import Outcome, decode_curves, decode_failures, decode_scores
+from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.tables import RunRow, RunTaskRow
@@ -21,10 +22,28 @@ def rules_of(run: RunRow, task: str) -> Rules:
 
 def trial_scores_of(task: RunTaskRow) -> NDArray[np.float64]:
     """`(lanes, trials)`, NaN throughout each lane that has not finished all its trials."""
+    return _measured(task)[0]
+
+
+def trial_metrics_of(task: RunTaskRow) -> dict[str, NDArray[np.float64]]:
+    """Each as the scores are."""
+    return _measured(task)[1] if task.run.spec.task(task.name).measured else {}
+
+
+def _measured(task: RunTaskRow) -> tuple[NDArray[np.float64], dict[str, NDArray[np.float64]]]:
+    rules = rules_of(task.run, task.name)
     if task.trial_scores is None:
-        return np.full((task.run.lanes, rules_of(task.run, task.name).trials), np.nan)
-    scores = decode_scores(task.trial_scores, task.run.lanes)
-    return np.where(np.isnan(scores).any(axis=1, keepdims=True), np.nan, scores)
+        blank = np.full((task.run.lanes, rules.trials), np.nan)
+        return blank, {metric.name: blank for metric in rules.metrics}
+    scores, metrics = decode_scores(task.trial_scores, rules)
+    unfinished = np.isnan(scores).any(axis=1, keepdims=True)
+    kept = {name: np.where(unfinished, np.nan, own) for name, own in metrics.items()}
+    return np.where(unfinished, np.nan, scores), kept
+
+
+def criteria_of(run: RunRow) -> dict[str, Criteria]:
+    """For results and exports to carry. A competition without a key was created by 0.1.0."""
+    return run.spec.criteria(caps_failures=run.team.competition.signing_key is not None)
 
 
 def failures_of(task: RunTaskRow) -> dict[int, str]:
@@ -72,4 +91,4 @@ def outcome_of(task: RunTaskRow) -> Outcome:
     run = task.run
     stored = None if task.curves is None or output_is_sealed(run) else task.curves
     curves = decode_curves(stored, run.lanes, rules_of(run, task.name))
-    return Outcome(trial_scores_of(task), failures_of(task), *curves)
+    return Outcome(trial_scores_of(task), failures_of(task), *curves, trial_metrics_of(task))

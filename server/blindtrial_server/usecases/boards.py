@@ -3,19 +3,26 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.play.result import Curve, Outcome, lane_scores, nulls_for_nan
+from blindtrial_eval.play.result import Curve, Outcome, nulls_for_nan, scores_to_json
+from blindtrial_eval.reports.board import VoidLanes
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.boards import Board, shown_entries
 from blindtrial_server.contest.callers import VISITOR, identify
-from blindtrial_server.contest.results import outcome_of, trial_scores_of
+from blindtrial_server.contest.results import (
+    criteria_of,
+    outcome_of,
+    trial_metrics_of,
+    trial_scores_of,
+    void_lanes,
+)
 from blindtrial_server.contest.runs import find_task
 from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.action_logs import logged_frames
@@ -26,8 +33,8 @@ from blindtrial_server.usecases.user import Context, User, find_competition
 
 T = TypeVar("T")
 
-# A page of entries is cut short to stay near this many lanes.
-_LANES_IN_A_PAGE = 200_000
+# A page of entries is cut short to stay near this many scores and metrics.
+_SCORES_IN_A_PAGE = 200_000
 _STAMP = select(
     CompetitionRow.revision, CompetitionRow.closed_at, CompetitionRow.revealed_at
 ).filter_by(slug=bindparam("slug"))
@@ -39,6 +46,14 @@ class EntryScores(BaseModel):
     play: str
     own_lanes: bool
     scores: dict[str, list[float | None]] = Field(description="By task; null for a failed lane.")
+    metrics: dict[str, dict[str, list[float | None]]] = Field(description="By task and name.")
+    trials: dict[str, dict[str, list[list[float | None]]]] = Field(
+        description="Under `meta`, by task: the `score` and each metric, by lane and trial."
+    )
+    criteria: dict[str, dict[str, Any]] = Field(
+        description="How each task is ranked, unless all are by Copeland on the score alone."
+    )
+    void_lanes: dict[str, list[int]] = Field(description="They count for nobody.")
 
 
 class MeanCurve(BaseModel):
@@ -129,17 +144,21 @@ async def get_leaderboard(
 
 
 def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryScores]:
-    def view(run: RunRow) -> EntryScores:
-        scores = {t.name: nulls_for_nan(lane_scores(trial_scores_of(t))) for t in run.tasks}
+    def view(run: RunRow, void: VoidLanes) -> EntryScores:
+        numbers = scores_to_json(
+            {task.name: trial_scores_of(task) for task in run.tasks},
+            {task.name: trial_metrics_of(task) for task in run.tasks},
+            criteria_of(run),
+        )
         return run.team.view(
-            EntryScores, play=run.play, own_lanes=bool(run.own_lanes), scores=scores
+            EntryScores, play=run.play, own_lanes=bool(run.own_lanes), void_lanes=void, **numbers
         )
 
     return _page_of_entries(user, slug, stage, span, view)
 
 
 def list_curves(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryCurves]:
-    def view(run: RunRow) -> EntryCurves:
+    def view(run: RunRow, void: VoidLanes) -> EntryCurves:
         curves = {task.name: _mean_curve(outcome_of(task).curve) for task in run.tasks}
         return run.team.view(EntryCurves, curves=curves)
 
@@ -147,14 +166,16 @@ def list_curves(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryCu
 
 
 def _page_of_entries(
-    user: User, slug: str, stage: Stage, span: Span, view: Callable[[RunRow], T]
+    user: User, slug: str, stage: Stage, span: Span, view: Callable[[RunRow, VoidLanes], T]
 ) -> Page[T]:
     with user.reading(slug) as (session, competition):
         runs, spec = shown_entries(session, competition, stage), competition.spec
         if not BoardReader(user, session, competition).shows_lanes:
             raise user.lacks("an organizer's token until the close")
-        limit = min(span.limit, max(1, _LANES_IN_A_PAGE // (spec.lanes(stage) * len(spec.tasks))))
-        items = [view(run) for run in runs[span.offset : span.offset + limit]]
+        size = sum((task.trials_per_lane or 1) * (1 + len(task.measured)) for task in spec.tasks)
+        limit = min(span.limit, max(1, _SCORES_IN_A_PAGE // (spec.lanes(stage) * size)))
+        void = void_lanes(runs)
+        items = [view(run, void) for run in runs[span.offset : span.offset + limit]]
         return Page(items=items, total=len(runs), offset=span.offset, limit=limit)
 
 

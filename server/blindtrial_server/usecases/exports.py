@@ -1,5 +1,6 @@
 """A competition's results as files: a table, a static site, or the bundle that `verify` checks."""
 
+import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -13,12 +14,20 @@ from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.bundle.layout import Entry, Manifest, Ruling
 from blindtrial_eval.bundle.writing import Played, write_bundle
 from blindtrial_eval.files.sheets import csv_text
+from blindtrial_eval.play.result import with_metrics
 from blindtrial_eval.reports.board import VoidLanes
-from blindtrial_eval.reports.documents import standings_csv
+from blindtrial_eval.reports.documents import measures_of, standings_csv
+from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.boards import BoardCache, entry_runs
-from blindtrial_server.contest.results import faulted_lanes, trial_scores_of, void_lanes
+from blindtrial_server.contest.results import (
+    criteria_of,
+    faulted_lanes,
+    trial_metrics_of,
+    trial_scores_of,
+    void_lanes,
+)
 from blindtrial_server.contest.runs import runs_in
 from blindtrial_server.contest.seal import require_unsealed
 from blindtrial_server.contest.teams import teams_of
@@ -50,8 +59,7 @@ def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
             # Baselines do not vote, and in one table with the entries they would.
             runs = entry_runs(session, competition, stage)
             listed = [run for run in runs if run.team.baseline == (table == "baselines")]
-            header = ["task", "lane", "trial", "agent", "score", *_ROUTE]
-            text = csv_text(header, _lane_rows(listed, void_lanes(runs)))
+            text = _scores_csv(competition.spec, listed, void_lanes(runs))
         elif table == "standings":
             text = standings_csv(user.server.boards.board(session, competition, stage).ranking)
         else:
@@ -117,20 +125,32 @@ def _entry(run: RunRow) -> Entry:
 
 def _played(task: RunTaskRow, action_logs: Path) -> Played:
     files = log_files(action_logs, task.run_id, task.id, task.log_parts)
-    return Played(trial_scores_of(task), partial(open_log, files), task.log_capped)
+    return Played(
+        trial_scores_of(task), partial(open_log, files), task.log_capped, trial_metrics_of(task)
+    )
 
 
-def _lane_rows(runs: list[RunRow], void: VoidLanes) -> Iterator[list[object]]:
-    for run in runs:
-        for task in run.tasks:
-            left_out = set(void.get(task.name, ()))
-            for lane, trials in enumerate(trial_scores_of(task).tolist()):
-                if lane in left_out:
-                    continue
-                for trial, score in enumerate(trials):
-                    shown = "failed" if math.isnan(score) else score
-                    route = run.play, bool(run.own_lanes)
-                    yield [task.name, lane, trial, run.team.name, shown, *route]
+def _scores_csv(spec: Competition, runs: list[RunRow], void: VoidLanes) -> str:
+    """Each agent's first row of a task says how it is ranked, if a bare table would not do."""
+    metrics = list(dict.fromkeys(name for task in spec.tasks for name in task.measured))
+    header = ["task", "lane", "trial", "agent", "score", *_ROUTE, *metrics]
+    rows = (row for run in runs for row in _lane_rows(run, metrics, void))
+    return csv_text(header + ["criteria"] * bool(spec.criteria()), rows)
+
+
+def _lane_rows(run: RunRow, metrics: list[str], void: VoidLanes) -> Iterator[list[object]]:
+    criteria, route = criteria_of(run), (run.play, bool(run.own_lanes))
+    for task in run.tasks:
+        left_out, measured = set(void.get(task.name, ())), trial_metrics_of(task)
+        last: list[object] = [json.dumps(criteria[task.name].to_json())] if criteria else []
+        for lane, trials in enumerate(with_metrics(trial_scores_of(task), measured).tolist()):
+            if lane in left_out:
+                continue
+            for trial, numbers in enumerate(trials):
+                score, *others = ("failed" if math.isnan(x) else x for x in numbers)
+                cells = map(dict(zip(measured, others, strict=True)).get, metrics)
+                yield [task.name, lane, trial, run.team.name, score, *route, *cells, *last]
+                last = [None] * len(last)
 
 
 def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[str, Any]) -> str:
@@ -139,7 +159,7 @@ def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[s
     header += [f"mean on {task}" for task in ranking["tasks"]]
     for baseline in ranking["baselines"]:
         header += [f"win_share against {baseline['name']}", f"against {baseline['name']}"]
-    header += _ROUTE
+    header += [*_ROUTE, *measures_of(next(iter(ranking["entries"]), {}))]
     results = _results(ranking)
     enrolled, others = [], []
     for team in session.scalars(teams_of(competition).options(selectinload(TeamRow.students))):
@@ -169,7 +189,7 @@ def _results(ranking: Mapping[str, Any]) -> dict[str, list[Any]]:
             pair = pairs[name, baseline["name"]]
             cells += [pair["win_share"], _verdict(pair)]
     for entry in ranking["entries"]:
-        results[entry["name"]] += [entry[key] for key in _ROUTE]
+        results[entry["name"]] += [*(entry[key] for key in _ROUTE), *measures_of(entry).values()]
     return results
 
 

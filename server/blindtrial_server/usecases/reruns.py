@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.play.result import lane_scores
+from blindtrial_eval.play.result import lane_scores, with_metrics
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest.jobs import add_job, end_job, is_live, job_of
 from blindtrial_server.contest.quota import CHARGED
-from blindtrial_server.contest.results import trial_scores_of
+from blindtrial_server.contest.results import trial_metrics_of, trial_scores_of
 from blindtrial_server.contest.runs import add_run, open_runs, runs_in
 from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.errors import refusal
@@ -157,9 +157,12 @@ def _compare(session: Session, job: JobRow) -> Replayed:
         return Replayed(job=view_job(job), lost=lost, changed=None, changes=[])
     changed, changes = 0, list[Change]()
     for task in job.run.tasks:
-        before = lane_scores(trial_scores_of(task))
-        after = lane_scores(gather(session, job, task.name).trial_scores)
-        lanes = np.flatnonzero((before != after) & ~(np.isnan(before) & np.isnan(after)))
+        again = gather(session, job, task.name)
+        old = with_metrics(trial_scores_of(task), trial_metrics_of(task))
+        new = with_metrics(again.trial_scores, again.trial_metrics)
+        differs = (old != new) & ~(np.isnan(old) & np.isnan(new))
+        lanes = np.flatnonzero(differs.any(axis=(1, 2)))
+        before, after = lane_scores(old[..., 0]), lane_scores(new[..., 0])
         changed += len(lanes)
         changes += [
             Change(task=task.name, lane=lane, before=_at(before, lane), after=_at(after, lane))

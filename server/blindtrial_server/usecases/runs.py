@@ -13,7 +13,7 @@ from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.contest.jobs import job_of
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
-from blindtrial_server.contest.results import outcome_of, trial_scores_of
+from blindtrial_server.contest.results import outcome_of, trial_metrics_of, trial_scores_of
 from blindtrial_server.contest.run_endings import REASONS, end_run, take_back
 from blindtrial_server.contest.runs import NewRun, find_task, runs_in, start_remote_run
 from blindtrial_server.contest.schedule import refuse_once_revealed
@@ -128,7 +128,10 @@ def get_receipt(user: User, run_id: str) -> Receipt:
             run=run.id,
             play=run.play,
             own_lanes=run.own_lanes,
-            scores=score_digests({task.name: trial_scores_of(task) for task in run.tasks}),
+            scores=score_digests(
+                {task.name: trial_scores_of(task) for task in run.tasks},
+                {task.name: trial_metrics_of(task) for task in run.tasks},
+            ),
             signature="",
         )
         receipt.signature = sign(competition.signing_key, "receipt", receipt.signed_part)

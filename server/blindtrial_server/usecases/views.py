@@ -10,13 +10,19 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.play.result import Curve, lane_scores, nulls_for_nan
+from blindtrial_eval.play.result import Curve, lane_metrics, lane_scores, nulls_for_nan
 from blindtrial_eval.protocol.task import task_to_json
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.quota import Quota, quota_of
-from blindtrial_server.contest.results import failures_of, outcome_of, trial_scores_of
+from blindtrial_server.contest.results import (
+    criteria_of,
+    failures_of,
+    outcome_of,
+    trial_metrics_of,
+    trial_scores_of,
+)
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.contest.seal import is_sealed, shares_files, waiting_for
 from blindtrial_server.errors import refusal
@@ -207,6 +213,10 @@ class RunView(RunSummary):
     scores: dict[str, list[float | None]] = Field(
         description="For each task that has ended, each lane's score; null where it failed."
     )
+    metrics: dict[str, dict[str, list[float | None]]] = Field(description="Likewise, by name.")
+    criteria: dict[str, dict[str, Any]] = Field(
+        description="How each task is ranked, unless all are by Copeland on the score alone."
+    )
     failures: dict[str, dict[int, str]] = Field(description="Why each failed lane failed.")
 
 
@@ -219,6 +229,7 @@ class CurveView(BaseModel):
 
 class OutcomeView(BaseModel):
     trial_scores: list[list[float | None]]
+    trial_metrics: dict[str, list[list[float | None]]]
     failures: dict[int, str]
     curve: CurveView
     probes: CurveView
@@ -244,6 +255,8 @@ def view_run(run: RunRow) -> RunView:
         tasks=[_view_task(task) for task in run.tasks],
         lanes_id=hashlib.sha256(lanes.encode()).hexdigest()[:16],
         scores={task.name: nulls_for_nan(lane_scores(trial_scores_of(task))) for task in ended},
+        metrics={task.name: lane_metrics(trial_metrics_of(task)) for task in ended},
+        criteria={task: own.to_json() for task, own in criteria_of(run).items()},
         failures={task.name: failures_of(task) for task in ended},
     )
 
@@ -262,6 +275,7 @@ def view_outcome(task: RunTaskRow, lanes: slice) -> OutcomeView:
 
     return OutcomeView(
         trial_scores=nulls_for_nan(outcome.trial_scores[lanes]),
+        trial_metrics={name: nulls_for_nan(x[lanes]) for name, x in outcome.trial_metrics.items()},
         failures={lane: why for lane, why in outcome.failures.items() if lane in shown},
         curve=view_curve(outcome.curve),
         probes=view_curve(outcome.probes),

@@ -118,6 +118,10 @@ def _results(task: TaskSpec, outcome: Outcome) -> dict[str, Any]:
     finished = scores[~np.isnan(scores)]
     return {
         "mean": float(finished.mean()) if len(finished) else None,
+        "metrics": {
+            name: float(np.nanmean(own)) if len(finished) else None
+            for name, own in outcome.trial_metrics.items()
+        },
         "finished": len(finished),
         "curves": curve_chart(task, [outcome.curve]),
     }

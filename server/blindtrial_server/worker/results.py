@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from blindtrial_eval.play.result import EncodedOutcome, Outcome, join_outcomes
+from blindtrial_eval.play.result import EncodedOutcome, Outcome, join_outcomes, score_bytes
 from blindtrial_server import clock
 from blindtrial_server.contest.job_plan import Plan
 from blindtrial_server.contest.results import rules_of
@@ -33,7 +33,7 @@ def gather(session: Session, job: JobRow, task: str) -> Outcome:
     outcomes = []
     for part in parts:
         _, _, lanes = plan.part(part.number)
-        end = 8 * len(lanes) * rules.trials
+        end = score_bytes(len(lanes), rules)
         encoded = EncodedOutcome(part.numbers[:end], part.failures, part.numbers[end:])
         outcomes.append(encoded.decode(rules))
     # A part that is missing would shift every later lane.

@@ -67,10 +67,11 @@ def all_failed(result: "Result") -> bool:
 
 
 def result_to_json(result: "Result") -> dict[str, Any]:
-    from blindtrial_eval.play.result import nulls_for_nan
+    from blindtrial_eval.play.result import scores_to_json
 
     return {
         "agent": result.agent,
-        "scores": {task: nulls_for_nan(scores) for task, scores in result.scores.items()},
+        **scores_to_json(result.trial_scores, result.trial_metrics, result.criteria),
         "failures": result.failures,
+        "lanes_id": result.lanes_id,
     }

@@ -151,7 +151,10 @@ def _show_ranking(
     from blindtrial_eval.terminal.rankings import print_ranking
 
     scores = {name: result.trial_scores for name, result in results.items()}
-    ranking = rank_as_declared(competition, scores, competition.ranking, claims=not overfitted)
+    metrics = {name: result.trial_metrics for name, result in results.items()}
+    ranking = rank_as_declared(
+        competition, scores, metrics, competition.ranking, claims=not overfitted
+    )
     if overfitted:
         ranking["notes"].append("The parameters were tuned on these rows, so nothing is claimed.")
     elif held_out:

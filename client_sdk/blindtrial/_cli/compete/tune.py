@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Option
@@ -71,7 +71,7 @@ def tune(
                 dict(axes),
                 samples=samples,
                 params=read_params(param, params),
-                by=None if by is None else "mean" if by == By.mean else "copeland",
+                by=cast(Any, by and by.value),
                 lanes=lanes,
                 holdout=holdout,
                 seed=seed,
@@ -128,6 +128,8 @@ def _range(kind: str, pair: str) -> tuple[str, dict[str, list[float]]]:
 
 
 def _show(tuning: Mapping[str, Any]) -> None:
+    from blindtrial_eval.reports.documents import measures_of
+    from blindtrial_eval.reports.wording import aggregate_name
     from blindtrial_eval.terminal.rankings import print_grid
 
     candidates = tuning["candidates"]
@@ -138,14 +140,17 @@ def _show(tuning: Mapping[str, Any]) -> None:
         return " ".join(f"{key}={_cell(candidate['params'][key])}" for key in varied or first)
 
     resumed = f" ({tuning['resumed']} from the journal)" if tuning["resumed"] else ""
-    by = "Copeland score" if tuning["by"] == "copeland" else "mean"
+    by = "Copeland score" if tuning["by"] == "copeland" else aggregate_name(tuning["by"])
     print(printable(f"{len(candidates)} candidates of {tuning['agent']}{resumed}, by {by}."))
     rows = [
         [_cell(c["place"]), spell(c), *(_cell(c[key]) for key in ("copeland", "mean", "failed"))]
         for c in candidates[:_MOST_ROWS]
     ]
     header = ["Place", "Parameters", "Copeland", "Mean", "Failed lanes"]
-    print_grid(Grid(header, rows, text_columns=(1,)))
+    measures = list(measures_of(candidates[0]))
+    for row, candidate in zip(rows, candidates, strict=False):
+        row += [_cell(measures_of(candidate).get(name)) for name in measures]
+    print_grid(Grid([*header, *measures], rows, text_columns=(1,)))
     if len(candidates) > _MOST_ROWS:
         print(f"--json has the other {len(candidates) - _MOST_ROWS}.")
     troubled = [candidate for candidate in candidates if candidate["error"]]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Argument, Option
@@ -33,8 +33,13 @@ def _column(help: str) -> Any:
 
 
 def compare(
-    tables: Annotated[list[Path], Argument(metavar="TABLE...", help="Wide or long tables.")],
-    by: Annotated[By, Option(help="What decides the places.")] = By.copeland,
+    tables: Annotated[
+        list[Path], Argument(metavar="TABLE...", help="Wide or long tables, or an export.")
+    ],
+    by: Annotated[
+        By | None,
+        Option(help="What decides the places. [default: an export's ranking, or copeland]"),
+    ] = None,
     lower_is_better: Annotated[
         bool, Option("--lower-is-better", help="The scores are costs or errors.")
     ] = False,
@@ -97,7 +102,7 @@ def compare(
     }
     result: Mapping[str, Any]
     if checkpoint:
-        if baseline or scale or by != By.copeland or isinstance(failure, dict):
+        if baseline or scale or by not in (None, By.copeland) or isinstance(failure, dict):
             raise InputError(
                 "Learning curves take no --baseline, --scale or --by, and one --failure-score."
             )
@@ -109,7 +114,7 @@ def compare(
     else:
         result = blindtrial.compare(
             *tables,
-            by="mean" if by == By.mean else "copeland",
+            by=cast(Any, by and by.value),
             baselines=baseline or (),
             scales=dict(map(_scale, scale or [])),
             **options,

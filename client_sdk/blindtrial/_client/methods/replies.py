@@ -3,7 +3,7 @@
 Times are ISO 8601 text. The server's /docs describes the parts that are `Any` here.
 """
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
 
 class CompetitionSummary(TypedDict):
@@ -26,6 +26,10 @@ class EntryScores(TypedDict):
     play: str
     own_lanes: bool
     scores: dict[str, list[float | None]]
+    metrics: dict[str, dict[str, list[float | None]]]
+    trials: dict[str, dict[str, list[list[float | None]]]]
+    criteria: dict[str, dict[str, Any]]
+    void_lanes: dict[str, list[int]]
 
 
 class EntryCurves(TypedDict):
@@ -38,8 +42,8 @@ class Fetched(TypedDict):
     path: str
     file: dict[str, Any]
     files: list[str]
-    kit: NotRequired[list[str]]
-    kept: NotRequired[list[str]]
+    kit: list[str]
+    kept: list[str]
 
 
 class Export(TypedDict):
@@ -111,6 +115,8 @@ class Run(RunSummary):
     tasks: list[dict[str, Any]]
     lanes_id: str
     scores: dict[str, list[float | None]]
+    metrics: dict[str, dict[str, list[float | None]]]
+    criteria: dict[str, dict[str, Any]]
     failures: dict[str, dict[str, str]]
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from blindtrial._local.evaluate import rank_as_declared
 from blindtrial_eval.batch.batches import BatchResult
-from blindtrial_eval.play.result import lane_scores
+from blindtrial_eval.play.result import Outcome, lane_scores
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.criteria import By
 from blindtrial_eval.stats import means
-from blindtrial_eval.stats.result import By
 from blindtrial_eval.stats.scores import fill_failures, finite_or_none
 
 
@@ -22,6 +22,9 @@ class Candidate(TypedDict):
     copeland: float | None
     mean: float | None
     failed: int | None
+    broken: int | None
+    metrics: dict[str, float | None]
+    placed_by: dict[str, float | None] | None
     error: str | None
 
 
@@ -59,8 +62,12 @@ class Tuning(TypedDict):
 
 def scores_of(competition: Competition, result: BatchResult) -> dict[str, Any]:
     """Each task's scores by lane and trial; empty if no lane finished."""
+    return {task: own.trial_scores for task, own in _outcomes(competition, result).items()}
+
+
+def _outcomes(competition: Competition, result: BatchResult) -> dict[str, Outcome]:
     return {
-        task: encoded.decode(competition.task(task).rules(scored=False)).trial_scores
+        task: encoded.decode(competition.task(task).rules(scored=False))
         for task, encoded in (result.outcomes or {}).items()
     }
 
@@ -72,8 +79,10 @@ def rank_candidates(
     by: By,
 ) -> list[tuple[int, Candidate]]:
     """Each candidate with its index, best first. Among equals, the one listed first leads."""
-    scores = {str(i): scores_of(competition, own) for i, own in enumerate(results) if own.outcomes}
-    ranking = rank_as_declared(competition, scores, by, claims=False)
+    played = {str(i): _outcomes(competition, own) for i, own in enumerate(results) if own.outcomes}
+    scores = {i: {task: x.trial_scores for task, x in own.items()} for i, own in played.items()}
+    metrics = {i: {task: x.trial_metrics for task, x in own.items()} for i, own in played.items()}
+    ranking = rank_as_declared(competition, scores, metrics, by, claims=False)
     entries: dict[int, Mapping[str, Any]] = {int(e["name"]): e for e in ranking["entries"]}
     ranked = []
     for i, (params, result) in enumerate(zip(tried, results, strict=True)):
@@ -84,6 +93,9 @@ def rank_candidates(
             copeland=entry.get("copeland"),
             mean=entry.get("mean"),
             failed=entry.get("failed"),
+            broken=entry.get("broken"),
+            metrics=entry.get("metrics", {}),
+            placed_by=entry.get("placed_by"),
             error=result.error,
         )
         ranked.append((i, candidate))

@@ -26,9 +26,9 @@ from blindtrial_eval.hosted.submission.opening import GivenAgent, read_agent
 from blindtrial_eval.play.agents import Agent, as_agent
 from blindtrial_eval.spec.arguments import whole_number
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.spec.criteria import By
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.reading import Source
-from blindtrial_eval.stats.result import By
 from blindtrial_eval.workers.pool import available_cores
 
 # What is searched when a reference agent is tuned and nothing is named.
@@ -58,10 +58,10 @@ def tune(
 
     `search` gives each parameter a list of values, `{"uniform": [low, high]}` or
     `{"log_uniform": [low, high]}`. Lists make a grid; a range, or `samples`, makes a random
-    search. `params` are fixed. Every candidate plays the same `lanes`, and the best `by` Copeland
-    or mean is then scored on `holdout` other thetas. `out` is a file for its parameters; with it,
-    a search that was interrupted resumes. Candidates run on `workers` processes, by default one
-    for each core, or on an `executor` of yours.
+    search. `params` are fixed. Every candidate plays the same `lanes`, and the best, as the file's
+    board ranks them or `by` another ranking, is then scored on `holdout` other thetas. `out` is a
+    file for its parameters; with it, a search that was interrupted resumes. Candidates run on
+    `workers` processes, by default one for each core, or on an `executor` of yours.
 
     `evaluate` never meets these lanes, whatever the seeds. It does meet a table's rows, unless
     this result, or `out`, is given to it as `held_out`.
@@ -73,7 +73,9 @@ def tune(
     workers = whole_number("workers", workers, 1, MAX_WORKERS)
     by = by or spec.ranking
     # Whatever would stop the ranking should stop the search before it begins.
-    rank_as_declared(spec, {"": {task.name: [0.0] for task in spec.tasks}}, by, claims=False)
+    scores = {task.name: [0.0] for task in spec.tasks}
+    metrics = {task.name: {name: [0.0] for name in task.measured} for task in spec.tasks}
+    rank_as_declared(spec, {"": scores}, {"": metrics}, by, claims=False)
     # A folder's agent is played from inside it.
     out = Path(out).absolute() if out and given.folder else out
     with given.opened() as found:

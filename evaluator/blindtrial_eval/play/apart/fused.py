@@ -77,4 +77,5 @@ def _play_alone(
 
 
 def _returns(outcome: Outcome, lane: int) -> Any:
-    return np.hstack([outcome.trial_scores[lane], outcome.curve.y[lane], outcome.probes.y[lane]])
+    arrays = outcome.trial_scores, outcome.curve.y, outcome.probes.y
+    return np.hstack([own[lane] for own in (*arrays, *outcome.trial_metrics.values())])

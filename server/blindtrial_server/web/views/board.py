@@ -9,7 +9,8 @@ from typing import Any
 import tomli_w
 from markupsafe import Markup
 
-from blindtrial_eval.reports.wording import number
+from blindtrial_eval.reports.wording import lane_rule, number
+from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.web.charts import Axis, axis_over
 from blindtrial_server.web.rendering import render
 from blindtrial_server.web.views.board_page import BoardPage
@@ -26,6 +27,21 @@ def view(page: BoardPage) -> dict[str, Any]:
         "table": table,
         "matrix": names if page.standings.has_pairs and len(names) <= WINDOW else None,
         "distributions": public_distributions(page),
+        "judging": {task.name: _judging(task) for task in page.reader.spec.tasks},
+    }
+
+
+def _judging(task: TaskSpec) -> dict[str, str]:
+    """In words, a weighted score and how a lane is decided; blank for what is as usual."""
+    terms = [
+        f"{number(weight)} × {name}"
+        + (f" (0 at {number(low)}, 1 at {number(high)})" if (low, high) != (0, 1) else "")
+        for name, weight, low, high in task.rules(scored=True).weights
+    ]
+    criteria = task.criteria()
+    return {
+        "weights": " + ".join(terms).replace("+ -", "− "),
+        "rule": "" if criteria.by_score_alone else lane_rule(criteria.outline()),
     }
 
 
@@ -39,7 +55,24 @@ def _table(page: BoardPage) -> Markup:
         places=Axis("", 0.5, len(board["entries"]) + 0.5),
         means=axis_over(means),
         fixed=_fixed([own["mean"] for own in everyone if own["mean"]]),
+        placing=_columns(page, "placed_by"),
+        metrics=_columns(page, "metrics"),
     )
+
+
+def _columns(page: BoardPage, field: str) -> list[dict[str, Any]]:
+    everyone = page.standings.competitors.values()
+    criteria = page.tasks[0].criteria()
+    return [
+        {
+            "field": field,
+            "name": name,
+            "heading": heading,
+            "sort": "ascending" if criteria.of(name).better == "lower" else "descending",
+            "write": _fixed([own[field][name] for own in everyone if own[field][name]]),
+        }
+        for name, heading in page.standings.columns(field).items()
+    ]
 
 
 def _fixed(means: list[float]) -> Callable[[float | None], str]:

@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 
 import pydantic
 
+from blindtrial_eval.reports.grids import metric_columns
+from blindtrial_eval.reports.wording import lane_rule
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.contest.boards import Board
@@ -56,6 +58,14 @@ class Standings:
     def competitors(self) -> dict[str, dict[str, Any]]:
         """Entries in the board's order, then baselines."""
         return {c["name"]: c for c in (*self.ranking["entries"], *self.ranking["baselines"])}
+
+    @property
+    def rule(self) -> str:
+        """How a lane is decided, where the ranking has `criteria`."""
+        return lane_rule(self.ranking["criteria"])
+
+    def columns(self, field: str) -> dict[str, str]:
+        return metric_columns(self.ranking, field)
 
     @property
     def has_pairs(self) -> bool:

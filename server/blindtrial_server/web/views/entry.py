@@ -3,8 +3,6 @@
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from blindtrial_envs.drawing.video import can_be_drawn
 from blindtrial_eval.play.result import lane_scores
 from blindtrial_eval.spec.task import TaskSpec
@@ -50,7 +48,8 @@ def task_details(page: BoardPage, task: TaskSpec, name: str) -> dict[str, Any]:
         return page.link("replay", task=task.name, entry=name, lane=lane, featured=featured)
 
     scores = lane_scores(outcome.trial_scores)
-    order = [lane for lane in np.argsort(scores).tolist() if not np.isnan(scores[lane])]
+    criteria = task.criteria()
+    order = lanes.worst_to_best(outcome, criteria)
     picks = {"Best": -1, "Median": len(order) // 2, "Worst": 0} if order else {}
     films = [
         (kind, order[i], scores[order[i]], film_link(order[i], featured=True))
@@ -62,13 +61,16 @@ def task_details(page: BoardPage, task: TaskSpec, name: str) -> dict[str, Any]:
         key = "thetas", task.name, draw.own_lanes
         drawn = page.standings.once(key, lambda: draw.thetas(task, range(count)))
         void = set(page.void_lanes(task))
+        first = criteria.rank_by[0]
+        values = outcome.trial_metrics.get(first, outcome.trial_scores)
         trials = (
-            thetas.Trial(lane, theta, float(outcome.trial_scores[lane, trial]))
+            thetas.Trial(lane, theta, float(values[lane, trial]))
             for lane, series in enumerate(drawn)
             if lane not in void
             for trial, theta in enumerate(series)
         )
-        dependences = thetas.dependences(list(islice(trials, lanes.MAX_MARKS)), film_link)
+        shown = list(islice(trials, lanes.MAX_MARKS))
+        dependences = thetas.dependences(shown, film_link, first, criteria.of(first).better)
     return {
         "name": task.name,
         "curves": lanes.curve_chart(task, [outcome.curve]),

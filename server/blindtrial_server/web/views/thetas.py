@@ -25,7 +25,7 @@ class Trial(NamedTuple):
 
 
 class Dependence(NamedTuple):
-    """`worst` names the values at which scores are lowest, where the pattern is clear."""
+    """`worst` names the values at which scores are worst, where the pattern is clear."""
 
     parameter: str
     chart: Chart
@@ -33,14 +33,22 @@ class Dependence(NamedTuple):
     worst: str | None
 
 
-def dependences(trials: Sequence[Trial], link: Callable[[int], str | None]) -> list[Dependence]:
-    """A chart for each parameter that varies, the clearest pattern first."""
+def dependences(
+    trials: Sequence[Trial],
+    link: Callable[[int], str | None],
+    metric: str = "score",
+    better: str = "higher",
+) -> list[Dependence]:
+    """A chart for each parameter that varies, the clearest pattern first.
+
+    The trials' scores are values of the `metric` that decides a lane first.
+    """
     flat = [dict(flatten(trial.theta)) for trial in trials]
     names = dict.fromkeys(name for theta in flat for name in theta)
     columns = {name: [theta.get(name) for theta in flat] for name in names}
     hrefs = [link(trial.lane) for trial in trials]
     found = [
-        _dependence(name, values, trials, hrefs)
+        _dependence(name, values, trials, hrefs, metric, better)
         for name, values in columns.items()
         if len(set(values)) > 1
     ]
@@ -62,7 +70,12 @@ def word(value: Any) -> str:
 
 
 def _dependence(
-    name: str, values: list[Any], trials: Sequence[Trial], hrefs: list[str | None]
+    name: str,
+    values: list[Any],
+    trials: Sequence[Trial],
+    hrefs: list[str | None],
+    metric: str,
+    better: str,
 ) -> Dependence:
     scores, words = np.array([trial.score for trial in trials]), [word(v) for v in values]
     numeric = all(type(value) in (int, float) for value in values) and len(set(values)) > 3
@@ -78,9 +91,10 @@ def _dependence(
         labels = [f"at {kind}" for kind in kinds]
         # The golden ratio spreads a column's marks evenly, and the same way every time.
         xs = slots + (np.arange(len(slots)) * 0.618 % 1 - 0.5) * 0.5
-    chart = Chart(axis, axis_over(scores.tolist(), "Score"), f"Score against {name}, in each lane")
+    label = "Score" if metric == "score" else metric
+    chart = Chart(axis, axis_over(scores.tolist(), label), f"{label} against {name}, in each lane")
     for trial, x, text, href in zip(trials, xs.tolist(), words, hrefs, strict=True):
-        title = f"Lane {trial.lane}: {name} {text}, score {score_text(trial.score)}"
+        title = f"Lane {trial.lane}: {name} {text}, {metric} {score_text(trial.score)}"
         chart.mark(x, trial.score, "a", title, href)
     scored = [group for group in groups if not np.isnan(scores[group]).all()]
     centres = [float(xs[group].mean()) for group in scored]
@@ -90,7 +104,7 @@ def _dependence(
     else:
         for centre, mean in zip(centres, means, strict=True):
             chart.line([round(centre) - 0.35, round(centre) + 0.35], [mean] * 2, "trend")
-    p, lowest = _compare(scores, groups)
+    p, lowest = _compare(scores if better == "higher" else -scores, groups)
     return Dependence(name, chart, p, labels[lowest] if p < _CLEAR else None)
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from blindtrial_eval.play.result import lane_scores, nulls_for_nan
+from blindtrial_eval.play.result import nulls_for_nan
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.stats.lanes import breaches, decide, direction, merits
 from blindtrial_server.errors import refusal
 from blindtrial_server.web.views import lanes
 from blindtrial_server.web.views.board_page import BoardPage
@@ -41,15 +42,29 @@ def view(page: BoardPage) -> dict[str, Any]:
 
 def _task(page: BoardPage, task: TaskSpec, names: tuple[str, str]) -> dict[str, Any]:
     outcomes = [page.entry_task(name, task).outcome for name in names]
-    a, b = (lane_scores(outcome.trial_scores) for outcome in outcomes)
-    counted = np.setdiff1d(np.arange(len(a)), page.void_lanes(task))
+    criteria = task.criteria()
+    both = lanes.side_by_side(outcomes, criteria)
+    counted = np.setdiff1d(np.arange(both.lanes), page.void_lanes(task))
     shown = counted[: lanes.MAX_MARKS]
-    a, b, numbers = a[shown], b[shown], shown.tolist()
+    own, other = merits(both)
+    results, broken = decide(own, other, both.starts)[shown].tolist(), breaches(both)[:, shown]
+    listed = dict.fromkeys([*criteria.rank_by, *criteria.constraints])
+    values = {name: both.lane_scores(name)[:, shown] for name in listed}
+    first = criteria.rank_by[0]
+    sign = direction(both, first, lower_is_better=False)
+    duel = lanes.Duel(
+        names, shown.tolist(), first, sign, values[first][0], values[first][1], results
+    )
     return {
         "name": task.name,
         "lanes": len(counted),
-        "duel": lanes.duel_chart(names, numbers, a, b),
-        "margins": lanes.margin_chart(names, numbers, a, b),
+        "metric": first,
+        "by_score": criteria.by_score_alone,
+        "duel": lanes.duel_chart(duel),
+        "margins": lanes.margin_chart(duel),
         "curves": lanes.curve_chart(task, [outcome.curve for outcome in outcomes]),
-        "scores": list(zip(numbers, nulls_for_nan(a), nulls_for_nan(b), strict=True)),
+        "numbers": duel.numbers,
+        "results": results,
+        "broken": broken.tolist(),
+        "columns": {name: nulls_for_nan(own) for name, own in values.items()},
     }
