@@ -10,7 +10,7 @@ from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
 from blindtrial_server.contest.run_endings import Reason, end_run
 from blindtrial_server.contest.runs import runs_in
-from blindtrial_server.contest.schedule import window
+from blindtrial_server.contest.schedule import run_deadline, window
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
@@ -76,10 +76,7 @@ def _grace_counted_to(run: RunRow) -> datetime | None:
 
 def _overdue(run: RunRow) -> Reason | None:
     competition, now = run.team.competition, clock.now()
-    times = window(competition, run.stage, run.team)
-    # A run that has not begun is not under way, and gets no grace.
-    deadline = times.closes if run.status == "open" else times.grace_ends
-    if deadline and deadline + timedelta(seconds=run.downtime_seconds) <= now:
+    if (deadline := run_deadline(run)) and deadline <= now:
         return "closed"
     if run.stage == "test" and run.status == "running":
         return None  # it is the team's only one, so it can be resumed for as long as possible

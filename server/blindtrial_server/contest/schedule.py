@@ -6,7 +6,7 @@ from typing import NamedTuple
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import CompetitionRow, TeamRow
+from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
 
 
 class Window(NamedTuple):
@@ -23,6 +23,10 @@ class Window(NamedTuple):
     @property
     def has_closed(self) -> bool:
         return self.closes is not None and self.closes <= clock.now()
+
+    @property
+    def is_open(self) -> bool:
+        return self.has_opened and not self.has_closed
 
 
 def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = None) -> Window:
@@ -47,6 +51,13 @@ def _planned_window(competition: CompetitionRow, stage: Stage, team: TeamRow | N
     extensions = team.extensions if team else []
     closes = max([closes, *(e.closes for e in extensions if e.stage == stage)])
     return Window(spec.opens, closes, closes + timedelta(minutes=spec.grace_minutes))
+
+
+def run_deadline(run: RunRow) -> datetime | None:
+    """When a remote run is cut off. One that has not begun is not under way, and gets no grace."""
+    times = window(run.team.competition, run.stage, run.team)
+    deadline = times.closes if run.status == "open" else times.grace_ends
+    return deadline and deadline + timedelta(seconds=run.downtime_seconds)
 
 
 def refuse_once_revealed(competition: CompetitionRow, consequence: str) -> None:

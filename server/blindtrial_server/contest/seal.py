@@ -1,5 +1,9 @@
 """What the test board waits for, such as rulings on faults, before it is unsealed and final."""
 
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
@@ -8,7 +12,7 @@ from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_server import clock
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.runs import runs_in
-from blindtrial_server.contest.schedule import window
+from blindtrial_server.contest.schedule import run_deadline, window
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import (
     CompetitionRow,
@@ -41,14 +45,17 @@ def open_faults(competition: CompetitionRow) -> Select[RunRow]:
     return current.where(unruled | unplayed).order_by(RunRow.created_at, RunRow.id)
 
 
-def waiting_for(session: Session, competition: CompetitionRow) -> list[str]:
-    """What must happen before the test board is final. It is public, so it names nobody."""
-    if competition.revealed_at:
-        return []
-    if not window(competition, "test").has_closed:
-        return ["the competition to close"]
+class _Holding(NamedTuple):
+    """What can keep the test board from being final, once the competition has closed."""
+
+    playing: Select[RunRow]
+    expected: Select[TeamRow]
+    unplayed: Select[RunRow]
+    unruled: Select[RunRow]
+
+
+def _holding(competition: CompetitionRow) -> _Holding:
     test_run = RunRow.team_id == TeamRow.id, RunRow.stage == "test"
-    under_way = exists().where(*test_run, RunRow.ended_at.is_(None))
     extended = exists().where(
         ExtensionRow.team_id == TeamRow.id,
         ExtensionRow.stage == "test",
@@ -57,21 +64,73 @@ def waiting_for(session: Session, competition: CompetitionRow) -> list[str]:
     nominated = exists().where(
         SubmissionRow.team_id == TeamRow.id, SubmissionRow.nomination == "waiting"
     )
-    to_come = (extended | nominated) & ~exists().where(*test_run, CHARGED) & ~under_way
-    teams = select(func.count().filter(under_way), func.count().filter(to_come)).where(
-        TeamRow.competition_id == competition.id, ~TeamRow.baseline, ~TeamRow.disqualified
+    has_run = exists().where(*test_run, CHARGED | RunRow.ended_at.is_(None))
+    competing = TeamRow.competition_id == competition.id, ~TeamRow.baseline, ~TeamRow.disqualified
+    faults = open_faults(competition).where(RunRow.stage == "test").order_by(None)
+    return _Holding(
+        playing=select(RunRow).where(*test_run, *competing, RunRow.ended_at.is_(None)),
+        expected=select(TeamRow).where(*competing, extended | nominated, ~has_run),
+        unplayed=faults.where(RunRow.fault.is_(None)),
+        unruled=faults.where(RunRow.fault.is_not(None)),
     )
-    playing, expected = session.execute(teams).one()
-    faults = open_faults(competition).where(RunRow.stage == "test").with_only_columns(RunRow.fault)
-    kinds = session.scalars(faults).all()
-    unplayed = kinds.count(None)
+
+
+def waiting_for(session: Session, competition: CompetitionRow) -> list[str]:
+    """What must happen before the test board is final. It is public, so it names nobody."""
+    if competition.revealed_at:
+        return []
+    if not window(competition, "test").has_closed:
+        return ["the competition to close"]
+    counts = (
+        query.with_only_columns(func.count(), maintain_column_froms=True).scalar_subquery()
+        for query in _holding(competition)
+    )
+    playing, expected, unplayed, unruled = session.execute(select(*counts)).one()
     waits = (
         (playing, f"{count(playing, 'test run')} to end"),
         (expected, f"{count(expected, 'team')} with an extension or a nomination to play"),
         (unplayed, f"{count(unplayed, 'baseline')} to be played"),
-        (len(kinds) - unplayed, f"a ruling on {count(len(kinds) - unplayed, 'open fault')}"),
+        (unruled, f"a ruling on {count(unruled, 'open fault')}"),
     )
     return [words for number, words in waits if number]
+
+
+class Hold(BaseModel):
+    """One thing that the closed test board waits for. It tells nothing of any score."""
+
+    team: str
+    what: str
+    run: str | None
+    until: datetime | None = Field(description="When it lapses by itself, if it does.")
+
+
+def holds(session: Session, competition: CompetitionRow) -> list[Hold]:
+    """What `waiting_for` counts after the close, one by one. It names teams: for organizers."""
+    if competition.revealed_at or not window(competition, "test").has_closed:
+        return []
+
+    def of_run(run: RunRow, what: str, until: datetime | None = None) -> Hold:
+        return Hold(team=run.team.name, what=what, run=run.id, until=until)
+
+    def of_playing(run: RunRow) -> Hold:
+        if run.play != "remote":
+            return of_run(run, "its upload is with the workers")
+        return of_run(run, "its run has not ended", run_deadline(run))
+
+    def of_expected(team: TeamRow) -> Hold:
+        times = window(competition, "test", team)
+        if times.has_closed:
+            return Hold(team=team.name, what="its nomination is due", run=None, until=None)
+        return Hold(team=team.name, what="it has an extension", run=None, until=times.closes)
+
+    playing, expected, unplayed, unruled = _holding(competition)
+    found = [
+        *map(of_playing, session.scalars(playing)),
+        *map(of_expected, session.scalars(expected)),
+        *(of_run(run, "this baseline is with the workers") for run in session.scalars(unplayed)),
+        *(of_run(run, "its fault awaits a ruling") for run in session.scalars(unruled)),
+    ]
+    return sorted(found, key=lambda hold: hold.team)
 
 
 def is_sealed(session: Session, competition: CompetitionRow) -> bool:

@@ -1,0 +1,119 @@
+"""The state of a competition, a stage, a board, a run and a nomination, in words.
+
+Replies carry these as `state`. Pages and commands show them, and word no state themselves.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from blindtrial_eval.files.phrases import count
+from blindtrial_eval.spec.stages import SCORED_STAGES
+from blindtrial_server.contest.schedule import Window, window
+from blindtrial_server.store.tables import CompetitionRow, RunRow, SubmissionRow
+
+Tone = Literal["plain", "good", "accent", "warn", "bad"]
+
+_ENDINGS = {
+    "abandoned": "abandoned",
+    "idle": "left idle",
+    "closed": "cut off by the close",
+    "cancelled": "cancelled",
+    "disqualified": "ended by disqualification",
+    "amended": "ended by an amendment",
+    "rehearsal": "failed its rehearsal",
+    "platform_fault": "lost by the server",
+}
+_RULINGS = {"again": "to be played again", "void": "faulty lanes voided", "count": "fault counted"}
+
+
+class State(BaseModel, frozen=True):
+    """For people. The words may change in any release, so programs read the other fields."""
+
+    words: str
+    tone: Tone = Field(description="Its colour on a page.")
+    note: str = Field(description="What qualifies the words, if anything.")
+
+
+def _state(words: str, tone: Tone = "plain", *notes: str | None) -> State:
+    return State(words=words, tone=tone, note=", ".join(filter(None, notes)))
+
+
+def stage_state(times: Window) -> State:
+    if times.has_closed:
+        return _state("closed")
+    return _state("open", "good") if times.has_opened else _state("not open yet")
+
+
+def competition_state(competition: CompetitionRow) -> State:
+    """Whether anyone can play. Only a board is called final."""
+    if competition.revealed_at:
+        return _state("revealed", "accent")
+    validation, test = (window(competition, stage) for stage in SCORED_STAGES)
+    if test.has_closed:
+        return _state("open for validation only" if validation.is_open else "closed", "accent")
+    if validation.is_open or test.is_open:
+        return _state("open", "good")
+    practice = window(competition, "practice")
+    if practice.is_open:
+        return _state("open for practice", "good")
+    return _state(
+        "between stages" if practice.has_closed or validation.has_closed else "not open yet"
+    )
+
+
+def board_state(stage: str, sealed: bool, waiting_for: Sequence[str]) -> State:
+    if stage != "test":
+        return _state("unofficial", "plain", "the test board decides the result")
+    if not waiting_for:
+        return _state("final", "accent")
+    waits = f"it waits for {' and '.join(waiting_for)}"
+    return _state("sealed" if sealed else "not final", "warn", waits)
+
+
+def run_state(run: RunRow) -> State:
+    """Only a run that counts, with every lane finished, is `good`."""
+    if run.status == "open":
+        return _state("not started" if run.play == "remote" else "queued")
+    if run.status == "running":
+        return _state("running", "accent")
+    notes = _charge(run), _ruling(run)
+    if run.reason:
+        return _state(_ENDINGS[run.reason], "bad", *notes)
+    if run.status == "failed":
+        return _state("every lane failed", "bad", *notes)
+    if failed := sum(len(task.failures) for task in run.tasks):
+        lanes = count(run.lanes * len(run.tasks), "lane")
+        return _state(f"{failed:,} of {lanes} failed", "warn", *notes)
+    return _state("finished", "plain" if any(notes) else "good", *notes)
+
+
+def _charge(run: RunRow) -> str | None:
+    if run.stage == "practice" or (run.charged_at and not run.refunded_at):
+        return None
+    return "refunded" if run.charged_at else "not charged"
+
+
+def _ruling(run: RunRow) -> str | None:
+    if run.ruling:
+        return _RULINGS[run.ruling]
+    return "awaits a ruling" if run.fault == "environment" and not run.refunded_at else None
+
+
+def nomination_state(
+    submission: SubmissionRow, runs: Sequence[RunRow], test_runs_left: int
+) -> State | None:
+    """`runs` are the submission's, newest first. Once it has a test run, that run tells."""
+    if submission.nomination is None:
+        return None
+    if submission.nomination == "played":
+        test_run = next((run for run in runs if run.stage == "test"), None)
+        return run_state(test_run) if test_run else _state("not played", "bad")
+    if submission.nomination == "unused" or not test_runs_left:
+        return _state("unused", "plain", "the team has had its test run" * (not test_runs_left))
+    if submission.team.disqualified:
+        return _state("will not be played", "bad", "the team is disqualified")
+    if any(run.status == "finished" for run in runs):
+        return _state("nominated", "accent")
+    return _state("nominated", "warn", "it has never finished a run")
