@@ -40,7 +40,7 @@ from blindtrial_server.store.disk import make_home
 from blindtrial_server.store.videos import Videos
 from blindtrial_server.usecases.user import Context
 from blindtrial_server.web import account, actions, creating, organizer, public, team
-from blindtrial_server.web.page_request import not_found
+from blindtrial_server.web.page_request import no_route
 from blindtrial_server.web.rendering import STATIC
 from blindtrial_server.web.site import write_site
 from blindtrial_server.worker.hidden_modules import record_modules
@@ -84,7 +84,8 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)
-    app.add_exception_handler(404, not_found)
+    for status in (404, 405):
+        app.add_exception_handler(status, no_route)
     add_middleware(app)
     return app
 

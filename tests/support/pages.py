@@ -2,6 +2,8 @@
 
 import html
 import re
+from html.parser import HTMLParser
+from urllib.parse import urlsplit
 
 import httpx
 
@@ -22,6 +24,16 @@ class Browser(httpx.Client):
         key = re.search(r'name="form_key" value="(\w+)"', self.page("/"))[1]
         return self.post(path, data={"form_key": key, **fields}, files=files, headers=headers)
 
+    def form(self, page, button):
+        """The form with that button, before anything is typed. `page` may be an address."""
+        response = self.get(page) if isinstance(page, str) else page
+        found = [form for form in _Forms(response).forms if button in form.buttons]
+        assert found, text_of(response.text)
+        return found[0]
+
+    def fill(self, form, files=None, **typed):
+        return self.post(form.action, data=form.fields | typed, files=files)
+
     def crawl(self, start):
         """Every page that links lead to from `start`, by its address."""
         pages, waiting = {}, [start]
@@ -32,6 +44,38 @@ class Browser(httpx.Client):
                     link for link in links_in(pages[address].text) if link.startswith(start)
                 ]
         return pages
+
+
+class Form:
+    def __init__(self, action):
+        self.action, self.fields, self.buttons = action, {}, []
+
+
+class _Forms(HTMLParser):
+    def __init__(self, response):
+        super().__init__()
+        self.forms, self._path = [], urlsplit(str(response.url)).path
+        self._inside = self._name = None
+        self.feed(response.text)
+
+    def handle_starttag(self, tag, attributes):
+        given, self._inside = dict(attributes), tag
+        self._name = given.get("name", self._name if tag == "option" else None)
+        if tag == "form":
+            self.forms.append(Form(given.get("action", self._path)))
+        elif not self._name or given.get("type") in ("file", "checkbox") or tag == "meta":
+            pass
+        elif tag == "input" or (tag == "option" and "selected" in given):
+            self.forms[-1].fields[self._name] = given.get("value", "")
+        elif tag == "option":
+            self.forms[-1].fields.setdefault(self._name, given["value"])
+
+    def handle_data(self, text):
+        if self._inside == "button" and self.forms:
+            self.forms[-1].buttons.append(text)
+        elif self._inside == "textarea":
+            self.forms[-1].fields[self._name] = text.removeprefix("\n")
+        self._inside = None
 
 
 def links_in(page):

@@ -49,6 +49,14 @@ def upgrade() -> None:
     ):
         op.add_column("runs", column)
     op.add_column("submissions", sa.Column("libraries", sa.JSON()))
+    op.create_table(
+        "sent_forms",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.Column("reply", sa.LargeBinary()),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sent_forms")),
+    )
+    op.create_index(op.f("ix_sent_forms_sent_at"), "sent_forms", ["sent_at"])
     op.execute(f"UPDATE runs SET fault = 'environment' WHERE {_UNREVEALED} AND {_BROKEN}")
     lost = "reason = 'platform_fault'"
     op.execute(f"UPDATE runs SET fault = 'platform' WHERE {_UNREVEALED} AND {lost}")

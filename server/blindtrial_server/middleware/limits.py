@@ -6,6 +6,7 @@ from collections import OrderedDict
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
@@ -14,6 +15,7 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.remote.live_tasks import Address
 from blindtrial_server.replies import error_response
 from blindtrial_server.usecases.user import Context
+from blindtrial_server.web.page_request import over_limit
 
 MAX_BODY_BYTES = MAX_FRAME_BYTES
 _TOO_LARGE = f"A request's body may have at most {MAX_BODY_BYTES // 2**20} MiB."
@@ -64,11 +66,11 @@ class Limits:
             message = f"Too many requests; the limit is {self._per_second:g} a second."
             wait = max(1, 1 / self._per_second)
             refused = refusal(429, "rate_limited", message, retry_after=wait)
-            return await error_response(refused)(scope, receive, send)
+            return await _refuse(scope, refused)(scope, receive, send)
         # An upload has a limit of its own.
         if scope["type"] == "http" and not _UPLOAD.match(f"{scope['method']} {scope['path']}"):
             if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-                return await error_response(_too_large())(scope, receive, send)
+                return await _refuse(scope, _too_large())(scope, receive, send)
             receive = _bounded(receive)
         await self._app(scope, receive, send)
 
@@ -82,6 +84,10 @@ class Limits:
         if not known and not self._rates.admit((scope.get("client") or [""])[0]):
             return False
         return token_hash is None or self._rates.admit(token_hash)
+
+
+def _refuse(scope: Scope, error: Exception) -> ASGIApp:
+    return over_limit(Request(scope), error) if scope["type"] == "http" else error_response(error)
 
 
 def _too_large() -> HTTPException:

@@ -196,6 +196,16 @@ class BrowserKeyRow(Row):
     expires_at: Mapped[datetime] = mapped_column(index=True)
 
 
+class SentFormRow(Row):
+    """A form that a browser has sent and, once it is carried out, its encrypted reply."""
+
+    __tablename__ = "sent_forms"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    sent_at: Mapped[datetime] = mapped_column(default=_now, index=True)
+    reply: Mapped[bytes | None]
+
+
 class TeamRow(Row):
     """A baseline is a team without a token."""
 

@@ -3,6 +3,7 @@
 import re
 
 from fastapi import Response
+from starlette.concurrency import run_in_threadpool
 
 from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_server.replies import as_refusal
@@ -12,7 +13,7 @@ from blindtrial_server.web.page_request import (
     COOKIE,
     Anyone,
     PageRequest,
-    SignedIn,
+    check_form_key,
     go_to,
     page_router,
 )
@@ -20,7 +21,7 @@ from blindtrial_server.web.page_request import (
 router = page_router()
 
 # A path on this server. Browsers take `//host` and `/\host` for another.
-_OWN_PATH = re.compile(r"(/[\w-]+)+", re.ASCII)
+_OWN_PATH = re.compile(r"(/[\w-][\w.-]*)+(\?[\w%=&+.~*-]*)?", re.ASCII)
 
 
 @router.get("/sign-in")
@@ -40,8 +41,12 @@ def sign_in(request: Anyone, token: Text = "", link: Text = "", next: Text = "")
 
 
 @router.post("/sign-out")
-def sign_out(request: SignedIn) -> Response:
-    sessions.sign_out(request.user.server, request.http.cookies[COOKIE])
+async def sign_out(request: Anyone) -> Response:
+    if not request.user.is_visitor:
+        await check_form_key(request)
+        await run_in_threadpool(
+            sessions.sign_out, request.user.server, request.http.cookies[COOKIE]
+        )
     response = go_to("/")
     response.delete_cookie(COOKIE, httponly=True)
     return response
@@ -68,6 +73,7 @@ def join(slug: str, request: Anyone, code: Text = "", name: Text = "") -> Respon
 
 
 def _with_cookie(request: PageRequest, response: Response, key: str) -> Response:
+    origin = request.http.headers.get("origin", "")
     response.set_cookie(
         COOKIE,
         key,
@@ -75,6 +81,6 @@ def _with_cookie(request: PageRequest, response: Response, key: str) -> Response
         httponly=True,
         samesite="lax",
         # Behind a proxy that ends TLS, only the browser's Origin may say so.
-        secure=request.http.headers.get("origin", request.address).startswith("https:"),
+        secure=any(own.startswith("https:") for own in (origin, request.address)),
     )
     return response

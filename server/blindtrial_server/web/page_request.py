@@ -1,8 +1,11 @@
 """One request for a page: who makes it, whether its form is ours, and how it is answered."""
 
 import hmac
+import re
+import secrets
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -11,15 +14,20 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from starlette.concurrency import run_in_threadpool
 
+from blindtrial_envs.errors import RefusedError
+from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES
 from blindtrial_server.errors import STORAGE_FAULTS, refusal
 from blindtrial_server.replies import as_refusal, error_response
 from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases.competitions import get_competition
-from blindtrial_server.usecases.sessions import Viewer, find_viewer, form_key_of
+from blindtrial_server.usecases.sessions import Viewer, find_viewer
 from blindtrial_server.usecases.user import User
+from blindtrial_server.web.once import ID_LENGTH, send_once
 from blindtrial_server.web.rendering import Html, render
 
 COOKIE = "blindtrial_session"
+
+_COMPETITION = re.compile(r"/competitions/[\w-]+", re.ASCII)
 
 Paged = Annotated[Span, Depends()]
 
@@ -39,8 +47,10 @@ class PageRequest:
         return str(self.http.base_url).rstrip("/")
 
     def show(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        page = Html(render(template, viewer=self.viewer, **values))
-        private = self.viewer.name is not None or self.http.method != "GET"
+        form_id = secrets.token_hex(ID_LENGTH // 2)
+        posted = self.http.method != "GET"
+        page = Html(render(template, viewer=self.viewer, form_id=form_id, posted=posted, **values))
+        private = self.viewer.name is not None or posted or form_id in page.html
         return page.reply(self.http, status, private=private)
 
     def show_in(self, slug: str, template: str, status: int = 200, /, **values: Any) -> Response:
@@ -55,19 +65,26 @@ def page_request(http: Request) -> PageRequest:
 Anyone = Annotated[PageRequest, Depends(page_request)]
 
 
-async def check_form_key(request: Request) -> None:
-    """The form must come from a page that was made for this session."""
-    sent = str((await request.form()).get("form_key", "")).encode(errors="replace")
-    if not hmac.compare_digest(sent, form_key_of(request.cookies.get(COOKIE, "")).encode()):
-        message = "This form is from another session. Go back, reload the page and send it again."
+def require_session(request: PageRequest) -> None:
+    if request.user.is_visitor:
+        raise refusal(401, "signed_out", "Sign in to see this page.")
+
+
+async def check_form_key(request: PageRequest) -> None:
+    """The form must come from a page that was made for whoever is signed in."""
+    sent = str((await request.http.form()).get("form_key", "")).encode(errors="replace")
+    if not hmac.compare_digest(sent, request.viewer.form_key.encode()):
+        message = (
+            "This form was opened with another token than the one that is signed in now, so "
+            "nothing was done. Sign in with that token to send it, or go back and reload its page."
+        )
         raise refusal(403, "stale_form", message)
 
 
 async def _signed_in(request: Anyone) -> PageRequest:
-    if request.user.is_visitor:
-        raise refusal(401, "signed_out", "Sign in to see this page.")
+    require_session(request)
     if request.http.method == "POST":
-        await check_form_key(request.http)
+        await check_form_key(request)
     return request
 
 
@@ -97,39 +114,95 @@ def _refuse_other_sites(request: Request) -> None:
 
 def error_page(request: Request, error: Exception) -> Response:
     refused = as_refusal(error)
-    if refused.code == "signed_out":
-        return go_to("/sign-in", **({"next": request.url.path} if request.method == "GET" else {}))
+    if refused.code == "signed_out" and request.method == "GET":
+        return go_to("/sign-in", next=_asked_for(request))
     try:
         failed = page_request(request)
     except STORAGE_FAULTS:
         failed = PageRequest(request, Viewer())
-    return failed.show("error", refused.status, refused=refused)
+    if refused.code in ("signed_out", "stale_form"):
+        return failed.show("unsent", 403, refused=refused)
+    return _show_error(failed, refused)
 
 
-class _PageRoute(APIRoute):
-    """Refuses other sites' forms, and answers an error with a page instead of JSON."""
+def _asked_for(request: Request) -> str:
+    return f"{request.url.path}?{request.url.query}".removesuffix("?")
+
+
+def _show_error(request: PageRequest, refused: RefusedError) -> Response:
+    http = request.http
+    inside = refused.code != "competition_not_found" and _COMPETITION.match(http.url.path)
+    return request.show(
+        "error",
+        refused.status,
+        refused=refused,
+        root=inside[0] if inside else None,
+        next=_asked_for(http) if http.method == "GET" else "",
+    )
+
+
+def _wants_page(request: Request) -> bool:
+    is_route = request.url.path.startswith("/api/")
+    return not is_route and "text/html" in request.headers.get("accept", "")
+
+
+async def no_route(request: Request, error: Exception) -> Response:
+    """A request that no route takes gets a page if it is a browser's, and else JSON."""
+    if not _wants_page(request):
+        return error_response(error)
+    refused = refusal(404, "not_found", "There is no such page.")
+    if as_refusal(error).status == 405:
+        message = "This address belongs to a form, and opening it does nothing."
+        refused = refusal(405, "method_not_allowed", message)
+    return await run_in_threadpool(error_page, request, refused)
+
+
+def over_limit(request: Request, error: Exception) -> Response:
+    """Likewise, but without asking the database who it is, since the limits protect that."""
+    if not _wants_page(request):
+        return error_response(error)
+    return _show_error(PageRequest(request, Viewer()), as_refusal(error))
+
+
+class PageRoute(APIRoute):
+    """Refuses other sites' forms, carries each form out once, and answers an error with a page."""
+
+    def check_head(self, request: PageRequest) -> None:
+        """Refuse a form before its body is read."""
+        _refuse_other_sites(request.http)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
+        async def take_form(http: Request) -> Response:
+            request = await run_in_threadpool(page_request, http)
+            await run_in_threadpool(self.check_head, request)
+            try:
+                form = await http.form(max_part_size=MAX_FRAME_BYTES)
+            except (ValueError, LookupError):
+                raise refusal(400, "bad_request", "The form cannot be read.") from None
+            response = await send_once(request.user, http.url.path, form, partial(handle, http))
+            await run_in_threadpool(_refuse_ended_session, request, response)
+            return response
+
         async def guarded(request: Request) -> Response:
             try:
-                if request.method == "POST":
-                    _refuse_other_sites(request)
-                return await handle(request)
+                return await (take_form if request.method == "POST" else handle)(request)
             except Exception as error:
                 return await run_in_threadpool(error_page, request, error)
+            finally:
+                await request.close()
 
         return guarded
 
 
-def page_router(prefix: str = "") -> APIRouter:
-    return APIRouter(prefix=prefix, route_class=_PageRoute, include_in_schema=False)
+def _refuse_ended_session(request: PageRequest, response: Response) -> None:
+    """After signing out, the Back button must not show the token that joining gave."""
+    opened = re.match(rf"{COOKIE}=([\w-]+)", response.headers.get("set-cookie", ""))
+    if opened and find_viewer(request.user.server, opened[1]).name is None:
+        message = "This form was used, and the session that it opened has ended."
+        raise refusal(403, "form_spent", message)
 
 
-async def not_found(request: Request, error: Exception) -> Response:
-    """An address that no route takes is a page for a browser, and JSON for anyone else."""
-    if request.url.path.startswith("/api/") or "text/html" not in request.headers.get("accept", ""):
-        return error_response(error)
-    missing = refusal(404, "not_found", "There is no such page.")
-    return await run_in_threadpool(error_page, request, missing)
+def page_router(prefix: str = "", route: type[PageRoute] = PageRoute) -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=route, include_in_schema=False)

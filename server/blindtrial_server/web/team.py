@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from fastapi import Response
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from blindtrial_envs.errors import InputError
@@ -24,6 +23,7 @@ from blindtrial_server.web.page_request import (
     Anyone,
     Paged,
     PageRequest,
+    PageRoute,
     SignedIn,
     check_form_key,
     go_to,
@@ -37,6 +37,15 @@ _TEAM = "/competitions/{slug}/team"
 _ROWS = 20
 # Room for a form's other fields and boundaries, beside its file.
 _FORM_BYTES = 2**16
+
+
+class _UploadRoute(PageRoute):
+    def check_head(self, request: PageRequest) -> None:
+        super().check_head(request)
+        _check_size(request.http.path_params["slug"], request)
+
+
+uploads = page_router(route=_UploadRoute)
 
 
 class _Upload(Section):
@@ -56,12 +65,11 @@ def team_page(slug: str, request: SignedIn, span: Paged) -> Response:
     )
 
 
-@router.post(f"{_TEAM}/submissions")
+@uploads.post(f"{_TEAM}/submissions")
 async def upload(slug: str, request: Anyone) -> Response:
     """The server's limit on bodies skips this path, so the size is checked before any is read."""
-    await run_in_threadpool(_check_size, slug, request)
     async with request.http.form(max_files=1, max_fields=8) as form:
-        await check_form_key(request.http)
+        await check_form_key(request)
         file, play = form.get("file"), form.get("play")
         if not isinstance(file, UploadFile) or not file.filename:
             raise InputError("Choose a .py file or a zip to upload.")
@@ -125,3 +133,6 @@ def _results(task: TaskSpec, outcome: Outcome) -> dict[str, Any]:
         "finished": len(finished),
         "curves": curve_chart(task, [outcome.curve]),
     }
+
+
+router.include_router(uploads)

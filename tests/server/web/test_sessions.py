@@ -94,9 +94,9 @@ def test_every_organizers_page_refuses_the_wrong_caller_and_a_form_without_its_k
             assert visitor.get(path).headers["location"].startswith("/sign-in"), path
             assert team.get(path).status_code == 403, path
         else:
-            assert visitor.post(path).headers["location"] == "/sign-in", path
+            assert "session had ended" in visitor.post(path).text, path
             assert team.submit(path).status_code == 403, path
-            assert "another session" in admin.post(path, data={"action": "close"}).text, path
+            assert "another token" in admin.post(path, data={"action": "close"}).text, path
 
 
 def test_a_team_sees_no_other_teams_run_or_page(server, browse):

@@ -93,9 +93,13 @@ function enhance(root) {
 // Each live region as the server last sent it.
 const sent = new Map(all("[data-live]").map((region) => [region.id, region.outerHTML]));
 let etag = "";
+// A reload would lose what was typed or chosen. Sending the form offers to sign in again.
+let typed = false;
+addEventListener("input", (event) => (typed ||= event.target.form?.method === "post"));
 
 function replace(region, fresh) {
   const controls = "a, button, input, summary, [tabindex]";
+  // Focus returns only to a control that does the same thing, so a link's address names its object.
   const name = (control) => `${control.id} ${control.getAttribute("href")} ${control.textContent}`;
   const focused = region.contains(document.activeElement) && name(document.activeElement);
   const scrolled = all(".scroll, .flush", region).map((box) => box.scrollLeft);
@@ -109,7 +113,7 @@ function replace(region, fresh) {
 
 async function update() {
   const reply = await fetch(location.href, { headers: { "If-None-Match": etag } });
-  if (reply.redirected) return location.reload(); // the session has ended
+  if (reply.redirected) return typed || location.reload(); // the session has ended
   if (reply.status === 304) return;
   if (!reply.ok) throw new Error(reply.statusText);
   etag = reply.headers.get("ETag") ?? "";
@@ -143,7 +147,19 @@ function followSignInLink() {
   form.querySelector("button").focus();
 }
 
+// This page answers a form that was not taken. Reloading it sends the form again, with its files.
+function resendOnSigningIn(form) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const body = new URLSearchParams(new FormData(form));
+    const reply = await fetch(form.action, { method: "POST", body }).catch(() => null);
+    if (reply?.redirected) location.reload();
+    else form.querySelector("[role=alert]").hidden = false;
+  });
+}
+
 enhance(document);
+all("form[data-resend]").forEach(resendOnSigningIn);
 followSignInLink();
 // The server is still preparing what this form asked for, and holds its reply for a while.
 setTimeout(() => document.querySelector("form[data-again]")?.submit(), 500);
