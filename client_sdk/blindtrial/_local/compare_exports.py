@@ -131,7 +131,8 @@ def baselines_in(sheet: Sheet) -> set[str]:
 
 
 def is_export(sheet: Sheet) -> bool:
-    return all(sheet.find(name) is not None for name in ("task", "lane", "agent", SCORE))
+    ours = "task", "lane", "agent", SCORE, "own_lanes"
+    return all(sheet.find(name) is not None for name in ours)
 
 
 def one_measure(sheet: Sheet, criteria: Mapping[str, Criteria], name: str) -> Sheet:

@@ -27,6 +27,7 @@ def ranking_report(ranking: Board) -> Report:
     tables = [grids.entry_grid(ranking)] if ranking["entries"] else []
     if ranking["baselines"]:
         tables.append(grids.baseline_grid(ranking))
+    tables += grids.metric_grids(ranking)
     if ranking["tasks"] and ranking["entries"]:
         tables.append(grids.task_grid(ranking))
     pairs = [*ranking["pairs"], *ranking["baseline_pairs"]]

@@ -11,6 +11,8 @@ from blindtrial_eval.reports.wording import aggregate_name, number, p_value, spa
 # A ranking that has been through JSON, perhaps with more fields.
 Board = Mapping[str, Any]
 
+_METRICS_IN_A_GRID = 5
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -165,21 +167,34 @@ def metric_columns(board: Board, field: str) -> dict[str, str]:
     return {} if repeats else {name: f"{kind} {name}" for name in names}
 
 
-def _score_columns(board: Board, competitors: Sequence[Board]) -> dict[str, list[str]]:
-    def numbers(field: str) -> dict[str, list[str]]:
-        return {
-            heading: [number(own[field][name], 4) for own in competitors]
-            for name, heading in metric_columns(board, field).items()
-        }
+def metric_grids(board: Board) -> list[Grid]:
+    """Entries and baselines, with the numbers for which the board itself has no room."""
+    everyone = [*board["entries"], *board["baselines"]]
+    later = list(_numbers(board, everyone, "placed_by").items())[1:]
+    columns = [*later, *_numbers(board, everyone, "metrics").items()]
+    grids = []
+    for start in range(0, len(columns), _METRICS_IN_A_GRID):
+        header, cells = zip(*columns[start : start + _METRICS_IN_A_GRID], strict=True)
+        rows = [[own["name"], *row] for own, *row in zip(everyone, *cells, strict=True)]
+        grids.append(Grid(["Entry", *header], rows, text_columns=(0,)))
+    return grids
 
-    columns = numbers("placed_by") | {"Mean": [number(own["mean"]) for own in competitors]}
+
+def _numbers(board: Board, competitors: Sequence[Board], field: str) -> dict[str, list[str]]:
+    return {
+        heading: [number(own[field][name], 4) for own in competitors]
+        for name, heading in metric_columns(board, field).items()
+    }
+
+
+def _score_columns(board: Board, competitors: Sequence[Board]) -> dict[str, list[str]]:
+    columns = dict(list(_numbers(board, competitors, "placed_by").items())[:1])
+    columns["Mean"] = [number(own["mean"]) for own in competitors]
     if any(own["mean_interval"] for own in competitors):
         columns["±"] = [
             number(own["mean_interval"][1] - own["mean"], 3) if own["mean_interval"] else "–"
             for own in competitors
         ]
-    # A space keeps a metric that is called Mean or Won apart from our column of that name.
-    columns |= {f" {heading}": cells for heading, cells in numbers("metrics").items()}
     if any(own.get("broken") is not None for own in competitors):
         columns["Broken"] = [f"{own['broken']}/{own['lanes']}" for own in competitors]
     if any(own["failed"] for own in competitors):
@@ -189,4 +204,4 @@ def _score_columns(board: Board, competitors: Sequence[Board]) -> dict[str, list
 
 def _grid(columns: Mapping[str, list[str]], text_columns: tuple[int, ...]) -> Grid:
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return Grid([name.strip() for name in columns], rows, text_columns)
+    return Grid(list(columns), rows, text_columns)

@@ -86,6 +86,8 @@ class Criteria:
         from pydantic import TypeAdapter
 
         criteria = TypeAdapter(cls).validate_python(written)
+        if criteria.to_json() != written:
+            raise ValueError("a key is missing or unknown")
         if not criteria.rank_by or not {SCORE, *criteria.metrics} >= set(criteria.rank_by):
             raise ValueError("rank_by must name some of the metrics")
         return criteria

@@ -16,6 +16,7 @@ from blindtrial_eval.reports.grids import (
     curve_legend,
     entry_grid,
     legend,
+    metric_grids,
     pair_grid,
     printable,
     task_grid,
@@ -32,6 +33,8 @@ def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
         print_grid(entry_grid(ranking))
     if ranking["baselines"]:
         print_grid(baseline_grid(ranking), "Baselines, which do not vote")
+    for grid in metric_grids(ranking):
+        print_grid(grid)
     if ranking.get("tasks") and ranking["entries"]:
         print_grid(task_grid(ranking), "Place on each task, and mean")
     _print_pairs(ranking)

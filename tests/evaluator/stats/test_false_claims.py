@@ -22,3 +22,8 @@ def test_place_intervals_hold_while_still_separating_most_pairs():
     rates = measure(Setting(6, 100, gap=0.4), COMPETITIONS)
     assert rates.covered >= 1 - MOST
     assert rates.separated > 0.5
+
+
+def test_tie_breakers_and_constraints_keep_the_rate():
+    setting = Setting(4, 40, rough=True, rank_by=True, constraint=True)
+    assert measure(setting, COMPETITIONS).false_claims <= MOST

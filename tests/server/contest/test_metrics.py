@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import blindtrial
+from blindtrial_eval.reports.documents import markdown, ranking_report
 from tests.support import jobs
 from tests.support.agents import PushAll, coast
 from tests.support.bundles import revealed_bundle, verified
@@ -89,6 +90,7 @@ def test_compare_gives_the_boards_result_from_every_export(server, contest):
     assert counts(blindtrial.compare(results), "leaner", "coaster") == (4, 0, 0)
     by_reach = blindtrial.compare(folder / "scores.csv", score_column="reach")
     assert by_reach["entries"][0]["name"] == "racer"
+    assert "| Entry | IQM reach | reach | speed | terminated |" in markdown(ranking_report(board))
     for table in ("standings", "gradebook"):
         assert "broken,mean reach,mean speed" in (folder / f"{table}.csv").read_text()
 
