@@ -105,7 +105,8 @@ class BareEnvironments:
         self._description.check_fits(env)
         shared = own = self.layouts.actions
         if self._recipe.version > 1:
-            quicken_resets(env.unwrapped)
+            is_fresh = not self._recipe.wrappers and not self._recipe.factory
+            quicken_resets(env.unwrapped, is_fresh=is_fresh)
             own = action_layout(plain_space(env.action_space))
         # The shared bounds cover every theta's. The engine clips the reals, around their noise.
         if own.reals:

@@ -62,7 +62,8 @@ class GymLanes(Lanes):
         self._bounds = np.zeros((count, 2, bare.actions.reals))
         self._nothing, self._unused = np.zeros((count, 0)), np.zeros((count, 1), np.int32)
         self._unseen = np.empty((count, 1), np.float32)
-        self._shown = self._observations.blank(count), bare.infos and bare.infos.blank(count)
+        infos = bare.infos.blank(count) if bare.infos else None
+        self._shown = self._observations.blank(count), infos
         self._seq = -1
         # For each lane whose environment has failed, at which step.
         self._faults: dict[int, int] = {}

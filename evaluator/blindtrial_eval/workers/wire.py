@@ -96,7 +96,8 @@ def mark_of(board: Any) -> memoryview:
 
 def board_bytes(layouts: Layouts, count: int) -> int:
     row = layouts.observations.nbytes + (layouts.infos.nbytes if layouts.infos else 0) + 9
-    return count * (row + 16 * layouts.actions.reals + 8 * layouts.measures) + 7 * _ALIGNMENT
+    row += 16 * layouts.actions.reals + 8 * layouts.measures
+    return int(count * row + 7 * _ALIGNMENT)
 
 
 def outcomes_on(board: Any, layouts: Layouts, count: int) -> Outcomes:
