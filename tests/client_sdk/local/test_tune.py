@@ -222,7 +222,7 @@ def test_random_search_draws_from_its_ranges_and_extends_itself():
         ({"search": {"push": {"loguniform": [1, 2]}}}, "did you mean 'log_uniform'"),
         ({"search": {"push": [None]}, "out": "p.toml"}, "also takes None"),
         ({"competition": car(table=[{}, {}]), "holdout": 2}, "leaves none"),
-        ({"by": "median"}, "mean"),
+        ({"by": "mode"}, "copeland, mean, median, iqm"),
         ({"out": "missing/p.toml"}, "Cannot write"),
     ],
 )
