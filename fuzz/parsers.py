@@ -200,6 +200,52 @@ def score_table(folder: Path) -> Target:
     ], read
 
 
+def training_log(folder: Path) -> Target:
+    """The first byte picks the kind of file, which two agents have for each of two runs."""
+    import numpy as np
+
+    from blindtrial._local.compare import compare, compare_curves
+    from blindtrial_eval.tables.logs.events import checksum
+
+    names = "monitor.csv", "progress.csv", "evaluations.npz", "events.out.tfevents.1", "run.xlsx"
+
+    def record(event: bytes) -> bytes:
+        parts = len(event).to_bytes(8, "little"), event
+        return b"".join(part + checksum(part) for part in parts)
+
+    def read(data: bytes) -> None:
+        kind, content = sum(data[:1]) % len(names), data[1:]
+        if "tfevents" in names[kind]:  # A changed byte would get no further than its checksum.
+            content = record(content)
+        for run in "a/1", "a/2", "b/1", "b/2":
+            (folder / str(kind) / run).mkdir(parents=True, exist_ok=True)
+            (folder / str(kind) / run / names[kind]).write_bytes(content)
+        agents = [folder / str(kind) / agent for agent in "ab"]
+        json.dumps([compare(agents), compare_curves(agents)], allow_nan=False)
+
+    np.savez(arrays := io.BytesIO(), timesteps=[10, 20], results=[[1, 2], [3, 4.5]])
+    chart = "Step,x - r,x - r__MIN,x - r__MAX,y - r,y - r__MIN,y - r__MAX\n1,2,2,2,3,3,3\n"
+    return [
+        b'\x00#{"t_start": 1.5, "env_id": "Pong-v4"}\nr,l,t\n1.5,10,0.1\n2,30,0.4\n',
+        b"\x01time/total_timesteps,rollout/ep_rew_mean,train/loss\n8,nan,\n16,2.5,1\n24,,3\n",
+        b"\x01Wall time,Step,Value\n1.5,8,1\n2.5,16,2\n",
+        b"\x01" + chart.encode(),
+        b"\x02" + arrays.getvalue(),
+        b"\x03\x10\x07\x2a\x0a\x0a\x08\x0a\x01r\x15\x00\x00\x20\x40",
+        b"\x04" + _workbook(),
+    ], read
+
+
+def _workbook() -> bytes:
+    from openpyxl import Workbook
+
+    book, saved = Workbook(), io.BytesIO()
+    for row in ["step", "reward"], [1, 2.5], [2, 3]:
+        book.active.append(row)
+    book.save(saved)
+    return saved.getvalue()
+
+
 def roster(folder: Path) -> Target:
     from blindtrial_eval.files.sheets import parse_sheet
     from blindtrial_eval.tables.roster import ROSTER_COLUMNS, roster_of
@@ -381,6 +427,7 @@ TARGETS = {
     target.__name__.replace("_", "-"): target
     for target in (
         *(frames, competition_file, competition_json, theta_table, score_table, roster),
+        training_log,
         *(bundle_zip, bundle_files, upload_zip, upload_files, requirements, runtime_files),
         worker_replies,
     )

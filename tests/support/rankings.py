@@ -8,6 +8,12 @@ def rank_one(scores, **options):
     return rank({name: {"task": own} for name, own in scores.items()}, **options)
 
 
+def without_reading(result):
+    """What `compare` gave, but for its line on how the input was read."""
+    assert result["reading"].startswith("Read ")
+    return {key: value for key, value in result.items() if key != "reading"}
+
+
 def column(board, field):
     return {entry["name"]: entry[field] for entry in board["entries"]}
 

@@ -1,8 +1,9 @@
 """Rankings and comparisons of curves for anyone's scores; docs/researchers.md is the guide."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,10 +16,21 @@ from blindtrial_eval.spec.criteria import SCORE, By, Criteria
 from blindtrial_eval.stats.curves import CurveComparison
 from blindtrial_eval.stats.ranking import check_ranking, rank_tasks
 from blindtrial_eval.stats.result import Ranking
-from blindtrial_eval.stats.scores import Floats, gather
+from blindtrial_eval.stats.scores import Floats
 from blindtrial_eval.stats.unmatched import rank_unmatched
 from blindtrial_eval.tables import pairing
-from blindtrial_eval.tables.scores import TableOptions
+from blindtrial_eval.tables.options import Question, TableOptions
+from blindtrial_eval.tables.runs import Runs
+
+
+class Compared(Ranking):
+    """`reading` is one line on how the input was read."""
+
+    reading: str
+
+
+class ComparedCurves(CurveComparison):
+    reading: str
 
 
 def compare(
@@ -29,21 +41,27 @@ def compare(
     baselines: Collection[str] = (),
     failure_score: float | Mapping[str, float] | None = None,
     scales: Mapping[str, Sequence[float]] | None = None,
-    group: str | None = None,
+    group: str | Sequence[str] | None = None,
     pool: bool = False,
     trial: str | Sequence[str] = (),
     agent_column: str | None = None,
     score_column: str | None = None,
     decimal: str | None = None,
     blanks_fail: bool = False,
+    agents: str | Sequence[str] = (),
+    files: str | None = None,
+    run_is: Literal["file", "folder"] | None = None,
     figures: str | Path | None = None,
     figure_format: str = "png",
-) -> Ranking:
+    final: float = 0.1,
+    rows: Literal["runs", "lanes"] | None = None,
+) -> Compared:
     """Rank agents as a test board does, and return what `blindtrial compare --json` prints.
 
-    The sources are tables (paths or DataFrames), or else results of `evaluate` and mappings from
+    The sources are tables (paths or DataFrames), logs, or results of `evaluate` and mappings from
     an agent's name to its scores: an array in which NaN is a failed lane, a mapping from tasks
-    to arrays, or a result. The keywords are the command's options.
+    to arrays, or a result. The keywords are the command's options. Bare arrays of two axes need
+    `rows`: "runs" for rliable's runs × tasks, or "lanes" for lanes × trials.
 
     A competition's export, as tables, JSON or a bundle, is ranked as its board is, and so are
     results. Other scores are ranked by Copeland, unless `by` is mean, median or iqm.
@@ -58,16 +76,21 @@ def compare(
         agent_column,
         score_column,
         _several(trial),
-        group,
+        _several(group or ()),
         None,
         decimal,
         blanks_fail,
         unmatched,
         pool,
         names_tasks=bool(scales) or isinstance(failure_score, Mapping),
+        agents=_several(agents),
+        files=files,
+        run_is=run_is,
+        final=final,
+        rows=rows,
     )
     found = collect(sources, options)
-    names = list(found.tables.agents if found.tables else found.agents)
+    names = found.names
     baselines = _several(baselines)
     _check_known("baseline", baselines, names)
     if found.baselines != set(names):
@@ -81,7 +104,7 @@ def compare(
         failure_score = {task: floor for task, floor in floors.items() if floor is not None}
     scales = {task: own.scale for task, own in of_scores.items() if own.scale} | dict(scales or {})
     lanes: dict[str, dict[str, Floats]]
-    if unmatched:
+    if found.unmatched:
         task, runs = _independent_runs(found)
         _check_known("task", scales or {}, [task])
         ranking = rank_unmatched(
@@ -93,7 +116,7 @@ def compare(
         )
         lanes = {name: {task: own} for name, own in runs.items()}
     else:
-        tasks = found.matched(options)
+        tasks = found.matched()
         if not tasks:
             raise InputError("Every lane is void, so there is nothing to rank.")
         _check_known("task", scales, [*tasks, *of_scores])
@@ -119,10 +142,10 @@ def compare(
                 "(--failure-score): one that is no better than any real score."
             )
     describe_ranking(ranking, scales)
-    ranking["notes"] += found.notes() + _generous_failures(lanes, failure_score, lower_is_better)
+    ranking["notes"] += found.notes + _generous_failures(lanes, failure_score, lower_is_better)
     if figures:
         _draw_ranking(ranking, lanes, Path(figures), figure_format)
-    return with_tables(ranking, ranking_report)
+    return with_tables(Compared(reading=found.reading(), **ranking), ranking_report)
 
 
 def compare_curves(
@@ -134,19 +157,22 @@ def compare_curves(
     lower_is_better: bool = False,
     unmatched: bool = False,
     failure_score: float | None = None,
-    group: str | None = None,
+    group: str | Sequence[str] | None = None,
     pool: bool = False,
     trial: str | Sequence[str] = (),
     agent_column: str | None = None,
     score_column: str | None = None,
     decimal: str | None = None,
     blanks_fail: bool = False,
+    agents: str | Sequence[str] = (),
+    files: str | None = None,
+    run_is: Literal["file", "folder"] | None = None,
     figures: str | Path | None = None,
     figure_format: str = "png",
-) -> CurveComparison:
+) -> ComparedCurves:
     """Compare learning curves: at each checkpoint, in time to a `threshold`, and at the end.
 
-    The sources are tables with a `checkpoint` column, results of `evaluate` (their training
+    The sources are logs, tables with a `checkpoint` column, results of `evaluate` (their training
     curves on a `task`, or their `probes`), or a mapping from names to results or to arrays of
     (lanes, checkpoints). It returns what `blindtrial compare --checkpoint --json` prints.
     """
@@ -154,39 +180,46 @@ def compare_curves(
         agent_column,
         score_column,
         _several(trial),
-        group,
+        _several(group or ()),
         checkpoint,
         decimal,
         blanks_fail,
         unmatched,
         pool,
+        names_tasks=True,
+        agents=_several(agents),
+        files=files,
+        run_is=run_is,
+        rows="lanes",
     )
     found = collect(sources, options)
-    if found.tables and not checkpoint:
+    if found.tables and not found.tables.step:
         raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
-    if found.tables:
-        learned = pairing.curves(found.tables, options, task)
-    else:
-        learned = {name: curves_of(name, own, task, probes) for name, own in found.agents.items()}
+    runs = Runs({}) if found.agents else found.runs(by_lane=True)
+    by_task = runs.curves or {n: curves_of(n, own, probes) for n, own in found.agents.items()}
+    if not by_task:
+        raise InputError("These runs have no checkpoint in common: one ends before another starts.")
+    learned = {name: own[_one_task(own, task)] for name, own in by_task.items()}
     result = describe_curves(
         learned,
         threshold=threshold,
-        unmatched=unmatched,
+        unmatched=unmatched or bool(found.logged),
         failure_score=failure_score,
         lower_is_better=lower_is_better,
     )
-    result["notes"] += found.notes()
+    result["notes"] += found.notes
     if figures:
         from blindtrial_eval.reports.figures import learning_curves
 
         figure = learning_curves(
             {name: {task or "": own} for name, own in learned.items()},
-            x_label=checkpoint or "Checkpoint",
-            y_label=score_column or "Score",
+            x_label=runs.step_name,
+            y_label=runs.score_name,
             threshold=threshold,
         )
         _save({"curves": figure}, Path(figures), figure_format)
-    return with_tables(result, curves_report)
+    reading = re.sub(r", averaged over the last .*", ", at each checkpoint.", found.reading())
+    return with_tables(ComparedCurves(reading=reading, **result), curves_report)
 
 
 def _several(names: str | Collection[str]) -> list[str]:
@@ -197,6 +230,14 @@ def _check_known(kind: str, given: Collection[str], known: Collection[str]) -> N
     for name in given:
         if name not in known:
             raise InputError(f"There is no {kind} {name!r}: {suggest(name, filter(None, known))}")
+
+
+def _one_task(tasks: Collection[str], task: str | None) -> str:
+    if task is None and len(tasks) > 1:
+        raise Question("Curves are compared on one task.", *(["--task", name] for name in tasks))
+    if task is not None and [*tasks] != [""]:
+        _check_known("task", [task], tasks)
+    return task if task in tasks and task is not None else next(iter(tasks))
 
 
 def _per_task(
@@ -227,15 +268,13 @@ def _generous_failures(
 
 
 def _independent_runs(found: Sources) -> tuple[str, dict[str, Floats]]:
-    if found.tables:
-        return "", pairing.independent(found.tables)
-    scores = found.scores()
-    tasks = {task for own in scores.values() for task in own}
-    if len(tasks) != 1 or not all(scores.values()):
+    scores = found.runs(by_lane=True).scores
+    task, *others = scores[found.names[0]]
+    if others:
         raise InputError("Unmatched runs are compared on one task at a time.")
-    task = tasks.pop()
-    alone = {name: gather({name: own})[task] for name, own in scores.items()}
-    return task, {name: np.ravel(own.lane_scores()) for name, own in alone.items()}
+    if found.tables and (slip := pairing.misspelling(found.tables)):
+        found.notes.append(slip)
+    return task, {name: own[task] for name, own in scores.items()}
 
 
 def _draw_ranking(

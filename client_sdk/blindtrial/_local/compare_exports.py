@@ -35,7 +35,7 @@ def opened(path: Path) -> list[Path] | list[Exported]:
         baselines = path / "baselines.csv"
         has_rows = baselines.is_file() and b"\n" in baselines.read_bytes().strip()
         return [path / "scores.csv", *[baselines] * has_rows]
-    if path.is_dir() or path.suffix.lower() == ".zip":
+    if (path / "bundle.json").is_file() or path.suffix.lower() == ".zip":
         return _bundle_entries(path)
     if path.suffix.lower() != ".json":
         return [path]

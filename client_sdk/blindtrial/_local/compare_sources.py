@@ -1,4 +1,4 @@
-"""Sorts out what `compare` was given: tables, DataFrames, arrays or results of `evaluate`.
+"""Sorts out what `compare` was given: tables, logs, DataFrames, arrays or results of `evaluate`.
 
 Results and pandas objects are known by their attributes, so that neither Numba nor pandas is
 imported for a table.
@@ -16,39 +16,74 @@ from typing import Any
 import numpy as np
 
 from blindtrial._local import compare_exports as exports
-from blindtrial_envs.errors import InputError, suggest
+from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.sheets import Row, Sheet
 from blindtrial_eval.spec.criteria import SCORE, Criteria
 from blindtrial_eval.stats.curves import Curves
-from blindtrial_eval.stats.scores import TaskScores, as_scores, gather
+from blindtrial_eval.stats.scores import TaskScores, as_scores, exact_mean, gather
 from blindtrial_eval.tables import pairing
+from blindtrial_eval.tables.logs import arrays, formats
+from blindtrial_eval.tables.logs.folders import read_logs
+from blindtrial_eval.tables.runs import Runs, reading_of
 from blindtrial_eval.tables.scores import NamedScores, TableOptions, open_table, read_scores
 
 
 @dataclass
 class Sources:
-    """Either `tables`, or `agents`: each name's array, mapping of tasks, or result.
+    """Either `tables`, `logged` runs, or `agents`: each name's array, mapping of tasks, or result.
 
     Exports and results bring the rest: `criteria` by task, and tables of each of the `metrics`.
     """
 
+    options: TableOptions
     tables: NamedScores | None = None
     agents: dict[str, Any] = field(default_factory=dict)
     criteria: Mapping[str, Criteria] = field(default_factory=dict)
     metrics: dict[str, NamedScores] = field(default_factory=dict)
     baselines: set[str] = field(default_factory=set)
+    logged: Runs | None = None
+    notes: list[str] = field(default_factory=list)
 
-    def notes(self) -> list[str]:
-        return self.tables.notes if self.tables else []
+    @property
+    def names(self) -> list[str]:
+        return [*(self.tables.agents if self.tables else self.scores())]
+
+    @property
+    def unmatched(self) -> bool:
+        """Logged runs pair with nothing, but their tasks do, if there are several."""
+        return len(self.scores()[self.names[0]]) == 1 if self.logged else self.options.unmatched
+
+    def reading(self) -> str:
+        if self.tables:
+            return pairing.reading(self.tables, self.options)
+        unit = "run" if self.unmatched else "lane"
+        return self.logged.reading if self.logged else reading_of(self.agents, unit, "as given")
+
+    def runs(self, by_lane: bool = False) -> Runs:
+        """A table's games are tasks, unless `by_lane`: then each is one run, as it is one lane."""
+        if self.tables:
+            found = (pairing.lanes if by_lane else pairing.runs)(self.tables, self.options)
+            return replace(found, reading=self.reading())
+        scores = {
+            name: {task: own.lane_scores()[0] for task, own in gather({name: tasks}).items()}
+            for name, tasks in self.scores().items()
+        }
+        if len({frozenset(own) for own in scores.values()}) > 1:
+            raise InputError("These agents do not have scores for the same tasks.")
+        curves = {name: getattr(own, "curves", {}) for name, own in self.agents.items()}
+        return self.logged or Runs(scores, curves if all(curves.values()) else {}, self.reading())
 
     def scores(self) -> dict[str, Mapping[str, Any]]:
-        tasks = {
-            name: own.trial_scores if _is_result(own) else own for name, own in self.agents.items()
-        }
+        given = self.logged.scores if self.logged else self.agents
+        tasks = {name: getattr(own, "trial_scores", own) for name, own in given.items()}
         return {name: own if isinstance(own, Mapping) else {"": own} for name, own in tasks.items()}
 
-    def matched(self, options: TableOptions) -> dict[str, TaskScores]:
+    def matched(self) -> dict[str, TaskScores]:
         """Everyone's scores and metrics on each task, side by side."""
+        if self.logged:
+            everyone, names = self.logged.scores.values(), [*self.logged.scores[self.names[0]]]
+            means = [[exact_mean(own[task].tolist()) for task in names] for own in everyone]
+            return {"": TaskScores(np.array(means), np.arange(len(names)), names)}
         if not self.tables:
             results = {name: own for name, own in self.agents.items() if _is_result(own)}
             metrics = {name: own.trial_metrics for name, own in results.items()}
@@ -56,7 +91,7 @@ class Sources:
             gathered = gather(self.scores(), metrics, self.criteria).items()
             tasks = {name: task.without(void.get(name, ())) for name, task in gathered}
             return {name: task for name, task in tasks.items() if task.lanes}
-        tasks = pairing.matched(self.tables, options)
+        tasks = pairing.matched(self.tables, options := self.options)
         measured = {name: pairing.matched(own, options) for name, own in self.metrics.items()}
         for task, criteria in self.criteria.items():
             values = {name: measured[name][task].values for name in criteria.measured}
@@ -65,13 +100,24 @@ class Sources:
 
 
 def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
-    sheets, agents = [], {}
+    sheets: list[Sheet] = []
+    logs: list[Path | Sheet] = []
+    agents: dict[str, Any] = {}
     listed = (given if isinstance(given, list | tuple) else [given] for given in sources)
     for source in chain.from_iterable(map(_opened, chain.from_iterable(listed))):
-        if isinstance(source, str | os.PathLike):
-            sheets.append(open_table(os.fspath(source), options))
-        elif hasattr(source, "to_csv") and hasattr(source, "columns"):
-            sheets.append(_frame_sheet(source))
+        is_arrays = isinstance(source, Path) and source.suffix == ".npz"
+        if is_arrays and "timesteps" not in (held := arrays.read_arrays(source)):
+            source, options = held, replace(options, rows=options.rows or "runs")
+        if isinstance(source, Path) and formats.is_no_table(source):
+            logs.append(source)
+        elif isinstance(source, Path) or hasattr(source, "columns"):
+            sheet = (
+                open_table(source, options) if isinstance(source, Path) else _frame_sheet(source)
+            )
+            if formats.is_log(sheet, options):
+                logs.append(sheet)
+            else:
+                sheets.append(formats.without_wandb_columns(sheet))
         else:
             for name, own in _named(source):
                 if name in agents:
@@ -79,21 +125,35 @@ def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
                         f"Two agents are called {name!r}. Pass a mapping that names each one."
                     )
                 agents[name] = own
-    if sheets and agents:
-        raise InputError("Compare tables with tables: arrays and results do not name their trials.")
+    if bool(sheets) + bool(agents) + bool(logs) > 1:
+        raise InputError("Compare tables with tables, logs with logs, and arrays with results.")
+    if not logs and (options.files or options.run_is):
+        raise InputError("--files and --run-is are for logs.")
     if sheets:
         return _tables(sheets, options)
-    if not agents:
+    if not agents and not logs:
         raise InputError("There is nothing to compare.")
-    if not options.checkpoint and all(map(_has_named_levels, agents.values())):
+    if agents and not options.checkpoint and all(map(_has_named_levels, agents.values())):
         return _series_as_tables(agents, options)
-    columns = options.group, options.trial_columns, options.agent_column, options.score_column
-    if options.pool or any(columns):
-        raise InputError("Only tables have columns. Give nested trials as (lanes, trials) arrays.")
+    columns = options.pool, options.group, options.trial_columns, options.agent_column
+    if any(columns) or (agents and (options.score_column or options.agents)):
+        raise InputError("Only tables have such columns, and only their rows can be pooled.")
+    if logs:
+        notes: list[str] = []
+        return Sources(options, logged=read_logs(logs, options, notes), notes=notes)
+    has_two_axes = all(getattr(own, "ndim", 0) == 2 for own in agents.values())
+    if has_two_axes and options.rows == "runs":
+        return Sources(options, logged=arrays.rliable_runs(agents))
+    if has_two_axes and not options.rows:
+        raise InputError(
+            "These arrays have two axes. Pass rows='runs' if they are runs × tasks, as rliable "
+            "takes them, or rows='lanes' if they are lanes × trials."
+        )
     results = [own for own in agents.values() if _is_result(own)]
     # Independent runs may be of different competitions.
     carried = () if options.unmatched else (own.criteria.items() for own in results)
     return Sources(
+        options,
         agents=agents if options.unmatched else _paired(agents),
         criteria=_agreed(chain.from_iterable(carried)),
         baselines={name for name, own in agents.items() if getattr(own, "baseline", False)},
@@ -102,8 +162,7 @@ def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
 
 def _opened(source: Any) -> Sequence[Any]:
     if isinstance(source, str | os.PathLike):
-        found = exports.opened(Path(source))
-        return [source] if found == [Path(source)] else found
+        return exports.opened(Path(source))
     return [exports.json_entry(source, "An entry") if exports.is_json_entry(source) else source]
 
 
@@ -119,7 +178,8 @@ def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
     baselines = set[str]().union(*map(exports.baselines_in, sheets))
     carried = [exports.criteria_in(sheet) for sheet in sheets]
     if not (criteria := _agreed(chain.from_iterable(carried))):
-        return Sources(read_scores(sheets, options), baselines=baselines)
+        scores = read_scores(sheets, options)
+        return Sources(options, scores, baselines=baselines, notes=scores.notes)
     if not all(carried):
         raise InputError("Only some of these tables say how they are ranked. Export all alike.")
 
@@ -131,9 +191,10 @@ def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
         name = sheets[0].header[sheets[0].column(options.score_column or SCORE)]
         scores = read(name)
         scores.notes.append(f"Only the column {name} is ranked, not as the board ranks.")
-        return Sources(scores, baselines=baselines)
+        return Sources(options, scores, baselines=baselines, notes=scores.notes)
     names = dict.fromkeys(name for own in criteria.values() for name in own.measured)
-    return Sources(read(SCORE), {}, criteria, {name: read(name) for name in names}, baselines)
+    scores, metrics = read(SCORE), {name: read(name) for name in names}
+    return Sources(options, scores, {}, criteria, metrics, baselines, notes=scores.notes)
 
 
 def _has_named_levels(source: Any) -> bool:
@@ -150,7 +211,7 @@ def _series_as_tables(agents: Mapping[str, Any], options: TableOptions) -> Sourc
     ]
     levels = [str(name) for name in next(iter(agents.values())).index.names]
     named = replace(options, agent_column="agent", score_column="score", trial_columns=levels)
-    return Sources(tables=read_scores(sheets, named))
+    return _tables(sheets, named)
 
 
 def _is_result(source: Any) -> bool:
@@ -199,17 +260,13 @@ def _frame_sheet(frame: Any) -> Sheet:
     return Sheet("The DataFrame", header, body, index=index, row_word="row")
 
 
-def curves_of(name: str, source: Any, task: str | None, probes: bool) -> Curves:
+def curves_of(name: str, source: Any, probes: bool) -> Mapping[str, Curves]:
+    """By task."""
     if _is_result(source):
-        by_task = getattr(source, "probes" if probes else "curves", {})
-        if not by_task:
+        if not (by_task := getattr(source, "probes" if probes else "curves", {})):
             raise InputError(f"{name!r} has no {'probes' if probes else 'curves'}.")
-        if task is None and len(by_task) > 1:
-            raise InputError(f"Pass task=: {name!r} has curves for {', '.join(by_task)}.")
-        if task is not None and task not in by_task:
-            raise InputError(f"{name!r} has no curves for {task!r}: {suggest(task, by_task)}")
-        source = by_task[task or next(iter(by_task))]
-    if hasattr(source, "x") and hasattr(source, "y"):
-        return Curves(np.asarray(source.x, dtype=np.float64), as_scores(source.y, repr(name)))
-    lanes = as_scores(source, repr(name))
-    return Curves(np.arange(1.0, lanes.shape[-1] + 1), lanes)
+        return {task: curves_of(name, own, probes)[""] for task, own in by_task.items()}
+    lanes = as_scores(getattr(source, "y", source), repr(name))
+    return {
+        "": Curves(np.asarray(getattr(source, "x", range(1, lanes.shape[-1] + 1)), float), lanes)
+    }

@@ -28,8 +28,9 @@ from blindtrial_eval.files.sheet_layout import (
     split_rows,
     uncommented,
 )
+from blindtrial_eval.files.workbooks import ZIP, workbook_text
 
-__all__ = ["Row", "Sheet", "csv_text", "parse_sheet", "plain_name", "read_sheet"]
+__all__ = ["Row", "Sheet", "csv_text", "parse_sheet", "plain_name", "read_bytes", "read_sheet"]
 
 MAX_BYTES = 128 * 2**20
 MAX_COLUMNS = 2000
@@ -50,6 +51,7 @@ class Sheet:
     index: list[str] | None = None
     row_word: str = "line"
     comments: Sequence[Row] = ()
+    titles: Sequence[Row] = ()
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that the table has, in any letter case."""
@@ -62,11 +64,13 @@ class Sheet:
             raise InputError(f"{self.source} has no column {name!r}: {suggest(name, self.header)}")
         return found
 
-    def where(self, row: Row, column: int) -> str:
-        """A cell's place, for a message."""
+    def where(self, row: Row, column: int | None = None) -> str:
+        """A row's or a cell's place, for a message."""
+        if column is None:
+            return f"{self.source}, {self.row_word} {row.line}"
         named = column and row.cells[0] and not is_number(row.cells[0])
         label = f" ({row.cells[0][:40]!r})" if named else ""
-        return f"{self.source}, {self.row_word} {row.line}{label}, column {self.header[column]!r}"
+        return f"{self.where(row)}{label}, column {self.header[column]!r}"
 
     def numbers(self, column: int, decimal: str | None = None) -> list[float]:
         """A column as finite numbers. A blank cell is an error."""
@@ -75,28 +79,43 @@ class Sheet:
 
 
 def read_sheet(path: str | Path, *, expect: Collection[str] = ()) -> Sheet:
-    """Read a file. Names that you `expect` among its columns help to tell header from title."""
+    """Read a file. Names that you `expect` among its columns help to tell header from title.
+
+    It may be a workbook, and `book.xlsx#Results` picks one of several sheets.
+    """
+    file, named, tab = re.sub(r"(\.xlsx|\.ods)#", "\\1\0", str(path)).partition("\0")
+    content = read_bytes(file)
+    if content.startswith(ZIP):
+        text = workbook_text(content, file, tab if named else None, MAX_BYTES, MAX_CELLS)
+        return parse_sheet(text, str(path), expect=expect, separator=",")
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB.")
         text = content.decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'.") from error
     return parse_sheet(text, str(path), expect=expect)
 
 
-def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str] = ()) -> Sheet:
+def read_bytes(path: str | Path) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB.")
+    return content
+
+
+def parse_sheet(
+    text: str, source: str = "The table", *, expect: Collection[str] = (), separator: str = ""
+) -> Sheet:
     """Read text; messages call it `source`."""
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES // 2**20} MB.")
     if "\0" in text:
         raise InputError(f"{source} is not UTF-8 text: save it as 'CSV UTF-8'.")
     text = text.removeprefix("\ufeff")
-    separator = find_separator(text)
+    separator = separator or find_separator(text)
     rows = split_rows(text, separator, source)
     top = list(islice(rows, SAMPLE_ROWS))
     if not top:
@@ -118,7 +137,7 @@ def parse_sheet(text: str, source: str = "The table", *, expect: Collection[str]
         if len(kept) * len(header) > MAX_CELLS:
             raise InputError(f"{source} has more than the limit of {MAX_CELLS:,} cells.")
     names = [_unguard(name) for name in header]
-    return _tidy(Sheet(source, names, kept, separator, comments=comments))
+    return _tidy(Sheet(source, names, kept, separator, comments=comments, titles=top[:at]))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -33,12 +33,16 @@ def ranking_report(ranking: Board) -> Report:
     pairs = [*ranking["pairs"], *ranking["baseline_pairs"]]
     details = [grids.pair_grid(pairs, ranking["claims"])] if pairs else []
     remarks = [*ranking["notes"], *grids.legend(ranking)]
-    return Report(ranking["summary"], tables, remarks, details)
+    return Report(_opening(ranking), tables, remarks, details)
 
 
 def curves_report(comparison: Board) -> Report:
     remarks = [*comparison["notes"], *grids.curve_legend(comparison)]
-    return Report(comparison["summary"], grids.curve_grids(comparison), remarks, [])
+    return Report(_opening(comparison), grids.curve_grids(comparison), remarks, [])
+
+
+def _opening(result: Board) -> str:
+    return " ".join(filter(None, [result.get("reading"), result["summary"]]))
 
 
 def markdown(report: Report) -> str:

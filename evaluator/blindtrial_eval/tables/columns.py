@@ -1,120 +1,124 @@
-"""Works out which columns of a score table hold agents, scores and the names of trials."""
+"""Works out which columns of a score table hold agents, scores, trials and steps, or asks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import is_number
 from blindtrial_eval.files.phrases import listing
-from blindtrial_eval.files.sheets import Sheet, plain_name
+from blindtrial_eval.files.sheets import Sheet
 from blindtrial_eval.tables import labels
-from blindtrial_eval.tables.labels import AGENT_COLUMNS, ENTRY_COLUMNS, NO_SCORE, SCORE_COLUMNS
+from blindtrial_eval.tables.labels import METRICS, NO_SCORE, REPEAT_COLUMNS, SPREADS, TRIAL_COLUMNS
+from blindtrial_eval.tables.options import Question, TableOptions, each
 
 
-@dataclass(frozen=True)
-class TableOptions:
-    """What the user has said about the tables; docs/researchers.md describes each choice."""
+class Roles(NamedTuple):
+    """Only a long table has a column of agents, and only curves have steps."""
 
-    agent_column: str | None = None
-    score_column: str | None = None
-    trial_columns: Sequence[str] = ()
-    group: str | None = None
-    checkpoint: str | None = None
-    decimal: str | None = None
-    blanks_fail: bool = False
-    unmatched: bool = False
-    pool: bool = False
-    # Whether an option, such as a scale, speaks of the tasks of a union.
-    names_tasks: bool = False
-
-    def __post_init__(self) -> None:
-        if self.pool and self.group:
-            raise InputError("Choose one of --pool and --group.")
+    agent: int | None
+    scores: list[int]
+    keys: list[int]
+    step: int | None
+    unused: list[int]
 
 
-def roles_of(
-    sheet: Sheet, options: TableOptions, notes: list[str]
-) -> tuple[int | None, list[int], list[int]]:
-    """The column of agents (in a long table), the columns of scores, and those naming trials."""
-    agent = sheet.column(name) if (name := options.agent_column) else sheet.find(*AGENT_COLUMNS)
-    score = sheet.column(name) if (name := options.score_column) else sheet.find(*SCORE_COLUMNS)
+def roles_of(sheet: Sheet, options: TableOptions) -> Roles:
+    header, kinds = sheet.header, [labels.kind(name) for name in sheet.header]
+
+    def find(given: str | None, *known: str) -> int | None:
+        found = (kinds.index(name) for name in known if name in kinds)
+        return sheet.column(given) if given else sheet.find(*known) or next(found, None)
+
+    agent = find(options.agent_column, *labels.AGENT_COLUMNS)
+    score, step = find(options.score_column, *labels.SCORE_COLUMNS), find(options.checkpoint)
     if agent is not None and score is None and not options.agent_column and _numeric(sheet, agent):
         agent = None  # A wide table, one of whose agents is called "model".
-    special = [sheet.column(name) for name in (options.group, options.checkpoint) if name]
-    free = [i for i in range(len(sheet.header)) if i not in (agent, *special)]
-    keys = sorted(
-        {sheet.column(name) for name in options.trial_columns} - {*special}
-        or {i for i in free if labels.trial_kind(sheet.header[i]) and i != score}
-    )
-    rest = [i for i in free if i not in keys]
+    group = [sheet.column(name) for name in options.group]
+    free = [i for i in range(len(header)) if i not in (agent, step, *group)]
+    named = [sheet.column(name) for name in options.trial_columns]
+    keys = [i for i in free if (i in named if named else kinds[i] in TRIAL_COLUMNS and i != score)]
+    exported = labels.ENTRY_COLUMNS if "lane" in kinds else ()
+    rest = [i for i in free if i not in keys and kinds[i] not in exported]
+    aside = labels.not_agents([header[i] for i in rest]) - {*options.agents}
+    plain = [i for i in rest if header[i] not in aside]
     if agent is None and not options.score_column:
-        may_name_trials = rest and not options.trial_columns
-        if may_name_trials and _names_trials(sheet, rest[0], keys, options, notes):
-            keys = sorted([*keys, rest.pop(0)])
-        return None, _agent_columns(sheet, rest, notes), keys
-    if score is None and len(rest) != 1:
-        raise InputError(
-            f"{sheet.source} has a column of agents, but which one holds the scores? Name it with "
-            f"--score-column; the columns are {listing([repr(name) for name in sheet.header])}. "
-            "If each column is a trial, transpose the table, so that each agent has a column."
-        )
-    score = rest[0] if score is None else score
-    rest = [i for i in rest if i != score]
-    if sheet.find("lane") in keys:
-        rest = [i for i in rest if plain_name(sheet.header[i]) not in ENTRY_COLUMNS]
-    if not keys and not options.trial_columns:
-        keys, rest = rest, []
-    if rest:
-        notes.append(f"Columns not used: {listing([sheet.header[i] for i in rest])}.")
-    return agent, [score], keys
+        if plain and not named and _names_trials(sheet, plain[0], [*keys, *group], options):
+            keys.append(plain.pop(0))
+        scores = [*map(sheet.column, options.agents)] or _agents(sheet, plain)
+    else:
+        scores = [_score(sheet, rest) if score is None else score]
+        keys = keys or [i for i in plain if i not in scores and not named and not group]
+    unused = [i for i in rest if i not in (*keys, *scores)]
+    steps = labels.step_columns([header[i] for i in unused if _numeric(sheet, i)])
+    naming = [i for i in (agent, *group, *keys) if i is not None]
+    if step is None and steps and not tells_rows_apart(sheet, naming):
+        unused.remove(step := header.index(steps[0]))
+        # With no seed or fold beside them, a dataset's iterations are its repeats.
+        repeated = (keys or group) and not any(kinds[i] in REPEAT_COLUMNS for i in naming)
+        if kinds[step] == "iteration" and repeated:
+            keys, step = [*keys, step], None
+    return Roles(agent, scores, keys, step, unused)
 
 
-def _agent_columns(sheet: Sheet, columns: list[int], notes: list[str]) -> list[int]:
-    """Of the columns of a wide table that do not name trials, those that hold scores."""
-    not_scores = labels.not_scores([sheet.header[i] for i in columns])
-    if not_scores:
-        notes.append(f"Columns not used: {listing([n for n in sheet.header if n in not_scores])}.")
-    agents = [i for i in columns if sheet.header[i] not in not_scores]
-    if not agents:
-        raise InputError(f"{sheet.source} needs a column of trials, then one for each agent.")
-    for i in agents:
-        name = sheet.header[i]
-        if labels.is_unlike_an_agent(name):
-            notes.append(f"The column {name!r} was ranked as an agent.")
-        words = (row for row in sheet.rows if row.cells[i].lower() not in NO_SCORE)
-        if not _numeric(sheet, i) and (row := next(words, None)):
-            raise InputError(
-                f"{sheet.where(row, i)}: {row.cells[i][:40]!r} is not a number, nor is any cell "
-                "of that column. Delete the column or call it 'Notes'; for an agent that failed, "
-                "write 'failed'."
-            )
-    return agents
+def tells_rows_apart(sheet: Sheet, columns: list[int]) -> bool:
+    return len({tuple(row.cells[i] for i in columns) for row in sheet.rows}) == len(sheet.rows)
 
 
 def _numeric(sheet: Sheet, column: int) -> bool:
     return any(is_number(row.cells[column]) for row in sheet.rows)
 
 
-def _names_trials(
-    sheet: Sheet, column: int, keys: list[int], options: TableOptions, notes: list[str]
-) -> bool:
+def _has_text(sheet: Sheet, column: int) -> bool:
+    cells = (row.cells[column].lower() for row in sheet.rows)
+    return not _numeric(sheet, column) and not NO_SCORE.issuperset(cells)
+
+
+def _score(sheet: Sheet, columns: list[int]) -> int:
+    names = [sheet.header[i] for i in columns if not _has_text(sheet, i)]
+    names = [name for name in names if not labels.says_only(name, SPREADS)]
+    steps = [name for name in labels.step_columns(names) if not labels.says_only(name, {"time"})]
+    names = [name for name in names if name not in steps[:1]] or names
+    if len(names) == 1:
+        return sheet.header.index(names[0])
+    raise Question(
+        f"{sheet.source} has a column of agents, but which holds the scores? Its columns are "
+        f"{listing(sheet.header)}. If each column is a trial, transpose the table.",
+        *(["--score-column", name] for name in names),
+    )
+
+
+def _agents(sheet: Sheet, columns: list[int]) -> list[int]:
+    """In a wide table they are what is left, if all of that is numbers and none a metric."""
+    texts = [sheet.header[i] for i in columns if _has_text(sheet, i)]
+    names = [sheet.header[i] for i in columns if sheet.header[i] not in texts]
+    metrics = [name for name in names if labels.says_only(name, METRICS)]
+    if names and not texts and not (metrics and names[1:]):
+        return columns
+    found = f"{sheet.source} has the columns {listing(sheet.header)}"
+    for column in map(sheet.header.index, texts[:1]):
+        row = next(row for row in sheet.rows if row.cells[column].lower() not in NO_SCORE)
+        found = f"{sheet.where(row, column)}: {row.cells[column][:40]!r} is not a number, nor is "
+        found += "any cell of that column"
+    worded = texts or [name for i, name in enumerate(sheet.header) if _has_text(sheet, i)]
+    raise Question(
+        f"{found}. Which are the agents?",
+        *(["--agent-column", name] for name in worded),
+        *(["--score-column", name] for name in metrics if not texts),
+        *[each("--agent", names)] * bool(names),
+    )
+
+
+def _names_trials(sheet: Sheet, column: int, keys: list[int], options: TableOptions) -> bool:
     """Whether the first unexplained column of a wide table names trials, not an agent."""
     name, cells = sheet.header[column], [row.cells[column] for row in sheet.rows]
     if not _numeric(sheet, column):
-        unscored = all(cell.lower() in NO_SCORE for cell in cells)
-        return not unscored and (not keys or column < max(keys))
-    if keys or column > 0 or sheet.index is not None:
+        return _has_text(sheet, column) and (not keys or column < max(keys))
+    if keys or column > 0 or sheet.index is not None or name in options.agents:
         return False
-    if name and all(is_number(cell) or cell.lower() in NO_SCORE for cell in cells):
-        whole = all(cell.isdecimal() for cell in cells)
-        if options.unmatched and not whole:
-            return False
-        # Scores are often whole numbers too, so only a count from 0 or 1 passes for names.
-        counted = {cell.lstrip("0") for cell in cells} - {""}
-        if not whole or counted != {str(n + 1) for n in range(len(counted))}:
-            raise InputError(
-                f"{sheet.source}: the first column should name the trials, but {name!r} looks "
-                f"like scores. Add a column of trials, or pass --trial {name!r} if it is one."
-            )
-        notes.append(f"The first column, {name!r}, was read as the names of the trials.")
-    return True
+    # Scores are often whole numbers too, so only a count from 0 or 1 passes for names.
+    counted = {cell.lstrip("0") for cell in cells} - {""}
+    worded = not all(is_number(cell) or cell.lower() in NO_SCORE for cell in cells)
+    if not name or worded or counted == {str(n + 1) for n in range(len(counted))}:
+        return True
+    if options.unmatched and not all(cell.isdecimal() for cell in cells):
+        return False
+    found = f"{sheet.source}: the first column should name trials, but {name!r} looks like scores."
+    raise Question(found, ["--trial", name], each("--agent", sheet.header))

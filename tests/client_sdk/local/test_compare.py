@@ -7,7 +7,7 @@ from blindtrial import InputError, compare, compare_curves
 from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports.summaries import rank
 from blindtrial_eval.stats.curves import Curves
-from tests.support.rankings import column, counts, find_pair
+from tests.support.rankings import column, counts, find_pair, without_reading
 from tests.support.shared import shared
 
 SCORES = {"a": [3.5, 1, 7], "b": [2, 1, 9.5]}
@@ -101,7 +101,7 @@ def test_an_export_ranks_as_the_board_does(save, trials, failure):
                     )
     shuffled = [rows[i] for i in random.permutation(len(rows))]
     path = save(csv_text(["task", "lane", "trial", "agent", "score"], shuffled))
-    assert compare(path) == rank(scores)
+    assert without_reading(compare(path)) == rank(scores)
 
 
 def test_groups_of_unequal_size_each_make_one_lane(save):
@@ -173,7 +173,8 @@ def result(agent, level, lanes_id="same"):
 def test_results_are_paired_only_if_they_met_the_same_lanes():
     good, bad, elsewhere = result("good", 2), result("bad", 0), result("bad", 0, "other")
     assert compare(good, bad) == compare([bad, good])
-    assert compare(good, bad) == rank({"good": good.trial_scores, "bad": bad.trial_scores})
+    expected = rank({"good": good.trial_scores, "bad": bad.trial_scores})
+    assert without_reading(compare(good, bad)) == expected
     assert compare({"new": good, "old": bad})["summary"] == "new beats old."
     with pytest.raises(InputError, match="did not play the same lanes"):
         compare(good, elsewhere)
@@ -191,7 +192,8 @@ def test_curves_come_from_results_or_from_a_table(save):
     ]
     path = save(csv_text(["agent", "run", "episode", "return"], rows[::-1]))
     comparison = compare_curves(results, threshold=2)
-    assert compare_curves(path, checkpoint="episode", threshold=2) == comparison
+    from_table = compare_curves(path, checkpoint="episode", threshold=2)
+    assert without_reading(from_table) == without_reading(comparison)
     assert comparison["pairs"][0]["better"] == ["good"] * 3
     with pytest.raises(InputError, match="has no probes"):
         compare_curves(results, probes=True)

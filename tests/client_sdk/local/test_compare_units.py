@@ -6,7 +6,7 @@ import pytest
 
 from blindtrial import InputError, compare, compare_curves
 from tests.support.organizing import cli, cli_json
-from tests.support.rankings import counts, find_pair
+from tests.support.rankings import counts, find_pair, without_reading
 from tests.support.shared import shared
 
 # Six games to two: twice the chance of at most two heads in eight tosses.
@@ -121,7 +121,7 @@ def test_an_export_stays_a_union_and_its_routes_are_not_scores():
     for export in marked, marked.drop(columns="trial"):
         board = compare(export)
         assert counts(board, "new", "old") == (30, 0, 10) and len(board["tasks"]) == 8
-        assert board == compare(plain)
+        assert without_reading(board) == without_reading(compare(plain))
 
 
 def test_tasks_stay_a_union_when_asked_or_when_they_hold_games():

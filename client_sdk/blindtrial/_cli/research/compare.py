@@ -1,6 +1,8 @@
 """`blindtrial compare`."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, cast
@@ -12,6 +14,7 @@ import blindtrial
 from blindtrial._cli.options import By
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.reports.grids import printable
+from blindtrial_eval.tables.options import Question
 from blindtrial_eval.terminal.commands import Json, print_json
 
 
@@ -28,13 +31,19 @@ class FigureFormat(StrEnum):
     pdf = "pdf"
 
 
+class RunIs(StrEnum):
+    file = "file"
+    folder = "folder"
+
+
 def _column(help: str) -> Any:
     return Option(metavar="COLUMN", help=help)
 
 
 def compare(
+    context: typer.Context,
     tables: Annotated[
-        list[Path], Argument(metavar="TABLE...", help="Wide or long tables, or an export.")
+        list[Path], Argument(metavar="PATH...", help="Folders of logs, tables, or an export.")
     ],
     by: Annotated[
         By | None,
@@ -57,13 +66,29 @@ def compare(
         list[str] | None,
         Option(metavar="TASK=LOW:HIGH", help="Maps a task to 0..1 in a mean over tasks."),
     ] = None,
-    group: Annotated[str | None, _column("Trials that share this column make one lane.")] = None,
+    group: Annotated[
+        list[str] | None, _column("Rows that share it make one lane. Repeatable.")
+    ] = None,
     pool: Annotated[
         bool, Option("--pool", help="Count each seed of a game as a lane, not each game.")
     ] = False,
     trial: Annotated[list[str] | None, _column("Names the trials. Repeatable.")] = None,
     agent_column: Annotated[str | None, _column("Names the agents of a long table.")] = None,
-    score_column: Annotated[str | None, _column("Holds the scores of a long table.")] = None,
+    score_column: Annotated[str | None, _column("The column or tag that holds the scores.")] = None,
+    agent: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="An agent: its column, or words in its runs' names. Repeatable."
+        ),
+    ] = None,
+    files: Annotated[
+        str | None,
+        Option(metavar="PATTERN", help="In folders, read only such files: 'eval/*.csv'."),
+    ] = None,
+    run_is: Annotated[RunIs | None, Option(help="What holds one run's logs.")] = None,
+    final: Annotated[
+        float, Option(metavar="SHARE", help="A curve is scored by this last part of its steps.")
+    ] = 0.1,
     checkpoint: Annotated[str | None, _column("Compare learning curves along this column.")] = None,
     threshold: Annotated[
         float | None, Option(metavar="SCORE", help="Also compare the time to reach this score.")
@@ -82,7 +107,7 @@ def compare(
     figure_format: Annotated[FigureFormat, Option(help="Their file type.")] = FigureFormat.png,
     as_json: Json = False,
 ) -> None:
-    """Rank the agents in tables of scores, and say which differences are real."""
+    """Rank the agents in logs or tables of scores, and say which differences are real."""
     if as_json and output != Format.terminal:
         raise InputError("Choose one of --json and --format.")
     failure = _failure_score(failure_score or [])
@@ -97,9 +122,13 @@ def compare(
         "score_column": score_column,
         "decimal": decimal,
         "blanks_fail": blanks_fail,
+        "agents": agent or (),
+        "files": files,
+        "run_is": run_is and run_is.value,
         "figures": figures,
         "figure_format": figure_format.value,
     }
+    context.with_resource(_asking_with_the_command(context))
     result: Mapping[str, Any]
     if checkpoint:
         if baseline or scale or by not in (None, By.copeland) or isinstance(failure, dict):
@@ -115,6 +144,7 @@ def compare(
         result = blindtrial.compare(
             *tables,
             by=cast(Any, by and by.value),
+            final=final,
             baselines=baseline or (),
             scales=dict(map(_scale, scale or [])),
             **options,
@@ -122,22 +152,41 @@ def compare(
     if as_json:
         print_json(result)
     else:
-        _show(result, output, title=", ".join(table.name for table in tables))
+        _show(
+            result,
+            output,
+        )
     if figures:
         typer.echo(f"Figures are in {figures}.", err=True)
 
 
-def _show(result: Mapping[str, Any], output: Format, title: str) -> None:
+@contextmanager
+def _asking_with_the_command(context: typer.Context) -> Iterator[None]:
+    """Each answer to a question is shown as the whole command, ready to paste."""
+    try:
+        yield
+    except Question as question:
+        words = ["blindtrial", "compare", *map(str, context.params["tables"])]
+        for option in context.command.params:
+            value, flag = context.params.get(option.name or ""), option.opts[0]
+            if flag.startswith("--") and value not in (None, option.default):
+                for each in value if isinstance(value, list | tuple) else [value]:
+                    words += [flag] if each is True else [flag, str(each)]
+        lines = question.asked(shlex.join(words)).split("\n")
+        raise InputError("\n".join(map(printable, lines))) from None
+
+
+def _show(result: Mapping[str, Any], output: Format) -> None:
     from blindtrial_eval.reports import documents
     from blindtrial_eval.terminal.rankings import print_curves, print_ranking
 
     curves = "checkpoints" in result
     if output == Format.terminal:
-        (print_curves if curves else print_ranking)(result, title)
+        (print_curves if curves else print_ranking)(result, result["reading"])
     elif output == Format.csv:
         print((documents.curves_csv if curves else documents.standings_csv)(result), end="")
         # CSV has no place for them, and they may say that a blank was counted as a failure.
-        for note in result["notes"]:
+        for note in result["reading"], *result["notes"]:
             typer.echo(printable(note), err=True)
     else:
         report = (documents.curves_report if curves else documents.ranking_report)(result)

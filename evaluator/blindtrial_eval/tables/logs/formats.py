@@ -1,0 +1,199 @@
+"""Knows each tool's log by its signature, and takes one series of scores from it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from blindtrial_envs.errors import InputError
+from blindtrial_eval.files.phrases import listing
+from blindtrial_eval.files.sheets import Row, Sheet, plain_name
+from blindtrial_eval.stats.scores import Floats, exact_mean
+from blindtrial_eval.tables import labels
+from blindtrial_eval.tables.logs.arrays import read_arrays
+from blindtrial_eval.tables.options import Question, TableOptions
+from blindtrial_eval.tables.scores import open_table
+
+# In order of preference: Stable-Baselines3's names, CleanRL's, and plain ones.
+_SCORES = ("eval/mean_reward", "rollout/ep_rew_mean", "charts/episodic_return", "results", "r")
+_WANDB_OWN = {"state", "notes", "user", "tags", "created", "runtime", "sweep", "id", "updated"}
+
+
+@dataclass(frozen=True)
+class Log:
+    """A run, or a part of one. With `times`, `x` holds the lengths of episodes, not steps."""
+
+    tool: str
+    path: Path
+    score: str
+    x: Floats
+    y: Floats
+    step: str = "step"
+    # Where a file holds several runs, or names its own.
+    name: str = ""
+    task: str = ""
+    times: Floats | None = None
+
+
+@dataclass
+class LogReader:
+    """A file that lacks the score asked for gives no logs. `seen` has the names that were there."""
+
+    options: TableOptions
+    seen: set[str] = field(default_factory=set)
+
+    def file(self, path: Path) -> list[Log]:
+        if path.suffix == ".npz":
+            return self._evaluations(path)
+        if is_event_file(path):
+            from blindtrial_eval.tables.logs.events import read_scalars
+
+            scalars = read_scalars(path)
+            tags = self._choose(scalars, path)
+            return [
+                Log("TensorBoard event files", path, tag, *np.array(scalars[tag], float).T)
+                for tag in tags
+            ]
+        if not path.stat().st_size:
+            return []
+        return self.sheet(open_table(path, self.options))
+
+    def sheet(self, sheet: Sheet) -> list[Log]:
+        path, header = Path(sheet.source), sheet.header
+        if _has(sheet, "r", "l", "t"):
+            return self._monitor(sheet)
+        if series := _wandb_series(sheet):
+            chosen = self._choose({metric for _, metric in series.values()}, path)
+            return [
+                replace(self._series("Weights & Biases charts", sheet, header[0], column), **named)
+                for column, (run, metric) in series.items()
+                if metric in chosen and (named := {"name": run, "score": metric})
+            ]
+        if _has(sheet, "wall time", "step", "value"):
+            named = re.fullmatch(r"run[-_](.+?)[-_]tag[-_](.+?)( ?\(\d+\))?", path.stem)
+            run, tag = named.group(1, 2) if named else ("", "Value")
+            log = self._series("TensorBoard downloads", sheet, "step", "value")
+            return [replace(log, name=run, score=tag) for _ in self._choose([tag], path)]
+        if not (steps := labels.step_columns(header)):
+            return []
+        names = [name for name in header if name not in steps]
+        tool = "progress.csv" if _has(sheet, "time/total_timesteps") else "tables of steps"
+        asked = self.options.checkpoint
+        step = asked if asked and _has(sheet, asked) else steps[0]
+        return [self._series(tool, sheet, step, name) for name in self._choose(names, path)]
+
+    def _choose(self, names: Collection[str], path: Path) -> list[str]:
+        self.seen.update(names)
+        known = {plain_name(name).replace("/", "_"): name for name in names}
+        asked = self.options.score_column
+        for name in [asked] if asked else (*_SCORES, *labels.SCORE_COLUMNS):
+            if (plain := plain_name(name).replace("/", "_")) in known:
+                return [known[plain]]
+        if asked or len(names) < 2:
+            return [] if asked else [*names]
+        likely = sorted(names, key=lambda name: (not re.search("rew|ret|scor|acc", name), name))
+        answers = (["--score-column", name] for name in likely)
+        raise Question(f"{path} logs {listing(likely)}. Which is the score?", *answers)
+
+    def _series(self, tool: str, sheet: Sheet, step: str, score: str) -> Log:
+        """A row may hold only other series. A score of `nan` or `inf` is a failure."""
+        x, y = sheet.column(step), sheet.column(score)
+        rows = [row for row in sheet.rows if row.cells[y]]
+        steps = np.array(replace(sheet, rows=rows).numbers(x, self.options.decimal))
+        lost = labels.NO_SCORE | {"inf", "-inf", "infinity", "-infinity"}
+        scored = [i for i, row in enumerate(rows) if row.cells[y].lower() not in lost]
+        values, order = np.full(len(rows), np.nan), np.argsort(steps, kind="stable")
+        kept = replace(sheet, rows=[rows[i] for i in scored])
+        values[scored] = kept.numbers(y, self.options.decimal)
+        named = "step" if "step" in step.lower() else step
+        return Log(tool, Path(sheet.source), score, steps[order], values[order], named)
+
+    def _monitor(self, sheet: Sheet) -> list[Log]:
+        """Its first line is `#{"t_start": …, "env_id": …}`. Its last may be half written."""
+        t, decimal = sheet.column("t"), self.options.decimal
+        if sheet.rows and not sheet.rows[-1].cells[t]:
+            sheet = replace(sheet, rows=sheet.rows[:-1])
+        title = " ".join(cell for row in sheet.titles for cell in row.cells)
+        start = re.search(r"t_start\W+(\d{1,12}(\.\d+)?)", title)
+        env = re.search(r"env_id\W+(?!None|null)([\w/.:-]+)", title)
+        times = np.array(sheet.numbers(t, decimal)) + (float(start[1]) if start else 0)
+        lengths = np.array(sheet.numbers(sheet.column("l"), decimal))
+        if (lengths < 0).any():
+            raise InputError(f"{sheet.source} has an episode of negative length.")
+        # The episodes are in the order of the lines.
+        rows = [Row(row.line, [*row.cells, str(row.line)]) for row in sheet.rows]
+        lined = replace(sheet, header=[*sheet.header, "#"], rows=rows)
+        names = self._choose(sheet.header, Path(sheet.source)) if self.options.score_column else "r"
+        logs = [self._series("monitor logs", lined, "#", name) for name in names]
+        if any(len(log.y) < len(rows) for log in logs):
+            raise InputError(f"{sheet.source} has an episode with no score.")
+        task = env[1] if env else ""
+        return [replace(log, x=lengths, step="step", task=task, times=times) for log in logs]
+
+    def _evaluations(self, path: Path) -> list[Log]:
+        arrays = read_arrays(path)
+        steps, logs = arrays.pop("timesteps", np.empty((0, 0))), []
+        for name in self._choose(arrays, path):
+            if arrays[name].ndim != 2 or arrays[name].shape[:1] != steps.shape or not steps.size:
+                raise InputError(f"{path} needs `timesteps`, and a row of `{name}` for each.")
+            means = np.array([exact_mean(row) for row in arrays[name].tolist() if row] or np.nan)
+            logs.append(Log("evaluations.npz", path, name, steps, np.resize(means, len(steps))))
+        return logs
+
+
+def is_event_file(path: Path) -> bool:
+    """TensorBoard goes by the name too."""
+    return "tfevents" in path.name
+
+
+def is_no_table(path: Path) -> bool:
+    return path.is_dir() or path.suffix == ".npz" or is_event_file(path)
+
+
+def is_log(sheet: Sheet, options: TableOptions) -> bool:
+    """Whether a table is one tool's log, or has steps and scores but names no agent or trial."""
+    if _has(sheet, "r", "l", "t") or _wandb_series(sheet) or _has(sheet, "time/total_timesteps"):
+        return not (options.agent_column or _names(sheet, labels.AGENT_COLUMNS))
+    told = options.agent_column or options.trial_columns or options.group
+    if told or _names(sheet, (*labels.AGENT_COLUMNS, *labels.TRIAL_COLUMNS)):
+        return False
+    steps = labels.step_columns(sheet.header)
+    others = [name for name in sheet.header if name not in steps]
+    measures = all(labels.says_only(name, {"value", *labels.METRICS}) for name in others)
+    return bool(steps and others) and (measures or _has(sheet, "_step"))
+
+
+def without_wandb_columns(sheet: Sheet) -> Sheet:
+    """Weights & Biases' table of runs as a long table. Its Group, or else Name, is the agent."""
+    if not _has(sheet, "name", "state") or sheet.find("created", "runtime") is None:
+        return sheet
+    header, agent = [*sheet.header], sheet.column("name")
+    if (group := sheet.find("group")) is not None and all(row.cells[group] for row in sheet.rows):
+        agent = group
+    if not _names(sheet, labels.AGENT_COLUMNS):
+        header[agent] = "agent"
+    kept = [i for i, name in enumerate(header) if plain_name(name) not in {*_WANDB_OWN, "name"}]
+    rows = [Row(row.line, [row.cells[i] for i in kept]) for row in sheet.rows]
+    table = replace(sheet, header=[header[i] for i in kept], rows=rows)
+    if _names(table, labels.REPEAT_COLUMNS):
+        return table
+    rows = [Row(row.line, [*row.cells, f"line {row.line}"]) for row in rows]
+    return replace(table, header=[*table.header, "run"], rows=rows)
+
+
+def _has(sheet: Sheet, *names: str) -> bool:
+    return all(sheet.find(name) is not None for name in names)
+
+
+def _names(sheet: Sheet, kinds: Collection[str]) -> bool:
+    return any(labels.kind(name) in kinds for name in sheet.header)
+
+
+def _wandb_series(sheet: Sheet) -> dict[str, tuple[str, str]]:
+    """A chart's export has `RUN - METRIC`, with `__MIN` and `__MAX` beside it, for each line."""
+    names = {name.lower() for name in sheet.header}
+    lines = [name for name in sheet.header if " - " in name and f"{name.lower()}__min" in names]
+    parts = {name: name.rpartition(" - ") for name in lines}
+    return {name: (run, metric) for name, (run, _, metric) in parts.items() if metric != "_step"}
