@@ -20,6 +20,18 @@ COMMON_NAMES = (
     "observation_scale",
     "observation_shift",
 )
+# A theta's values for its probes stand beside the others, under names that begin with this.
+FOR_PROBES = "probes."
+
+
+def in_probes(theta: Theta) -> dict[str, Any]:
+    """The theta, or the G, that probes are played in.
+
+    >>> in_probes({"force": 1, "mass": 2, "probes.mass": 3})
+    {'force': 1, 'mass': 3}
+    """
+    probes_last = sorted(theta, key=lambda name: name.startswith(FOR_PROBES))
+    return {name.removeprefix(FOR_PROBES): theta[name] for name in probes_last}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.gym.domain import gym_domain
 from blindtrial_envs.gym.host import IN_PROCESS
-from blindtrial_envs.gym.recipe import PREFIX, VERSIONS, Recipe
+from blindtrial_envs.gym.recipe import GAME_PREFIX, PREFIX, VERSIONS, Recipe
 
 # An entry point is named after its domain, and is a Domain or a list of that domain's versions.
 ENTRY_POINTS = "blindtrial.domains"
@@ -36,7 +36,7 @@ def find_domain(name: str, version: int | None = None) -> Domain:
     A `gym:` environment is built in this process; a task has it built by a host instead. A package
     with an entry point needs no permission: whoever installed it chose it.
     """
-    if name.startswith(PREFIX):
+    if name.startswith((PREFIX, GAME_PREFIX)):
         return gym_domain(Recipe(name, version or VERSIONS[-1]), IN_PROCESS)
     versions = _versions(name)
     for domain in reversed(versions):
@@ -54,7 +54,7 @@ def _versions(name: str) -> list[Domain]:
     if not offers:
         raise InputError(
             f"unknown domain {name!r}; {suggest(name, domain_names())} "
-            "(a Gymnasium environment is written gym:Id)"
+            "(a Gymnasium environment is written gym:Id, and a PettingZoo game zoo:Id)"
         )
     if len(offers) > 1:
         raise InputError(f"{' and '.join(offers)} are both installed as {name}; uninstall one")

@@ -63,7 +63,12 @@ class Step:
     In a timed task, such as keepaway, `decider` is int32 `(lanes,)`: who is to act. `elapsed` is
     float64 `(lanes,)`: the simulated seconds since the step before, or since the episode began.
     In any other task both are None.
+
+    `time_left` is float64 `(lanes,)`: the CPU seconds that this action may take. It is None unless
+    the competition limits them.
     """
+
+    time_left: NDArray[np.float64] | None = None
 
     def __init__(
         self,

@@ -28,6 +28,7 @@ _NO_BUDGET = {
     "seconds": None,
     "trials_per_lane": None,
     "probes": None,
+    "warmup_episodes": None,
     "score": "total",
 }
 _ALL = slice(None)

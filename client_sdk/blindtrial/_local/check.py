@@ -76,6 +76,11 @@ def _warnings(competition: Competition) -> list[str]:
                 f"{task.max_episode_steps:,} steps in {task.name}, so longer ones would be cut "
                 "short. Give max_episode_steps to choose for yourself."
             )
+        if task.levels and not task.probes:
+            warnings.append(
+                f"{task.name} has levels but no probes, so no agent meets a new level. "
+                'Give it probes = { episodes = 100 } and score = "final".'
+            )
         if task.domain == "mountain-car" and task.steps and task.score == "total":
             warnings.append(
                 f"Every agent will score −{task.steps:,} on {task.name}, since each step pays −1. "

@@ -9,6 +9,7 @@ from blindtrial_envs.drawing import acrobot, helicopter, keepaway, mountain_car,
 from blindtrial_envs.drawing.episodes import Episode, find_episode
 from blindtrial_envs.drawing.shapes import Artist, Move, Scenery, Shape
 from blindtrial_envs.engine.lanes import Lanes
+from blindtrial_envs.engine.scoring import theta_place
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import Buffer
 
@@ -62,7 +63,8 @@ def film_episode(
     """Draw the episode that `find_episode` finds."""
     artist = find_artist(lanes.domain.name)
     found = find_episode(lanes, actions, episode, kept=max_frames, seconds=max_seconds)
-    theta, rules = lanes.arrays.thetas[0, found.trial], lanes.arrays.rules[0]
+    place = theta_place(found.trial, found.records[0]["probe"], lanes.rules.probe_offset)
+    theta, rules = lanes.arrays.thetas[0, place], lanes.arrays.rules[0]
     frames = list(islice(_frames(artist, found.records, theta, rules), max_frames))
     cut = frames[-1].step < found.episode.steps
     return Film(found.episode, artist.scenery(theta), frames, artist.frame_seconds, cut)

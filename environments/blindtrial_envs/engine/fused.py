@@ -18,7 +18,7 @@ from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.meter import measure
 from blindtrial_envs.engine.records import REST, record_types
-from blindtrial_envs.engine.scoring import close_episode
+from blindtrial_envs.engine.scoring import close_episode, theta_place
 from blindtrial_envs.engine.stepping import advance, kernels_of
 from blindtrial_envs.step import NEW_TRIAL
 
@@ -134,7 +134,7 @@ def _fused_loop(domain: Domain, turn: Callable[..., bool], measures: bool) -> Ca
                 return _AGENT_WAITS
             for j in range(len(action)):
                 lane.action[j] = action[j]
-            theta = thetas[i, lane.trial]
+            theta = thetas[i, theta_place(lane.trial, lane.probe, rules.probe_offset)]
             if advance(lane, theta, rules, reset, step, observe, perturb, distort, keep_time):
                 close_episode(lane, rules, scores[i], curves[i], probes[i])
             if gauges is not None:  # Numba decides this as it compiles

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine import records
 from blindtrial_envs.engine.meter import Meter
-from blindtrial_envs.engine.metrics import weigh
+from blindtrial_envs.engine.metrics import OF_THE_LEVELS, weigh
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_envs.engine.stepping import step_loop
 from blindtrial_envs.errors import ActionError
@@ -76,7 +76,7 @@ class Lanes:
         changing = arrays.lanes, arrays.scores, arrays.curves, arrays.probes
         self._changing: tuple[NDArray[Any], ...] = changing
         self._loop: Callable[..., int] = partial(_compiled_step(kernels), *arrays)
-        self.meter = Meter(rules, arrays, compiled=domain.compiled) if rules.metrics else None
+        self.meter = Meter(rules, arrays, compiled=domain.compiled) if rules.metered else None
         if self.meter:
             self._loop = self.meter.after(self._loop)
             self._changing += self.meter.changing
@@ -176,7 +176,7 @@ class Lanes:
     @property
     def trial_scores(self) -> NDArray[np.float64]:
         """`(lanes, trials)`; NaN throughout a lane that failed, and for trials yet to end."""
-        scores = np.where(self._lanes["failure"][:, None] != 0, np.nan, self.arrays.scores)
+        scores = self._reward_scores
         if not self.rules.weights:
             return scores
         weighed = weigh(self.rules.weights, {"score": scores, **self.trial_metrics})
@@ -185,10 +185,18 @@ class Lanes:
     @property
     def trial_metrics(self) -> dict[str, NDArray[np.float64]]:
         """Each metric's `(lanes, trials)`, NaN where the scores are."""
-        if not self.meter:
-            return {}
-        unscored = (self._lanes["failure"][:, None] != 0) | np.isnan(self.arrays.scores)
-        return {name: np.where(unscored, np.nan, x) for name, x in self.meter.averages().items()}
+        rules, values = self.rules, self.meter.averages() if self.meter else {}
+        if rules.repeats_probe:
+            seen = self.arrays.scores[:, rules.trials :]
+            new = self.probes.reshape(self.count, rules.trials, -1)[..., -1]
+            values |= zip(OF_THE_LEVELS, (seen, seen - new), strict=True)
+        unscored = np.isnan(self._reward_scores)
+        return {own.name: np.where(unscored, np.nan, values[own.name]) for own in rules.metrics}
+
+    @property
+    def _reward_scores(self) -> NDArray[np.float64]:
+        failed = self._lanes["failure"][:, None] != 0
+        return np.where(failed, np.nan, self.arrays.scores[:, : self.rules.trials])
 
     def snapshot(self) -> bytes | None:
         """What `restore` needs besides the steps that were played, if anything.

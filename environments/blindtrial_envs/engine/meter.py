@@ -51,10 +51,10 @@ class Meter:
 
     def __init__(self, rules: Rules, arrays: Arrays, *, compiled: bool) -> None:
         lanes, paths = arrays.lanes, rules.info_paths
-        self._arrays, self._metrics = arrays, rules.metrics
+        self._arrays, self._metrics = arrays, rules.metered
         self.given = np.full((len(lanes), len(paths)), np.nan)
-        packed = np.zeros(len(rules.metrics), _METRIC)
-        for i, metric in enumerate(rules.metrics):
+        packed = np.zeros(len(self._metrics), _METRIC)
+        for i, metric in enumerate(self._metrics):
             if metric.info is None:
                 source, offset = _STEPS + OF_THE_EPISODE.index(metric.name), 0
             elif compiled:
@@ -136,7 +136,8 @@ def measure(lane: Record, rules: Record, gauges: Gauges, i: int) -> bool:
     episode, flags = gauges.episodes[i], lane.flags
     if flags & FIRST:
         episode.trial, episode.left = lane.trial, rules.budget - lane.spent
-        episode.counts = lane.probe == (LAST_PROBE if rules.score == FINAL else 0)
+        is_counted = lane.probe == (LAST_PROBE if rules.score == FINAL else 0)
+        episode.counts = is_counted and lane.episode >= rules.warmup_episodes
         for j in range(len(gauges.metrics)):
             gauges.steps[i, j].count = 0
         return True

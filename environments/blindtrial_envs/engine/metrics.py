@@ -12,6 +12,9 @@ from blindtrial_envs.errors import InputError, suggest
 Reduction = Literal["last", "sum", "mean", "max", "min", "any"]
 # What the episode itself gives. The third built-in, `score`, is the engine's own sum of rewards.
 OF_THE_EPISODE = ("steps", "terminated")
+# What a task with levels and probes shows: the mean return of the last probe when it is played
+# again on the training levels, and how far that lies above its return on new ones.
+OF_THE_LEVELS = ("seen_levels", "gap")
 NUMBER_TYPES = tuple(map(np.dtype, ("f8", "f4", "i8", "i4", "u1", "?")))
 
 

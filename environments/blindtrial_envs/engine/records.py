@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from blindtrial_envs.distortions import DISTORTS, observation_parameters, warp_ranges
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.rules import Rules
-from blindtrial_envs.parameters import Theta
+from blindtrial_envs.parameters import Theta, in_probes
 from blindtrial_envs.streams import STREAM
 
 # What a lane does at its next step.
@@ -22,15 +22,16 @@ SCORES = ("total", "per_episode", "final")
 TOTAL, PER_EPISODE, FINAL = range(3)
 
 TIMING = np.dtype([("decider", "i4"), ("elapsed", "f8")], align=True)
+_HELD_OUT = ("warmup_episodes", "levels", "probe_offset")
 
 
 class Arrays(NamedTuple):
     """The first arguments of every compiled loop."""
 
     lanes: NDArray[np.void]  # (lanes,) of `lane_dtype`
-    thetas: NDArray[np.void]  # (lanes, trials) of `theta_dtype`
+    thetas: NDArray[np.void]  # (lanes, places) of `theta_dtype`; see `theta_place`
     rules: NDArray[np.void]  # (1,) of `rules_dtype`
-    scores: NDArray[np.float64]  # (lanes, trials)
+    scores: NDArray[np.float64]  # (lanes, trials), and then as many for a repeated probe
     curves: NDArray[np.float32]  # (lanes, curve points)
     probes: NDArray[np.float64]  # (lanes, probes)
 
@@ -91,6 +92,7 @@ def rules_dtype(domain: Domain) -> np.dtype[Any]:
     return np.dtype(
         [
             *((name, "i8") for name in counts.split()),
+            *((name, "i8") for name in _HELD_OUT),
             ("cuts_episodes", "?"),  # the budget can run out within an episode
             ("counts_time", "?"),
             ("ticks_per_second", "i8"),
@@ -119,12 +121,18 @@ def make_arrays(
     lanes["stream"]["key"] = np.frombuffer(b"".join(keys), "<u8").reshape(count, 2)
     return Arrays(
         lanes,
-        pack_thetas(domain, thetas),
+        pack_thetas(domain, by_place(thetas, rules)),
         _pack_rules(domain, rules),
-        np.full((count, rules.trials), np.nan),
+        np.full((count, rules.trials * (1 + rules.repeats_probe)), np.nan),
         np.full((count, rules.curve_points), np.nan, np.float32),
         np.full((count, rules.trials * rules.probes_per_trial), np.nan),
     )
+
+
+def by_place(thetas: Sequence[Sequence[Theta]], rules: Rules) -> Sequence[Sequence[Theta]]:
+    if not rules.probe_thetas:
+        return thetas
+    return [[*trials, *map(in_probes, trials)] for trials in thetas]
 
 
 def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np.void]:
@@ -144,7 +152,7 @@ def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np
 
 def _pack_rules(domain: Domain, rules: Rules) -> NDArray[np.void]:
     packed = np.zeros(1, rules_dtype(domain))
-    for name in ("trials", "max_episode_steps", "probe_episodes", "probes_per_trial"):
+    for name in ("trials", "max_episode_steps", "probe_episodes", "probes_per_trial", *_HELD_OUT):
         packed[name] = getattr(rules, name)
     packed["score"] = SCORES.index(rules.score)
     packed["budget"] = rules.budget * rules.counts_per_unit

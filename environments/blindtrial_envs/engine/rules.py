@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial_envs.engine.metrics import Metric, Weight
+from blindtrial_envs.engine.metrics import OF_THE_LEVELS, Metric, Weight
 
 Score = Literal["total", "per_episode", "final"]
 Unit = Literal["episodes", "steps", "seconds"]
@@ -22,6 +22,11 @@ class Rules:
     played when the episode that reaches its mark has ended.
 
     With `weights`, a trial's score is weighed from its `metrics` and from what `score` gives.
+    That leaves out the trial's first `warmup_episodes`.
+
+    With `levels`, training episodes take that many starts in turn, and probes meet none of them.
+    The last probe is then played again on those starts. With `probe_thetas`, every other probe is
+    played in the theta that `in_probes` gives.
     """
 
     budget: int
@@ -35,6 +40,23 @@ class Rules:
     counts_per_unit: int = 1
     metrics: tuple[Metric, ...] = ()
     weights: tuple[Weight, ...] = ()
+    warmup_episodes: int = 0
+    levels: int = 0
+    probe_thetas: bool = False
+
+    @property
+    def repeats_probe(self) -> bool:
+        return bool(self.levels and self.probe_episodes)
+
+    @property
+    def metered(self) -> tuple[Metric, ...]:
+        """The metrics that take a look at every step."""
+        return tuple(own for own in self.metrics if own.info or own.name not in OF_THE_LEVELS)
+
+    @property
+    def probe_offset(self) -> int:
+        """A lane's thetas are those of its trials, and from here on any of their probes."""
+        return self.trials if self.probe_thetas else 0
 
     @property
     def info_paths(self) -> list[str]:
@@ -53,7 +75,8 @@ class Rules:
         """A bound on the numbered steps of a lane, those that only start an episode included."""
         episode = self.max_episode_steps + 1
         training = self.budget * self.counts_per_unit * (episode if self.unit == "episodes" else 2)
-        return self.trials * (training + self.probes_per_trial * self.probe_episodes * episode)
+        probes = self.probes_per_trial + self.repeats_probe
+        return self.trials * (training + probes * self.probe_episodes * episode)
 
     def curve_marks(self) -> NDArray[np.int64]:
         """The budget spent, over all trials, at the end of each stretch of the learning curve."""

@@ -9,6 +9,14 @@ from blindtrial_envs.step import DONE, TERMINATED
 # The number of the probe at a trial's end. It is the same whether or not the earlier ones were
 # played, and so are its random streams.
 LAST_PROBE = 1
+# The number of that probe when it is played again, on the training levels in the training theta.
+SEEN_PROBE = 2**30
+
+
+@inlined
+def theta_place(trial: Any, probe: Any, probe_offset: int) -> Any:
+    """Which of its lane's thetas an episode is played in. It takes arrays too."""
+    return trial + probe_offset * ((probe != 0) & (probe != SEEN_PROBE))
 
 
 @inlined
@@ -38,14 +46,20 @@ def close_episode(lane: Record, rules: Record, scores: Any, curve: Any, probes: 
         lane.probe_episode += 1
         if lane.probe_episode < rules.probe_episodes:
             return
+        if lane.probe == SEEN_PROBE:
+            scores[rules.trials + lane.trial] = lane.probe_total / rules.probe_episodes
         # One long episode can pass several marks; they share this probe.
         while lane.probes_played < _probes_due(lane, rules):
             index = lane.trial * rules.probes_per_trial + lane.probes_played
             probes[index] = lane.probe_total / rules.probe_episodes
             lane.probes_played += 1
+        if rules.levels and lane.probe == LAST_PROBE:
+            lane.probe, lane.probe_episode, lane.probe_total = SEEN_PROBE, 0, 0.0
+            return
         lane.probe = 0
     else:
-        lane.total += lane.episode_return
+        if lane.episode >= rules.warmup_episodes:
+            lane.total += lane.episode_return
         lane.episode += 1
         # The last step may run on past a budget of time.
         lane.spent = min(lane.spent + (lane.cost if rules.cuts_episodes else 1), rules.budget)
@@ -64,9 +78,9 @@ def close_episode(lane: Record, rules: Record, scores: Any, curve: Any, probes: 
     if rules.score == TOTAL:
         scores[lane.trial] = lane.total
     elif rules.score == PER_EPISODE:
-        scores[lane.trial] = lane.total / lane.episode
+        scores[lane.trial] = lane.total / (lane.episode - rules.warmup_episodes)
     else:
-        scores[lane.trial] = lane.probe_total / rules.probe_episodes
+        scores[lane.trial] = probes[(lane.trial + 1) * rules.probes_per_trial - 1]
     if lane.trial + 1 < rules.trials:
         lane.trial += 1
         lane.episode, lane.spent, lane.probes_played, lane.total = 0, 0, 0, 0.0

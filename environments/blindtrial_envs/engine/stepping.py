@@ -9,12 +9,12 @@ from blindtrial_envs import distortions
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import NON_FINITE, PLAY, RESET, REST, record_types
-from blindtrial_envs.engine.scoring import close_episode
+from blindtrial_envs.engine.scoring import SEEN_PROBE, close_episode, theta_place
 from blindtrial_envs.step import DONE, FIRST, FROZEN, NEW_TRIAL, TERMINATED, TRUNCATED
 from blindtrial_envs.streams import change_purpose, seek
 
 # The purposes of random draws. Each has its own stream, so one never shifts another.
-DYNAMICS, ACTION_NOISE, SENSOR_NOISE = 0, 1, 2
+DYNAMICS, ACTION_NOISE, SENSOR_NOISE, LEVELS = range(4)
 
 # In place of `terminated`: the environment has a time limit of its own, and has reached it.
 CUT_SHORT = 2
@@ -28,6 +28,17 @@ _LARGEST_RETURN = 1e100
 def seek_for(lane: Record, purpose: int) -> None:
     episode = lane.probe << 32 | lane.probe_episode if lane.probe else lane.episode
     seek(lane.stream, lane.trial, episode, lane.step, purpose)
+
+
+@inlined
+def level_of(lane: Record, rules: Record) -> int:
+    """Which training level the episode begins with, or -1 if its start is new."""
+    if not rules.levels or (lane.probe and lane.probe != SEEN_PROBE):
+        return -1
+    if not lane.probe:
+        return int(lane.episode % rules.levels)
+    # Spread evenly over those that training reached.
+    return int(lane.probe_episode * min(lane.episode, rules.levels) // rules.probe_episodes)
 
 
 @inlined
@@ -80,7 +91,12 @@ def advance(
         flags |= FIRST | NEW_TRIAL if lane.episode == 0 else FIRST
         lane.phase, lane.step, lane.episode_return = PLAY, 0, 0.0
         seek_for(lane, DYNAMICS)
+        level = level_of(lane, rules)
+        if level >= 0:
+            seek(lane.stream, lane.trial, level, 0, LEVELS)
         reset(lane.state, theta, lane.stream)
+        if level >= 0:  # the noise is the episode's own
+            seek_for(lane, DYNAMICS)
         keep_time(lane, rules)
     else:
         lane.step += 1
@@ -146,7 +162,7 @@ def step_loop(domain: Domain) -> Callable[..., int]:
             lane = lanes[i]
             for j in range(len(lane.action)):
                 lane.action[j] = actions[i, j]
-            theta = thetas[i, lane.trial]
+            theta = thetas[i, theta_place(lane.trial, lane.probe, rules.probe_offset)]
             if advance(lane, theta, rules, reset, step, observe, perturb, distort, keep_time):
                 close_episode(lane, rules, scores[i], curves[i], probes[i])
             for j in range(len(lane.observation)):

@@ -16,6 +16,7 @@ from blindtrial_envs.errors import InputError
 from blindtrial_envs.gym import libraries, paths, physics
 from blindtrial_envs.gym.finding import Allowed, find_spec, find_wrapper, forbidden_value
 from blindtrial_envs.gym.flat import Flat
+from blindtrial_envs.gym.games import Seat
 from blindtrial_envs.gym.keywords import Keywords, as_declared, creator_of, keywords_of
 from blindtrial_envs.gym.recipe import Recipe, own_part
 from blindtrial_envs.gym.settings import may_be_set, nested_default
@@ -133,6 +134,8 @@ def begin_episode(env: Env, theta: Theta, seeds: Sequence[int]) -> tuple[Any, di
     inner, flat = env.unwrapped, isinstance(env, Flat)
     if not flat:
         libraries.forget_episode(inner)
+    if isinstance(inner, Seat):  # opponents may move before the first observation
+        inner.seed_play(seeds[1:])
     observation, info = env.reset(seed=_FIXED_SEED if theta.get("start") == "fixed" else seeds[0])
     noise = np.random.PCG64(list(seeds[1:]))
     bits = getattr(inner.np_random, "bit_generator", None)

@@ -162,7 +162,7 @@ def _describe(recipe: Recipe, spec: EnvSpec, env: Env, theta: Theta) -> Descript
         time_limit=limit,
         frames_per_second=rate if draws else None,
         settings=settings,
-        gymnasiums_own=not recipe.factory
+        gymnasiums_own=not (recipe.factory or recipe.is_game)
         and all(x.startswith((*GYMNASIUMS_OWN, __package__)) for x in modules),
     )
 

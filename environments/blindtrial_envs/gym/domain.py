@@ -27,10 +27,11 @@ def gym_domain(recipe: Recipe, host: Host, description: Description | None = Non
     guard = host.allowed_for(recipe)
     check_recipe(recipe, guard)
     description = description or host.describe(recipe, [{}])[0]
+    kind = "PettingZoo game" if recipe.is_game else "Gymnasium environment"
     return GymDomain(
         name=recipe.name,
         version=recipe.version,
-        doc=f"The Gymnasium environment {recipe.name.rpartition(':')[2]}.",
+        doc=f"The {kind} {recipe.module_and_id[1]}.",
         parameters=tuple(replace(x, guard=guard) for x in description.settings.values()),
         state=STAND_IN.state,
         observation_space=description.observation_space,

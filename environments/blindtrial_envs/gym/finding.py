@@ -15,7 +15,8 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from blindtrial_envs.errors import InputError, suggest
-from blindtrial_envs.gym.recipe import PREFIX, Recipe
+from blindtrial_envs.gym.games import Game, seat_spec
+from blindtrial_envs.gym.recipe import Recipe
 
 GYMNASIUMS_OWN = ("gymnasium.envs", "gymnasium.wrappers")
 NOT_FOR_A_SERVER = (
@@ -54,8 +55,10 @@ def find_spec(recipe: Recipe, allowed: Allowed) -> EnvSpec:
         if recipe.factory not in _factories:
             _factories[recipe.factory] = pickle.loads(base64.b64decode(recipe.factory))
         return EnvSpec("Factory", entry_point=_factories[recipe.factory])
-    module_name, _, env_id = recipe.name.removeprefix(PREFIX).rpartition(":")
+    module_name, env_id = recipe.module_and_id
     module = _import(module_name, allowed) if module_name else None
+    if recipe.is_game:
+        return seat_spec(recipe, _find_game(env_id, module, allowed))
     if not module and env_id not in gymnasium.registry:
         for other in allowed or ():  # importing a module is what registers its ids
             _import(other, allowed)
@@ -71,6 +74,36 @@ def find_spec(recipe: Recipe, allowed: Allowed) -> EnvSpec:
     for entry_point in (spec.entry_point, *(w.entry_point for w in spec.additional_wrappers)):
         _check_allowed(_module_of(entry_point), allowed)
     return spec
+
+
+def _find_game(game_id: str, module: ModuleType | None, allowed: Allowed) -> Game:
+    """An id that is registered in both ways is played in parallel. PettingZoo's own are allowed."""
+    try:
+        zoo = import_module("pettingzoo")
+    except ImportError as error:
+        raise InputError(
+            'PettingZoo is not installed; add "pettingzoo" and what the game needs, such as '
+            '"pygame-ce", to [tasks.runtime] requirements'
+        ) from error
+    registry = getattr(zoo, "aec_registry", {}) | getattr(zoo, "parallel_registry", {})
+    if spec := registry.get(game_id):
+        home = _module_of(spec.entry_point)
+        _check_allowed(home, None if allowed is None else (*allowed, "pettingzoo"))
+        creator = spec.entry_point
+        if isinstance(creator, str):
+            creator = getattr(_import(home, None), creator.partition(":")[2])
+        cycles = {"max_cycles": spec.max_cycles} if spec.max_cycles not in (None, -1) else {}
+        return Game(creator, cycles | spec.kwargs)
+    found: Any = vars(module).get(game_id) if module else None
+    if isinstance(found, type) and issubclass(found, zoo.AECEnv | zoo.ParallelEnv):
+        _check_allowed(found.__module__, allowed)
+        return Game(found, {})
+    if callable(found) and allowed is None:  # such as the customary `env` and `parallel_env`
+        return Game(found, {})
+    nearest = suggest(game_id, [*registry, *_subclasses(module, zoo.AECEnv | zoo.ParallelEnv)])
+    raise InputError(
+        f"PettingZoo has no game {game_id!r}; {nearest} (for a module's own, write zoo:module:Id)"
+    )
 
 
 def find_wrapper(name: str, allowed: Allowed) -> Callable[..., Any]:
@@ -94,7 +127,7 @@ def _split_wrapper(name: str) -> tuple[str, str]:
     return module, class_name
 
 
-def _subclasses(module: ModuleType | None, parent: type) -> list[str]:
+def _subclasses(module: ModuleType | None, parent: Any) -> list[str]:
     named = vars(module).items() if module else ()
     return [name for name, x in named if isinstance(x, type) and issubclass(x, parent)]
 
@@ -118,7 +151,7 @@ def check_recipe(recipe: Recipe, allowed: Allowed) -> None:
         raise InputError(NOT_FOR_A_SERVER)
     if allowed is None:
         return
-    if module := recipe.name.removeprefix(PREFIX).rpartition(":")[0]:
+    if module := recipe.module_and_id[0]:
         _check_allowed(module, allowed)
     for wrapper in recipe.wrappers:
         _check_allowed(_split_wrapper(wrapper["class"])[0], allowed)

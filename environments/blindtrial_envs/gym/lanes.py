@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from blindtrial_envs.distortions import warp_ranges
 from blindtrial_envs.engine.lanes import Lanes, Played
 from blindtrial_envs.engine.meter import Meter
-from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, REST
+from blindtrial_envs.engine.records import ENVIRONMENT_ERROR, REST, by_place
 from blindtrial_envs.engine.rules import Rules
+from blindtrial_envs.engine.scoring import theta_place
 from blindtrial_envs.engine.stepping import LARGEST_OBSERVATION
 from blindtrial_envs.gym import loops
 from blindtrial_envs.gym.domain import GymDomain
@@ -35,8 +36,9 @@ Thetas = Sequence[Sequence[Theta]]
 
 
 class GymLanes(Lanes):
-    """Each trial gets a new environment. One that fails, in any way, fails its own lane alone.
+    """Each trial gets a new environment, and so does each change to or from a probe's own theta.
 
+    An environment that fails, in any way, fails its own lane alone.
     With `drawing`, a lane can be rendered after any step, until the lanes are closed.
     """
 
@@ -56,7 +58,9 @@ class GymLanes(Lanes):
         self._keeps_environments = drawing
         self._bare = bare = Layouts.of(domain.recipe, domain.description)
         self._rounds = domain.recipe.version == 1 and bare.observations.reals > 0
-        self._read_thetas(thetas)
+        self._read_thetas(by_place(thetas, rules))
+        # For each lane, which of its thetas its environment was built for.
+        self._places, self._probe_offset = np.zeros(count, np.int64), rules.probe_offset
         self._sensing = _sensing_rules(domain.observation_layout, self._rounds)
         self._kinds, self._seeds = np.full(count, WAIT, np.uint8), np.zeros((count, 3), np.int64)
         self._bounds = np.zeros((count, 2, bare.actions.reals))
@@ -110,7 +114,14 @@ class GymLanes(Lanes):
         else:
             numbers = np.zeros((self.count, layout.size))
         beginning = loops.give_orders(
-            lanes, self._noise, layout.labels, self._bounds, numbers, kinds, self._seeds
+            lanes,
+            self.arrays.rules,
+            self._noise,
+            layout.labels,
+            self._bounds,
+            numbers,
+            kinds,
+            self._seeds,
         )
         if layout.labels or layout.is_real:
             actions = numbers.reshape(actions.shape).astype(layout.dtype)
@@ -121,8 +132,11 @@ class GymLanes(Lanes):
             actions[replaced] = layout.spread(numbers[replaced])
         thetas = {}
         if beginning:
-            first = np.flatnonzero((kinds == RESET) & (lanes["episode"] == 0)).tolist()
-            thetas = {lane: self._written_thetas[lane][lanes["trial"][lane]] for lane in first}
+            places = theta_place(lanes["trial"], lanes["probe"], self._probe_offset)
+            is_new = (lanes["episode"] == 0) | (places != self._places)
+            first = np.flatnonzero((kinds == RESET) & is_new)
+            self._places[first] = places[first]
+            thetas = {lane: self._written_thetas[lane][places[lane]] for lane in first.tolist()}
         if self._keeps_environments:
             kinds[kinds == CLOSE] = WAIT
         return Orders(kinds, actions, self._seeds, thetas)
@@ -157,6 +171,7 @@ class GymLanes(Lanes):
         reals = _numbers(layout, observations) if layout.reals else self._nothing
         loops.take_outcomes(
             self._lanes,
+            self._probe_offset,
             self._distorts,
             self._distortions,
             self._sensing,

@@ -64,6 +64,7 @@ def _always(env: Any) -> bool:
 
 # Parameters that are read, but whose effect random play seldom meets; and when they are read.
 _RARE: dict[str, dict[str, Callable[[Any], bool]]] = {
+    "blindtrial_envs.Seat": {"seat|opponent": _always},
     "gymnasium.MountainCarEnv": {"goal_position|goal_velocity": _always},
     "gymnasium.Continuous_MountainCarEnv": {"goal_position|goal_velocity": _always},
     "gymnasium.FrozenLakeEnv": {"reward_schedule|desc": _always},
@@ -85,7 +86,8 @@ def _kinds(env: Any) -> list[str]:
 
 def _is_unchanged(env: Any) -> bool:
     """A subclass of somebody else's may read other attributes, and end at other times."""
-    return _kinds(env)[0].partition(".")[0] in ("gymnasium", "ale_py", "minigrid", "highway_env")
+    known = "gymnasium", "ale_py", "minigrid", "highway_env", "blindtrial_envs"
+    return _kinds(env)[0].partition(".")[0] in known
 
 
 def is_idle(env: Any, name: str) -> bool:

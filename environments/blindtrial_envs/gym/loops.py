@@ -15,9 +15,20 @@ from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.distortions import distort_each, perturb_continuous, perturb_discrete
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine import records
-from blindtrial_envs.engine.stepping import ACTION_NOISE, DYNAMICS, SENSOR_NOISE, seek_for
+from blindtrial_envs.engine.scoring import theta_place
+from blindtrial_envs.engine.stepping import (
+    ACTION_NOISE,
+    DYNAMICS,
+    LEVELS,
+    SENSOR_NOISE,
+    level_of,
+    seek_for,
+)
 from blindtrial_envs.gym.environments import CLOSE, RESET, STEP, WAIT
-from blindtrial_envs.streams import integer, uniform
+from blindtrial_envs.streams import integer, seek, uniform
+
+# Many environments hand the seed to a generator that takes 32 bits at most.
+_SEEDS = 2**31
 
 
 @inlined
@@ -91,31 +102,52 @@ class SensingRules(NamedTuple):
     drops_sign: bool
 
 
+@inlined
+def _draw_seeds(lane: Record, rules: Record, seeds: Any) -> None:
+    """One for the reset, and two for the noise.
+
+    A trial's levels are a run of seeds from a secret one on, and new seeds lie outside that run.
+    """
+    seek_for(lane, DYNAMICS)
+    seeds[0] = integer(lane.stream, _SEEDS - rules.levels)
+    seeds[1], seeds[2] = integer(lane.stream, 2**53), integer(lane.stream, 2**53)
+    if rules.levels:
+        level = level_of(lane, rules)
+        past_first = level if level >= 0 else rules.levels + seeds[0]
+        seek(lane.stream, lane.trial, 0, 0, LEVELS)
+        seeds[0] = (integer(lane.stream, _SEEDS) + past_first) % _SEEDS
+
+
 def _give_orders(
-    lanes: Any, noise: Any, labels: int, bounds: Any, actions: Any, kinds: Any, seeds: Any
+    lanes: Any,
+    packed_rules: Any,
+    noise: Any,
+    labels: int,
+    bounds: Any,
+    actions: Any,
+    kinds: Any,
+    seeds: Any,
 ) -> int:
-    """Turn the last step's `kinds` into this one's. Return how many lanes begin a trial.
+    """Turn the last step's `kinds` into this one's. Return how many lanes may begin a theta.
 
     `actions` are labels or reals, and get their noise in place. For any other kind they are zeros,
     and a lane that is to play a random action gets the shares that `Layout.spread` takes.
     """
-    beginning = 0
+    beginning, offset = 0, packed_rules[0].probe_offset
     for i in range(len(lanes)):
         lane = lanes[i]
         if lane.phase == records.REST:
             kinds[i] = CLOSE if kinds[i] == STEP or kinds[i] == RESET else WAIT
         elif lane.phase == records.RESET:
             kinds[i], lane.step = RESET, 0
-            beginning += lane.episode == 0
-            seek_for(lane, DYNAMICS)
-            # Many environments hand the seed to a generator that takes 32 bits at most.
-            seeds[i, 0] = integer(lane.stream, 2**31)
-            seeds[i, 1], seeds[i, 2] = integer(lane.stream, 2**53), integer(lane.stream, 2**53)
+            beginning += lane.episode == 0 or offset > 0
+            _draw_seeds(lane, packed_rules[0], seeds[i])
         else:
             kinds[i] = STEP
             lane.step += 1
             seek_for(lane, ACTION_NOISE)
-            acting, own = _Acting(actions[i], lane.stream), noise[i, lane.trial]
+            acting = _Acting(actions[i], lane.stream)
+            own = noise[i, theta_place(lane.trial, lane.probe, offset)]
             rules = _ActionRules(labels, bounds[i, 0], bounds[i, 1])
             if labels:
                 perturb_discrete(acting, _ActionNoise(own[0]), rules)
@@ -130,6 +162,7 @@ def _give_orders(
 
 def _take_outcomes(
     lanes: Any,
+    probe_offset: int,
     distorts: Any,
     thetas: Distortions,
     rules: SensingRules,
@@ -142,8 +175,9 @@ def _take_outcomes(
         lane, sensed = lanes[i], reals[i]
         if lane.phase == records.REST:
             continue
-        if distorts[i, lane.trial]:
-            at, stepping = (i, lane.trial), lane.phase == records.PLAY
+        at = i, theta_place(lane.trial, lane.probe, probe_offset)
+        if distorts[at]:
+            stepping = lane.phase == records.PLAY
             lane.step += stepping
             seek_for(lane, SENSOR_NOISE)
             lane.step -= stepping
@@ -153,7 +187,7 @@ def _take_outcomes(
             distort_each(_Sensing(sensed, lane.stream), theta, rules)
         sound = True
         for j in range(len(sensed)):
-            if rules.drops_sign and not distorts[i, lane.trial]:
+            if rules.drops_sign and not distorts[at]:
                 sensed[j] += 0.0
             sound &= math.fabs(sensed[j]) <= rules.largest[j]
         lane.state.reward, lane.state.ending, lane.state.sound = rewards[i], endings[i], sound

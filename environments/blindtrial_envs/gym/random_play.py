@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.environments import CLOSE, RESET, STEP, Environments, Layouts, Orders
+from blindtrial_envs.gym.environments import (
+    CLOSE,
+    RESET,
+    STEP,
+    Environments,
+    Layouts,
+    Orders,
+    Outcomes,
+)
 from blindtrial_envs.parameters import Theta
 from blindtrial_envs.spaces import find_mask
 
@@ -51,13 +59,13 @@ def play_at_random(
         seeds = seeds + ended[:, None]
         if step % _HOLDS[step // _STEPS_OF_A_HOLD % len(_HOLDS)] == 0:
             shares = np.tile(generator.random(layout.size), (size, 1))
-        actions = layout.spread(shares, _mask(layouts, outcomes.observations, outcomes.infos))
+        actions = layout.spread(shares, mask_in(layouts, outcomes))
         if layout.reals:
             low, high = outcomes.bounds[:, 0], outcomes.bounds[:, 1]
             # Within its own bounds, so that what follows a theta is used to its ends.
             layout.write_reals(actions, layout.read_reals(actions).clip(low, high))
 
 
-def _mask(layouts: Layouts, observations: Any, infos: Any) -> Any:
-    info = layouts.infos.for_batch(infos) if layouts.infos else {}
-    return find_mask(layouts.observations.for_batch(observations), info)
+def mask_in(layouts: Layouts, outcomes: Outcomes) -> Any:
+    info = layouts.infos.for_batch(outcomes.infos) if layouts.infos else {}
+    return find_mask(layouts.observations.for_batch(outcomes.observations), info)

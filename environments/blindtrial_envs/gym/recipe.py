@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from blindtrial_envs.errors import InputError
-from blindtrial_envs.parameters import COMMON_NAMES, Theta
+from blindtrial_envs.parameters import COMMON_NAMES, FOR_PROBES, Theta
 
-PREFIX = "gym:"
+PREFIX, GAME_PREFIX = "gym:", "zoo:"
 VERSIONS = (1, 2)
 
 
@@ -37,6 +37,18 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.version not in VERSIONS:
             raise InputError(f"{self.name} has no version {self.version} here, only 1, 2")
+        if self.is_game and self.version == 1:
+            raise InputError(f"{self.name} has no version 1, only 2")
+
+    @property
+    def is_game(self) -> bool:
+        return self.name.startswith(GAME_PREFIX)
+
+    @property
+    def module_and_id(self) -> tuple[str, str]:
+        """The module is blank unless the name has one."""
+        module, _, own = self.name.partition(":")[2].rpartition(":")
+        return module, own
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,4 +70,8 @@ def _spell(value: Any) -> str:
 
 def own_part(theta: Theta) -> dict[str, Any]:
     """What a theta sets in the environment. The rest is for the engine."""
-    return {name: value for name, value in theta.items() if name not in COMMON_NAMES}
+    return {
+        name: value
+        for name, value in theta.items()
+        if name not in COMMON_NAMES and not name.startswith(FOR_PROBES)
+    }

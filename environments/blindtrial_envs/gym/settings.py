@@ -14,7 +14,7 @@ import numpy as np
 from blindtrial_envs.gym import libraries, paths, physics
 from blindtrial_envs.gym.finding import Allowed, forbidden_value
 from blindtrial_envs.gym.keywords import Keywords, keywords_of
-from blindtrial_envs.parameters import COMMON_NAMES, Parameter, Value
+from blindtrial_envs.parameters import COMMON_NAMES, FOR_PROBES, Parameter, Value
 
 MAX_SETTINGS = 2000
 MAX_NAME = 200
@@ -98,7 +98,7 @@ class Setting(Parameter):
 
 def _is_name(name: Any) -> bool:
     fits = isinstance(name, str) and len(name) <= MAX_NAME and name.isprintable()
-    return fits and name not in COMMON_NAMES
+    return fits and name not in COMMON_NAMES and not name.startswith(FOR_PROBES)
 
 
 def may_be_set(name: str) -> bool:

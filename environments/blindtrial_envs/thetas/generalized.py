@@ -8,7 +8,7 @@ from typing import Any
 from blindtrial_envs.distortions import covering_space
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.errors import SpecError, suggest
-from blindtrial_envs.parameters import COMMON_NAMES, Parameter, Theta
+from blindtrial_envs.parameters import COMMON_NAMES, FOR_PROBES, Parameter, Theta, in_probes
 from blindtrial_envs.spaces import Space, observation_layout
 from blindtrial_envs.thetas.distributions import Constant, Dice, Distribution, Support
 from blindtrial_envs.thetas.notation import Reader, is_distribution
@@ -50,11 +50,32 @@ class Generalized:
                 if any(isinstance(x, Mapping) for x in (value if type(value) is list else [value])):
                     reader.at(i).at(name).refuse("a table holds values, not distributions")
             try:
-                gs.append(defaults | _read_g(domain, row, reader.at(i)))
+                gs.append(defaults | _read_g(domain, row, reader.at(i), FOR_PROBES))
             except SpecError as error:
                 where = f"(row {i + 1} below the header)"
                 raise SpecError({k: f"{x} {where}" for k, x in error.problems.items()}) from None
         return cls(domain, gs, reader.weights(None, len(gs)))
+
+    def with_probes(self, written: Mapping[str, Any], reader: Reader) -> "Generalized":
+        """Add `[tasks.probes.theta]` to each G."""
+        own = {FOR_PROBES + n: x for n, x in _read_g(self.domain, written, reader).items()}
+        for name in own.keys() & self.for_probes:
+            reader.at(name.removeprefix(FOR_PROBES)).refuse(f"the table has a column {name} too")
+        return Generalized(self.domain, [g | own for g in self.gs], self._weights)
+
+    @cached_property
+    def for_probes(self) -> set[str]:
+        """The names under which thetas hold values for their probes."""
+        return {name for g in self.gs for name in g if name.startswith(FOR_PROBES)}
+
+    @cached_property
+    def played(self) -> "Generalized":
+        """The Gs of training and then those of probes, to be covered and tried alike."""
+        if not self.for_probes:
+            return self
+        training = [{n: x for n, x in g.items() if n not in self.for_probes} for g in self.gs]
+        gs = [*training, *map(in_probes, self.gs)]
+        return Generalized(self.domain, gs, [*self._weights] * 2)
 
     def of(self, domain: Domain) -> "Generalized":
         """The same Gs, for a domain that has the same parameters."""
@@ -71,7 +92,7 @@ class Generalized:
     def _draw_theta(self, g: G, dice: Dice) -> Theta:
         theta: dict[str, Any] = {}
         for name, given in g.items():
-            parameter = self.domain.all_parameters[name]
+            parameter = self.domain.all_parameters[name.removeprefix(FOR_PROBES)]
             count = parameter.dimensions or 1
             if len(given) == 1 and isinstance(given[0], Constant):
                 values = [parameter.cast(given[0].value)] * count
@@ -86,7 +107,7 @@ class Generalized:
         space = self.domain.observation_space
         if self.domain.grows_with:
             name, space_for = self.domain.grows_with
-            space = space_for(max(g[name][0].support.high for g in self.gs))
+            space = space_for(max(g[name][0].support.high for g in self.played.gs))
         return covering_space(observation_layout(space), self._ranges)
 
     @cached_property
@@ -95,7 +116,7 @@ class Generalized:
         for name, parameter in self.domain.all_parameters.items():
             if parameter.dimensions and name in COMMON_NAMES:
                 # Most rows of a table share the default's list.
-                lists = {id(g[name]): g[name] for g in self.gs}.values()
+                lists = {id(g[name]): g[name] for g in self.played.gs}.values()
                 supports = [[d.support for d in given] for given in lists]
                 distinct = max(map(len, supports))
                 ranges[name] = [
@@ -136,17 +157,19 @@ def _defaults(domain: Domain, reader: Reader) -> G:
     return _read_g(domain, domain.defaults, reader)
 
 
-def _read_g(domain: Domain, written: Any, reader: Reader) -> G:
+def _read_g(domain: Domain, written: Any, reader: Reader, prefix: str = "") -> G:
+    """A name may begin with `prefix`."""
     if not isinstance(written, Mapping):
         reader.refuse("expected a table of parameters")
     known, g = domain.all_parameters, {}
-    for name, value in written.items():
+    for key, value in written.items():
+        name = key.removeprefix(prefix)
         if name not in known and name in COMMON_NAMES:
-            reader.at(name).refuse(_without_reals(domain))
+            reader.at(key).refuse(_without_reals(domain))
         if name not in known:
             hint = suggest(name, [other for other in known if known[other].listed])
-            reader.at(name).refuse(f"{domain.name} has no such parameter; {hint}")
-        g[name] = _read_parameter(known[name], value, reader.at(name))
+            reader.at(key).refuse(f"{domain.name} has no such parameter; {hint}")
+        g[key] = _read_parameter(known[name], value, reader.at(key))
     return g
 
 

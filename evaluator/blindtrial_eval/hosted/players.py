@@ -16,6 +16,7 @@ from blindtrial_eval.hosted.inside import channel
 from blindtrial_eval.hosted.programs import SECONDS_TO_END, action_in, step_line
 from blindtrial_eval.hosted.sandbox import AgentSandbox
 from blindtrial_eval.hosted.submission.manifest import Manifest, read_manifest
+from blindtrial_eval.isolation.action_timer import ActionTimer
 from blindtrial_eval.isolation.errors import AgentFailed
 from blindtrial_eval.isolation.process import SandboxProcess
 from blindtrial_eval.play.agents import lane_seeds
@@ -35,6 +36,9 @@ class SandboxPlayer(Player):
         self.process = process
         self._blank = self._action_layout.blank(1)
         self._opening = {"task": task_to_json(task), "seed": seed, "params": manifest.params}
+        self._timer = None
+        if task.step_ms or task.bank_seconds:
+            self._timer = process.watchdog.time_actions(task.step_ms, task.bank_seconds)
 
     @property
     def output(self) -> str:
@@ -52,6 +56,8 @@ class SandboxPlayer(Player):
             # The score stands, whatever the agent does now.
             if not self.failed:
                 with suppress(AgentFailed):
+                    if self._timer:
+                        self._timer.stop()
                     last = b"" if flags == bits.DONE else self._encode(step, flags)
                     process.finish(last, SECONDS_TO_END)
             return self._blank, []
@@ -59,6 +65,8 @@ class SandboxPlayer(Player):
             if not self.seq:
                 process.begin()
                 process.write(json.dumps(self._opening).encode() + b"\n")
+            if self._timer:
+                return self._timed_action(self._timer, step, flags), []
             process.write(self._encode(step, flags))
             return self._read_action(flags), []
         except ActionError as error:
@@ -67,6 +75,26 @@ class SandboxPlayer(Player):
         except AgentFailed as failed:
             self.failed = process.explain(failed)
         return self._blank, [0]
+
+    def _timed_action(self, timer: ActionTimer, step: Step, flags: int) -> NDArray[Any]:
+        """Start-up is no action, and neither is the answer to an episode's end."""
+        process = self.process
+        if self.seq:
+            timer.hand_over(None if flags & bits.RESTING else self.seq)
+        if flags & bits.FIRST:
+            timer.refill()
+        data = self._encode(step, flags)
+        if self.seq:
+            process.write(data)
+        else:
+            # The agent has started up once it comes back for the step that follows the opening.
+            process.await_reading(0)
+            process.write(data)
+            process.await_reading(len(data) - 1)
+            timer.hand_over(0)
+        action = self._read_action(flags)
+        timer.check()
+        return action
 
     def _encode(self, step: Step, flags: int) -> bytes:
         raise NotImplementedError
@@ -88,9 +116,9 @@ class PythonPlayer(SandboxPlayer):
         info = b"" if step.info is None else step.info.tobytes()
         seen: bytes = step.observations.tobytes() + info
         data = step.rewards.tobytes() + seen + step.flags.tobytes()
-        if step.decider is None or step.elapsed is None:
-            return data
-        return data + channel.TIMING.pack(step.decider.item(), step.elapsed.item())
+        if step.decider is not None and step.elapsed is not None:
+            data += channel.TIMING.pack(step.decider.item(), step.elapsed.item())
+        return data + channel.TIME_LEFT.pack(self._timer.time_left) if self._timer else data
 
     def _read_action(self, flags: int) -> NDArray[Any]:
         head = bytes(self.process.read(channel.SHORTEST_ANSWER))
@@ -120,7 +148,8 @@ class CommandPlayer(SandboxPlayer):
         return 4096 + len(keys) + 64 * layout.size
 
     def _encode(self, step: Step, flags: int) -> bytes:
-        return step_line(step, 0, self._observation_layout, self._info_layout)
+        time_left = self._timer.time_left if self._timer else None
+        return step_line(step, 0, self._observation_layout, self._info_layout, time_left)
 
     def _read_action(self, flags: int) -> NDArray[Any]:
         line = self.process.read_line(self._longest_line)

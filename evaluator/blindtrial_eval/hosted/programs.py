@@ -12,18 +12,23 @@ from blindtrial_envs.errors import ActionError, AgentError
 from blindtrial_envs.spaces import Buffer, Layout
 from blindtrial_envs.step import Step
 from blindtrial_eval.hosted.submission.manifest import Manifest
+from blindtrial_eval.play.keywords import full_time
 from blindtrial_eval.play.players import Player
 from blindtrial_eval.protocol.task import Task, task_to_json
 
 SECONDS_TO_END = 2.0
 
 
-def step_line(step: Step, lane: int, observations: Layout, info: Layout | None) -> bytes:
+def step_line(
+    step: Step, lane: int, observations: Layout, info: Layout | None, time_left: float | None
+) -> bytes:
     row = slice(lane, lane + 1)
     line = {"observation": observations.for_json(step.observations[row])[0]}
     line["reward"] = step.rewards[lane].item()
     line |= {name: bool(step.flags[lane] & bit) for name, bit in bits.FLAGS.items()}
     line |= {name: values[lane].item() for name, values in bits.timing_of(step).items()}
+    if time_left is not None:
+        line["time_left"] = time_left
     if info:
         line["info"] = info.for_json(step.info[row])[0]
     return json.dumps(line).encode() + b"\n"
@@ -72,7 +77,8 @@ class ProgramPlayer(Player):
         return actions
 
     def _ask(self, step: Step, lane: int, *, last: bool) -> bytes:
-        line = step_line(step, lane, self._observation_layout, self._info_layout)
+        time_left = full_time(self.task)
+        line = step_line(step, lane, self._observation_layout, self._info_layout, time_left)
         if lane not in self._programs:
             self._programs[lane] = subprocess.Popen(
                 self.command, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE

@@ -8,6 +8,8 @@ Failure = Literal[
     "error",
     "invalid_action",
     "cpu_limit",
+    "step_limit",
+    "bank_limit",
     "memory_limit",
     "process_limit",
     "output_limit",

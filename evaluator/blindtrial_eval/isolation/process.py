@@ -1,11 +1,14 @@
 """One running sandbox: bytes go in and come out, for as long as its code keeps to its limits."""
 
+import fcntl
 import json
 import os
 import platform
 import select
 import signal
 import subprocess
+import sys
+import termios
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -27,6 +30,7 @@ from blindtrial_eval.isolation.watchdog import WATCH_SECONDS, Watchdog
 _SUPERVISOR = "blindtrial_eval.isolation.supervisor"
 _START_SECONDS = 120
 _CHUNK = 64 * KIB
+_LOOK_SECONDS = 0.001
 # By number, because Conda builds Python without `os.pidfd_open`. The same on every machine.
 _PIDFD_OPEN, _PIDFD_SEND_SIGNAL = 434, 424
 
@@ -166,6 +170,14 @@ class SandboxProcess:
                 self._wait(room)
             except BrokenPipeError:
                 return  # it has ended or is about to, and reading will say how
+
+    def await_reading(self, left: int) -> None:
+        """Wait until at most this many bytes that were written are unread, or it has answered."""
+        while not (self._unread or self._ended):
+            unread = fcntl.ioctl(self._steps, termios.FIONREAD, bytes(4))
+            if int.from_bytes(unread, sys.byteorder) <= left:
+                return
+            self._take(self._wait(self._poll, _LOOK_SECONDS))
 
     def read(self, size: int) -> bytearray:
         while len(self._unread) < size:

@@ -1,6 +1,7 @@
 """What the processes of one sandbox are using, read from the host's /proc."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -73,6 +74,33 @@ class Meter:
         except OSError:
             return 0
         return (scratch.f_files - scratch.f_ffree) * _FILE_BYTES
+
+
+class CpuClock:
+    """The CPU seconds of everything below `first`, to the nanosecond.
+
+    Only what a child used between the last reading and its end comes in the kernel's ticks.
+    """
+
+    def __init__(self, first: int) -> None:
+        self._first = first
+        self._own: dict[tuple[int, int], int] = {}
+        self._seen = self._unseen = 0
+
+    def __call__(self) -> float:
+        own, reaped = {}, 0
+        for pid, _ in _family(self._first):
+            with suppress(OSError):
+                ticks = _ticks(pid)
+                if pid != self._first:
+                    # As clock_getcpuclockid gives it, which Python lacks.
+                    own[pid, ticks.born] = time.clock_gettime_ns(~pid << 3 | 2)
+                reaped += (ticks.family - ticks.own) * 10**9 // _TICKS
+        self._seen += sum(spent - self._own.get(key, 0) for key, spent in own.items())
+        self._own |= own
+        ended = self._seen - sum(own.values())
+        self._unseen = max(self._unseen, reaped - ended)
+        return (self._seen + self._unseen) / 10**9
 
 
 def _family(first: int) -> Iterator[tuple[int, list[int]]]:

@@ -2,10 +2,11 @@
 
 import time
 
+from blindtrial_eval.isolation.action_timer import ActionTimer
 from blindtrial_eval.isolation.cpu_affinity import CoreSharing
 from blindtrial_eval.isolation.errors import AgentFailed
 from blindtrial_eval.isolation.limits import MIB, Limits
-from blindtrial_eval.isolation.usage import Meter, Usage
+from blindtrial_eval.isolation.usage import CpuClock, Meter, Usage
 
 WATCH_SECONDS = 0.1
 # An agent that neither answers nor computes for this long is stuck, and need not use up its time.
@@ -16,7 +17,8 @@ class Watchdog:
     def __init__(self, first: int, limits: Limits) -> None:
         self.usage = Usage()
         self.steps = 0
-        self._limits = limits
+        self._first, self._limits = first, limits
+        self._timer: ActionTimer | None = None
         self._meter = Meter(first, limits.memory_mb * MIB)
         self._cores = CoreSharing()
         self._checked = time.monotonic()
@@ -30,6 +32,11 @@ class Watchdog:
         self._meter.continue_from(pid, template.usage.cpu_seconds)
         self._waited = self._progressed_at = template._waited
 
+    def time_actions(self, step_ms: float | None, bank_seconds: float | None) -> ActionTimer:
+        """`check` then also ends an action that has overrun."""
+        self._timer = ActionTimer(CpuClock(self._first), step_ms, bank_seconds)
+        return self._timer
+
     def is_due(self, began: float, now: float) -> bool:
         """Count one wait for the agent, and say whether it is time to `check`."""
         # A wait that overran was this process being paused or starved, not the agent being slow.
@@ -42,6 +49,8 @@ class Watchdog:
     def check(self) -> None:
         self._checked = time.monotonic()
         limits, usage = self._limits, self.measure()
+        if self._timer:
+            self._timer.check()
         if usage.cpu_seconds > limits.cpu_seconds:
             text = f"The agent used more than {limits.cpu_seconds:g} s of CPU time."
             raise AgentFailed("cpu_limit", text)

@@ -83,7 +83,7 @@ def seeded_import() -> Iterator[None]:
 
     Libraries are left out of it, since one route may have imported them before and another not.
     """
-    with Generators(_IMPORT_SEED), _drawing_from(_OwnEntropy(_IMPORT_SEED)):
+    with Generators(_IMPORT_SEED), drawing_from(_OwnEntropy(_IMPORT_SEED)):
         sys.meta_path.insert(0, finder := _LibraryImports())
         try:
             yield
@@ -158,14 +158,15 @@ def with_entropy(agent: "Agent", entropy: int) -> "Agent":
         return agent
 
     def make(first: Any, seed: int) -> Any:
-        with _drawing_from(random.Random(f"{entropy}/{seed}")):
+        with drawing_from(random.Random(f"{entropy}/{seed}")):
             return agent.make(first, seed)
 
     return replace(agent, make=make)
 
 
 @contextmanager
-def _drawing_from(source: random.Random) -> Iterator[None]:
+def drawing_from(source: random.Random) -> Iterator[None]:
+    """Within it, the generators that this thread makes with no seed take one from `source`."""
     outer = _sources.get(thread := threading.get_ident())
     _sources[thread] = source
     _numpy.randbits, _python.seed = _bits, _seed

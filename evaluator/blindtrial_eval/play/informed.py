@@ -7,7 +7,7 @@ import numpy as np
 
 from blindtrial_envs.distortions import covering_space
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.parameters import Theta
+from blindtrial_envs.parameters import Theta, in_probes
 from blindtrial_envs.spaces import Space, observation_layout
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.protocol.task import Task
@@ -62,7 +62,8 @@ def known_space(draw: Draw, task: TaskSpec) -> Space:
 
 
 def _covering(domain: Domain, thetas: Sequence[Theta]) -> Space:
-    """The narrowest space for these thetas."""
+    """The narrowest space for these thetas, and for their probes."""
+    thetas = [*thetas, *(own for theta in thetas if (own := in_probes(theta)) != theta)]
     spaces = [
         covering_space(
             domain.observation_layout,

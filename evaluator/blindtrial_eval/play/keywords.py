@@ -1,4 +1,4 @@
-"""Gives `info`, `decider` and `elapsed` to those functions of an agent that name them."""
+"""Gives `info`, `decider`, `elapsed` and `time_left` to an agent's functions that name them."""
 
 import inspect
 from collections.abc import Callable
@@ -9,7 +9,8 @@ from typing import Any
 from blindtrial_eval.protocol.task import Task
 
 # The keywords of the lane whose turn it is, which the player keeps up to date. Only a timed task
-# has `decider` and `elapsed`, and only one that shows some has `info`.
+# has `decider` and `elapsed`, only one that shows some has `info`, and only one that limits
+# actions has `time_left`.
 Keywords = dict[str, Any]
 
 # How many arguments each method of a lane's agent is given by position.
@@ -18,6 +19,18 @@ _PLAYING = {"start": 1, "step": 2, "end": 3, "policy": 1}
 
 def blank_timing(task: Task) -> Keywords:
     return {"decider": 0, "elapsed": 0.0} if task.ticks_per_second else {}
+
+
+def full_time(task: Task) -> float | None:
+    """The CPU seconds that an episode's first action may take, if there is a limit.
+
+    Outside the sandbox nothing is measured, so every action is told this.
+    """
+    return (task.step_ms or 0) / 1000 + (task.bank_seconds or 0) or None
+
+
+def first_keywords(task: Task) -> Keywords:
+    return blank_timing(task) | ({"time_left": left} if (left := full_time(task)) else {})
 
 
 def with_keywords(

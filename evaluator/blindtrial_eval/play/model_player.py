@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from blindtrial_envs.step import FIRST, RESTING, Step
-from blindtrial_eval.play.keywords import Keywords, blank_timing
+from blindtrial_eval.play.keywords import Keywords, first_keywords
 from blindtrial_eval.play.models import ModelPolicy, Predictor, one_thread
 from blindtrial_eval.play.players import LanePlayer
 from blindtrial_eval.protocol.task import Task
@@ -31,7 +31,7 @@ class _ModelTurn:
 
 class ModelPlayer(LanePlayer):
     def __init__(self, model: Any, task: Task, lanes: int) -> None:
-        keywords = blank_timing(task)
+        keywords = first_keywords(task)
         self._predictor = Predictor(model, task.action_space)
         self._model_turns = [_ModelTurn(self._predictor, keywords) for _ in range(lanes)]
         super().__init__(task, self._model_turns, keywords)

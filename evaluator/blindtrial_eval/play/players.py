@@ -13,7 +13,13 @@ from blindtrial_envs.errors import ActionError, AgentError, InputError
 from blindtrial_envs.spaces import Buffer, action_layout, info_layout, observation_layout
 from blindtrial_envs.step import Step
 from blindtrial_eval.play.agents import Agent
-from blindtrial_eval.play.keywords import Keywords, agent_with_keywords, blank_timing, with_keywords
+from blindtrial_eval.play.keywords import (
+    Keywords,
+    agent_with_keywords,
+    first_keywords,
+    full_time,
+    with_keywords,
+)
 from blindtrial_eval.protocol.task import Task, own_copy
 
 # What an agent can raise to lose its lane. Ctrl-C is the user's, and passes.
@@ -97,6 +103,9 @@ class Player:
             every[place] = layout.blank_drafts(1)[0]
         return layout.cast(actions)
 
+    def start_up(self) -> None:
+        """Do now what would otherwise be done in the first action, though it needs no step."""
+
     def between_turns(self) -> None:
         """Do what can wait until the actions are on their way, while a server plays them."""
 
@@ -123,10 +132,13 @@ class BatchPlayer(Player):
     def __init__(self, agent: Agent, task: Task, seeds: Sequence[int]) -> None:
         super().__init__(task, len(seeds))
         self.agent = agent.make(own_copy(task, seeds[0]), list(seeds))
+        self._full_time = full_time(task)
 
     def _choose(self, step: Step, flags: bytes) -> NDArray[Any]:
         try:
             step.observations = self._observation_layout.for_batch(step.observations)
+            if self._full_time and step.time_left is None:
+                step.time_left = np.full(self.lanes, self._full_time)
             step.info = self._info_layout.for_batch(step.info) if self._info_layout else {}
             return self._action_layout.drafts(self.agent.act(step), self.lanes)
         except AGENT_FAULTS as error:
@@ -221,7 +233,7 @@ def make_player(agent: Agent, task: Task, seeds: Sequence[int]) -> Player:
             from blindtrial_eval.play.model_player import ModelPlayer  # and so does this
 
             return ModelPlayer(agent.make, task, len(seeds))
-        keywords = blank_timing(task)
+        keywords = first_keywords(task)
         if agent.form == "function":
             return LanePlayer(
                 task, [_FunctionTurn(with_keywords(agent.make, keywords))] * len(seeds), keywords

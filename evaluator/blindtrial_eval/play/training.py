@@ -14,7 +14,7 @@ from blindtrial_envs import step as bits
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.agents import Agent
 from blindtrial_eval.play.generators import Generators
-from blindtrial_eval.play.keywords import Keywords, blank_timing, with_keywords
+from blindtrial_eval.play.keywords import Keywords, first_keywords, with_keywords
 from blindtrial_eval.play.lane_env import BudgetSpent, LaneEnv, LaneStep, Policy, as_policy
 from blindtrial_eval.play.models import ModelPolicy
 from blindtrial_eval.play.players import LanePlayer
@@ -111,8 +111,7 @@ class _TrainTurn:
         self._probed_itself = False
 
     def __call__(self, observation: Any, reward: float, flags: int) -> Any:
-        if not self._train.started:
-            self._take_answer(self._train.start(), flags)
+        self.start_up(flags)
         if flags & bits.FIRST:
             named = self._env.probe_policy if flags & bits.FROZEN else None
             named = None if self._final_policy else named
@@ -130,6 +129,10 @@ class _TrainTurn:
             return None
         with self._policy_generators:
             return policy(observation)
+
+    def start_up(self, flags: int) -> None:
+        if not self._train.started:
+            self._take_answer(self._train.start(), flags)
 
     def close(self) -> None:
         self._warn_about_end(self._train.finish())
@@ -165,9 +168,13 @@ class TrainPlayer(LanePlayer):
             raise InputError(f"it needs a thread for each lane, and the limit is {MAX_LANES:,}.")
         self._name = agent.name
         self._warned: set[str] = set()
-        keywords = blank_timing(task)
+        keywords = first_keywords(task)
         self._trainers = [_TrainTurn(agent, task, seed, keywords, self._warn) for seed in seeds]
         super().__init__(task, self._trainers, keywords)
+
+    def start_up(self) -> None:
+        for trainer in self._trainers:
+            trainer.start_up(bits.FIRST)
 
     def close(self) -> None:
         while self._trainers:

@@ -22,7 +22,8 @@ def most_steps(task: Task) -> int:
         training = steps + -(-steps // task.max_episode_steps)
     else:
         training = task.budget * episode
-    return task.trials * (training + task.probe_episodes * episode)
+    probes = 2 if task.levels else 1
+    return task.trials * (training + probes * task.probe_episodes * episode)
 
 
 def describe_duration(tasks: Iterable[Task], round_trip_seconds: float) -> str:

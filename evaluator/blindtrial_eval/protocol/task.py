@@ -23,6 +23,11 @@ class Task:
 
     A lane lives through `trials` trials, more than one only under `meta`. Observations can lie
     outside `observation_space`. `info_space` is a Dict of the keys of `info` that steps may show.
+
+    A trial's first `warmup_episodes` are not scored. With `levels`, training reuses that many
+    starts; the last probe meets new ones, and is then played again on those, for no score.
+    A hosted agent has `step_ms` of CPU time for each action, and `bank_seconds` for an episode's
+    overruns.
     """
 
     name: str
@@ -40,6 +45,10 @@ class Task:
     ticks_per_second: int | None = None
     deciders: int = 1
     info_space: Space | None = None
+    warmup_episodes: int = 0
+    levels: int | None = None
+    step_ms: float | None = None
+    bank_seconds: float | None = None
 
     @property
     def budget(self) -> int:

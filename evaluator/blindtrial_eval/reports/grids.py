@@ -141,6 +141,8 @@ def legend(board: Board) -> list[str]:
         lines.append(f"{', then '.join(placing.values())}: the {kind} that decides the places.")
     if metrics := metric_columns(board, "metrics"):
         lines.append(f"{', '.join(metrics)}: means over lanes.")
+    if {"seen_levels", "gap"} <= metrics.keys():
+        lines.append("gap: a probe's return on the training levels, less its return on new ones.")
     if any(own.get("play") == "remote" for own in board["entries"]):
         lines.append("Remote: on the team's machine, where a hand-written client could pool lanes.")
     if any(own.get("own_lanes") for own in board["entries"]):

@@ -9,12 +9,13 @@ from blindtrial_eval.spec.competition import Competition
 
 def scoring_part(competition: Competition) -> dict[str, Any]:
     """What decides scores and places. Titles, deadlines, quotas and baselines do not."""
-    stored = competition.stored()
+    stored, limits = competition.stored(), competition.hosted.action_limits
     return {
         **{key: stored[key] for key in ("format", "slug", "methodology", "ranking", "tasks")},
         "practice": {"thetas": competition.practice.thetas},
         "validation": {"lanes": competition.validation.lanes},
         "test": {"lanes": competition.test.lanes},
+        **({"hosted": limits} if limits else {}),
     }
 
 

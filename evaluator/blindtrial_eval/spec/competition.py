@@ -15,7 +15,14 @@ from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.criteria import SCORE, By, Criteria
 from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, Slug, Title
 from blindtrial_eval.spec.hosted import HostedSpec
-from blindtrial_eval.spec.stages import PracticeSpec, Stage, StageSpec, TestSpec, ValidationSpec
+from blindtrial_eval.spec.stages import (
+    SCORED_STAGES,
+    PracticeSpec,
+    Stage,
+    StageSpec,
+    TestSpec,
+    ValidationSpec,
+)
 from blindtrial_eval.spec.task import TaskSpec
 
 DEFAULT_MAX_LOG_BYTES = 4 * 2**30
@@ -61,6 +68,10 @@ class Competition(Section):
             if stage.opens and closes and closes <= stage.opens:
                 fault = f"the stage would never open: it closes with the test, {closes.isoformat()}"
                 raise SpecError({f"{name}.opens": fault})
+        for scored in SCORED_STAGES:
+            if (limits := self.hosted.action_limits) and self.stage(scored).play != "hosted":
+                fault = f'must be "hosted": {" and ".join(limits)} cannot hold a remote agent'
+                raise SpecError({f"{scored}.play": fault})
         for i, task in enumerate(self.tasks):
             reader = Reader(f"tasks[{i}]", meta=self.methodology == "meta")
             self._check_task(task, reader)
@@ -169,4 +180,8 @@ class Competition(Section):
             seconds=task.seconds,
             ticks_per_second=clock.ticks_per_second if clock else None,
             deciders=clock.deciders if clock else 1,
+            warmup_episodes=rules.warmup_episodes,
+            levels=task.levels,
+            step_ms=self.hosted.step_ms,
+            bank_seconds=self.hosted.bank_seconds,
         )

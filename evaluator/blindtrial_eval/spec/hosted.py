@@ -28,6 +28,8 @@ class HostedSpec(Section):
     pins: Pins | None = None  # settled by the server, as a task's are
     install: bool | None = None
     install_mb: Annotated[int, Field(ge=1, le=2**16), Whole] | None = None
+    step_ms: Annotated[float, Field(ge=1, le=10**9)] | None = None
+    bank_seconds: Annotated[float, Field(ge=0.001, le=10**6)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,6 +43,11 @@ class HostedSpec(Section):
         if not (self.requirements or self.install):
             return None
         return RuntimeSpec(requirements=self.requirements or ["numpy"], pins=self.pins)
+
+    @property
+    def action_limits(self) -> dict[str, float]:
+        """Those that are set, by key."""
+        return self.model_dump(include={"step_ms", "bank_seconds"}, exclude_none=True)
 
     @property
     def install_bytes(self) -> int:

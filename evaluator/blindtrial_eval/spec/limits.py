@@ -28,6 +28,7 @@ def check_size(competition: Competition, lanes: int, *, scored: bool) -> None:
         rules, domain = task.rules(scored=scored), task.dynamics
         trials += lanes * rules.trials
         lane_bytes, trial_bytes = _state_bytes(domain)
+        trial_bytes *= 1 + rules.probe_thetas
         trial_bytes += 8 * (1 + rules.probes_per_trial)
         lane_bytes += 4 * rules.curve_points
         memory += lanes * (lane_bytes + rules.trials * trial_bytes)
@@ -113,10 +114,10 @@ def try_task(competition: Competition, index: int) -> None:
     if not isinstance(domain := task.dynamics, GymDomain):
         return
     try:
-        check_repeatable(domain, task.generalized)
+        check_repeatable(domain, task.generalized.played)
         # A tuning set is a few draws from a G that has passed this, and may be too few to show it.
         if domain.version > 1 and not competition.tuning_set:
-            check_effects(domain, task.generalized, task.unchecked or ())
+            check_effects(domain, task.generalized.played, task.unchecked or ())
     except SpecError as error:
         place += ".table" if task.table else ".theta"
         raise SpecError({f"{place}.{name}": x for name, x in error.problems.items()}) from None

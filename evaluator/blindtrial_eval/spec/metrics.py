@@ -102,9 +102,15 @@ class MetricSpec(Section):
 
 
 def metrics_in_use(
-    declared: Sequence[MetricSpec], rank_by: Sequence[str], weights: Mapping[str, float]
+    declared: Sequence[MetricSpec],
+    rank_by: Sequence[str],
+    weights: Mapping[str, float],
+    shown: Sequence[str] = (),
 ) -> dict[str, MetricSpec]:
-    """Those that are declared, and then the built-ins that are only named. It checks the names."""
+    """Those that are declared, and then the built-ins that are only named. It checks the names.
+
+    The `shown` ones come last. An agent could throw them at no cost, so nothing may rank by them.
+    """
     for key, names in (("metrics", [own.name for own in declared]), ("rank_by", rank_by)):
         for name, count in Counter(map(plain_name, names)).items():
             if count > 1:
@@ -124,6 +130,11 @@ def metrics_in_use(
         ):
             fault = f"{metrics[name].better} is better, so this weight would reward the worse agent"
             raise SpecError({f"score.{name}": f"{fault}; write {-weight:g}"})
+    for name in set(shown).intersection(map(plain_name, metrics)):
+        raise SpecError({"metrics": f"`levels` gives a metric named {name!r}; rename this one"})
+    for name in shown:
+        better = "lower" if name == "gap" else "higher"
+        metrics[name] = MetricSpec.model_construct(name=name, better=better)
     return metrics
 
 

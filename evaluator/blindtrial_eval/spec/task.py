@@ -17,14 +17,14 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.engine.metrics import locate
+from blindtrial_envs.engine.metrics import OF_THE_LEVELS, locate
 from blindtrial_envs.engine.rules import Rules, Score, Unit
 from blindtrial_envs.errors import InputError, SpecError, suggest
 from blindtrial_envs.gym.covering import cover
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.domain import GymDomain, gym_domain
 from blindtrial_envs.gym.host import Host
-from blindtrial_envs.gym.recipe import PREFIX, VERSIONS, Recipe, own_part
+from blindtrial_envs.gym.recipe import GAME_PREFIX, PREFIX, VERSIONS, Recipe, own_part
 from blindtrial_envs.registry import find_domain
 from blindtrial_envs.thetas.generalized import Generalized, with_dotted_names
 from blindtrial_envs.thetas.notation import Reader
@@ -74,6 +74,7 @@ class WrapperSpec(Section):
 class Probes(Section):
     every: Count | None = None
     episodes: Count
+    theta: dict[str, Any] | None = None
 
 
 class TaskSpec(Section):
@@ -89,6 +90,8 @@ class TaskSpec(Section):
     score_on: Annotated[Literal["training", "final"], AnyCase] | None = None
     metrics: Annotated[list[MetricSpec], Field(max_length=MAX_METRICS)] | None = None
     rank_by: Annotated[list[MetricName], Field(min_length=1, max_length=MAX_METRICS)] | None = None
+    warmup_episodes: Count | None = None
+    levels: Count | None = None
     probes: Probes | None = None
     failure_score: Annotated[float, Field(gt=-1e200, lt=1e200)] | None = None
     scale: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
@@ -136,6 +139,11 @@ class TaskSpec(Section):
         if self.reward_score == "final" and self.probes is None:
             key = "score_on" if self.score_on else "score"
             raise SpecError({"probes": f'{key} = "final" needs one: probes = {{ episodes = 100 }}'})
+        if self.warmup_episodes and self.reward_score == "final":
+            raise SpecError({"warmup_episodes": "is not needed where only the probe is scored"})
+        if self.warmup_episodes and self.warmup_episodes >= (self.episodes or 0):
+            fault = "are the first of the task's `episodes`, so those must be more"
+            raise SpecError({"warmup_episodes": fault})
         self._metrics_in_use()
         if self.theta is not None and self.table is not None:
             raise SpecError({"table": "a table stands in place of [tasks.theta]; give only one"})
@@ -156,6 +164,7 @@ class TaskSpec(Section):
         self._check_time_budget(domain, reader)
         self._check_metrics(domain, reader)
         self._read_thetas(domain, reader)
+        self._read_held_out(domain, reader)
         if isinstance(domain, GymDomain) and domain.version > 1:
             self._settle_environment(domain, reader, hide, longest)
         self.max_episode_steps = self.max_episode_steps or domain.max_episode_steps
@@ -166,7 +175,7 @@ class TaskSpec(Section):
 
     def find_domain(self, reader: Reader, host: Host) -> Domain:
         """As it is with no theta."""
-        is_gym = self.domain.startswith(PREFIX)
+        is_gym = self.domain.startswith((PREFIX, GAME_PREFIX))
         for key in _GYM_KEYS:
             if getattr(self, key) is not None and (not is_gym or self.version == 1):
                 reader.at(key).refuse(f"is only for a gym: domain{' of version 2' * is_gym}")
@@ -191,13 +200,26 @@ class TaskSpec(Section):
             self._generalized = Generalized.read(domain, theta, reader.at("theta"))
             self.theta = domain.defaults | theta
 
+    def _read_held_out(self, domain: Domain, reader: Reader) -> None:
+        if self.probes and self.probes.theta:
+            place = reader.at("probes").at("theta")
+            self.probes.theta = with_dotted_names(domain, self.probes.theta, place)
+            self._generalized = self._generalized.with_probes(self.probes.theta, place)
+        if self._generalized.for_probes and not self.probes:
+            reader.at("probes").refuse("is missing, though the table has columns for probes")
+        starts = (g["start"][0].support.values for g in self._generalized.played.gs)
+        if self.levels and any("fixed" in own for own in starts):
+            reader.at("levels").refuse(
+                'start = "fixed" begins every episode alike; give the theta start = "random"'
+            )
+
     def _settle_environment(
         self, domain: GymDomain, reader: Reader, hide: bool, longest: Callable[["TaskSpec"], int]
     ) -> None:
         """Widen the description to cover G, and keep what is needed to read the task again."""
         if self.described is not None:
             return
-        named = {name for g in self._generalized.gs for name in own_part(g)}
+        named = {name for g in self._generalized.played.gs for name in own_part(g)}
         strays, unchecked = domain.description.strays, self.unchecked or []
         for name in (name for name in unchecked if name not in {*named, *strays, *self.measured}):
             reader.at("unchecked").refuse(f"{name!r} is not in the theta; {suggest(name, named)}")
@@ -207,7 +229,7 @@ class TaskSpec(Section):
                 f'(if it reads the key all the same, write unchecked = ["{name}"])'
             )
         try:
-            covering, least = cover(domain, self._generalized, hide=hide)
+            covering, least = cover(domain, self._generalized.played, hide=hide)
         except InputError as error:
             reader.refuse(str(error))
         if not self.max_episode_steps:
@@ -249,9 +271,10 @@ class TaskSpec(Section):
         return self.score if isinstance(self.score, dict) else {}
 
     def _metrics_in_use(self) -> dict[str, MetricSpec]:
-        if not (self.metrics or self.rank_by or self._weights):
+        shown = OF_THE_LEVELS if self.levels and self.probes else ()
+        if not (self.metrics or self.rank_by or self._weights or shown):
             return {}
-        return metrics_in_use(self.metrics or (), self.rank_by or (), self._weights)
+        return metrics_in_use(self.metrics or (), self.rank_by or (), self._weights, shown)
 
     @property
     def measured(self) -> list[str]:
@@ -319,4 +342,7 @@ class TaskSpec(Section):
             probe_every=self.probes.every if self.probes and not scored else None,
             metrics=tuple(own.for_engine for name, own in metrics.items() if name != SCORE),
             weights=weights_of(metrics, self._weights),
+            warmup_episodes=self.warmup_episodes or 0,
+            levels=self.levels or 0,
+            probe_thetas=bool(self.probes and self._generalized.for_probes),
         )

@@ -14,6 +14,7 @@ from blindtrial_envs.errors import BlindtrialError
 from blindtrial_envs.gym.bare import BareEnvironments
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.environments import RESET, STEP, Environments, Layouts, Orders
+from blindtrial_envs.gym.random_play import mask_in
 from blindtrial_envs.gym.recipe import Recipe
 from blindtrial_eval.workers.batch import WorkerEnvironments, describe_in_worker
 from blindtrial_eval.workers.launch import Launch
@@ -54,9 +55,9 @@ def gains_from_workers(
 def _try(environments: Environments, layouts: Layouts) -> tuple[list[bytes], float]:
     """What a few steps show, or nothing if they fail; and the time of the quickest."""
     generator, seeds = np.random.default_rng(0), np.zeros((1, 3), np.int64)
-    seen, quickest, kind = [], float("inf"), RESET
+    seen, quickest, kind, mask = [], float("inf"), RESET, None
     for number in range(1 + _STEPS_TRIED):
-        actions = layouts.actions.sample(generator, 1)
+        actions = layouts.actions.spread(generator.random((1, layouts.actions.size)), mask)
         orders = Orders(np.array([kind], np.uint8), actions, seeds, {} if number else {0: {}})
         began = time.perf_counter()
         outcomes = environments.play(orders)
@@ -64,7 +65,7 @@ def _try(environments: Environments, layouts: Layouts) -> tuple[list[bytes], flo
         if outcomes.faults:
             return [], quickest
         seen.append(outcomes.observations.tobytes() + outcomes.rewards.tobytes())
-        kind = RESET if outcomes.endings[0] else STEP
+        kind, mask = RESET if outcomes.endings[0] else STEP, mask_in(layouts, outcomes)
     return seen, quickest
 
 

@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import SpecError
+from blindtrial_envs.parameters import FOR_PROBES, Theta
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import SCORED_STAGES
@@ -109,12 +110,21 @@ def _published(spec: Competition, task: TaskSpec, secret: bytes) -> list[Row]:
 
 
 def _drawn(draw: Draw, task: TaskSpec, lanes: int) -> list[Row]:
-    return [_row(theta) for (theta,) in draw.thetas(task, range(lanes))]
+    return [_row(_tabled(task, theta)) for (theta,) in draw.thetas(task, range(lanes))]
 
 
 def _table(task: TaskSpec) -> list[Row]:
     """Read as the engine reads it, so that spelling and left-out defaults make no difference."""
-    return [_row(task.generalized.draw(b"", 1, i)[0]) for i in range(len(task.table or ()))]
+    thetas = (task.generalized.draw(b"", 1, i)[0] for i in range(len(task.table or ())))
+    return [_row(_tabled(task, theta)) for theta in thetas]
+
+
+def _tabled(task: TaskSpec, theta: Theta) -> Theta:
+    """What `[tasks.probes.theta]` draws anew for each lane is no part of a table's row."""
+    if not (task.table and task.probes and task.probes.theta):
+        return theta
+    drawn = {FOR_PROBES + name for name in task.probes.theta}
+    return {name: value for name, value in theta.items() if name not in drawn}
 
 
 def _row(theta: Mapping[str, Any]) -> Row:

@@ -49,6 +49,10 @@ class TaskView(BaseModel):
     seconds: int | None = Field(description="The budget, if it is in simulated time.")
     ticks_per_second: int | None = Field(description="Set if steps say `decider` and `elapsed`.")
     deciders: int
+    warmup_episodes: int = Field(description="So many of a trial's first episodes are not scored.")
+    levels: int | None = Field(description="How many starts the training episodes reuse.")
+    step_ms: float | None = Field(description="A hosted agent's CPU time for one action.")
+    bank_seconds: float | None = Field(description="What its overruns may come to in an episode.")
 
 
 class StageView(BaseModel):
@@ -157,6 +161,7 @@ def _competitors_file(competition: CompetitionRow) -> dict[str, Any]:
         practice = Draw(spec, competition.secret, "practice")
         for task, written in zip(spec.tasks, file["tasks"], strict=True):
             written.pop("theta", None)
+            written.get("probes", {}).pop("theta", None)
             lanes = practice.thetas(task, range(spec.practice.thetas))
             written["table"] = [theta for (theta,) in lanes]
     for task, written in zip(spec.tasks, file["tasks"], strict=True):

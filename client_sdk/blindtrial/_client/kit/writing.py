@@ -147,5 +147,7 @@ def _requirements(file: Mapping[str, Any]) -> list[str]:
         known = gymnasium.registry.get(task["domain"].removeprefix("gym:"))
         if known and not task.get("runtime", {}).get("requirements"):
             named += [own for key, own in _EXTRAS.items() if f".{key}." in str(known.entry_point)]
+        if task["domain"].startswith("zoo:") and not task.get("runtime", {}).get("requirements"):
+            named += ["pettingzoo", "pygame-ce"]
     pinned = ((own, versions.get(own.partition("[")[0])) for own in dict.fromkeys(named))
     return [f"{own}=={version}" if version else own for own, version in pinned]

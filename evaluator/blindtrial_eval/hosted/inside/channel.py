@@ -3,7 +3,8 @@
     naming   a line of JSON: agent, params. It is all that a template is told
     opening  a line of JSON: task, seed
     step     f64 reward, the buffers of the observation and of any info, u8 flags,
-             then in a timed task i32 decider, f64 elapsed
+             then in a timed task i32 decider, f64 elapsed, and where actions are
+             limited f64 time left
     answer   u8 0, then the action's buffer, padded with zeros to 4 bytes
              or u8 index of the failure + 1, u32 length, then that many bytes of UTF-8
 
@@ -19,6 +20,7 @@ ACTION = b"\0"
 FAILURES: tuple[Failure, ...] = ("error", "invalid_action", "memory_limit", "process_limit")
 REWARD = struct.Struct("<d")
 TIMING = struct.Struct("<id")
+TIME_LEFT = struct.Struct("<d")
 WHOLE_ACTION = struct.Struct("<i")
 LENGTH = struct.Struct("<I")
 SHORTEST_ANSWER = 5

@@ -1,6 +1,7 @@
 """Plays a Python agent on one lane, with the players that every other route uses."""
 
 import errno
+import gc
 import json
 import os
 import sys
@@ -20,7 +21,7 @@ from blindtrial_eval.hosted.inside import channel
 from blindtrial_eval.isolation.errors import Failure
 from blindtrial_eval.isolation.tracer import fork_point
 from blindtrial_eval.play.generators import Generators
-from blindtrial_eval.play.keywords import Keywords, blank_timing
+from blindtrial_eval.play.keywords import Keywords, first_keywords
 from blindtrial_eval.play.players import LanePlayer, Player, make_player
 from blindtrial_eval.protocol.task import task_from_json
 
@@ -54,7 +55,7 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     # A lane that is played again scores the same, even if its agent forgets its seed.
     Generators(seed).__enter__()
     player = make_player(agent, task, [seed])
-    timing = player.keywords if isinstance(player, LanePlayer) else blank_timing(task)
+    timing = player.keywords if isinstance(player, LanePlayer) else first_keywords(task)
     answer = (
         _lane_answers(player) if isinstance(player, LanePlayer) else _batch_answers(player, timing)
     )
@@ -62,11 +63,17 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
     shape, dtype, start = (1, *layout.shape), layout.dtype, channel.REWARD.size
     info, timed = info_layout(task.info_space), bool(task.ticks_per_second)
     end = start + layout.nbytes + (info.nbytes if info else 0) + 1
-    size = end + channel.TIMING.size * timed
+    limited, timing_end = "time_left" in timing, end + channel.TIMING.size * timed
+    size = timing_end + channel.TIME_LEFT.size * limited
+    if limited:
+        player.start_up()
+        gc.freeze()  # or one action would pay for a sweep through all that has been imported
     while step := bytearray(steps.read(size)):
         (reward,), flags = channel.REWARD.unpack_from(step), step[end - 1]
         if timed:
             timing["decider"], timing["elapsed"] = channel.TIMING.unpack_from(step, end)
+        if limited:
+            (timing["time_left"],) = channel.TIME_LEFT.unpack_from(step, timing_end)
         shown = info and info.view(step, start + layout.nbytes, 1)
         action = answer(np.ndarray(shape, dtype, step, start), reward, flags, shown)
         if flags & DONE:
@@ -79,7 +86,9 @@ def _play(steps: IO[bytes], answers: IO[bytes]) -> None:
 def _batch_answers(player: Player, timing: Keywords) -> Answer:
     def answer(observations: NDArray[Any], reward: float, flags: int, info: Any) -> bytes:
         step = Step(observations, np.array([reward]), np.array([flags], np.uint8), info=info)
-        if timing:
+        if "time_left" in timing:
+            step.time_left = np.array([timing["time_left"]])
+        if "decider" in timing:
             step.decider = np.array([timing["decider"]], np.int32)
             step.elapsed = np.array([timing["elapsed"]])
         actions, _ = player.act(step)

@@ -93,7 +93,14 @@ def _fixed(means: list[float]) -> Callable[[float | None], str]:
 def public_distributions(page: BoardPage) -> dict[str, str]:
     """Each task's G or H as TOML, where competitors are given it."""
     tasks = page.about.file["tasks"]
-    return {task["name"]: as_toml(task["theta"]) for task in tasks if "theta" in task}
+    return {task["name"]: distribution_of(task) for task in tasks if "theta" in task}
+
+
+def distribution_of(task: dict[str, Any]) -> str:
+    """Of a task as it is written: its G or H, and any that its probes have."""
+    own = as_toml(task["theta"]) if "theta" in task else f"# {len(task['table'])} rows"
+    for_probes = task.get("probes", {}).get("theta")
+    return f"{own}\n\n[tasks.probes.theta]\n{as_toml(for_probes)}" if for_probes else own
 
 
 def as_toml(theta: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from blindtrial_server.web.charts import Axis
-from blindtrial_server.web.views.board import as_toml
+from blindtrial_server.web.views.board import distribution_of
 from blindtrial_server.web.views.board_page import BoardPage, standings_of
 from blindtrial_server.web.views.entry import task_details
 
@@ -22,8 +22,7 @@ def view(page: BoardPage) -> dict[str, Any]:
         "leader": leader,
         "details": leader and task_details(page, page.tasks[0], leader),
         "distributions": {
-            task.name: as_toml(task.theta) if task.theta else f"# {len(task.table or ())} rows"
-            for task in page.tasks
+            task.name: distribution_of(task.model_dump(exclude_none=True)) for task in page.tasks
         },
         "secret": page.reader.revelation().secret,
     }

@@ -16,6 +16,7 @@ MAX_PARAMETERS = 12
 _GROUPS = 5
 # Among a dozen charts, some pattern always shows by chance. Only a stronger one is put in words.
 _CLEAR = 0.005
+_LETTERS_ON_AN_AXIS = 30
 
 
 class Trial(NamedTuple):
@@ -25,12 +26,16 @@ class Trial(NamedTuple):
 
 
 class Dependence(NamedTuple):
-    """`worst` names the values at which scores are worst, where the pattern is clear."""
+    """`worst` names the values at which scores are worst, where the pattern is clear.
+
+    Words that would not fit along the axis are numbered there. `key` has each, with its mean.
+    """
 
     parameter: str
     chart: Chart
     p: float
     worst: str | None
+    key: list[tuple[str, str]]
 
 
 def dependences(
@@ -79,6 +84,7 @@ def _dependence(
 ) -> Dependence:
     scores, words = np.array([trial.score for trial in trials]), [word(v) for v in values]
     numeric = all(type(value) in (int, float) for value in values) and len(set(values)) > 3
+    key = []
     if numeric:
         xs, axis = np.array(values, float), axis_over(values, name)
         order = np.argsort(xs, kind="stable")
@@ -86,9 +92,12 @@ def _dependence(
         labels = [f"from {words[group[0]]} to {words[group[-1]]}" for group in groups]
     else:
         kinds = sorted(set(words))
-        slots, axis = np.array([kinds.index(w) for w in words]), axis_of_words(kinds, name)
+        slots, ticks = np.array([kinds.index(w) for w in words]), kinds
         groups = [np.flatnonzero(slots == slot) for slot in range(len(kinds))]
-        labels = [f"at {kind}" for kind in kinds]
+        if len(kinds) * max(map(len, kinds)) > _LETTERS_ON_AN_AXIS:
+            ticks = [str(slot + 1) for slot in range(len(kinds))]
+            key = [(kind, _mean_text(scores[own])) for kind, own in zip(kinds, groups, strict=True)]
+        axis, labels = axis_of_words(ticks, name), [f"at {kind}" for kind in kinds]
         # The golden ratio spreads a column's marks evenly, and the same way every time.
         xs = slots + (np.arange(len(slots)) * 0.618 % 1 - 0.5) * 0.5
     label = "Score" if metric == "score" else metric
@@ -105,7 +114,11 @@ def _dependence(
         for centre, mean in zip(centres, means, strict=True):
             chart.line([round(centre) - 0.35, round(centre) + 0.35], [mean] * 2, "trend")
     p, lowest = _compare(scores if better == "higher" else -scores, groups)
-    return Dependence(name, chart, p, labels[lowest] if p < _CLEAR else None)
+    return Dependence(name, chart, p, labels[lowest] if p < _CLEAR else None, key)
+
+
+def _mean_text(scores: Floats) -> str:
+    return "failed" if np.isnan(scores).all() else word(float(np.nanmean(scores)))
 
 
 def _compare(scores: Floats, groups: Sequence[NDArray[np.intp]]) -> tuple[float, int]:
