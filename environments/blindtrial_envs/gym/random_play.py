@@ -67,5 +67,6 @@ def play_at_random(
 
 
 def mask_in(layouts: Layouts, outcomes: Outcomes) -> Any:
-    info = layouts.infos.for_batch(outcomes.infos) if layouts.infos else {}
+    infos = outcomes.infos
+    info = layouts.infos.for_batch(infos) if layouts.infos and infos is not None else {}
     return find_mask(layouts.observations.for_batch(outcomes.observations), info)
