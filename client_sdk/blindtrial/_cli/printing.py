@@ -2,7 +2,8 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import Any
 
 from blindtrial_eval.reports.grids import printable
 
@@ -36,3 +37,8 @@ def print_wrapped(text: str, indent: str = "", later: str | None = None) -> None
         break_on_hyphens=False,
     )
     print("\n".join(lines))
+
+
+def show_state(state: Mapping[str, Any]) -> str:
+    """A `state` of the server's, which words it for its pages too."""
+    return f"{state['words']}{f' ({note})' if (note := state['note']) else ''}"

@@ -97,7 +97,7 @@ def _summary(board: Standings) -> str:
         return f"{lead}, but no entry is separated from any other: the order may be luck."
     small = len(entries) <= _SMALL_FIELD
     text = " ".join(_verdict(board, entry["name"]) for entry in entries[: -1 if small else 1])
-    if board["by"] != "copeland":
+    if board["by"] != "copeland" or len(leaders) > 1:
         text = f"{lead}. Head to head, {text}"
     return text if small else f"{text} In all, {separated:,} of {len(pairs):,} pairs are separated."
 

@@ -25,6 +25,7 @@ from blindtrial_server.contest.seal import (
     require_unsealed,
     waiting_for,
 )
+from blindtrial_server.contest.states import board_state
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
@@ -101,11 +102,12 @@ def _compute(session: Session, competition: CompetitionRow, key: _Key) -> Board:
     board = rank_board(
         competition.spec, entries, void_lanes(runs), competition.public_key, claims=claims
     )
-    waits = " and ".join(key.waiting_for)
+    state = board_state(key.stage, key.sealed, key.waiting_for)
+    said = f"is {state.words}. {state.note.capitalize()}."
     if key.sealed:
-        board["summary"] = f"The test board is sealed. It waits for {waits}."
-    elif waits:
-        board["notes"].insert(0, f"This board is not final. It waits for {waits}.")
+        board["summary"] = f"The test board {said}"
+    elif key.waiting_for:
+        board["notes"].insert(0, f"This board {said}")
     elif unruled := session.scalars(
         open_faults(competition).where(RunRow.stage == key.stage)
     ).all():

@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.spec.stages import SCORED_STAGES
+from blindtrial_server.contest.quota import quota_of
 from blindtrial_server.contest.schedule import Window, window
-from blindtrial_server.store.tables import CompetitionRow, RunRow, SubmissionRow
+from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow
 
 Tone = Literal["plain", "good", "accent", "warn", "bad"]
 
@@ -101,19 +104,21 @@ def _ruling(run: RunRow) -> str | None:
     return "awaits a ruling" if run.fault == "environment" and not run.refunded_at else None
 
 
-def nomination_state(
-    submission: SubmissionRow, runs: Sequence[RunRow], test_runs_left: int
-) -> State | None:
-    """`runs` are the submission's, newest first. Once it has a test run, that run tells."""
+def nomination_state(session: Session, submission: SubmissionRow) -> State | None:
+    """Once it has its test run, that run's state is the nomination's."""
     if submission.nomination is None:
         return None
+    runs = select(RunRow).join(JobRow).filter_by(submission_id=submission.id, rerun=False)
+    runs = runs.order_by(RunRow.created_at.desc()).limit(1)
     if submission.nomination == "played":
-        test_run = next((run for run in runs if run.stage == "test"), None)
+        test_run = session.scalar(runs.where(RunRow.stage == "test"))
         return run_state(test_run) if test_run else _state("not played", "bad")
-    if submission.nomination == "unused" or not test_runs_left:
-        return _state("unused", "plain", "the team has had its test run" * (not test_runs_left))
+    if not quota_of(session, submission.team, "test").left:
+        return _state("unused", "plain", "the team has had its test run")
+    if submission.nomination == "unused":
+        return _state("unused")
     if submission.team.disqualified:
         return _state("will not be played", "bad", "the team is disqualified")
-    if any(run.status == "finished" for run in runs):
+    if session.scalar(runs.where(RunRow.status == "finished")):
         return _state("nominated", "accent")
     return _state("nominated", "warn", "it has never finished a run")

@@ -24,7 +24,7 @@ from blindtrial_server.contest.results import (
     void_lanes,
 )
 from blindtrial_server.contest.runs import find_task
-from blindtrial_server.contest.seal import is_sealed
+from blindtrial_server.contest.seal import Hold, holds, is_sealed
 from blindtrial_server.store.action_logs import logged_frames
 from blindtrial_server.store.paging import Page, Span
 from blindtrial_server.store.tables import CompetitionRow, RunRow
@@ -96,6 +96,9 @@ class BoardReader:
         """Under `secret`, rivals' scores by lane say how G varies, so they wait for the close."""
         hidden = self.spec.methodology == "secret" and not self.user.organizer
         return not (hidden and is_sealed(self._session, self._competition))
+
+    def holds(self) -> list[Hold]:
+        return holds(self._session, self._competition) if self.user.organizer else []
 
     def revelation(self) -> views.Revelation:
         return views.revelation_of(self._competition)

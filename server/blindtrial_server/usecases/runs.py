@@ -21,7 +21,7 @@ from blindtrial_server.contest.seal import note_unsealing
 from blindtrial_server.contest.teams import find_team
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import RunRow, Status
+from blindtrial_server.store.tables import RunRow, RunTaskRow, Status
 from blindtrial_server.usecases import views
 from blindtrial_server.usecases.jobs import OutputView, QueueView, view_output, view_queue
 from blindtrial_server.usecases.user import Context, User
@@ -95,7 +95,8 @@ def list_runs(
             runs = runs.where(RunRow.stage == stage)
         if status:
             runs = runs.where(RunRow.status == status)
-        runs = runs.options(contains_eager(RunRow.team), selectinload(RunRow.tasks))
+        tasks = selectinload(RunRow.tasks).undefer(RunTaskRow.failures)
+        runs = runs.options(contains_eager(RunRow.team), tasks)
         newest_first = runs.order_by(RunRow.created_at.desc(), RunRow.id)
         return page_of(session, newest_first, span, views.summarize_run)
 

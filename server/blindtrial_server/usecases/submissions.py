@@ -26,6 +26,7 @@ from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server.contest import submissions
 from blindtrial_server.contest.runs import admit, open_runs
+from blindtrial_server.contest.states import State, nomination_state
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.disk import flush
 from blindtrial_server.store.paging import Page, Span, page_of
@@ -54,6 +55,7 @@ class SubmissionView(BaseModel):
     nomination: str | None = Field(
         description="`waiting` for the close, then `played`, or `unused` after another test run."
     )
+    nomination_state: State | None
     runs: list[RunSummary] = Field(description="Its latest runs, newest first.")
 
 
@@ -63,11 +65,12 @@ class Accepted(SubmissionView):
 
 def view_submission(session: Session, submission: SubmissionRow) -> SubmissionView:
     played = select(RunRow).join(JobRow).filter_by(submission_id=submission.id, rerun=False)
-    runs = session.scalars(played.order_by(RunRow.created_at.desc()).limit(_RUNS_SHOWN))
+    runs = session.scalars(played.order_by(RunRow.created_at.desc()).limit(_RUNS_SHOWN)).all()
     return submission.view(
         SubmissionView,
         team=submission.team.name,
-        runs=[summarize_run(run) for run in runs.all()],
+        nomination_state=nomination_state(session, submission),
+        runs=[summarize_run(run) for run in runs],
     )
 
 

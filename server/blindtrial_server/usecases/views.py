@@ -24,7 +24,14 @@ from blindtrial_server.contest.results import (
     trial_scores_of,
 )
 from blindtrial_server.contest.schedule import window
-from blindtrial_server.contest.seal import is_sealed, shares_files, waiting_for
+from blindtrial_server.contest.seal import Hold, holds, is_sealed, shares_files, waiting_for
+from blindtrial_server.contest.states import (
+    State,
+    board_state,
+    competition_state,
+    run_state,
+    stage_state,
+)
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, Status, TeamRow
 
@@ -61,6 +68,7 @@ class StageView(BaseModel):
     lanes: int
     play: str
     open: bool
+    state: State
     opens: datetime | None
     closes: datetime | None
     grace_minutes: float
@@ -77,6 +85,7 @@ class CompetitionSummary(BaseModel):
     title: str
     methodology: str
     closed: bool
+    state: State
 
 
 class CompetitionView(CompetitionSummary):
@@ -90,6 +99,8 @@ class CompetitionView(CompetitionSummary):
     revealed_at: datetime | None = Field(description="When the secret was made public.")
     sealed: bool = Field(description="Whether the test board is still sealed.")
     waiting_for: list[str] = Field(description="What keeps the test board from being final.")
+    board_state: State = Field(description="Of the test board.")
+    holds: list[Hold] = Field(description="For organizers: whom the closed test board waits for.")
     idle_minutes: float
     tasks: list[TaskView]
     stages: dict[Stage, StageView]
@@ -112,6 +123,7 @@ def summarize(competition: CompetitionRow) -> CompetitionSummary:
         title=spec.title or spec.slug,
         methodology=spec.methodology,
         closed=window(competition, "test").has_closed,
+        state=competition_state(competition),
     )
 
 
@@ -120,14 +132,17 @@ def view_competition(
 ) -> CompetitionView:
     spec, team = competition.spec, caller.team_in(session, competition)
     stages: list[Stage] = ["practice", *SCORED_STAGES]
+    sealed, waits = is_sealed(session, competition), waiting_for(session, competition)
     return competition.view(
         CompetitionView,
         **dict(summarize(competition)),
         description=spec.description,
         ranking=spec.ranking,
         earlier_commitments=[edition.view(EarlierCommitment) for edition in competition.editions],
-        sealed=is_sealed(session, competition),
-        waiting_for=waiting_for(session, competition),
+        sealed=sealed,
+        waiting_for=waits,
+        board_state=board_state("test", sealed, waits),
+        holds=holds(session, competition) if caller.organizer and waits else [],
         idle_minutes=spec.idle_minutes,
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],
         stages={stage: _view_stage(session, competition, stage, team) for stage in stages},
@@ -144,7 +159,8 @@ def _view_stage(
     return StageView(
         lanes=competition.spec.lanes(stage),
         play=spec.play,
-        open=times.has_opened and not times.has_closed,
+        open=times.is_open,
+        state=stage_state(times),
         opens=times.opens,
         closes=times.closes,
         grace_minutes=spec.grace_minutes,
@@ -202,6 +218,7 @@ class RunSummary(BaseModel):
     stage: Stage
     play: str
     status: Status
+    state: State
     reason: str | None = Field(description="Why the run was ended early.")
     charged: bool
     own_lanes: bool = Field(description="Whether it plays fresh test lanes, not the common ones.")
@@ -245,6 +262,7 @@ def summarize_run(run: RunRow) -> RunSummary:
         RunSummary,
         competition=run.team.competition.slug,
         team=run.team.name,
+        state=run_state(run),
         charged=run.charged_at is not None and run.refunded_at is None,
         own_lanes=bool(run.own_lanes),
         progress=sum(task.progress for task in run.tasks) / len(run.tasks),

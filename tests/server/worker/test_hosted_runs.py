@@ -142,7 +142,7 @@ def test_the_commands_submit_wait_list_nominate_and_show_output(server):
     assert "car, lane 1:\n  | PRINTED" in done.stderr
     cli("nominate", slug, result["submission"], env=env)
     listed = cli("submissions", slug, env=env).stdout
-    assert "nominated (waiting)" in listed
+    assert "at the close: nominated" in listed
     assert f"practice run {result['id']}: finished" in listed
 
     ended(team, run_id := submit(team, "Telltale", "practice"))

@@ -15,7 +15,7 @@ from typer import Option
 import blindtrial
 from blindtrial._cli.compete.agent_options import all_failed, read_params, result_to_json
 from blindtrial._cli.options import AgentName, Limit, Params, ParamsFile, RunId, Seed, Slug
-from blindtrial._cli.printing import print_rows, say_if_cut
+from blindtrial._cli.printing import print_rows, say_if_cut, show_state
 from blindtrial._cli.server import Server
 from blindtrial_envs.errors import AgentError, BlindtrialError
 from blindtrial_eval.terminal.commands import print_json, show_time, warn
@@ -123,10 +123,7 @@ def runs(
 
 
 def _run_row(run: "RunSummary") -> list[str]:
-    status = f"{run['status']} ({run['reason']})" if run["reason"] else run["status"]
-    status += ", own lanes" * run["own_lanes"]
-    if run["fault"] == "environment":
-        status += f", fault ruled {run['ruling']}" if run["ruling"] else ", fault"
+    status = show_state(run["state"]) + ", own lanes" * run["own_lanes"]
     return [
         *(run["id"], run["team"], run["stage"], status, f"{run['progress']:.0%}"),
         *("yes" if run["charged"] else "no", show_time(run["created_at"])),

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from blindtrial._cli.compete.agent_options import result_to_json
 from blindtrial._cli.compete.runs import keep_receipt
 from blindtrial._cli.options import RunId, Slug
+from blindtrial._cli.printing import show_state
 from blindtrial._cli.server import Server
 from blindtrial_envs.errors import AgentError, InputError, RefusedError
 from blindtrial_eval.reports.grids import printable
@@ -190,14 +191,13 @@ def submissions(server: Server, slug: Slug) -> None:
     found = server.client.submissions(slug)
     server.exit_if_json(found)
     for own in found:
-        nominated = f", nominated ({own['nomination']})" if own["nomination"] else ""
+        state = own["nomination_state"]
+        nominated = f"; at the close: {show_state(state)}" if state else ""
         when = show_time(own["uploaded_at"])
         print(f"{own['id']}  {own['name']} of {own['team']}, {when}{nominated}")
         for run in own["runs"]:
-            states = {"open": "queued", "running": f"{run['progress']:.0%} played"}
-            state = states.get(run["status"], run["status"])
-            reason = f" ({run['reason']})" if run["reason"] else ""
-            print(f"  {run['stage']} run {run['id']}: {state}{reason}")
+            played = f", {run['progress']:.0%} played" * (run["status"] == "running")
+            print(f"  {run['stage']} run {run['id']}: {show_state(run['state'])}{played}")
     if not found:
         print(f"Nothing has been submitted. To begin: blindtrial submit {slug} agent.py --wait")
 

@@ -10,6 +10,7 @@ from typer import Argument, Option
 from blindtrial._cli.options import BoardStage, CompetitionFile, Slug, time_or_none
 from blindtrial._cli.server import Server
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.reports.grids import printable
 from blindtrial_eval.terminal.commands import show_time, warn
 
 # A typical round trip between two cities.
@@ -65,7 +66,7 @@ def amend(
     print(f"Changed {', '.join(competition['changed']) or 'nothing'}.")
     for name, view in competition["stages"].items():
         known = [f"{key} {show_time(view[key])}" for key in times if view[key]]
-        print(f"  {name}: {'; '.join(['open' if view['open'] else 'not open', *known])}")
+        print(f"  {name}: {'; '.join([view['state']['words'], *known])}")
     if competition["commitment"] != before:
         print(
             f"Open runs have ended. Tell the teams the new commitment: {competition['commitment']}"
@@ -78,6 +79,9 @@ def close(server: Server, slug: Slug) -> None:
     server.exit_if_json(competition)
     if waits := " and ".join(competition["waiting_for"]):
         print(f"Closed {slug}. The test board waits for {waits}.")
+        for hold in server.client.competition(slug)["holds"]:
+            until = f", until {show_time(hold['until'])}" if hold["until"] else ""
+            print(printable(f"  {hold['team']}: {hold['what']}{until}"))
         print(f"To follow them: blindtrial runs {slug} --stage test, blindtrial faults {slug}")
     else:
         print(f"Closed {slug}. See the result: blindtrial board {slug} --stage test")

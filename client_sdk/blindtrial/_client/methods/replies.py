@@ -6,11 +6,18 @@ Times are ISO 8601 text. The server's /docs describes the parts that are `Any` h
 from typing import Any, TypedDict
 
 
+class State(TypedDict):
+    words: str
+    tone: str
+    note: str
+
+
 class CompetitionSummary(TypedDict):
     slug: str
     title: str
     methodology: str
     closed: bool
+    state: State
 
 
 class Revelation(TypedDict):
@@ -101,6 +108,7 @@ class RunSummary(TypedDict):
     stage: str
     play: str
     status: str
+    state: State
     reason: str | None
     charged: bool
     own_lanes: bool
@@ -144,6 +152,7 @@ class Submission(TypedDict):
     size: int
     uploaded_at: str
     nomination: str | None
+    nomination_state: State | None
     runs: list[RunSummary]
 
 
