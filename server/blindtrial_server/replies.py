@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -39,7 +39,7 @@ def download_response(file: Download) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{file.name}"'}
     if isinstance(file.content, bytes):
         return Response(file.content, headers=headers, media_type=file.media_type)
-    return StreamingResponse(file.content, headers=headers, media_type=file.media_type)
+    return FileResponse(file.content, headers=headers, media_type=file.media_type)
 
 
 def as_refusal(error: Exception) -> RefusedError:

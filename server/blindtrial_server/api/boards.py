@@ -78,9 +78,9 @@ def get_table(slug: str, table: Table, user: Organizer, stage: ScoredStage = "te
 
 
 @router.get("/exports/bundle.zip", tags=["exports"], response_class=Response, responses={200: _ZIP})
-def get_bundle(slug: str, user: Anyone) -> Response:
-    """All that `blindtrial verify` needs, for organizers and teams once the secret is revealed."""
-    return download_response(exports.export_bundle(user, slug))
+async def get_bundle(slug: str, user: Anyone) -> Response:
+    """All that `blindtrial verify` needs, for anyone once the secret is revealed."""
+    return download_response(await exports.export_bundle(user, slug))
 
 
 @router.get("/exports/site.zip", tags=["exports"], response_class=Response, responses={200: _ZIP})

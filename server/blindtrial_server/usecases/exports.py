@@ -4,9 +4,11 @@ import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from anyio import to_thread
 from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
@@ -40,6 +42,7 @@ from blindtrial_server.usecases.views import revelation_of
 
 Table = Literal["standings", "scores", "baselines", "gradebook"]
 
+_VERSION = version("blindtrial")
 _MEASURES = "copeland", "win_share", "mean", "lanes", "failed"
 _ROUTE = "play", "own_lanes"
 
@@ -47,7 +50,7 @@ _ROUTE = "play", "own_lanes"
 class Download(NamedTuple):
     name: str
     media_type: str
-    content: bytes | Iterator[bytes]
+    content: bytes | Path
 
 
 def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
@@ -76,12 +79,22 @@ def export_site(user: User, slug: str, write_site: Callable[[BoardReader], bytes
     return Download(f"{slug}-site.zip", "application/zip", content)
 
 
-def export_bundle(user: User, slug: str) -> Download:
-    with user.reading(slug) as (session, competition):
-        if not user.organizer:
-            user.require_team(session, competition)
-        chunks = _bundle(session, user.server.boards, competition, user.server.settings)
-    return Download(f"{slug}-bundle.zip", "application/zip", chunks)
+async def export_bundle(user: User, slug: str) -> Download:
+    """For anyone, after the reveal. Only the first to ask makes the server work."""
+    server = user.server
+
+    def place() -> Path:
+        with user.reading(slug) as (_, competition):
+            commitment = revelation_of(competition).commitment
+            name = f"{competition.revision}-{_VERSION}.zip"
+            return server.settings.home / "bundles" / commitment / name
+
+    def write() -> Iterator[bytes]:
+        with user.reading(slug) as (session, competition):
+            return _bundle(session, server.boards, competition, server.settings)
+
+    await server.bundles.ensure(path := await to_thread.run_sync(place), write)
+    return Download(f"{slug}-bundle.zip", "application/zip", path)
 
 
 def _bundle(

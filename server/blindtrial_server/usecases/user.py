@@ -25,6 +25,7 @@ from blindtrial_server.contest.seal import note_unsealing
 from blindtrial_server.errors import refusal
 from blindtrial_server.remote.live_tasks import LiveTasks
 from blindtrial_server.settings import Settings
+from blindtrial_server.store.bundles import Bundles
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import AuditRow, CompetitionRow, RunRow
 from blindtrial_server.store.videos import Videos
@@ -41,6 +42,7 @@ class Context:
     boards: BoardCache
     worker: Worker | None
     videos: Videos
+    bundles: Bundles = field(default_factory=Bundles)
     installs: Installs = field(default_factory=Installs)
     preparations: Preparations = field(default_factory=Preparations)
 

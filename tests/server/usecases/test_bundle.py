@@ -15,7 +15,7 @@ from blindtrial_server.store.tables import CompetitionRow, RunRow
 from tests.support.agents import PushAll, Wobbly, push
 from tests.support.jobs import small, submit
 from tests.support.organizing import cli, cli_json, reveal, view
-from tests.support.server import car_competition, ok, refused, serving, wait_until
+from tests.support.server import car_competition, ok, serving, wait_until
 
 # Entries are numbered in the order of their names.
 PUSHER, QUITTER = "entries/1/car", "entries/2/car"
@@ -93,11 +93,11 @@ def test_a_true_bundle_is_verified_with_its_baseline_forfeit_and_abandoned_run(p
     assert "is verified" in cli("verify", folder).stdout
 
 
-def test_a_team_fetches_the_very_same_bundle_and_a_visitor_none(server, played):
+def test_a_team_and_a_visitor_fetch_the_very_same_bundle(server, played):
     team, _, path = played
     address = f"/competitions/{team.slug}/exports/bundle.zip"
     assert team.http.get(address).content == path.read_bytes()
-    refused(server.visitor.get(address), 401, "token_missing")
+    assert server.visitor.get(address).content == path.read_bytes()
 
 
 def test_an_altered_action_that_changes_no_score_is_caught_and_named(folder):

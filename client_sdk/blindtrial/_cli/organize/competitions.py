@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+import blindtrial
 from blindtrial._cli.options import BoardStage, CompetitionFile, Slug, time_or_none
 from blindtrial._cli.server import Server
 from blindtrial_envs.errors import InputError
@@ -106,7 +107,9 @@ def export(
     if site:
         exported = server.client.export_site(slug, out)
     else:
-        exported = server.client.export(slug, out, stage=stage, bundle=bundle)
+        # Patient enough for the server to write a large bundle.
+        with blindtrial.Client(server.url, server.token) if bundle else server.client as client:
+            exported = client.export(slug, out, stage=stage, bundle=bundle)
     if not stage and exported["stage"] == "validation":
         warn("The test board is still sealed, so these are validation scores.")
     files = exported["files"]
