@@ -27,6 +27,14 @@ class Episode(NamedTuple):
     last: bool
 
 
+class EndOfTrial(NamedTuple):
+    trial: int
+
+
+# An episode's number; or the last one of a trial; or, with None, the last of all.
+Wanted = int | EndOfTrial | None
+
+
 @dataclass
 class Found:
     """`start` numbers the lane's step that began the episode, and `end` is the lane at its end."""
@@ -53,19 +61,22 @@ class Found:
 
 
 def find_episode(
-    lanes: Lanes, actions: Iterable[Buffer], number: int | None, *, kept: int, seconds: float
+    lanes: Lanes, actions: Iterable[Buffer], wanted: Wanted, *, kept: int, seconds: float
 ) -> Found:
     """Play one lane that has not started, with its actions from step 1, each a batch of one.
 
-    Without `number`, find the last episode that the actions reach within `seconds`.
+    With nothing `wanted`, find the last episode that the actions reach within `seconds`.
     """
     if lanes.count != 1:
         raise ValueError("a film is of one lane")
     found = None
-    for found in _episodes(lanes, actions, kept, seconds):
-        if found.number == number:
+    for later in _episodes(lanes, actions, kept, seconds):
+        if isinstance(wanted, EndOfTrial) and later.trial > wanted.trial:
             break
-    if found is None or number not in (None, found.number):
+        found = later
+        if found.number == wanted:
+            break
+    if found is None or wanted not in (None, found.number, EndOfTrial(found.trial)):
         reached = found.number + 1 if found else 0
         raise InputError(f"Only the first {reached:,} episodes of this lane can be replayed.")
     return found

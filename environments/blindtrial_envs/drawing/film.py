@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from blindtrial_envs.compiling import Record
 from blindtrial_envs.drawing import acrobot, helicopter, keepaway, mountain_car, puddle_world
-from blindtrial_envs.drawing.episodes import Episode, find_episode
+from blindtrial_envs.drawing.episodes import Episode, Wanted, find_episode
 from blindtrial_envs.drawing.shapes import Artist, Move, Scenery, Shape
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.engine.scoring import theta_place
@@ -55,7 +55,7 @@ class Film(NamedTuple):
 def film_episode(
     lanes: Lanes,
     actions: Iterable[Buffer],
-    episode: int | None = None,
+    episode: Wanted = None,
     *,
     max_frames: int = MAX_FRAMES,
     max_seconds: float = MAX_SECONDS,

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from PIL import Image
 
 from blindtrial_envs.domain import Domain
-from blindtrial_envs.drawing.episodes import Episode, find_episode
+from blindtrial_envs.drawing.episodes import Episode, Wanted, find_episode
 from blindtrial_envs.drawing.film import ARTISTS, MAX_FRAMES, film_episode, find_artist
 from blindtrial_envs.drawing.painting import paint_film
 from blindtrial_envs.engine.lanes import Lanes
@@ -68,7 +68,7 @@ def frame_seconds(domain: Domain) -> float:
 def record_episode(
     open_lane: OpenLane,
     actions_for: Callable[[Lanes], Iterable[Buffer]],
-    episode: int | None,
+    episode: Wanted,
     path: Path,
     max_seconds: float = math.inf,
 ) -> Video:

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from blindtrial_envs.drawing.episodes import Wanted
 from blindtrial_envs.drawing.film import Film, film_episode
 from blindtrial_envs.drawing.video import Video, frame_seconds, record_episode
 from blindtrial_envs.engine.lanes import Lanes
@@ -25,7 +26,7 @@ _WAIT_SECONDS = 5
 _VIDEO_SECONDS = 300
 
 
-def get_film(played: EntryTask, task: TaskSpec, lane: int, episode: int | None) -> Film:
+def get_film(played: EntryTask, task: TaskSpec, lane: int, episode: Wanted) -> Film:
     """A compiled domain's episode, as shapes."""
     _require_recorded(played, lane)
     if not _filming.acquire(timeout=_WAIT_SECONDS):
@@ -38,7 +39,7 @@ def get_film(played: EntryTask, task: TaskSpec, lane: int, episode: int | None) 
 
 
 def get_video(
-    user: User, played: EntryTask, task: TaskSpec, lane: int, episode: int | None
+    user: User, played: EntryTask, task: TaskSpec, lane: int, episode: Wanted
 ) -> tuple[str, Video | str | None]:
     """A `gym:` environment's episode: its video's name, and what `Videos.find` says of it."""
     _require_recorded(played, lane)

@@ -68,6 +68,7 @@ class StageView(BaseModel):
     lanes: int
     play: str
     open: bool
+    closed: bool
     state: State
     opens: datetime | None
     closes: datetime | None
@@ -160,6 +161,7 @@ def _view_stage(
         lanes=competition.spec.lanes(stage),
         play=spec.play,
         open=times.is_open,
+        closed=times.has_closed,
         state=stage_state(times),
         opens=times.opens,
         closes=times.closes,

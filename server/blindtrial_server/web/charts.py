@@ -1,7 +1,7 @@
 """Lays charts out in percent of their frame. Templates draw them, and the stylesheet colours them.
 
-A mark's `kind` is `a` (filled, solid), `b` (hollow, dashed), `tie` or `failed` (a cross), so that
-nothing rests on colour alone.
+A mark's `kind` is `a` (filled, solid), `b` (hollow, dashed) or `tie`, and a failed lane's is a cross,
+so that nothing rests on colour alone.
 """
 
 import math
@@ -12,6 +12,7 @@ from typing import NamedTuple
 from blindtrial_eval.reports.wording import number
 
 _MOST_TICKS = 5
+_THINNEST_BAR = 1.5
 
 
 @dataclass(frozen=True)
@@ -54,16 +55,21 @@ class Mark(NamedTuple):
     y: float
     kind: str
     title: str
-    href: str | None = None
+    href: str | None
+    failed: bool
 
 
 class Bar(NamedTuple):
+    """It stands for so many `lanes`. One that is `outright` has no size, and fills its side."""
+
     x: float
     y: float
     width: float
     height: float
     kind: str
     title: str
+    lanes: int
+    outright: bool
 
 
 @dataclass
@@ -92,14 +98,17 @@ class Chart:
         """A missing coordinate is a failed lane's, and sits on the edge."""
         left = 0.0 if math.isnan(x) else self.x.at(x)
         down = 100.0 if math.isnan(y) else self.down(y)
-        self.marks.append(Mark(left, down, "failed" if math.isnan(x + y) else kind, title, href))
+        self.marks.append(Mark(left, down, kind, title, href, math.isnan(x + y)))
 
-    def bar(self, x: float, y: float, kind: str, title: str) -> None:
-        """From 0 to `y`, and one unit wide but for a gap."""
-        top, bottom = sorted((self.down(0), self.down(y)))
-        left, right = self.x.at(x + 0.1), self.x.at(x + 0.9)
-        height = round(max(bottom - top, 0.5), 2)
-        self.bars.append(Bar(left, top, round(right - left, 2), height, kind, title))
+    def bar(self, x: int, lanes: int, y: float, kind: str, title: str) -> None:
+        """From 0 to `y`, which may be infinite, and `lanes` wide but for a gap."""
+        top, bottom = sorted((self.down(0), self.down(min(max(y, self.y.low), self.y.high))))
+        if bottom - top < _THINNEST_BAR:
+            top = self.down(0) - _THINNEST_BAR * {"a": 1, "tie": 0.5, "b": 0}[kind]
+            bottom = top + _THINNEST_BAR
+        left, right = self.x.at(x + 0.1), self.x.at(x + lanes - 0.1)
+        top, width, height = round(top, 2), round(right - left, 2), round(bottom - top, 2)
+        self.bars.append(Bar(left, top, width, height, kind, title, lanes, math.isinf(y)))
 
     def line(self, xs: Sequence[float], ys: Sequence[float], kind: str) -> None:
         # A line of one point is drawn as a dot only if that point is given twice.

@@ -12,14 +12,17 @@ from fastapi.responses import FileResponse
 
 from blindtrial_server import clock
 from blindtrial_server.errors import refusal
+from blindtrial_server.replies import download_response
 from blindtrial_server.usecases.boards import BoardReader, get_stamp, read_boards
-from blindtrial_server.usecases.competitions import list_competitions
+from blindtrial_server.usecases.competitions import get_competition, list_competitions
+from blindtrial_server.usecases.exports import export_bundle
 from blindtrial_server.usecases.films import get_video_file
 from blindtrial_server.web.forms import checked
 from blindtrial_server.web.page_request import Anyone, PageRequest, page_request, page_router
 from blindtrial_server.web.rendering import HEADERS, Html, render
 from blindtrial_server.web.views import board, entry, film, matrix, revealed, versus
 from blindtrial_server.web.views.board_page import BoardPage, PageQuery, server_links
+from blindtrial_server.web.views.start import steps_for
 
 router = page_router()
 
@@ -59,6 +62,18 @@ def video(request: Anyone, name: str) -> Response:
     return FileResponse(get_video_file(request.user, name), headers=HEADERS, media_type="video/mp4")
 
 
+@router.get("/competitions/{slug}/start")
+def start(slug: str, request: Anyone) -> Response:
+    about = get_competition(request.user, slug)
+    steps = steps_for(about, request.address)
+    return request.show("start", about=about, steps=steps, live=not about.revealed_at)
+
+
+@router.get("/competitions/{slug}/bundle.zip")
+async def bundle(slug: str, request: Anyone) -> Response:
+    return download_response(await export_bundle(request.user, slug))
+
+
 @router.get("/competitions/{slug}")
 @router.get("/competitions/{slug}/{view}")
 def competition_page(http: Request) -> Response:
@@ -88,6 +103,7 @@ def _make(request: PageRequest, slug: str) -> Html:
 def render_page(page: BoardPage, **values: Any) -> Html:
     view = page.query.view
     values |= {"page": page, "about": page.about, "exported": page.exported}
+    values["live"] = not (page.exported or page.revealed)
     return Html(render(view, **values, **VIEWS[view](page)))
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import shlex
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -76,10 +77,14 @@ _templates.filters.update(
     percent=_percent,
     number=_number,
     counted=phrases.count,
+    listing=phrases.listing,
     p_value=wording.p_value,
+    shell=shlex.quote,
     span=wording.span,
 )
-_templates.globals.update(assets_version=_assets_version(), policy=POLICY, exported=False)
+_templates.globals.update(
+    assets_version=_assets_version(), policy=POLICY, exported=False, posted=False
+)
 
 
 def render(template: str, /, **values: Any) -> Markup:

@@ -15,23 +15,14 @@ from blindtrial_envs.errors import InputError
 from blindtrial_envs.registry import domain_names
 from blindtrial_envs.spaces import action_layout, observation_layout
 from blindtrial_eval.protocol.task import task_from_json
+from blindtrial_eval.spec.kit_layout import competition_place
 
-_OWN_NAMES = {"readme.md", "requirements.txt", "train.py", "agent", "agent.py"}
 _PLACES = "README.md", "requirements.txt", "train.py", "agent/agent.py", "agent/agent.toml"
 _SB3 = "stable-baselines3"
 # A model that was saved with other versions of these may not load.
 _IN_A_MODEL = _SB3, "torch", "numpy", "gymnasium"
 _EXTRAS = {"mujoco": "gymnasium[mujoco]", "box2d": "gymnasium[box2d]"}
 _MOST_DESCRIBED = 120
-
-
-def competition_place(file: Mapping[str, Any]) -> Path:
-    """Within the kit. The environment's files lie beside it, and must not clash with the kit's."""
-    name = Path(Path(f"{file['slug']}.toml").name)
-    named = (own for task in file["tasks"] for own in task.get("runtime", {}).get("files", ()))
-    clashes = any(own.partition("/")[0].lower() in _OWN_NAMES for own in named)
-    # An agent.toml at the top would pass for the agent's.
-    return Path("competition", name) if clashes or name.stem.lower() == "agent" else name
 
 
 def write_kit(

@@ -45,7 +45,8 @@ class CompetitionMethods:
         competition = self._api.get(route("competitions", slug))
         if kit is None:
             return self._fetch_file(slug, competition["file"], out, force)
-        from blindtrial._client.kit.writing import competition_place, write_kit
+        from blindtrial._client.kit.writing import write_kit
+        from blindtrial_eval.spec.kit_layout import competition_place
 
         saved_files.check_folder(folder := Path(kit))
         (path := folder / competition_place(competition["file"])).parent.mkdir(
@@ -101,7 +102,7 @@ class CompetitionMethods:
 
         `stage` is by default the test once it is unsealed, until then validation. `bundle` adds
         what `blindtrial verify` checks, after the reveal. An `out` that ends in .zip gets the
-        bundle alone, which a team may export too; the tables are for organizers.
+        bundle alone, which anyone may export; the tables are for organizers.
         """
         files = saved_files.export_places(Path(out), bundle)
         competition = self._api.get(route("competitions", slug))

@@ -23,7 +23,7 @@ def view(page: BoardPage) -> dict[str, Any]:
     table = draw() if page.exported else page.standings.once("table", draw)
     names = list(page.standings.competitors)
     return {
-        "live": bool(page.about.waiting_for),
+        "held": page.reader.holds() if page.stage == "test" else [],
         "table": table,
         "matrix": names if page.standings.has_pairs and len(names) <= WINDOW else None,
         "distributions": public_distributions(page),

@@ -13,9 +13,11 @@ from blindtrial_eval.reports.wording import lane_rule
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.contest.boards import Board
+from blindtrial_server.contest.states import State, board_state
 from blindtrial_server.errors import refusal
 from blindtrial_server.usecases.boards import BoardReader, EntryTask
 from blindtrial_server.usecases.views import CompetitionView
+from blindtrial_server.web.views.names import short_names
 
 T = TypeVar("T")
 
@@ -67,6 +69,10 @@ class Standings:
     def columns(self, field: str) -> dict[str, str]:
         return metric_columns(self.ranking, field)
 
+    @cached_property
+    def short_names(self) -> dict[str, str]:
+        return short_names(list(self.competitors))
+
     @property
     def has_pairs(self) -> bool:
         return bool(self.ranking["pairs"] or self.ranking["baseline_pairs"])
@@ -105,6 +111,8 @@ class PageQuery(pydantic.BaseModel, frozen=True):
     row: Index | None = None
     column: Index | None = None
     lane: Index | None = None
+    # Counted from 1, as is `episode`.
+    trial: Annotated[int, pydantic.Field(ge=1, le=10**12)] | None = None
     # A film that has a button of its own. An exported site holds only these.
     featured: bool = pydantic.Field(default=False, exclude=True)
     episode: Annotated[int, pydantic.Field(ge=1, le=10**12)] | None = None
@@ -154,6 +162,12 @@ class BoardPage:
     def tasks(self) -> list[TaskSpec]:
         return [task for task in self.reader.spec.tasks if self.task in (None, task.name)]
 
+    @property
+    def counted_tasks(self) -> list[TaskSpec]:
+        """Without any whose every lane is void."""
+        lanes = self.reader.spec.lanes(self.stage)
+        return [task for task in self.tasks if len(self.void_lanes(task)) < lanes]
+
     @cached_property
     def standings(self) -> Standings:
         return standings_of(self.board, self.task)
@@ -162,6 +176,11 @@ class BoardPage:
     def paired_standings(self) -> Standings:
         """A large union lists its pairs for the whole only."""
         return self.standings if self.standings.has_pairs else standings_of(self.board, None)
+
+    @property
+    def state(self) -> State:
+        ranking = self.board.ranking
+        return board_state(self.stage, ranking["sealed"], ranking["waiting_for"])
 
     @property
     def shows_lanes(self) -> bool:

@@ -23,11 +23,16 @@ def view(page: BoardPage) -> dict[str, Any]:
     listed = dict.fromkeys(
         [*near, *(baseline["name"] for baseline in standings.ranking["baselines"])]
     )
-    tasks = page.tasks[:MAX_TASKS] if page.shows_lanes else []
+    tasks = page.counted_tasks[:MAX_TASKS] if page.shows_lanes else []
     return {
         "own": own,
         "standings": standings,
         "position": position,
+        "sharers": [
+            other["name"]
+            for other in page.standings.ranking["entries"]
+            if other["place"] == own.get("place") and other is not own
+        ],
         "rivals": [
             (rival, standings.head_to_head(name, rival)) for rival in listed if rival != name
         ],
@@ -42,29 +47,29 @@ def task_details(page: BoardPage, task: TaskSpec, name: str) -> dict[str, Any]:
     drawn_here = can_be_drawn(task.dynamics) and (task.dynamics.compiled or not page.exported)
     filmed = page.revealed and page.stage == "test" and drawn_here
 
-    def film_link(lane: int, featured: bool = False) -> str | None:
+    def film_link(lane: int, trial: int | None = None, featured: bool = False) -> str | None:
         if not (filmed and played.frames):
             return None
-        return page.link("replay", task=task.name, entry=name, lane=lane, featured=featured)
+        shown = {"task": task.name, "entry": name, "lane": lane, "trial": trial}
+        return page.link("replay", **shown, featured=featured)
 
     scores = lane_scores(outcome.trial_scores)
-    criteria = task.criteria()
-    order = lanes.worst_to_best(outcome, criteria)
+    criteria, void = task.criteria(), set(page.void_lanes(task))
+    order = [lane for lane in lanes.worst_to_best(outcome, criteria) if lane not in void]
     picks = {"Best": -1, "Median": len(order) // 2, "Worst": 0} if order else {}
     films = [
         (kind, order[i], scores[order[i]], film_link(order[i], featured=True))
         for kind, i in picks.items()
     ]
-    dependences = []
+    dependences, size = [], outcome.trial_scores.shape[1]
+    count = min(len(scores), max(1, lanes.MAX_MARKS // size))
     if page.revealed:
-        count = min(len(scores), max(1, lanes.MAX_MARKS // outcome.trial_scores.shape[1]))
         key = "thetas", task.name, draw.own_lanes
         drawn = page.standings.once(key, lambda: draw.thetas(task, range(count)))
-        void = set(page.void_lanes(task))
         first = criteria.rank_by[0]
         values = outcome.trial_metrics.get(first, outcome.trial_scores)
         trials = (
-            thetas.Trial(lane, theta, float(values[lane, trial]))
+            thetas.Trial(lane, trial + 1 if size > 1 else None, theta, float(values[lane, trial]))
             for lane, series in enumerate(drawn)
             if lane not in void
             for trial, theta in enumerate(series)
@@ -76,4 +81,6 @@ def task_details(page: BoardPage, task: TaskSpec, name: str) -> dict[str, Any]:
         "curves": lanes.curve_chart(task, [outcome.curve]),
         "films": [pick for pick in films if pick[-1]],
         "dependences": dependences,
+        "lanes": len(scores),
+        "lanes_drawn": count,
     }

@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from blindtrial_envs.drawing.episodes import Episode
+from blindtrial_envs.drawing.episodes import EndOfTrial, Episode, Wanted
 from blindtrial_envs.drawing.film import Film
 from blindtrial_envs.drawing.shapes import Circle, Line, Shape
 from blindtrial_envs.drawing.video import Video
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.play.result import lane_scores, nulls_for_nan
+from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.usecases.films import get_film, get_video
-from blindtrial_server.web.views.board_page import BoardPage
+from blindtrial_server.web.views.board_page import BoardPage, PageQuery
 from blindtrial_server.web.views.thetas import flatten, word
 
 # The width of the picture, in whole units of which its shapes are given.
@@ -22,14 +23,14 @@ def view(page: BoardPage) -> dict[str, Any]:
         raise InputError("Only test runs are replayed.")
     task, query, lane = page.tasks[0], page.query, page.query.lane or 0
     played = page.entry_task(query.entry, task)
-    number = query.episode and query.episode - 1
+    wanted = _wanted(query, task)
     episode: Episode | None
     shown: dict[str, Any]
     if task.dynamics.compiled:
-        film = get_film(played, task, lane, number)
+        film = get_film(played, task, lane, wanted)
         episode, shown = film.episode, {"steps_shown": film.frames[-1].step, **_picture(film)}
     else:
-        name, video = get_video(page.reader.user, played, task, lane, number)
+        name, video = get_video(page.reader.user, played, task, lane, wanted)
         episode, shown = None, {"video": f"/videos/{name}.mp4", "problem": video}
         if isinstance(video, Video):
             episode, shown["steps_shown"] = video.episode, video.steps_shown
@@ -50,6 +51,14 @@ def view(page: BoardPage) -> dict[str, Any]:
         "theta": [(name, word(value)) for name, value in flatten(theta)],
         **shown,
     }
+
+
+def _wanted(query: PageQuery, task: TaskSpec) -> Wanted:
+    if query.episode:
+        return query.episode - 1
+    if query.trial and query.trial > (trials := task.trials_per_lane or 1):
+        raise InputError(f"The trials are numbered from 1 to {trials}.")
+    return EndOfTrial(query.trial - 1) if query.trial else None
 
 
 def _picture(film: Film) -> dict[str, Any]:

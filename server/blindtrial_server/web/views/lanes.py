@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindtrial_eval.files.phrases import count
 from blindtrial_eval.play.result import Curve, Outcome, lane_scores
 from blindtrial_eval.reports.wording import number
 from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_eval.stats.lanes import merits
+from blindtrial_eval.stats.lanes import breaches, decide, merits
 from blindtrial_eval.stats.scores import TaskScores, exact_mean, fill_failures, gather
 from blindtrial_server.web.charts import Chart, axis_over
 
@@ -22,28 +24,47 @@ MAX_MARKS = 400
 
 
 class Duel(NamedTuple):
-    """Two entries in some lanes. `a` and `b` are their values of the `metric` that decides first.
+    """Two entries in the lanes that count, as the board's rule decides them.
 
-    `results` say who won each lane by the board's rule: 1 for the first entry, -1 for the other.
+    `results` are 1 where the first entry won and -1 where the other did. `margins` have the same
+    signs: they are in trials if a lane has several, or else in the `metric` that decides first,
+    and infinite where a failure or a constraint decided. `a` and `b` are that metric's values.
     """
 
     names: Sequence[str]
-    numbers: Sequence[int]
+    numbers: list[int]
     metric: str
-    sign: int
     a: Floats
     b: Floats
-    results: Sequence[int]
+    results: list[int]
+    margins: list[float]
+    in_trials: bool
 
     def side(self, i: int) -> str:
         return ("tie", "a", "b")[self.results[i]]
 
-    def title(self, i: int, numbers: str) -> str:
-        """It names the winner where these numbers alone would not."""
-        won, lead = self.results[i], self.sign * (self.a[i] - self.b[i])
+    def title(self, i: int) -> str:
+        won = self.results[i]
         winner = f"won by {self.names[won < 0]}" if won else "tied"
-        is_plain = math.isnan(lead) or np.sign(lead) == won
-        return f"Lane {self.numbers[i]}: {numbers}{'' if is_plain else f', {winner}'}"
+        if won and self.in_trials:
+            winner += f" by {count(abs(int(self.margins[i])), 'trial')}"
+        values = f"{score_text(self.a[i])} to {score_text(self.b[i])}"
+        return f"Lane {self.numbers[i]}: {values}, {winner}"
+
+
+def duel_of(names: Sequence[str], both: TaskScores) -> Duel:
+    own, other = merits(both)
+    results, first = decide(own, other, both.starts), both.criteria.rank_by[0]
+    a, b = both.lane_scores(first)
+    if both.nested:
+        trials = decide(own, other, np.arange(len(own), dtype=np.int64))
+        sizes = np.abs(np.add.reduceat(trials, both.starts))
+    else:
+        broken = breaches(both)
+        sizes = np.where(both.failed().any(0) | (broken[0] != broken[1]), np.inf, np.abs(a - b))
+    margins = np.where(results == 0, 0.0, np.copysign(sizes, results)).tolist()
+    numbers = list(map(int, both.lane_names))
+    return Duel(names, numbers, first, a, b, results.tolist(), margins, both.nested)
 
 
 def side_by_side(outcomes: Sequence[Outcome], criteria: Criteria) -> TaskScores:
@@ -75,33 +96,39 @@ def score_text(score: float) -> str:
 
 
 def duel_chart(duel: Duel) -> Chart:
-    """A mark for each lane, in the colour of its winner."""
-    names, pairs = duel.names, list(zip(duel.a.tolist(), duel.b.tolist(), strict=True))
-    both = [score for pair in pairs for score in pair]
+    """A mark for each of the first lanes, in the colour of its winner."""
+    a, b, names = duel.a[:MAX_MARKS].tolist(), duel.b[:MAX_MARKS].tolist(), duel.names
     chart = Chart(
-        axis_over(both, names[1]),
-        axis_over(both, names[0]),
+        axis_over(a + b, names[1]),
+        axis_over(a + b, names[0]),
         f"The {duel.metric} of {names[0]} against that of {names[1]}, in each lane",
     )
     chart.line([chart.x.low, chart.x.high], [chart.y.low, chart.y.high], "guide")
-    for i, (own, other) in enumerate(pairs):
-        title = duel.title(i, f"{score_text(own)} to {score_text(other)}")
-        chart.mark(other, own, duel.side(i), title)
+    for i, (own, other) in enumerate(zip(a, b, strict=True)):
+        chart.mark(other, own, duel.side(i), duel.title(i))
     return chart
 
 
 def margin_chart(duel: Duel) -> Chart:
-    """How much each lane was won by, which the sign test ignores."""
-    names, leads = duel.names, (duel.sign * (duel.a - duel.b)).tolist()
-    finished = (i for i, lead in enumerate(leads) if not math.isnan(lead))
-    lanes = sorted(finished, key=lambda i: (-duel.results[i], -leads[i]))
+    """How much each lane was won by, which the sign test ignores. Many lanes share their bars."""
+    names, margins = duel.names, duel.margins
+    order = sorted(range(len(margins)), key=lambda i: (-duel.results[i], -margins[i]))
+    most = max((abs(lead) for lead in margins if math.isfinite(lead)), default=0) or 1
+    outright = [math.copysign(1.1 * most, lead) for lead in margins if math.isinf(lead)]
     chart = Chart(
-        axis_over([0, len(lanes)], "Lanes that both finished, sorted", margin=0),
-        axis_over([0, *leads], f"Lead of {names[0]}"),
+        axis_over([0, len(order)], "Lanes, sorted", margin=0),
+        axis_over([0, *margins, *outright], f"Lead of {names[0]}"),
         f"By how much {names[0]} led {names[1]} in each lane",
     )
-    for x, i in enumerate(lanes):
-        chart.bar(x, leads[i], duel.side(i), duel.title(i, number(leads[i])))
+    x, width = 0, math.ceil(len(order) / MAX_MARKS)
+    for _, group in groupby(order, key=lambda i: (duel.results[i], math.isinf(margins[i]))):
+        alike = list(group)
+        for start in range(0, len(alike), width):
+            shared = alike[start : start + width]
+            i = shared[len(shared) // 2]
+            title = duel.title(i) if len(shared) == 1 else f"{len(shared)} lanes. {duel.title(i)}"
+            chart.bar(x, len(shared), margins[i], duel.side(i), title)
+            x += len(shared)
     return chart
 
 

@@ -20,7 +20,10 @@ _LETTERS_ON_AN_AXIS = 30
 
 
 class Trial(NamedTuple):
+    """`number` counts from 1, and is None where a lane has only one trial."""
+
     lane: int
+    number: int | None
     theta: Theta
     score: float
 
@@ -40,7 +43,7 @@ class Dependence(NamedTuple):
 
 def dependences(
     trials: Sequence[Trial],
-    link: Callable[[int], str | None],
+    link: Callable[[int, int | None], str | None],
     metric: str = "score",
     better: str = "higher",
 ) -> list[Dependence]:
@@ -51,7 +54,7 @@ def dependences(
     flat = [dict(flatten(trial.theta)) for trial in trials]
     names = dict.fromkeys(name for theta in flat for name in theta)
     columns = {name: [theta.get(name) for theta in flat] for name in names}
-    hrefs = [link(trial.lane) for trial in trials]
+    hrefs = [link(trial.lane, trial.number) for trial in trials]
     found = [
         _dependence(name, values, trials, hrefs, metric, better)
         for name, values in columns.items()
@@ -103,8 +106,9 @@ def _dependence(
     label = "Score" if metric == "score" else metric
     chart = Chart(axis, axis_over(scores.tolist(), label), f"{label} against {name}, in each lane")
     for trial, x, text, href in zip(trials, xs.tolist(), words, hrefs, strict=True):
-        title = f"Lane {trial.lane}: {name} {text}, {metric} {score_text(trial.score)}"
-        chart.mark(x, trial.score, "a", title, href)
+        where = f"Lane {trial.lane}{f', trial {trial.number}' if trial.number else ''}"
+        title = f"{where}: {name} {text}, {metric} {score_text(trial.score)}"
+        chart.mark(x, trial.score, "lost" if np.isnan(trial.score) else "a", title, href)
     scored = [group for group in groups if not np.isnan(scores[group]).all()]
     centres = [float(xs[group].mean()) for group in scored]
     means = [float(np.nanmean(scores[group])) for group in scored]

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
 from blindtrial_eval.play.result import nulls_for_nan
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_eval.stats.lanes import breaches, decide, direction, merits
+from blindtrial_eval.stats.lanes import breaches
 from blindtrial_server.errors import refusal
 from blindtrial_server.web.views import lanes
 from blindtrial_server.web.views.board_page import BoardPage
@@ -27,7 +25,7 @@ def view(page: BoardPage) -> dict[str, Any]:
         chance = chance and [1 - chance[1], 1 - chance[0]]
         lead = lead and -lead
         lead_interval = lead_interval and [-lead_interval[1], -lead_interval[0]]
-    tasks = page.tasks[:MAX_TASKS] if page.shows_lanes else []
+    tasks = page.counted_tasks[:MAX_TASKS] if page.shows_lanes else []
     return {
         "standings": standings,
         "a": a,
@@ -43,28 +41,16 @@ def view(page: BoardPage) -> dict[str, Any]:
 def _task(page: BoardPage, task: TaskSpec, names: tuple[str, str]) -> dict[str, Any]:
     outcomes = [page.entry_task(name, task).outcome for name in names]
     criteria = task.criteria()
-    both = lanes.side_by_side(outcomes, criteria)
-    counted = np.setdiff1d(np.arange(both.lanes), page.void_lanes(task))
-    shown = counted[: lanes.MAX_MARKS]
-    own, other = merits(both)
-    results, broken = decide(own, other, both.starts)[shown].tolist(), breaches(both)[:, shown]
+    both = lanes.side_by_side(outcomes, criteria).without(page.void_lanes(task))
+    duel, shown = lanes.duel_of(names, both), slice(lanes.MAX_MARKS)
     listed = dict.fromkeys([*criteria.rank_by, *criteria.constraints])
-    values = {name: both.lane_scores(name)[:, shown] for name in listed}
-    first = criteria.rank_by[0]
-    sign = direction(both, first, lower_is_better=False)
-    duel = lanes.Duel(
-        names, shown.tolist(), first, sign, values[first][0], values[first][1], results
-    )
     return {
         "name": task.name,
-        "lanes": len(counted),
-        "metric": first,
+        "duel": duel,
         "by_score": criteria.by_score_alone,
-        "duel": lanes.duel_chart(duel),
+        "scores": lanes.duel_chart(duel),
         "margins": lanes.margin_chart(duel),
         "curves": lanes.curve_chart(task, [outcome.curve for outcome in outcomes]),
-        "numbers": duel.numbers,
-        "results": results,
-        "broken": broken.tolist(),
-        "columns": {name: nulls_for_nan(own) for name, own in values.items()},
+        "broken": breaches(both)[:, shown].tolist(),
+        "columns": {name: nulls_for_nan(both.lane_scores(name)[:, shown]) for name in listed},
     }
