@@ -1,7 +1,7 @@
 """Lays charts out in percent of their frame. Templates draw them, and the stylesheet colours them.
 
-A mark's `kind` is `a` (filled, solid), `b` (hollow, dashed) or `tie`, and a failed lane's is a cross,
-so that nothing rests on colour alone.
+A mark's `kind` is `a` (filled, solid), `b` (hollow, dashed) or `tie`, and a failed lane's is a
+cross, so that nothing rests on colour alone.
 """
 
 import math

@@ -41,9 +41,8 @@ def _is_given(task: dict[str, Any]) -> bool:
     runtime = task.get("runtime", {})
     if runtime.get("withheld"):
         return False
-    return (
-        bool(runtime.get("requirements") or runtime.get("files")) or task["domain"].count(":") < 2
-    )
+    has_own_code = runtime.get("requirements") or runtime.get("files")
+    return bool(has_own_code) or task["domain"].count(":") < 2
 
 
 def _ways(about: CompetitionView, name: Stage) -> dict[str, str]:
