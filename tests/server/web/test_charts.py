@@ -106,7 +106,9 @@ def test_the_mark_of_a_trial_opens_that_trial(server, browse):
     ok(server.admin.post(f"/competitions/{slug}/reveal"))
     visitor = browse()
     page = visitor.page(f"/competitions/{slug}/entry", entry="pusher")
-    found = re.findall(r'href="([^"]+)"[^>]*>\s*<circle[^>]*><title>Lane 1, trial (.): force (\S+),', page)
+    found = re.findall(
+        r'href="([^"]+)"[^>]*>\s*<circle[^>]*><title>Lane 1, trial (.): force (\S+),', page
+    )
     assert [trial for _, trial, _ in found] == ["1", "2", "3"]
     for address, trial, force in found:
         text = text_of(visitor.page(html.unescape(address)))
@@ -119,7 +121,9 @@ def test_the_mark_of_a_trial_opens_that_trial(server, browse):
 def test_nobody_falls_because_others_played_the_test_alone(server, browse):
     slug = server.create()
     with server.session() as session:
-        enter(session, slug, "validation", {"gone": [9] * 6, "a": [3] * 6, "b": [2] * 6, "c": [1] * 6})
+        enter(
+            session, slug, "validation", {"gone": [9] * 6, "a": [3] * 6, "b": [2] * 6, "c": [1] * 6}
+        )
         scores = {"x": 9, "y": 8, "a": 3, "c": 2, "b": 1}
         enter(session, slug, "test", {name: [score] * 8 for name, score in scores.items()})
     server.close_competition(slug)

@@ -22,7 +22,10 @@ from tests.support.server import ok, refused, wait_until
 
 
 def blocks(page, kind=""):
-    return [html.unescape(text) for text in re.findall(f"<pre[^>]*><code{kind}>(.*?)</code>", page, re.S)]
+    return [
+        html.unescape(text)
+        for text in re.findall(f"<pre[^>]*><code{kind}>(.*?)</code>", page, re.S)
+    ]
 
 
 def commands_on(page):
@@ -52,7 +55,9 @@ class Terminal:
         else:
             script = f"set -e; {line}; echo; pwd; env | grep ^BLINDTRIAL_ || true"
             bare = {"PATH": os.environ["PATH"]}
-            output = subprocess.check_output(["bash", "-c", script], input=f"{typed}\n", env=bare, text=True)
+            output = subprocess.check_output(
+                ["bash", "-c", script], input=f"{typed}\n", env=bare, text=True
+            )
             _, folder, *variables = output.splitlines()
             self.patch.chdir(folder)
             self.env |= dict(variable.split("=", 1) for variable in variables)
@@ -66,7 +71,10 @@ KNOWN |= {"practice", "validation", "test", "--nominate"}
 def test_every_printed_command_works_in_every_phase(server, browse, clock, tmp_path, monkeypatch):
     file = small({"episodes": 1, "max_episode_steps": 5}, lanes=1)
     for stage, opens in (("practice", 2), ("validation", 3), ("test", 4)):
-        file[stage] |= {"opens": f"2999-01-0{opens}T00:00Z", "closes": f"2999-01-0{opens + 1}T00:00Z"}
+        file[stage] |= {
+            "opens": f"2999-01-0{opens}T00:00Z",
+            "closes": f"2999-01-0{opens + 1}T00:00Z",
+        }
     slug, numbers = server.create(file), count()
     root, team = f"/competitions/{slug}", server.team(slug)
 
@@ -122,7 +130,9 @@ def test_start_offers_only_what_this_team_can_play(server, browse):
         enter(session, slug, "test", {"spent": [0, 0]})
 
     def offered(token):
-        return re.findall(r"(run|submit) \S+ agent --(?:stage )?(\w+)", text_of(browse(token).page(path)))
+        return re.findall(
+            r"(run|submit) \S+ agent --(?:stage )?(\w+)", text_of(browse(token).page(path))
+        )
 
     unscored = [("run", "practice"), ("submit", "practice"), ("run", "validation")]
     assert offered(None) == [*unscored, ("submit", "test"), ("submit", "nominate")]

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from blindtrial._cli import app
 from tests.support.boards import enter
 from tests.support.jobs import ByHand, jobs, small
+from tests.support.organizing import to_team
 from tests.support.pages import Browser, text_of
 from tests.support.server import car_competition, ok, wait_until
 
@@ -38,10 +39,15 @@ def printed(server, *arguments, token=None):
         (6, "closed", ["closed"] * 3),
     ],
 )
-def test_a_competition_and_its_stages_follow_the_clock(server, browse, clock, day, competition, stages):
+def test_a_competition_and_its_stages_follow_the_clock(
+    server, browse, clock, day, competition, stages
+):
     file = car_competition()
     for stage, opens in (("practice", 2), ("validation", 3), ("test", 5)):
-        file[stage] |= {"opens": f"2999-01-0{opens}T00:00Z", "closes": f"2999-01-0{opens + 1}T00:00Z"}
+        file[stage] |= {
+            "opens": f"2999-01-0{opens}T00:00Z",
+            "closes": f"2999-01-0{opens + 1}T00:00Z",
+        }
     slug, visitor = server.create(file), browse()
     clock.set(f"2999-01-0{day}T12:00Z")
     page = visitor.page(f"/competitions/{slug}", stage="validation")
@@ -76,10 +82,9 @@ def test_only_a_test_board_that_waits_for_nothing_is_final(idle_server):
 def test_only_organizers_see_who_holds_a_sealed_board_and_until_when(server, browse, clock):
     slug = server.create(car_competition(test=CLOSING | {"lanes": 8}))
     clock.set("2999-03-01T11:59Z")
-    slow, _ = server.team(slug, "slowpoke"), server.team(slug, "latecomer")
+    slow, late = server.team(slug, "slowpoke"), server.team(slug, "latecomer")
     slow.open("test").step(0)
-    extension = {"team": "latecomer", "stage": "test", "closes": "2999-03-02T12:00Z"}
-    ok(server.admin.post(f"/competitions/{slug}/teams/latecomer/extension", json=extension))
+    ok(to_team(late, "extension", closes="2999-03-02T12:00Z"))
     with server.session() as session:
         enter(session, slug, "test", {"done": [-4321] * 8})
     clock.set("2999-03-01T12:01Z")
@@ -116,6 +121,7 @@ def test_a_run_with_failed_lanes_is_not_called_finished(server, browse):
 def test_a_nomination_that_failed_its_rehearsal_says_so(idle_server, tmp_path):
     team = idle_server.team(slug := idle_server.create(small()))
     broken = b"class Agent:\n    def __init__(self, task, seed):\n        raise ValueError\n"
+    broken += b"    def start(self, seen): ...\n    def step(self, reward, seen): ...\n"
     (tmp_path / "agent.py").write_bytes(broken)
     printed(idle_server, "submit", slug, str(tmp_path / "agent.py"), "--nominate", token=team.token)
 
