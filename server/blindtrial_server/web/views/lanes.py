@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_eval.files.phrases import count
-from blindtrial_eval.play.result import Curve, Outcome, lane_scores
+from blindtrial_eval.play.result import Curve, Outcome
 from blindtrial_eval.reports.wording import number
 from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_eval.stats.lanes import breaches, decide, merits
-from blindtrial_eval.stats.scores import TaskScores, exact_mean, fill_failures, gather
+from blindtrial_eval.stats.scores import TaskScores, gather
 from blindtrial_server.web.charts import Chart, axis_over
 
 Floats = NDArray[np.float64]
@@ -80,15 +80,6 @@ def worst_to_best(outcome: Outcome, criteria: Criteria) -> list[int]:
     as_rivals = TaskScores(task.lane_scores().T, task.starts[:1], ["0"], means, criteria)
     order = np.argsort(merits(as_rivals)[:, 0], kind="stable")
     return [int(lane) for lane in order[~as_rivals.failed()[order, 0]]]
-
-
-def run_mean(task: TaskSpec, outcome: Outcome) -> float | None:
-    """Over all lanes: the finished ones alone would flatter an agent that fails when it does badly.
-
-    A failed lane counts as the task's failure score, and without one the mean is unknown.
-    """
-    mean = exact_mean(fill_failures(lane_scores(outcome.trial_scores), task.failure_score).tolist())
-    return None if math.isnan(mean) else mean
 
 
 def score_text(score: float) -> str:
