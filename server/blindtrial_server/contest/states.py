@@ -16,7 +16,7 @@ from blindtrial_server.contest.quota import quota_of
 from blindtrial_server.contest.schedule import Window, window
 from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow
 
-Tone = Literal["plain", "good", "accent", "warn", "bad"]
+Tone = Literal["neutral", "good", "accent", "warn", "bad"]
 
 _ENDINGS = {
     "abandoned": "abandoned",
@@ -39,7 +39,7 @@ class State(BaseModel, frozen=True):
     note: str = Field(description="What qualifies the words, if anything.")
 
 
-def _state(words: str, tone: Tone = "plain", *notes: str | None) -> State:
+def _state(words: str, tone: Tone = "neutral", *notes: str | None) -> State:
     return State(words=words, tone=tone, note=", ".join(filter(None, notes)))
 
 
@@ -68,7 +68,7 @@ def competition_state(competition: CompetitionRow) -> State:
 
 def board_state(stage: str, sealed: bool, waiting_for: Sequence[str]) -> State:
     if stage != "test":
-        return _state("unofficial", "plain", "the test board decides the result")
+        return _state("unofficial", "neutral", "the test board decides the result")
     if not waiting_for:
         return _state("final", "accent")
     waits = f"it waits for {' and '.join(waiting_for)}"
@@ -89,7 +89,7 @@ def run_state(run: RunRow) -> State:
     if failed := sum(len(task.failures) for task in run.tasks):
         lanes = count(run.lanes * len(run.tasks), "lane")
         return _state(f"{failed:,} of {lanes} failed", "warn", *notes)
-    return _state("finished", "plain" if any(notes) else "good", *notes)
+    return _state("finished", "neutral" if any(notes) else "good", *notes)
 
 
 def _charge(run: RunRow) -> str | None:
@@ -114,7 +114,7 @@ def nomination_state(session: Session, submission: SubmissionRow) -> State | Non
         test_run = session.scalar(runs.where(RunRow.stage == "test"))
         return run_state(test_run) if test_run else _state("not played", "bad")
     if not quota_of(session, submission.team, "test").left:
-        return _state("unused", "plain", "the team has had its test run")
+        return _state("unused", "neutral", "the team has had its test run")
     if submission.nomination == "unused":
         return _state("unused")
     if submission.team.disqualified:

@@ -88,7 +88,7 @@ class Chart:
     def x_ticks(self) -> Sequence[tuple[float, str]]:
         """Every other one, if all would not fit across a phone."""
         ticks = self.x.ticks
-        crowded = len(ticks) > 3 and len(ticks) * max(len(text) for _, text in ticks) > 32
+        crowded = len(ticks) > 3 and len(ticks) * max(len(text) for _, text in ticks) > 26
         return ticks[::2] if crowded else ticks
 
     def down(self, y: float) -> float:

@@ -1,6 +1,7 @@
 """Every page in a real browser: on a phone, in both colour schemes, and to axe-core's rules."""
 
 from contextlib import closing
+from pprint import pformat
 
 import numpy as np
 import pytest
@@ -16,12 +17,13 @@ from tests.support.server import car_competition, ok, wait_until
 
 PHONE, DESK = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
 GROUPS = [f"Reinforcement Learning Group {i}" for i in range(1, 9)]
+AXE = "async (options) => (await axe.run(options)).violations"
 # What lies beyond the screen's edge. Only what can be scrolled by keyboard may hold any.
 OUTSIDE = """() => [...document.querySelectorAll("body *")].filter((one) => {
   const { left, right, width } = one.getBoundingClientRect();
   const scrolls = one.parentElement.closest("[tabindex='0'], svg, .unseen");
   return width > 1 && (left < -1 || right > innerWidth + 1) && !scrolls;
-}).map((one) => one.outerHTML.slice(0, 100))"""
+}).map((one) => one.outerHTML.slice(0, 100)).slice(0, 3)"""
 
 
 def finish(server, slug):
@@ -94,10 +96,10 @@ def visit_all(page, server, gallery):
 
 
 def serious_faults(page, **options):
-    found = Axe().run(page, options={"resultTypes": ["violations"], **options}).response
+    found = page.evaluate(AXE, {"resultTypes": ["violations"], **options})
     return [
         f"{fault['id']}: {fault['nodes'][0]['html'][:150]} {fault['nodes'][0]['failureSummary']}"
-        for fault in found["violations"]
+        for fault in found
         if fault["impact"] in ("serious", "critical")
     ]
 
@@ -105,6 +107,7 @@ def serious_faults(page, **options):
 @pytest.mark.usefixtures("hosting")
 def test_every_page_fits_a_phone_and_axe_finds_no_serious_fault(page, server, gallery):
     faults = {}
+    page.add_init_script(Axe().axe_script)
     for address in visit_all(page, server, gallery):
         page.emulate_media(color_scheme="light", reduced_motion="reduce")
         page.set_viewport_size(DESK)
@@ -118,7 +121,7 @@ def test_every_page_fits_a_phone_and_axe_finds_no_serious_fault(page, server, ga
             page, runOnly=["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
         )
         faults |= {address: found} if found else {}
-    assert faults == {}
+    assert not faults, pformat(faults, width=200)
 
 
 def test_the_matrix_tells_long_names_apart_and_fits_a_phone(page, course):
@@ -135,7 +138,7 @@ def test_the_matrix_tells_long_names_apart_and_fits_a_phone(page, course):
 def test_the_banner_and_the_start_page_follow_the_clock(page, server, clock):
     slug = server.create(car_competition(test={"closes": "2999-01-01T00:00Z"}))
     page.goto(f"/competitions/{slug}")
-    page.get_by_role("link", name="How to start").click()
+    page.get_by_role("link", name="How to start", exact=True).click()
     page.locator(".copyable", has_text="--stage test").first.get_by_role("button").click()
     pasted = page.evaluate("navigator.clipboard.readText()")
     assert pasted == f"blindtrial run {slug} agent --stage test"
