@@ -71,7 +71,9 @@ def start(slug: str, request: Anyone) -> Response:
 
 @router.get("/competitions/{slug}/bundle.zip")
 async def bundle(slug: str, request: Anyone) -> Response:
-    return download_response(await export_bundle(request.user, slug))
+    response = download_response(await export_bundle(request.user, slug))
+    response.headers.update(HEADERS)
+    return response
 
 
 @router.get("/competitions/{slug}")
