@@ -1,0 +1,1 @@
+"""PPO trained on one theta, on a few and on G."""
