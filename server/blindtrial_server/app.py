@@ -16,8 +16,10 @@ from blindtrial_server.api import (
     boards,
     competitions,
     jobs,
+    people,
     runs,
     runtime_files,
+    series,
     steps,
     submissions,
     teams,
@@ -50,7 +52,10 @@ from blindtrial_server.worker.worker import Worker
 _REQUEST_THREADS = 8
 
 # In the order of the API's reference.
-_ROUTES = competitions, runtime_files, teams, runs, steps, submissions, jobs, boards, admin
+_ROUTES = (
+    *(competitions, series, runtime_files, teams, people),
+    *(runs, steps, submissions, jobs, boards, admin),
+)
 # `public` comes last: it takes any word after a competition's slug for the name of a view.
 _PAGES = account, team, actions, organizer, creating, public
 

@@ -7,8 +7,16 @@ what is heavy when they run, so that `--help` stays quick.
 from collections.abc import Callable
 
 from blindtrial._cli.compete import evaluate, film, runs, submit, tune
-from blindtrial._cli.compete.competitions import board, fetch
-from blindtrial._cli.organize import authoring, competitions, jobs, organizers, rulings, teams
+from blindtrial._cli.compete.competitions import board, fetch, series
+from blindtrial._cli.organize import (
+    authoring,
+    competitions,
+    jobs,
+    organizers,
+    people,
+    rulings,
+    teams,
+)
 from blindtrial._cli.research import compare, power, verify
 from blindtrial._cli.server import with_server_options
 from blindtrial_eval.terminal.commands import new_app, run_app, with_version
@@ -29,6 +37,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         runs.runs,
         runs.receipt,
         board,
+        series,
     ],
     "For organizers": [
         authoring.domains,
@@ -50,7 +59,8 @@ app.callback()(with_version)
 for heading, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=heading)(with_server_options(command))
-for name, group in (("teams", teams.app), ("organizers", organizers.app), ("jobs", jobs.app)):
+_GROUPS = {"teams": teams.app, "people": people.app, "organizers": organizers.app, "jobs": jobs.app}
+for name, group in _GROUPS.items():
     for entry in group.registered_commands:
         entry.callback = entry.callback and with_server_options(entry.callback)
     app.add_typer(group, name=name, rich_help_panel="For organizers")

@@ -15,6 +15,11 @@ def time_body(time: str | date | None) -> str | None:
     return time.isoformat() if isinstance(time, date) else time
 
 
+def names_body(names: Iterable[str]) -> list[str]:
+    """One name may be given bare."""
+    return [names] if isinstance(names, str) else list(names)
+
+
 def competition_body(competition: FilePath | Mapping[str, Any]) -> Any:
     """The server judges it, since only the server knows which domains it has.
 
@@ -44,7 +49,7 @@ def roster_body(roster: FilePath | Iterable[Mapping[str, Any]]) -> dict[str, Any
     """Rows meet the same checks as a file, so a NaN from pandas cannot become a team's name.
 
     >>> roster_body([{"ID": 7, "Group": "Owls", "email": "ada@example.org"}])
-    {'students': [{'student_id': '7', 'team': 'Owls'}]}
+    {'students': [{'student_id': '7', 'team': 'Owls', 'email': 'ada@example.org'}]}
     """
     from blindtrial_eval.files.sheet_layout import Row
     from blindtrial_eval.files.sheets import Sheet, read_sheet
@@ -61,7 +66,7 @@ def roster_body(roster: FilePath | Iterable[Mapping[str, Any]]) -> dict[str, Any
             for number, record in enumerate(records, 1)
         ]
         sheet = Sheet("The roster", list(map(str, records[0])), rows, row_word="row")
-    return {"students": [dict(student) for student in roster_of(sheet)]}
+    return {"students": [student.model_dump(exclude_none=True) for student in roster_of(sheet)]}
 
 
 def _cell(value: object) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.files.sheets import csv_text, read_sheet
+from blindtrial_eval.files.sheets import Sheet, csv_text, read_sheet
 
-_HEADER = "student_id", "team", "token"
+_REQUIRED = "student_id", "team", "token"
+_DETAILS = "name", "email"
 
 
 class UnsavedTokensError(InputError):
@@ -21,34 +22,38 @@ class UnsavedTokensError(InputError):
 
 
 class TokenFile:
-    """It only ever gains rows: a token in it may be the last copy."""
+    """It never loses a row: a token in it may be the last copy."""
 
     def __init__(self, path: Path, draft: IO[str]) -> None:
         self._path, self._draft = path, draft
-        self.header: list[str] = list(_HEADER)
-        self.rows: list[list[str]] = []
-        self._columns = [0, 1, 2]
+        sheet = Sheet(str(path), [*_REQUIRED, *_DETAILS], [])
         if path.exists() and path.stat().st_size:
-            sheet = read_sheet(path, expect=_HEADER)
-            if None in map(sheet.find, _HEADER):
+            sheet = read_sheet(path, expect=_REQUIRED)
+            if None in map(sheet.find, _REQUIRED):
                 raise InputError(f"{path} is not a file of tokens. Name another with --out.")
-            self.header, self.rows = sheet.header, [row.cells for row in sheet.rows]
-            self._columns = [sheet.column(name) for name in _HEADER]
+        self.header, self.rows = sheet.header, [row.cells for row in sheet.rows]
+        self._id, self._token = sheet.column("student_id"), sheet.column("token")
+        self._columns = {key: sheet.find(key) for key in ("student_id", "team", *_DETAILS)}
 
-    def add(self, teams: Sequence[Mapping[str, Any]]) -> list[str]:
-        """Give each student a row. Return the teams whose current token is not known here."""
-        present = {tuple(row[column] for column in self._columns) for row in self.rows}
-        # By digest, so that a token that has since been reset is not handed to a new student.
-        known = {hashlib.sha256(token.encode()).hexdigest()[:16]: token for *_, token in present}
+    def add(self, people: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+        """Give each person a row. Return those whose current token is not known here."""
+        # By digest, so that a token that has since been reset is not taken for theirs.
+        known = {(_token_id(row[self._token]), row[self._id]): row for row in self.rows}
         unknown = []
-        for team in teams:
-            if not (token := team["token"] or known.get(team["token_id"])):
-                unknown.append(team["name"])
+        for person in people:
+            key = person["token_id"], person["student_id"]
+            if person["token"]:
+                row = [""] * len(self.header)
+                self.rows.append(row)
+                row[self._token] = person["token"]
+            elif key in known:
+                row = known[key]
+            else:
+                unknown.append(person)
                 continue
-            for student in team["students"]:
-                if (cells := (student, team["name"], token)) not in present:
-                    placed = dict(zip(self._columns, cells, strict=True))
-                    self.rows.append([placed.get(i, "") for i in range(len(self.header))])
+            for name, column in self._columns.items():
+                if column is not None:
+                    row[column] = person[name] or row[column]
         return unknown
 
     def save(self) -> None:
@@ -66,6 +71,10 @@ class TokenFile:
         os.fsync(self._draft.fileno())
         self._draft.close()
         Path(self._draft.name).replace(self._path)
+
+
+def _token_id(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()[:16]
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from blindtrial_envs.thetas.notation import Reader
 from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.criteria import SCORE, By, Criteria
-from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, Slug, Title
+from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, SeriesName, Slug, Title
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import (
     SCORED_STAGES,
@@ -44,6 +44,8 @@ class Competition(Section):
     slug: Slug
     title: Title | None = None
     description: Annotated[str, Field(max_length=100_000)] = ""
+    series: SeriesName | None = None
+    pseudonyms: bool | None = None
     methodology: Annotated[Literal["open", "secret", "meta"], AnyCase]
     ranking: Annotated[By, AnyCase] = "copeland"
     # Marks what `blindtrial fetch` writes under `secret`: its tables are the tuning thetas alone.

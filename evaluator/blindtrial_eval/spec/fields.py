@@ -87,6 +87,7 @@ Minutes = Annotated[float, Field(ge=0, le=60 * 24 * 30)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_one_line)]
 Title = Annotated[str, Field(max_length=200), AfterValidator(_one_line)]
 Slug = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_check_slug)]
+SeriesName = Annotated[Slug, AfterValidator(lambda name: name.lower())]
 
 
 def problems_of(errors: Any) -> dict[str, str]:

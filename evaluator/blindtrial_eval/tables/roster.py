@@ -1,31 +1,34 @@
-"""A class list, as a spreadsheet saves it: a row for each student, with their id and team.
+"""A class list, from a spreadsheet, Canvas or Moodle: a row for each student.
 
 >>> from blindtrial_eval.files.sheets import parse_sheet
->>> roster_of(parse_sheet("Student ID;Group\\n007;Owls\\n", expect=ROSTER_COLUMNS))
-[Student(student_id='007', team='Owls')]
+>>> [student] = roster_of(parse_sheet("Student ID;Group\\n007;Owls\\n", expect=ROSTER_COLUMNS))
+>>> student.student_id, student.team
+('007', 'Owls')
 """
 
 import re
 import unicodedata
+from collections import Counter
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.files.sheets import Sheet
-from blindtrial_eval.spec.fields import Name, Section, problems_of
+from blindtrial_eval.files.sheets import Row, Sheet
+from blindtrial_eval.spec.fields import Name, Section, Title, problems_of
+from blindtrial_eval.tables.roster_formats import (
+    CANVAS_GRADEBOOK,
+    FIRST_NAME,
+    LAST_NAME,
+    MOODLE,
+    PLAIN,
+    ROSTER_COLUMNS,
+    RosterFormat,
+    format_of,
+)
+
+__all__ = ["MAX_STUDENTS", "ROSTER_COLUMNS", "Student", "fold", "roster_of"]
 
 MAX_STUDENTS = 20_000
-
-# In order of preference.
-_ID_COLUMNS = (
-    *("student_id", "studentid", "student_number", "student_no", "student_#", "id_number"),
-    *("id", "student", "user_id"),
-)
-_TEAM_COLUMNS = (
-    *("team", "team_name", "group", "group_name", "groups"),
-    *("team_id", "team_number", "team_#", "group_id", "group_number", "group_#"),
-)
-ROSTER_COLUMNS = *_ID_COLUMNS, *_TEAM_COLUMNS
 
 # What a spreadsheet makes of a long number. Its last digits are gone.
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
@@ -34,11 +37,18 @@ _PLACEHOLDER = re.compile(
     r"[-–—?]+|n/?a|<na>|nan|none|null|tb[acd]|unassigned|no (team|group)|#n/a|#[a-z/0]+[!?]",
     re.IGNORECASE,
 )
+_DETAILS = "name", "email", "login", "canvas_id"
+_CANVAS_DUMMY = "Student, Test", "Test Student"
+_ONE_GROUPING = "In Moodle, choose the teams' grouping under Groups, Overview, and download that."
 
 
 class Student(Section):
     student_id: Name
-    team: Name
+    team: Name | None = Field(default=None, description="Null leaves them where they are.")
+    name: Title | None = None
+    email: Title | None = None
+    login: Title | None = None
+    canvas_id: Name | None = None
 
 
 def fold(name: str) -> str:
@@ -47,31 +57,90 @@ def fold(name: str) -> str:
 
 
 def roster_of(sheet: Sheet) -> list[Student]:
-    """Read the sheet with `expect=ROSTER_COLUMNS`. Other columns are ignored."""
-    columns = {"student_id": _column(sheet, _ID_COLUMNS), "team": _column(sheet, _TEAM_COLUMNS)}
-    if not 0 < len(sheet.rows) <= MAX_STUDENTS:
+    """Read the sheet with `expect=ROSTER_COLUMNS`. Columns that we do not know are ignored."""
+    form = format_of(sheet)
+    columns = _Columns(sheet, form)
+    _check_layout(sheet, columns.team)
+    rows = [row for row in sheet.rows if columns.is_student(row)]
+    if not 0 < len(rows) <= MAX_STUDENTS:
         raise InputError(
-            f"{sheet.source} lists {len(sheet.rows):,} students; expected 1 to {MAX_STUDENTS:,}."
+            f"{sheet.source} lists {len(rows):,} students; expected 1 to {MAX_STUDENTS:,}."
         )
-    _check_layout(sheet, columns["team"])
     students: dict[str, tuple[int, Student]] = {}
-    for row in sheet.rows:
-        cells = {key: row.cells[column] for key, column in columns.items()}
-        for key, cell in cells.items():
-            if fault := _fault_in(key, cell):
-                raise InputError(f"{sheet.where(row, columns[key])}: {fault}.")
-        try:
-            student = Student(**cells)
-        except ValidationError as error:
-            key, fault = problems_of(error.errors()).popitem()
-            raise InputError(f"{sheet.where(row, columns[key])}: {fault}.") from None
+    for row in rows:
+        student = columns.read(row)
         line, first = students.setdefault(fold(student.student_id), (row.line, student))
-        if fold(first.team) != fold(student.team):
+        if fold(first.team or "") != fold(student.team or ""):
             raise InputError(
                 f"{sheet.source}: {student.student_id!r} is in {first.team!r} on line {line} "
                 f"and in {student.team!r} on line {row.line}. A student has one team."
+                + (f" {_ONE_GROUPING}" if form is MOODLE else "")
             )
+    if form is MOODLE:
+        _refuse_several_groups(sheet, list(students.values()))
     return [student for _, student in students.values()]
+
+
+class _Columns:
+    """An export may lack teams, and some students' ids. A table that a person typed may not."""
+
+    def __init__(self, sheet: Sheet, form: RosterFormat) -> None:
+        self._sheet, self._form = sheet, form
+        if form is PLAIN:
+            self._ids = [_column(sheet, form.student_id)]
+            self.team: int | None = _column(sheet, form.team)
+        else:
+            self._ids = [i for name in form.student_id if (i := sheet.find(name)) is not None]
+            self.team = sheet.find(*form.team)
+        found = {key: sheet.find(*getattr(form, key)) for key in _DETAILS}
+        self._details = {key: i for key, i in found.items() if i is not None}
+        parts = sheet.find(*FIRST_NAME), sheet.find(*LAST_NAME)
+        self._name_parts = [i for i in parts if i is not None]
+
+    def is_student(self, row: Row) -> bool:
+        """Exports also have rows for empty groups, for the points possible and for a dummy."""
+        if self._form is PLAIN:
+            return True
+        named = any(row.cells[i] for i in self._name_parts)
+        if self._form is CANVAS_GRADEBOOK and row.cells[self._details["name"]] in _CANVAS_DUMMY:
+            return False
+        return named or any(row.cells[i] for i in self._ids)
+
+    def read(self, row: Row) -> Student:
+        places = {"student_id": next((i for i in self._ids if row.cells[i]), self._ids[0])}
+        if self.team is not None:
+            team = row.cells[self.team]
+            if self._form is PLAIN or (team and not _PLACEHOLDER.fullmatch(team)):
+                places["team"] = self.team
+        for key, column in places.items():
+            if fault := _fault_in(key, row.cells[column]):
+                raise InputError(f"{self._sheet.where(row, column)}: {fault}.")
+        for key, column in self._details.items():
+            if row.cells[column] and not _PLACEHOLDER.fullmatch(row.cells[column]):
+                places[key] = column
+        cells = {key: row.cells[column] for key, column in places.items()}
+        if name := " ".join(row.cells[i] for i in self._name_parts).strip():
+            places["name"], cells["name"] = self._name_parts[0], name
+        # Canvas's groups have no column of addresses, but many schools sign in with them.
+        if "@" in cells.get("login", "") and "email" not in self._details:
+            places["email"], cells["email"] = places["login"], cells["login"]
+        try:
+            return Student(**cells)
+        except ValidationError as error:
+            key, fault = problems_of(error.errors()).popitem()
+            raise InputError(f"{self._sheet.where(row, places[key])}: {fault}.") from None
+
+
+def _refuse_several_groups(sheet: Sheet, students: list[tuple[int, Student]]) -> None:
+    """Moodle joins a student's groups with commas, but one group's name may hold a comma too."""
+    cells = {student.team: line for line, student in reversed(students) if student.team}
+    uses = Counter(part for cell in cells for part in set(cell.split(", ")))
+    for cell, line in sorted(cells.items(), key=lambda item: item[1]):
+        if ", " in cell and any(uses[part] > 1 for part in cell.split(", ")):
+            raise InputError(
+                f"{sheet.source}, line {line}: {cell!r} names several groups, and a student has "
+                f"one team. {_ONE_GROUPING}"
+            )
 
 
 def _column(sheet: Sheet, names: tuple[str, ...]) -> int:
@@ -84,7 +153,7 @@ def _column(sheet: Sheet, names: tuple[str, ...]) -> int:
     return found
 
 
-def _check_layout(sheet: Sheet, team: int) -> None:
+def _check_layout(sheet: Sheet, team: int | None) -> None:
     if sheet.separator == " " and (sheet.index is not None or not sheet.header[0]):
         raise InputError(
             f"{sheet.source} has rows with more words than its header. "

@@ -1,4 +1,4 @@
-"""Add faults, own lanes and signing keys, and encode the parts of jobs as runs are encoded."""
+"""Add faults, own lanes, signing keys and series, and encode jobs' parts as runs are encoded."""
 
 import json
 import zlib
@@ -34,6 +34,35 @@ _JOBS_WITH_NUMBERS = """
     LEFT JOIN editions ON editions.id = runs.edition_id
     WHERE jobs.id IN (SELECT job_id FROM job_parts WHERE numbers IS NOT NULL)
 """
+_INTO_SERIES = (
+    """
+    INSERT INTO series_teams (series_id, name, folded_name, token_hash)
+    SELECT series_id, name, folded_name, token_hash
+    FROM teams JOIN competitions ON competitions.id = competition_id
+    WHERE NOT baseline ORDER BY teams.id
+    """,
+    """
+    UPDATE teams SET series_team_id = (
+        SELECT shared.id FROM series_teams AS shared JOIN competitions USING (series_id)
+        WHERE competitions.id = teams.competition_id AND shared.folded_name = teams.folded_name
+    )
+    """,
+    """
+    INSERT INTO people (series_id, student_id, folded_id, series_team_id)
+    SELECT series_id, student_id, folded_id, series_team_id
+    FROM students JOIN teams ON teams.id = team_id
+    JOIN competitions ON competitions.id = teams.competition_id ORDER BY students.id
+    """,
+    """
+    INSERT INTO members (team_id, person_id)
+    SELECT teams.id, people.id FROM people JOIN teams USING (series_team_id)
+    """,
+    """
+    UPDATE audit_log SET series_id = (
+        SELECT series_id FROM competitions WHERE competitions.id = audit_log.competition_id
+    )
+    """,
+)
 
 
 def upgrade() -> None:
@@ -61,6 +90,89 @@ def upgrade() -> None:
     lost = "reason = 'platform_fault'"
     op.execute(f"UPDATE runs SET fault = 'platform' WHERE {_UNREVEALED} AND {lost}")
     _encode_parts()
+    _add_series_tables()
+    _give_each_competition_a_series()
+
+
+def _add_series_tables() -> None:
+    op.create_table(
+        "series",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("name", sa.String()),
+        sa.UniqueConstraint("name", name="uq_series_name"),
+    )
+    op.create_table(
+        "series_teams",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        _key("series_teams", "series_id", "series", nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folded_name", sa.String(), nullable=False),
+        sa.Column("token_hash", sa.String()),
+        sa.UniqueConstraint(
+            "series_id", "folded_name", name="uq_series_teams_series_id_folded_name"
+        ),
+        sa.UniqueConstraint("token_hash", name="uq_series_teams_token_hash"),
+    )
+    op.create_table(
+        "people",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        _key("people", "series_id", "series", nullable=False),
+        sa.Column("student_id", sa.String(), nullable=False),
+        sa.Column("folded_id", sa.String(), nullable=False),
+        *(sa.Column(name, sa.String()) for name in ("name", "email", "login", "canvas_id")),
+        _key("people", "series_team_id", "series_teams"),
+        sa.Column("token_hash", sa.String()),
+        sa.UniqueConstraint("series_id", "folded_id", name="uq_people_series_id_folded_id"),
+        sa.UniqueConstraint("token_hash", name="uq_people_token_hash"),
+    )
+    op.create_table(
+        "members",
+        _key("members", "team_id", "teams", nullable=False),
+        _key("members", "person_id", "people", nullable=False),
+        sa.PrimaryKeyConstraint("team_id", "person_id", name="pk_members"),
+    )
+    op.create_index("ix_people_series_team_id", "people", ["series_team_id"])
+    op.create_index("ix_members_person_id", "members", ["person_id"])
+    for table, column, target, ondelete in (
+        ("competitions", "series_id", "series", None),
+        ("audit_log", "series_id", "series", None),
+        ("teams", "series_team_id", "series_teams", None),
+        ("runs", "person_id", "people", "SET NULL"),
+        ("submissions", "person_id", "people", "SET NULL"),
+    ):
+        with op.batch_alter_table(table) as batch:
+            batch.add_column(_key(table, column, target, ondelete=ondelete))
+            batch.create_index(f"ix_{table}_{column}", [column])
+    op.add_column("teams", sa.Column("pseudonym", sa.String()))
+    role = sa.Column("role", sa.String(), nullable=False, server_default="organizer")
+    op.add_column("organizers", role)
+    op.add_column("organizers", sa.Column("series", sa.JSON()))
+
+
+def _key(
+    table: str, column: str, target: str, *, nullable: bool = True, ondelete: str | None = None
+) -> sa.Column[int]:
+    key = sa.ForeignKey(f"{target}.id", name=f"fk_{table}_{column}", ondelete=ondelete)
+    return sa.Column(column, sa.Integer(), key, nullable=nullable)
+
+
+def _give_each_competition_a_series() -> None:
+    """Its teams' tokens and its students move there."""
+    connection = op.get_bind()
+    link = sa.text(
+        "UPDATE competitions SET series_id = (SELECT MAX(id) FROM series) WHERE id = :id"
+    )
+    for competition in connection.scalars(sa.text("SELECT id FROM competitions ORDER BY id")).all():
+        op.execute("INSERT INTO series (name) VALUES (NULL)")
+        connection.execute(link, {"id": competition})
+    for statement in _INTO_SERIES:
+        op.execute(statement)
+    op.drop_table("students")
+    with op.batch_alter_table("competitions") as batch:
+        batch.alter_column("series_id", existing_type=sa.Integer(), nullable=False)
+    with op.batch_alter_table("teams") as batch:
+        batch.drop_constraint("uq_teams_token_hash", type_="unique")
+        batch.drop_column("token_hash")
 
 
 def _encode_parts() -> None:

@@ -13,8 +13,8 @@ router = APIRouter()
 
 @router.post("/organizers", tags=["organizers"], status_code=201)
 def add_organizer(body: organizers.NewOrganizer, user: Organizer) -> organizers.OrganizerToken:
-    """For the admin. The new organizer's token is shown only now."""
-    return organizers.add_organizer(user, body.name)
+    """For the admin. Add an organizer or an assistant. Their token is shown only now."""
+    return organizers.add_organizer(user, body)
 
 
 @router.get("/organizers", tags=["organizers"])
@@ -46,4 +46,5 @@ async def health() -> dict[str, str]:
 @router.get("/metrics", tags=["operations"], response_class=PlainTextResponse)
 def metrics(request: Request, user: Organizer) -> Response:
     """In Prometheus's text format."""
+    user.as_server_organizer()
     return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_LATEST)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from blindtrial_eval.spec.stages import ScoredStage
-from blindtrial_server.api.parameters import Anyone, Organizer, Paged
+from blindtrial_server.api.parameters import Anyone, Organizer, Paged, Staff
 from blindtrial_server.store.paging import Page
 from blindtrial_server.usecases import faults, jobs, reruns
 from blindtrial_server.usecases.faults import FaultView, NewRuling
@@ -31,7 +31,7 @@ def get_output(id: str, user: Anyone, span: Paged) -> OutputView:
 
 @router.get("/jobs", tags=["jobs"])
 def list_jobs(
-    user: Organizer, span: Paged, competition: str | None = None, show: Which = "queue"
+    user: Staff, span: Paged, competition: str | None = None, show: Which = "queue"
 ) -> Page[JobView]:
     """The queue in the order of its turns, or the jobs that met a platform fault, or all."""
     return jobs.list_jobs(user, competition, show, span)
@@ -74,7 +74,7 @@ def discard_replay(slug: str, stage: ScoredStage, user: Organizer) -> None:
 
 
 @router.get("/competitions/{slug}/faults", tags=["faults"])
-def list_faults(slug: str, span: Paged, user: Organizer) -> Page[FaultView]:
+def list_faults(slug: str, span: Paged, user: Staff) -> Page[FaultView]:
     """The open faults, oldest first. Those of the test stage hold the seal and the reveal."""
     return faults.list_faults(user, slug, span)
 

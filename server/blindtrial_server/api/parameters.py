@@ -39,5 +39,10 @@ async def _organizer(user: Anyone) -> User:
     return user.as_organizer()
 
 
+async def _staff(user: Anyone) -> User:
+    return user.as_staff()
+
+
 # Use cases check this too. Checking first answers a stranger with 401 or 403, never with 422.
 Organizer = Annotated[User, Depends(_organizer)]
+Staff = Annotated[User, Depends(_staff)]

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from blindtrial_eval.bundle.receipts import Receipt
-from blindtrial_server.api.parameters import Anyone, Organizer
+from blindtrial_server.api.parameters import Anyone, Staff
 from blindtrial_server.contest.runs import NewRun
 from blindtrial_server.usecases import runs
 from blindtrial_server.usecases.organizers import Why
@@ -22,7 +22,7 @@ def start_run(slug: str, body: NewRun, user: Anyone, response: Response) -> RunV
 
 @router.get("/runs/{id}")
 def get_run(id: str, user: Anyone) -> RunView:
-    """A run's status and scores, for its team and for organizers."""
+    """A run's status and scores, for its team and for staff."""
     return runs.get_run(user, id)
 
 
@@ -45,7 +45,7 @@ def get_receipt(id: str, user: Anyone) -> Receipt:
 
 
 @router.post("/runs/{id}/refund")
-def refund_run(id: str, user: Organizer, body: Why | None = None) -> RunView:
+def refund_run(id: str, user: Staff, body: Why | None = None) -> RunView:
     """Give a scored run back to its team, ending it if it is open. Repeating this is harmless."""
     return runs.refund_run(user, id, body.reason if body else None)
 

@@ -136,7 +136,7 @@ def find_run(session: Session, run_id: str, caller: Caller, *, lock: bool = Fals
     if caller.is_visitor:
         raise caller.lacks("the token of the run's team")
     run = session.get(RunRow, run_id) if run_id.isalnum() else None
-    if run is None or not (caller.organizer or run.team_id == caller.team_id):
+    if run is None or not (caller.is_team(run.team) or caller.is_staff_of(run.team.competition)):
         raise refusal(404, "run_not_found", f"You have no run {run_id!r:.80}.")
     if lock:
         lock_run(session, run)

@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.spec.stages import SCORED_STAGES
-from blindtrial_server.contest.quota import quota_of
+from blindtrial_server.contest.quota import CHARGED, quota_of
 from blindtrial_server.contest.schedule import Window, window
-from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow
+from blindtrial_server.store.tables import CompetitionRow, JobRow, RunRow, SubmissionRow, TeamRow
 
 Tone = Literal["neutral", "good", "accent", "warn", "bad"]
 
@@ -122,3 +122,16 @@ def nomination_state(session: Session, submission: SubmissionRow) -> State | Non
     if session.scalar(runs.where(RunRow.status == "finished")):
         return _state("nominated", "accent")
     return _state("nominated", "warn", "it has never finished a run")
+
+
+def standing_state(session: Session, team: TeamRow) -> State:
+    """How far a team is with its one test run."""
+    if team.disqualified:
+        return _state("disqualified", "bad")
+    runs = select(RunRow).filter_by(team_id=team.id, stage="test", edition_id=None)
+    if run := session.scalar(runs.where(CHARGED | RunRow.ended_at.is_(None)).limit(1)):
+        return run_state(run)
+    if session.scalar(select(SubmissionRow.id).filter_by(team_id=team.id, nomination="waiting")):
+        return _state("nominated", "accent")
+    closed = window(team.competition, "test", team).has_closed
+    return _state("no entry", "bad") if closed else _state("no entry yet")

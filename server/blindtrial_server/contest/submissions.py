@@ -110,6 +110,7 @@ def queue_run(session: Session, submission: SubmissionRow, stage: Stage) -> RunR
     tasks = [task.name for task in spec.tasks]
     run = runs.add_run(session, submission.team, stage, spec.lanes(stage), tasks, seed)
     run.play, run.libraries = "hosted", submission.libraries
+    run.person_id = submission.person_id
     add_job(session, run, submission=submission)
     return run
 

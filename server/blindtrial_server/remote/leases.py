@@ -16,6 +16,7 @@ from blindtrial_server import clock
 from blindtrial_server.contest.callers import identify
 from blindtrial_server.contest.run_endings import REASONS, end_run, finish_if_played
 from blindtrial_server.contest.runs import begin_run, find_run, find_task, lock_run
+from blindtrial_server.contest.teams import series_team_of
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import DigestRow, RunRow, RunTaskRow
@@ -37,7 +38,7 @@ class Lease:
     run_id: str
     task_id: int
     fence: int
-    team_id: int
+    series_team_id: int
     token_hash: str | None
     draw: Draw
     task: TaskSpec
@@ -84,7 +85,7 @@ class TaskLeases:
             caller = identify(session, token_hash)
             run = find_run(session, run_id, caller, lock=True)
             competition = run.team.competition
-            caller.require_team(session, competition)
+            team = series_team_of(caller.require_team(session, competition)).id
             if run.play != "remote":
                 raise refusal(409, "not_remote", "The server plays this run, so it takes no steps.")
             task = find_task(run, task_name)
@@ -92,9 +93,7 @@ class TaskLeases:
             if not task.finished:
                 self._claim(run, task)
             spec = run.spec.task(task.name)
-            lease = Lease(
-                run.id, task.id, task.fence, run.team_id, token_hash, run.draw, spec, run.lanes
-            )
+            lease = Lease(run.id, task.id, task.fence, team, token_hash, run.draw, spec, run.lanes)
             digests = select(DigestRow.seq, DigestRow.digest).filter_by(run_task_id=task.id)
             return lease, Saved(
                 seq=task.saved_seq,
@@ -107,6 +106,10 @@ class TaskLeases:
                 log_capped=task.log_capped,
                 digests={row.seq: row.digest for row in session.execute(digests)},
             )
+
+    def team_of(self, token_hash: str | None) -> int | None:
+        with self._database.read() as session:
+            return identify(session, token_hash).series_team_id
 
     def _claim(self, run: RunRow, task: RunTaskRow) -> None:
         if run.reason:

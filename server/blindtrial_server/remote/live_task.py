@@ -59,6 +59,8 @@ class LiveTask:
     def __init__(self, services: Services, engine: Executor, lease: Lease, saved: Saved) -> None:
         began = time.monotonic()
         self.lease = lease
+        # The hashes of the tokens that were found to act for the team since it was loaded.
+        self.tokens = {lease.token_hash}
         self.released = False
         self._services = services
         self._engine = engine

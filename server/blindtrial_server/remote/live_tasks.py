@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -83,6 +83,12 @@ class LiveTasks:
             if task := self.find(token_hash, address):
                 return task
             services = self._services
+            # A team-mate joins the lanes as they are. Taking a new lease would lose unsaved steps.
+            if held := self.loaded.get(address):
+                team = await off_loop(services.storage, services.leases.team_of, token_hash)
+                if team == held.lease.series_team_id and not held.released:
+                    held.tokens.add(token_hash)
+                    return held
             lease, saved = await off_loop(
                 services.storage, services.leases.take, token_hash, *address
             )
@@ -112,9 +118,9 @@ class LiveTasks:
             if task.has_lanes and not task.lease.task.dynamics.compiled:
                 patience = min(max(_IDLE_SECONDS, task.rebuild_seconds), hold_seconds)
                 idle = not task.busy and now - task.used_at > patience
-                workers = workers_needed(task.lease.lanes)
-                holders[other] = Holder(task.lease.team_id, workers, task.used_at, idle, False)
-        newcomer = Holder(lease.team_id, workers_needed(lease.lanes))
+                team, workers = task.lease.series_team_id, workers_needed(task.lease.lanes)
+                holders[other] = Holder(team, workers, task.used_at, idle, False)
+        newcomer = Holder(lease.series_team_id, workers_needed(lease.lanes))
         if (leaving := self._budget.must_leave(holders, newcomer)) is None:
             message = "The server is playing as many environments as it may. Send the step again."
             raise refusal(503, "busy", message, retry_after=1)
@@ -148,13 +154,16 @@ class LiveTasks:
         if task.released:
             self._forget(address, task)
 
-    async def save_team(
-        self, team_id: int | None, *, run_id: str | None = None, release: bool = False
+    async def save_teams(
+        self, teams: Container[int | None], *, run_id: str | None = None, release: bool = False
     ) -> None:
-        """Save a team's tasks, or only those of one of its runs."""
-        for address, task in list(self.loaded.items()):
-            if task.lease.team_id == team_id and run_id in (None, address.run_id):
-                await self.save(address, release=release)
+        """Save the tasks of these teams of a series, or only those of one run."""
+        chosen = [
+            address
+            for address, task in self.loaded.items()
+            if task.lease.series_team_id in teams and run_id in (None, address.run_id)
+        ]
+        await asyncio.gather(*(self.save(address, release=release) for address in chosen))
 
     async def tidy(self) -> None:
         """Save the tasks that have gone quiet, and free the memory of those long idle."""
@@ -176,7 +185,7 @@ class LiveTasks:
 
     def find(self, token_hash: str | None, address: Address) -> LiveTask | None:
         task = self.loaded.get(address)
-        return task if task and not task.released and task.lease.token_hash == token_hash else None
+        return task if task and not task.released and token_hash in task.tokens else None
 
     def _forget(self, address: Address, task: LiveTask) -> None:
         task.drop()

@@ -31,6 +31,7 @@ from blindtrial_server import clock
 from blindtrial_server.errors import log, refusal
 
 Status = Literal["open", "running", "finished", "failed"]
+Role = Literal["organizer", "assistant"]
 View = TypeVar("View", bound=BaseModel)
 
 
@@ -65,6 +66,7 @@ class Row(DeclarativeBase):
         datetime: Moment,
         Stage: String,
         Status: String,
+        Role: String,
     }
 
     def view(self, model: type[View], /, **given: Any) -> View:
@@ -80,6 +82,22 @@ class OrganizerRow(Row):
     name: Mapped[str] = mapped_column(unique=True)
     token_hash: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[datetime] = mapped_column(default=_now)
+    role: Mapped[Role] = mapped_column(default="organizer", server_default="organizer")
+    # The names of the series that they are limited to, which need not exist yet.
+    series: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+
+
+class SeriesRow(Row):
+    """Competitions that share teams and people. One that names no series has its own, unnamed."""
+
+    __tablename__ = "series"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str | None] = mapped_column(unique=True)
+
+    competitions: Mapped[list["CompetitionRow"]] = relationship(
+        back_populates="series", order_by="CompetitionRow.id"
+    )
 
 
 @lru_cache(maxsize=256)
@@ -117,7 +135,9 @@ class CompetitionRow(Row):
     signing_key: Mapped[bytes | None]
     # Set before any change that could seal the test board again, once teams may have read it.
     unsealed_at: Mapped[datetime | None]
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"), index=True)
 
+    series: Mapped[SeriesRow] = relationship(back_populates="competitions")
     editions: Mapped[list["EditionRow"]] = relationship(order_by="EditionRow.id")
 
     @property
@@ -167,6 +187,8 @@ class AuditRow(Row):
     action: Mapped[str]
     competition_id: Mapped[int | None] = mapped_column(ForeignKey("competitions.id"), index=True)
     details: Mapped[dict[str, Any]] = mapped_column(JSON)
+    # The series whose teams and people it may name. The competition may since have left it.
+    series_id: Mapped[int | None] = mapped_column(ForeignKey("series.id"), index=True)
 
     competition: Mapped[CompetitionRow | None] = relationship()
 
@@ -206,39 +228,94 @@ class SentFormRow(Row):
     reply: Mapped[bytes | None]
 
 
+class SeriesTeamRow(Row):
+    """A team as its whole series knows it. It has a `TeamRow` in each competition."""
+
+    __tablename__ = "series_teams"
+    __table_args__ = (UniqueConstraint("series_id", "folded_name"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
+    name: Mapped[str]
+    folded_name: Mapped[str]
+    # Null once the team is removed. It then stays only for the runs that it has played.
+    token_hash: Mapped[str | None] = mapped_column(unique=True)
+
+    series: Mapped[SeriesRow] = relationship()
+    teams: Mapped[list["TeamRow"]] = relationship(back_populates="series_team")
+    people: Mapped[list["PersonRow"]] = relationship(
+        back_populates="series_team", order_by="PersonRow.id"
+    )
+
+
+class PersonRow(Row):
+    """Someone on a series' roster. Their details are for organizers alone."""
+
+    __tablename__ = "people"
+    __table_args__ = (UniqueConstraint("series_id", "folded_id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
+    student_id: Mapped[str]
+    folded_id: Mapped[str]
+    name: Mapped[str | None]
+    email: Mapped[str | None]
+    login: Mapped[str | None]
+    canvas_id: Mapped[str | None]
+    # The team that they act for now. Without one they have no token.
+    series_team_id: Mapped[int | None] = mapped_column(ForeignKey("series_teams.id"), index=True)
+    token_hash: Mapped[str | None] = mapped_column(unique=True)
+
+    series: Mapped[SeriesRow] = relationship()
+    series_team: Mapped[SeriesTeamRow | None] = relationship(back_populates="people")
+    # In each competition, the team whose result is theirs.
+    teams: Mapped[list["TeamRow"]] = relationship(secondary="members", back_populates="people")
+
+    @property
+    def label(self) -> str:
+        """What assistants and team-mates see: the id, unless that is an e-mail address."""
+        return f"person {self.id}" if "@" in self.student_id else self.student_id
+
+
+def _person_key() -> Mapped[int | None]:
+    return mapped_column(ForeignKey("people.id", ondelete="SET NULL"), index=True)
+
+
 class TeamRow(Row):
-    """A baseline is a team without a token."""
+    """A team in one competition. A baseline is one that belongs to no series."""
 
     __tablename__ = "teams"
     __table_args__ = (UniqueConstraint("competition_id", "folded_name"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     competition_id: Mapped[int] = mapped_column(ForeignKey("competitions.id"))
+    # Its series' name for it, unless it was renamed after a receipt or a bundle had named it.
     name: Mapped[str]
     folded_name: Mapped[str]
-    token_hash: Mapped[str | None] = mapped_column(unique=True)
     baseline: Mapped[bool] = mapped_column(default=False)
     disqualified: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=_now)
+    series_team_id: Mapped[int | None] = mapped_column(ForeignKey("series_teams.id"), index=True)
+    # Set for as long as the competition shows pseudonyms.
+    pseudonym: Mapped[str | None]
 
     competition: Mapped[CompetitionRow] = relationship()
+    series_team: Mapped[SeriesTeamRow | None] = relationship(back_populates="teams")
     extensions: Mapped[list["ExtensionRow"]] = relationship(cascade="all, delete-orphan")
-    students: Mapped[list["StudentRow"]] = relationship(
-        back_populates="team", order_by="StudentRow.id"
+    people: Mapped[list[PersonRow]] = relationship(
+        secondary="members", back_populates="teams", order_by="PersonRow.id"
     )
 
+    @property
+    def public_name(self) -> str:
+        return self.pseudonym or self.name
 
-class StudentRow(Row):
-    __tablename__ = "students"
-    __table_args__ = (UniqueConstraint("competition_id", "folded_id"),)
 
-    id: Mapped[int] = mapped_column(primary_key=True)
-    competition_id: Mapped[int] = mapped_column(ForeignKey("competitions.id"))
-    student_id: Mapped[str]
-    folded_id: Mapped[str]
-    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), index=True)
+class MemberRow(Row):
+    __tablename__ = "members"
 
-    team: Mapped[TeamRow] = relationship(back_populates="students")
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), primary_key=True)
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"), primary_key=True, index=True)
 
 
 class ExtensionRow(Row):
@@ -281,7 +358,10 @@ class RunRow(Row):
     downtime_seconds: Mapped[float] = mapped_column(default=0.0, server_default="0")
     # A hosted run's: its submission's when it was queued.
     libraries: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+    # Who started it, if they used a token of their own.
+    person_id: Mapped[int | None] = _person_key()
 
+    person: Mapped[PersonRow | None] = relationship()
     edition: Mapped[EditionRow | None] = relationship()
     team: Mapped[TeamRow] = relationship()
     tasks: Mapped[list["RunTaskRow"]] = relationship(
@@ -357,6 +437,8 @@ class SubmissionRow(Row):
     nomination: Mapped[str | None] = mapped_column(index=True)
     # As `Libraries`, from its latest upload.
     libraries: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    # Who last uploaded or nominated it, and so starts its next run.
+    person_id: Mapped[int | None] = _person_key()
 
     team: Mapped[TeamRow] = relationship()
 

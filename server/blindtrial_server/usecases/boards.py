@@ -94,11 +94,12 @@ class BoardReader:
     @cached_property
     def shows_lanes(self) -> bool:
         """Under `secret`, rivals' scores by lane say how G varies, so they wait for the close."""
-        hidden = self.spec.methodology == "secret" and not self.user.organizer
+        hidden = self.spec.methodology == "secret" and not self.user.is_staff_of(self._competition)
         return not (hidden and is_sealed(self._session, self._competition))
 
     def holds(self) -> list[Hold]:
-        return holds(self._session, self._competition) if self.user.organizer else []
+        is_staff = self.user.is_staff_of(self._competition)
+        return holds(self._session, self._competition) if is_staff else []
 
     def revelation(self) -> views.Revelation:
         return views.revelation_of(self._competition)

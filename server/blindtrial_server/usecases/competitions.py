@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from anyio import to_thread
 from sqlalchemy import func, select, update
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from blindtrial_envs.errors import RefusedError, SpecError
+from blindtrial_envs.errors import SpecError
 from blindtrial_eval.bundle.signing import new_signing_key
 from blindtrial_eval.isolation.runtimes import Show
 from blindtrial_eval.spec.commitment import commitment, scoring_part
@@ -32,14 +31,22 @@ from blindtrial_server.contest.runs import runs_in
 from blindtrial_server.contest.runtimes import with_agents_runtime, with_built_runtimes
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
 from blindtrial_server.contest.seal import require_final
+from blindtrial_server.contest.series import (
+    lock_competitions,
+    lock_enrolment,
+    move_to_series,
+    series_named,
+)
+from blindtrial_server.contest.teams import align_teams
 from blindtrial_server.errors import refusal
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.tables import CompetitionRow, EditionRow, RunRow, TeamRow
 from blindtrial_server.usecases import views
-from blindtrial_server.usecases.user import User
+from blindtrial_server.usecases.user import Staff, User
 
 _NEWEST_FIRST = select(CompetitionRow).order_by(CompetitionRow.id.desc())
 
+_ALWAYS_FREE = "title", "description", "series", "practice"
 _QUOTAS = "runs_per_day", "runs_per_week"
 # Too long for the audit log, which names them without their values.
 _LONG_KEYS = "description", "tasks"
@@ -58,7 +65,9 @@ async def create_competition(
     user: User, file: dict[str, Any], wait: float | None
 ) -> views.CompetitionView | Preparing:
     """If it is not ready within `wait` seconds, say what is being done, to be asked again."""
-    server = user.as_organizer().server
+    organizer = user.as_organizer()
+    server = organizer.server
+    _require_series(organizer, file)
 
     def prepare(show: Show) -> Competition:
         if isinstance(slug := file.get("slug"), str) and slug.isprintable():
@@ -71,6 +80,12 @@ async def create_competition(
 
     spec = await server.preparations.take(["create", file], prepare, wait)
     return spec if isinstance(spec, Preparing) else await to_thread.run_sync(_create, user, spec)
+
+
+def _require_series(organizer: Staff, file: Mapping[str, Any]) -> None:
+    """Before anything is built for the file."""
+    name = file.get("series")
+    organizer.require_series(name.lower() if isinstance(name, str) else None)
 
 
 def _read(
@@ -93,7 +108,9 @@ def _check_scoring(spec: Competition, settings: Settings) -> None:
 
 def _create(user: User, spec: Competition) -> views.CompetitionView:
     with user.server.database.write() as session:
+        lock_enrolment(session)
         competition = _add_competition(session, spec)
+        align_teams(session, competition.series)
         align_baselines(session, competition)
         require_unseen_rows(competition)
         user.audit(session, "create", competition, commitment=competition.commitment)
@@ -110,11 +127,10 @@ def _add_competition(session: Session, spec: Competition) -> CompetitionRow:
     )
     competition.commitment = commitment(spec, secret, competition.public_key)
     _require_free_slug(session, spec.slug)
-    session.add(competition)
-    try:
-        session.flush()
-    except IntegrityError:  # another server created it just now
-        raise _slug_taken(spec.slug) from None
+    series = series_named(session, spec.series)
+    lock_competitions(session, series)
+    series.competitions.append(competition)
+    session.flush()
     return competition
 
 
@@ -122,12 +138,8 @@ def _require_free_slug(session: Session, slug: str) -> None:
     # Slugs name files too, and some systems ignore letter case.
     alike = func.lower(CompetitionRow.slug) == slug.lower()
     if session.scalar(select(CompetitionRow.id).where(alike).limit(1)):
-        raise _slug_taken(slug)
-
-
-def _slug_taken(slug: str) -> RefusedError:
-    message = f"There already is a competition {slug!r}; choose another slug."
-    return refusal(409, "slug_taken", message)
+        message = f"There already is a competition {slug!r}; choose another slug."
+        raise refusal(409, "slug_taken", message)
 
 
 def list_competitions(user: User) -> list[CompetitionCard]:
@@ -196,18 +208,23 @@ class AmendedView(views.CompetitionView):
 async def replace_competition(
     user: User, slug: str, file: dict[str, Any], wait: float | None
 ) -> AmendedView | Preparing:
-    settings = user.as_organizer().server.settings
+    organizer = user.as_organizer()
+    settings = organizer.server.settings
+    _require_series(organizer, file)
 
     def change(old: Competition, show: Show) -> Competition:
         return _read(_with_versions(file, old), old, settings, show)
 
-    return await _amend(user, slug, ["replace", file], change, wait)
+    return await _amend(organizer, slug, ["replace", file], change, wait)
 
 
 async def amend_competition(
     user: User, slug: str, changes: dict[str, Any], wait: float | None
 ) -> AmendedView | Preparing:
-    settings = user.as_organizer().server.settings
+    organizer = user.as_organizer()
+    settings = organizer.server.settings
+    if "series" in changes:
+        _require_series(organizer, changes)
 
     def change(old: Competition, show: Show) -> Competition:
         written = _patched(old, changes)
@@ -216,11 +233,11 @@ async def amend_competition(
             return load_competition(pinned, settings.environment_host)
         return _read(_with_versions(written, old), old, settings, show)
 
-    return await _amend(user, slug, ["patch", changes], change, wait)
+    return await _amend(organizer, slug, ["patch", changes], change, wait)
 
 
 async def _amend(
-    user: User,
+    user: Staff,
     slug: str,
     request: list[Any],
     change: Callable[[Competition, Show], Competition],
@@ -238,7 +255,7 @@ async def _amend(
         return new
 
     def apply(stored: str, new: Competition) -> AmendedView | None:
-        with user.locking(slug) as (session, competition):
+        with user.locking_series(slug) as (session, competition):
             if competition.spec_json != stored:
                 return None
             changed = _apply_amendment(session, user, competition, new)
@@ -298,8 +315,11 @@ def _apply_amendment(
     changes = _changes(old.stored(), new.stored())
     if not changes:
         return []
-    if any(key.partition(".")[0] not in ("title", "description", "practice") for key in changes):
-        refuse_once_revealed(competition, "only its title, description and practice can change")
+    if any(key.partition(".")[0] not in _ALWAYS_FREE for key in changes):
+        what = "only its title, description, series and practice can change"
+        refuse_once_revealed(competition, what)
+    if bool(old.pseudonyms) != bool(new.pseudonyms):
+        _require_no_test_run(session, competition)
     if scoring := _scoring_changes(old, new):
         refuse_once_revealed(competition, "nothing that decides a score can change")
         _require_no_scored_run(session, competition, scoring)
@@ -310,6 +330,10 @@ def _apply_amendment(
         competition.closed_at = None
     competition.spec_json = json.dumps(new.stored())
     competition.revision += 1
+    if "series" in changes:
+        move_to_series(session, competition, new.series)
+    if changes.keys() & {"series", "pseudonyms"}:
+        align_teams(session, competition.series)
     if scoring:
         require_unseen_rows(competition)
     if scoring or "baselines" in changes:
@@ -351,6 +375,16 @@ def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: 
             f"{', '.join(keys)}. Undo that change, or create a new competition."
         )
         raise refusal(409, "scores_exist", message, keys=keys)
+
+
+def _require_no_test_run(session: Session, competition: CompetitionRow) -> None:
+    begun = runs_in(competition).where(RunRow.stage == "test", RunRow.charged_at.is_not(None))
+    if session.scalar(begun.where(~TeamRow.baseline).limit(1)):
+        message = (
+            "A team has played its test run, and its receipt names it as the board does, "
+            "so `pseudonyms` can no longer change."
+        )
+        raise refusal(409, "scores_exist", message, keys=["pseudonyms"])
 
 
 def _retire_edition(session: Session, competition: CompetitionRow) -> None:

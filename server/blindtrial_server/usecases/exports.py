@@ -175,12 +175,12 @@ def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[s
     header += [*_ROUTE, *measures_of(next(iter(ranking["entries"]), {}))]
     results = _results(ranking)
     enrolled, others = [], []
-    for team in session.scalars(teams_of(competition).options(selectinload(TeamRow.students))):
+    for team in session.scalars(teams_of(competition).options(selectinload(TeamRow.people))):
         status = "disqualified" if team.disqualified else "no entry"
         cells = [team.name, *results.get(team.name, [status])]
         cells += [None] * (len(header) - 1 - len(cells))
-        enrolled += [(student.id, [student.student_id, *cells]) for student in team.students]
-        others += [] if team.students else [[None, *cells]]
+        enrolled += [(student.id, [student.student_id, *cells]) for student in team.people]
+        others += [] if team.people else [[None, *cells]]
     in_roster_order = [row for _, row in sorted(enrolled, key=lambda numbered: numbered[0])]
     return csv_text(header, [*in_roster_order, *others])
 

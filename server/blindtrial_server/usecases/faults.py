@@ -49,17 +49,17 @@ class FaultView(BaseModel):
     fault: str = Field(description="`environment`, `platform`, or `unplayed` for a baseline.")
     lanes: dict[str, list[int]] = Field(description="For each task, the lanes that it touched.")
     summary: str
-    detail: str | None = Field(description="The platform's last error, for a run that it played.")
+    detail: str | None = Field(description="The platform's last error. For organizers only.")
 
 
 def list_faults(user: User, slug: str, span: Span) -> Page[FaultView]:
-    with user.as_organizer().reading(slug) as (session, competition):
+    with user.as_staff().reading(slug) as (session, competition):
         if competition.revealed_at:
             return Page(items=[], total=0, offset=span.offset, limit=span.limit)
-        return page_of(session, open_faults(competition), span, partial(_view, session))
+        return page_of(session, open_faults(competition), span, partial(_view, session, user))
 
 
-def _view(session: Session, run: RunRow) -> FaultView:
+def _view(session: Session, user: User, run: RunRow) -> FaultView:
     job, lanes = job_of(session, run), faulted_lanes(run)
     share = f"{sum(map(len, lanes.values())):,} of {count(run.lanes * len(run.tasks), 'lane')}"
     summaries = {
@@ -75,7 +75,7 @@ def _view(session: Session, run: RunRow) -> FaultView:
         fault=fault,
         lanes=lanes,
         summary=summaries[fault],
-        detail=job.fault if job else None,
+        detail=job.fault if job and user.organizes(run.team.competition) else None,
     )
 
 

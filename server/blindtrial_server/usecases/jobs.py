@@ -16,8 +16,15 @@ from blindtrial_server.contest.results import output_is_sealed
 from blindtrial_server.contest.run_endings import end_run
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import JobRow, PartRow, RunRow, TeamRow, WorkerRow
-from blindtrial_server.usecases.user import User, find_competition
+from blindtrial_server.store.tables import (
+    CompetitionRow,
+    JobRow,
+    PartRow,
+    RunRow,
+    TeamRow,
+    WorkerRow,
+)
+from blindtrial_server.usecases.user import User
 from blindtrial_server.worker.leases import in_turn
 from blindtrial_server.worker.worker_registry import alive
 
@@ -37,7 +44,7 @@ class JobView(BaseModel):
     status: str = Field(description="queued, running, finished, failed or cancelled.")
     progress: float
     faults: int = Field(description="How often the platform failed at it and tried again.")
-    fault: str | None = Field(description="The latest of those faults.")
+    fault: str | None = Field(description="The latest of those faults. For organizers only.")
     created_at: datetime
     ended_at: datetime | None
 
@@ -82,24 +89,31 @@ def get_output(user: User, run_id: str, span: Span) -> OutputView:
 
 
 def list_jobs(user: User, slug: str | None, which: Which, span: Span) -> Page[JobView]:
-    """Of the whole server if no competition is named."""
+    """Of all the caller's competitions if no competition is named."""
     query = select(JobRow).order_by(JobRow.created_at.desc(), JobRow.id)
     if which == "queue":
         query = in_turn(JobRow)
     elif which == "faulted":
         query = query.where(JobRow.fault.is_not(None))
-    with user.as_organizer().server.database.read() as session:
+    staff = user.as_staff()
+    with staff.server.database.read() as session:
+        teams = staff.within_series(
+            select(TeamRow.id).join(CompetitionRow), CompetitionRow.series_id
+        )
         if slug:
-            teams = select(TeamRow.id).filter_by(competition_id=find_competition(session, slug).id)
-            query = query.where(JobRow.team_id.in_(teams))
-        return page_of(session, query, span, view_job)
+            teams = teams.where(CompetitionRow.id == staff.competition(session, slug).id)
+        page = page_of(session, query.where(JobRow.team_id.in_(teams)), span, view_job)
+    if staff.role != "organizer":
+        for job in page.items:
+            job.fault = None  # it may quote a theta
+    return page
 
 
 def cancel_job(user: User, job_id: str) -> JobView:
     """Stop a job, in the queue or under way. Its run is not charged."""
     with user.as_organizer().server.database.write() as session:
         job = locked_job(session, job_id) if job_id.isalnum() else None
-        if job is None:
+        if job is None or not user.organizes(job.run.team.competition):
             raise refusal(404, "job_not_found", f"There is no job {job_id!r:.80}.")
         run = job.run
         if not is_live(job):
@@ -116,7 +130,7 @@ def cancel_job(user: User, job_id: str) -> JobView:
 
 
 def list_workers(user: User) -> list[WorkerView]:
-    with user.as_organizer().server.database.read() as session:
+    with user.as_server_organizer().server.database.read() as session:
         leased = select(PartRow.worker, func.count()).where(PartRow.lease_ends > clock.now())
         busy = dict(session.execute(leased.group_by(PartRow.worker)).all())
         return [
@@ -158,7 +172,7 @@ def view_queue(session: Session, run: RunRow) -> QueueView:
 def view_output(session: Session, run: RunRow, caller: Caller, span: Span) -> OutputView:
     """What a hosted run's lanes printed. Under the seal, not even which of them did is shown."""
     job, plan = _job(session, run), Plan.of(run)
-    sealed = not caller.organizer and output_is_sealed(run)
+    sealed = not caller.is_staff_of(run.team.competition) and output_is_sealed(run)
     query = select(PartRow).filter_by(job_id=job.id).where(PartRow.output.is_not(None))
     query = query.filter_by(number=0) if sealed else query
 

@@ -1,7 +1,4 @@
-"""Organizers and their audit log.
-
-Each may act on every competition; only the admin adds and removes them.
-"""
+"""Organizers, assistants and their audit log. Only the admin adds and removes them."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -10,17 +7,22 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
-from blindtrial_eval.spec.fields import Name, Section
+from blindtrial_eval.spec.fields import AnyCase, Name, Section, SeriesName
 from blindtrial_eval.tables.roster import fold
 from blindtrial_server.contest.callers import ADMIN, hash_token, new_token
+from blindtrial_server.contest.series import lock_enrolment
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import AuditRow, OrganizerRow
-from blindtrial_server.usecases.user import User, find_competition
+from blindtrial_server.store.tables import AuditRow, OrganizerRow, Role
+from blindtrial_server.usecases.user import User
 
 
 class NewOrganizer(Section):
     name: Name
+    role: Annotated[Role, AnyCase] = "organizer"
+    series: Annotated[list[SeriesName], Field(min_length=1, max_length=100)] | None = Field(
+        default=None, description="The series that they are limited to. Null is the whole server."
+    )
 
 
 class OrganizerToken(BaseModel):
@@ -45,17 +47,19 @@ class AuditEntry(BaseModel):
 
 class OrganizerView(BaseModel):
     name: str
+    role: Role
+    series: list[str] | None
     created_at: datetime
 
 
-def add_organizer(user: User, name: str) -> OrganizerToken:
+def add_organizer(user: User, wanted: NewOrganizer) -> OrganizerToken:
     with user.as_organizer().server.database.write() as session:
-        if _find_as_admin(session, user, name):
-            raise refusal(409, "name_taken", f"There already is an organizer {name!r}.")
+        if _find_as_admin(session, user, wanted.name):
+            raise refusal(409, "name_taken", f"There already is an organizer {wanted.name!r}.")
         token = new_token()
-        session.add(OrganizerRow(name=name, token_hash=hash_token(token)))
-        user.audit(session, "add_organizer", None, name=name)
-        return OrganizerToken(name=name, token=token)
+        session.add(OrganizerRow(**dict(wanted), token_hash=hash_token(token)))
+        user.audit(session, "add_organizer", None, **wanted.model_dump(exclude_defaults=True))
+        return OrganizerToken(name=wanted.name, token=token)
 
 
 def remove_organizer(user: User, name: str) -> OrganizerView:
@@ -72,24 +76,33 @@ def remove_organizer(user: User, name: str) -> OrganizerView:
 
 
 def list_organizers(user: User, span: Span) -> Page[OrganizerView]:
+    """A limited organizer sees only the staff of their series, and only those series."""
     with user.as_organizer().server.database.read() as session:
-        oldest_first = select(OrganizerRow).order_by(OrganizerRow.id)
-        return page_of(session, oldest_first, span, lambda row: row.view(OrganizerView))
+        rows = session.scalars(select(OrganizerRow).order_by(OrganizerRow.id))
+        staff = [row.view(OrganizerView) for row in rows]
+    if user.series is not None:
+        for own in staff:
+            own.series = sorted(user.series.intersection(own.series or ()))
+        staff = [own for own in staff if own.series]
+    items = staff[span.offset : span.offset + span.limit]
+    return Page(items=items, total=len(staff), offset=span.offset, limit=span.limit)
 
 
 def get_audit_log(user: User, slug: str | None, span: Span) -> Page[AuditEntry]:
-    """Newest first; of the whole server if no competition is named."""
+    """Newest first; of all that the caller organizes if no competition is named."""
+    organizer = user.as_organizer()
     query = select(AuditRow).order_by(AuditRow.id.desc()).options(joinedload(AuditRow.competition))
-    with user.as_organizer().server.database.read() as session:
+    query = organizer.within_series(query, AuditRow.series_id)
+    with organizer.server.database.read() as session:
         if slug:
-            query = query.filter_by(competition_id=find_competition(session, slug).id)
+            query = query.filter_by(competition_id=organizer.competition(session, slug).id)
         return page_of(session, query, span, _view_audit_entry)
 
 
 def _find_as_admin(session: Session, user: User, name: str) -> OrganizerRow | None:
-    if user.organizer != ADMIN:
+    if user.staff != ADMIN:
         raise refusal(403, "forbidden", "This needs the admin token, from the server's home.")
-    session.execute(select(OrganizerRow.id).filter_by(name=ADMIN).with_for_update())
+    lock_enrolment(session)
     everyone = session.scalars(select(OrganizerRow)).all()
     return next((row for row in everyone if fold(row.name) == fold(name)), None)
 

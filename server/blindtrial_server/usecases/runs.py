@@ -44,6 +44,8 @@ def start_run(user: User, slug: str, wanted: NewRun) -> tuple[views.RunView, boo
     most = user.server.settings.max_open_practice_runs
     with user.locking(slug) as (session, competition):
         run, new = start_remote_run(session, user.require_team(session, competition), wanted, most)
+        if new:
+            run.person_id = user.person_id
         return views.view_run(run), new
 
 
@@ -84,10 +86,10 @@ def list_runs(
     status: Status | None = None,
     team: str | None = None,
 ) -> Page[views.RunSummary]:
-    """Newest first. A team sees its own; an organizer sees all, or those of the named `team`."""
+    """Newest first. A team sees its own; staff see all, or those of the named `team`."""
     with user.reading(slug) as (session, competition):
         runs = runs_in(competition)
-        if not user.organizer:
+        if not user.is_staff_of(competition):
             runs = runs.where(RunRow.team_id == user.require_team(session, competition).id)
         elif team:
             runs = runs.where(RunRow.team_id == find_team(session, competition, team).id)
@@ -96,7 +98,7 @@ def list_runs(
         if status:
             runs = runs.where(RunRow.status == status)
         tasks = selectinload(RunRow.tasks).undefer(RunTaskRow.failures)
-        runs = runs.options(contains_eager(RunRow.team), tasks)
+        runs = runs.options(contains_eager(RunRow.team), selectinload(RunRow.person), tasks)
         newest_first = runs.order_by(RunRow.created_at.desc(), RunRow.id)
         return page_of(session, newest_first, span, views.summarize_run)
 
@@ -125,7 +127,7 @@ def get_receipt(user: User, run_id: str) -> Receipt:
             format=1,
             competition=competition.slug,
             commitment=competition.commitment,
-            team=run.team.name,
+            team=run.team.public_name,
             run=run.id,
             play=run.play,
             own_lanes=run.own_lanes,
@@ -146,7 +148,7 @@ def _has_receipt(run: RunRow) -> bool:
 
 def refund_run(user: User, run_id: str, reason: str | None) -> views.RunView:
     """Repeating this is harmless."""
-    with user.as_organizer().locking_run(run_id) as (session, run):
+    with user.as_staff().locking_run(run_id) as (session, run):
         if run.stage == "practice":
             message = "A practice run is free, so there is nothing to refund."
             raise refusal(409, "not_scored", message)
@@ -171,5 +173,5 @@ async def abandon_run(user: User, run_id: str) -> views.RunView:
             return views.view_run(run)
 
     # Lanes that finished since the last save must keep their scores.
-    await user.server.live_tasks.save_team(user.team_id, run_id=run_id, release=True)
+    await user.server.live_tasks.save_teams({user.series_team_id}, run_id=run_id, release=True)
     return await to_thread.run_sync(abandon)

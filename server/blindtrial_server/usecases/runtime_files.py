@@ -47,12 +47,12 @@ def keep_runtime_files(user: User, files: FileSet) -> str:
 
 def get_runtime_files(user: User, slug: str, task: str) -> Path:
     with user.reading(slug) as (session, competition):
-        if not user.organizer:
+        if not user.is_staff_of(competition):
             user.require_team(session, competition)
         runtime = competition.spec.task(task).runtime
         if runtime is None or runtime.digest is None:
             raise refusal(404, "not_found", f"The task {task} has no files.")
-        if not user.organizer and not shares_files(competition, runtime):
+        if not user.organizes(competition) and not shares_files(competition, runtime):
             message = f"The files of {task} are not shared until {slug} is revealed."
             raise refusal(403, "forbidden", message)
         return zip_of(runtime.digest, user.server.settings.home)

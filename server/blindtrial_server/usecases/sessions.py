@@ -15,7 +15,7 @@ from blindtrial_envs.errors import RefusedError
 from blindtrial_server import clock
 from blindtrial_server.contest.callers import VISITOR, Caller, hash_token, identify
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import BrowserKeyRow, TeamRow
+from blindtrial_server.store.tables import BrowserKeyRow, SeriesTeamRow
 from blindtrial_server.usecases.user import Context
 
 SESSION_LIFE = timedelta(days=14)
@@ -26,15 +26,21 @@ MAX_KEYS = 50
 
 @dataclass(frozen=True)
 class Viewer:
-    """Whom a browser is signed in as. A team has the `slug` of its competition."""
+    """Whom a browser is signed in as. A team has its `series`, or else its competition's `slug`."""
 
     caller: Caller = VISITOR
     name: str | None = None
     slug: str | None = None
     form_key: str = ""
+    series: str | None = None
+
+    def plays_in(self, slug: str, series: str | None) -> bool:
+        return self.series == series if series else self.slug == slug
 
     @property
     def home(self) -> str:
+        if self.series:
+            return f"/series/{self.series}"
         return f"/competitions/{self.slug}/team" if self.slug else "/"
 
 
@@ -62,9 +68,11 @@ def find_viewer(server: Context, key: str | None) -> Viewer:
             caller = identify(session, token_hash)
         except RefusedError:
             return Viewer()
-        if team := session.get(TeamRow, caller.team_id) if caller.team_id else None:
-            return Viewer(caller, team.name, team.competition.slug, form_key_of(key))
-        return Viewer(caller, caller.organizer, None, form_key_of(key))
+        if caller.series_team_id is None:
+            return Viewer(caller, caller.staff, None, form_key_of(key))
+        team = session.get_one(SeriesTeamRow, caller.series_team_id)
+        slug = None if team.series.name else team.series.competitions[0].slug
+        return Viewer(caller, team.name, slug, form_key_of(key), team.series.name)
 
 
 def form_key_of(session_key: str) -> str:

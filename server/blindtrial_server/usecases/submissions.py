@@ -75,10 +75,10 @@ def view_submission(session: Session, submission: SubmissionRow) -> SubmissionVi
 
 
 def list_submissions(user: User, slug: str, span: Span) -> Page[SubmissionView]:
-    """Newest first: a team's own, or every team's for an organizer."""
+    """Newest first: a team's own, or every team's for staff."""
     with user.reading(slug) as (session, competition):
         query = select(SubmissionRow).join(TeamRow).filter_by(competition_id=competition.id)
-        if not user.organizer:
+        if not user.is_staff_of(competition):
             query = query.where(TeamRow.id == user.require_team(session, competition).id)
         query = query.order_by(SubmissionRow.uploaded_at.desc(), SubmissionRow.id)
         return page_of(session, query, span, lambda row: view_submission(session, row))
@@ -94,7 +94,9 @@ def nominate_submission(user: User, slug: str, submission_id: str) -> Submission
         user.require_team(session, competition)
     require_hosting(user.server)
     with user.locking(slug) as (session, competition):
+        user.require_team(session, competition)
         submission = _find(session, competition, submission_id, user)
+        submission.person_id = user.person_id
         submissions.nominate(session, submission)
         return view_submission(session, submission)
 
@@ -123,7 +125,7 @@ def _find(
     if (
         found is None
         or found.team.competition_id != competition.id
-        or not (user.organizer or found.team_id == user.team_id)
+        or not (user.organizes(competition) or user.is_team(found.team))
     ):
         raise refusal(404, "submission_not_found", f"You have no submission {submission_id!r:.80}.")
     return found
@@ -217,6 +219,7 @@ def _record(
     with user.locking(slug) as (session, competition):
         team = user.require_team(session, competition)
         submission = submissions.keep_upload(session, team, upload)
+        submission.person_id = user.person_id
         run, new = None, not settings.upload(submission.id).exists()
         if wanted.nominate:
             submissions.nominate(session, submission)

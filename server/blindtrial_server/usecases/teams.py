@@ -1,4 +1,4 @@
-"""Teams, and what an organizer can do to one."""
+"""Teams, and what staff can do to one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,8 +6,8 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from anyio import from_thread
 from pydantic import BaseModel, Field
+from sqlalchemy import update
 from sqlalchemy.orm import Session, selectinload
 
 from blindtrial_envs.errors import InputError
@@ -15,17 +15,27 @@ from blindtrial_eval.spec.fields import Moment, Name, Section
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
-from blindtrial_server.contest.callers import hash_token, new_token
+from blindtrial_server.contest.callers import give_token
 from blindtrial_server.contest.deadlines import end_overdue_runs
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
+from blindtrial_server.contest.people import place, still_open
 from blindtrial_server.contest.quota import Quota, quota_of
-from blindtrial_server.contest.run_endings import end_run, fence_off
+from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.runs import team_runs
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
 from blindtrial_server.contest.submissions import renew_nomination
-from blindtrial_server.contest.teams import find_team, new_team, set_extension, teams_of
+from blindtrial_server.contest.teams import (
+    SeriesTeams,
+    find_team,
+    has_played,
+    present_team,
+    series_team_of,
+    set_extension,
+    teams_of,
+)
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import TeamRow
+from blindtrial_server.store.tables import SubmissionRow, TeamRow
+from blindtrial_server.usecases.access import changing_access
 from blindtrial_server.usecases.user import User
 
 
@@ -43,13 +53,29 @@ class TeamToken(BaseModel):
     token: str
 
 
+class PersonToken(BaseModel):
+    student_id: str
+    token: str
+
+
+class TeamTokens(TeamToken):
+    people: list[PersonToken] = Field(description="The new token of each of its people.")
+
+
 class TeamView(BaseModel):
     name: str
-    students: list[str]
+    pseudonym: str | None = Field(description="What others see, if the board shows pseudonyms.")
+    students: list[str] = Field(description="Those whose result in this competition is the team's.")
     disqualified: bool
+    removed: bool = Field(description="If so, it is listed only for the runs that it played.")
     quotas: dict[Stage, Quota]
     extensions: dict[Stage, datetime] = Field(description="The team's own close of a stage.")
     created_at: datetime
+
+
+class ChangedTeam(BaseModel):
+    name: str
+    kept_in: list[str] = Field(description="The competitions that keep the team as it was.")
 
 
 class OwnTeam(NamedTuple):
@@ -58,18 +84,17 @@ class OwnTeam(NamedTuple):
 
 
 def add_team(user: User, slug: str, name: str) -> TeamToken:
-    with user.as_organizer().locking(slug) as (session, competition):
-        _, token = new_team(session, competition, name)
-        user.audit(session, "add_team", competition, team=name)
-        return TeamToken(name=name, token=token)
+    with user.as_organizer().locking_series(slug) as (session, competition):
+        team, token = SeriesTeams(session, competition.series).add(name, or_bring_back=True)
+        user.audit(session, "add_team", competition, team=team.name)
+        return TeamToken(name=team.name, token=token)
 
 
 def list_teams(user: User, slug: str, span: Span) -> Page[TeamView]:
-    with user.as_organizer().reading(slug) as (session, competition):
-        teams = teams_of(competition).options(
-            selectinload(TeamRow.students), selectinload(TeamRow.extensions)
-        )
-        return page_of(session, teams, span, lambda team: _view(session, team))
+    with user.as_staff().reading(slug) as (session, competition):
+        related = TeamRow.people, TeamRow.extensions, TeamRow.series_team
+        teams = teams_of(competition).options(*map(selectinload, related))
+        return page_of(session, teams, span, partial(_view, session, user))
 
 
 def get_own_team(user: User, slug: str) -> OwnTeam:
@@ -78,15 +103,53 @@ def get_own_team(user: User, slug: str) -> OwnTeam:
         return OwnTeam(team.disqualified, competition.spec.hosted)
 
 
-def reset_token(user: User, slug: str, name: str) -> TeamToken:
-    """The team's open runs can go on with the new token."""
-    with _interrupting(user.as_organizer(), slug, name) as (session, team):
-        token = new_token()
-        team.token_hash = hash_token(token)
-        for run in team_runs(session, team, ended_at=None):
-            fence_off(session, run)
-        user.audit(session, "reset_token", team.competition, team=team.name)
-        return TeamToken(name=team.name, token=token)
+def reset_token(user: User, slug: str, name: str) -> TeamTokens:
+    """Any token that acts for the team may be the one that leaked, so all are replaced.
+
+    The team's open runs can go on with the new ones.
+    """
+    with _interrupting(user.as_organizer(), slug, name) as (session, row):
+        team = present_team(row)
+        people = [PersonToken(student_id=x.student_id, token=give_token(x)) for x in team.people]
+        user.audit(session, "reset_token", row.competition, team=team.name)
+        return TeamTokens(name=team.name, token=give_token(team), people=people)
+
+
+def rename_team(user: User, slug: str, name: str, new_name: str) -> ChangedTeam:
+    with user.as_organizer().locking_series(slug) as (session, competition):
+        team = series_team_of(find_team(session, competition, name))
+        user.audit(session, "rename_team", competition, team=team.name, to=new_name)
+        kept = SeriesTeams(session, competition.series).rename(team, new_name)
+        return ChangedTeam(name=team.name, kept_in=sorted(row.competition.slug for row in kept))
+
+
+def remove_team(user: User, slug: str, name: str) -> ChangedTeam:
+    """From the whole series. Its entries stay on their boards, and its people lose their tokens."""
+    with _interrupting(user.as_organizer(), slug, name) as (session, found):
+        team, competition = present_team(found), found.competition
+        team.token_hash, counting = None, still_open(team.series)
+        for person in list(team.people):
+            place(person, None, counting)
+        for row in list(team.teams):
+            _withdraw(session, row)
+            # A revealed bundle lists the teams that were disqualified.
+            if not (has_played(session, row) or (row.disqualified and row.competition.revealed_at)):
+                team.teams.remove(row)
+                session.delete(row)
+        if not team.teams:
+            session.delete(team)
+        user.audit(session, "remove_team", competition, team=team.name)
+        kept = sorted(row.competition.slug for row in team.teams)
+        return ChangedTeam(name=team.name, kept_in=kept)
+
+
+def _withdraw(session: Session, team: TeamRow) -> None:
+    """Leave nothing that could become an entry, or that a sealed board would wait for."""
+    for run in team_runs(session, team, ended_at=None):
+        take_back(session, run)
+    waiting = update(SubmissionRow).filter_by(team_id=team.id, nomination="waiting")
+    session.execute(waiting.values(nomination=None))
+    team.extensions = [own for own in team.extensions if own.closes <= clock.now()]
 
 
 def disqualify_team(user: User, slug: str, name: str, reason: str | None) -> TeamView:
@@ -96,7 +159,7 @@ def disqualify_team(user: User, slug: str, name: str, reason: str | None) -> Tea
             for run in team_runs(session, team, ended_at=None):
                 end_run(session, run, "disqualified")
             user.audit(session, "disqualify", team.competition, team=team.name, reason=reason)
-        return _view(session, team)
+        return _view(session, user, team)
 
 
 def restore_team(user: User, slug: str, name: str) -> TeamView:
@@ -105,7 +168,7 @@ def restore_team(user: User, slug: str, name: str) -> TeamView:
         if team.disqualified:
             _set_disqualified(team, False)
             user.audit(session, "restore", competition, team=team.name)
-        return _view(session, team)
+        return _view(session, user, team)
 
 
 def _set_disqualified(team: TeamRow, disqualified: bool) -> None:
@@ -115,12 +178,13 @@ def _set_disqualified(team: TeamRow, disqualified: bool) -> None:
 
 
 def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamView:
-    with user.as_organizer().locking(slug) as (session, competition):
+    with user.as_staff().locking(slug) as (session, competition):
         team = find_team(session, competition, name)
+        present_team(team)
         stage, closes = extension.stage, extension.closes
         current = next((e for e in team.extensions if e.stage == stage), None)
         if closes == (current.closes if current else None):
-            return _view(session, team)
+            return _view(session, user, team)
         if closes:
             if stage != "practice":
                 refuse_once_revealed(competition, "no scored run can start again")
@@ -133,7 +197,7 @@ def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamV
         end_overdue_runs(session, competition)
         action = "extend" if closes else "withdraw_extension"
         user.audit(session, action, competition, team=team.name, stage=stage, closes=closes)
-        return _view(session, team)
+        return _view(session, user, team)
 
 
 def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
@@ -148,25 +212,18 @@ def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
 
 @contextmanager
 def _interrupting(user: User, slug: str, name: str) -> Iterator[tuple[Session, TeamRow]]:
-    """A transaction that ends or fences off a team's runs. Use it in a request's thread.
-
-    Their lanes are saved before it, so that finished ones keep their scores, and leave memory after
-    it, so that the very next step reads the database. Fences alone stop a scored step at once, on
-    any server, but a practice step only at its next save.
-    """
-    with user.reading(slug) as (session, competition):
-        team_id = find_team(session, competition, name).id
-    save = partial(user.server.live_tasks.save_team, team_id)
-    from_thread.run(save)
-    with user.locking(slug) as (session, _):
-        yield session, session.get_one(TeamRow, team_id)
-    from_thread.run(partial(save, release=True))
+    with changing_access(user, slug) as (session, competition, cut_off):
+        team = find_team(session, competition, name)
+        cut_off(series_team_of(team))
+        yield session, team
 
 
-def _view(session: Session, team: TeamRow) -> TeamView:
+def _view(session: Session, user: User, team: TeamRow) -> TeamView:
+    organizes = user.organizes(team.competition)
     return team.view(
         TeamView,
-        students=[student.student_id for student in team.students],
+        students=[person.student_id if organizes else person.label for person in team.people],
+        removed=series_team_of(team).token_hash is None,
         quotas={stage: quota_of(session, team, stage) for stage in SCORED_STAGES},
         extensions={extension.stage: extension.closes for extension in team.extensions},
     )

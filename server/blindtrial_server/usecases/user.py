@@ -9,11 +9,11 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, TypeVar
 
 import pydantic_core
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, select
+from sqlalchemy.orm import QueryableAttribute, Session
 
 from blindtrial_eval.protocol.tokens import without_tokens
 from blindtrial_server.contest.boards import BoardCache
@@ -22,14 +22,17 @@ from blindtrial_server.contest.installs import Installs
 from blindtrial_server.contest.preparations import Preparations
 from blindtrial_server.contest.runs import find_run
 from blindtrial_server.contest.seal import note_unsealing
+from blindtrial_server.contest.series import lock_competitions, lock_enrolment
 from blindtrial_server.errors import refusal
 from blindtrial_server.remote.live_tasks import LiveTasks
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.bundles import Bundles
 from blindtrial_server.store.database import Database
-from blindtrial_server.store.tables import AuditRow, CompetitionRow, RunRow
+from blindtrial_server.store.tables import AuditRow, CompetitionRow, RunRow, SeriesRow
 from blindtrial_server.store.videos import Videos
 from blindtrial_server.worker.worker import Worker
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -53,26 +56,54 @@ class User(Caller):
 
     server: Context = field(kw_only=True)
 
-    def as_organizer(self) -> Self:
-        """Refuse anyone else."""
-        if self.organizer is None:
+    def as_staff(self) -> "Staff":
+        """Refuse anyone but an organizer or an assistant."""
+        if self.staff is None:
             raise self.lacks("an organizer's token")
-        return self
+        return Staff(**vars(self))
+
+    def as_organizer(self) -> "Staff":
+        """Refuse anyone else, an assistant too."""
+        if self.role == "assistant":
+            raise self.lacks("an organizer's token: an assistant may watch, extend and refund")
+        return self.as_staff()
+
+    def as_server_organizer(self) -> "Staff":
+        """For what belongs to no series."""
+        staff = self.as_organizer()
+        if self.series is not None:
+            raise self.lacks("the token of an organizer who is not limited to some series")
+        return staff
+
+    def competition(self, session: Session, slug: str, *, lock: bool = False) -> CompetitionRow:
+        return find_competition(session, slug, lock=lock)
 
     @contextmanager
     def reading(self, slug: str) -> Iterator[tuple[Session, CompetitionRow]]:
         with self.server.database.read() as session:
-            yield session, find_competition(session, slug)
+            yield session, self.competition(session, slug)
 
     @contextmanager
     def locking(self, slug: str) -> Iterator[tuple[Session, CompetitionRow]]:
         """A transaction that writes, under the competition's lock."""
         with self.server.database.write() as session:
-            yield session, find_competition(session, slug, lock=True)
+            yield session, self.competition(session, slug, lock=True)
+
+    @contextmanager
+    def locking_series(self, slug: str) -> Iterator[tuple[Session, CompetitionRow]]:
+        """As `locking`, with the locks that a change to the series' teams or people needs."""
+        with self.server.database.write() as session:
+            lock_enrolment(session)
+            competition = self.competition(session, slug)
+            lock_competitions(session, competition.series)
+            for own in competition.series.competitions:
+                if own.is_readable:
+                    note_unsealing(session, own)
+            yield session, competition
 
     @contextmanager
     def reading_run(self, run_id: str) -> Iterator[tuple[Session, RunRow]]:
-        """Only the run's team and organizers find it."""
+        """Only the run's team and staff find it."""
         with self.server.database.read() as session:
             yield session, find_run(session, run_id, self)
 
@@ -91,9 +122,32 @@ class User(Caller):
         given = {name: value for name, value in details.items() if value is not None}
         # Someone will paste a token into a reason.
         text = without_tokens(pydantic_core.to_json(given).decode())
-        entry = AuditRow(organizer=self.organizer, action=action, details=json.loads(text))
+        entry = AuditRow(organizer=self.staff, action=action, details=json.loads(text))
         entry.competition = competition
+        entry.series_id = competition.series.id if competition else None
         session.add(entry)
+
+
+class Staff(User):
+    """A user who acts as staff, and so is refused every competition outside their series."""
+
+    def competition(self, session: Session, slug: str, *, lock: bool = False) -> CompetitionRow:
+        competition = super().competition(session, slug, lock=lock)
+        self.require_series(competition.series.name)
+        return competition
+
+    def require_series(self, name: str | None) -> None:
+        if not self.is_staff_in(name):
+            own = ", ".join(sorted(self.series or ()))
+            other = f"not of {name!r:.80}" if name else "and this is in no series"
+            raise refusal(403, "forbidden", f"You are staff of the series {own}, {other}.")
+
+    def within_series(self, query: Select[T], series_id: QueryableAttribute[Any]) -> Select[T]:
+        """Keep the rows whose `series_id` is one of theirs."""
+        if self.series is None:
+            return query
+        own = select(SeriesRow.id).where(SeriesRow.name.in_(self.series))
+        return query.where(series_id.in_(own))
 
 
 def find_user(server: Context, token_hash: str | None) -> User:
@@ -101,7 +155,7 @@ def find_user(server: Context, token_hash: str | None) -> User:
         return User(server=server)
     with server.database.read() as session:
         caller = identify(session, token_hash)
-    return User(caller.organizer, caller.team_id, server=server)
+    return User(**vars(caller), server=server)
 
 
 def find_competition(session: Session, slug: str, *, lock: bool = False) -> CompetitionRow:

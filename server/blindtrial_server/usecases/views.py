@@ -84,6 +84,7 @@ class EarlierCommitment(BaseModel):
 class CompetitionSummary(BaseModel):
     slug: str
     title: str
+    series: str | None
     methodology: str
     closed: bool
     state: State
@@ -101,11 +102,15 @@ class CompetitionView(CompetitionSummary):
     sealed: bool = Field(description="Whether the test board is still sealed.")
     waiting_for: list[str] = Field(description="What keeps the test board from being final.")
     board_state: State = Field(description="Of the test board.")
-    holds: list[Hold] = Field(description="For organizers: whom the closed test board waits for.")
+    holds: list[Hold] = Field(description="For staff: whom the closed test board waits for.")
     idle_minutes: float
     tasks: list[TaskView]
     stages: dict[Stage, StageView]
     team: str | None = Field(description="The calling team's name.")
+    pseudonyms: bool = Field(description="Whether others see a team under a made-up name.")
+    pseudonym: str | None = Field(
+        description="The calling team's, as in its receipt and the bundle."
+    )
     file: dict[str, Any] = Field(description="What a competitor may know, as a competition file.")
     whole_file: dict[str, Any] | None = Field(description="Shown to organizers only.")
 
@@ -122,6 +127,7 @@ def summarize(competition: CompetitionRow) -> CompetitionSummary:
     return CompetitionSummary(
         slug=spec.slug,
         title=spec.title or spec.slug,
+        series=spec.series,
         methodology=spec.methodology,
         closed=window(competition, "test").has_closed,
         state=competition_state(competition),
@@ -143,13 +149,15 @@ def view_competition(
         sealed=sealed,
         waiting_for=waits,
         board_state=board_state("test", sealed, waits),
-        holds=holds(session, competition) if caller.organizer and waits else [],
+        holds=holds(session, competition) if caller.is_staff_of(competition) and waits else [],
         idle_minutes=spec.idle_minutes,
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],
         stages={stage: _view_stage(session, competition, stage, team) for stage in stages},
         team=team.name if team else None,
+        pseudonyms=bool(spec.pseudonyms),
+        pseudonym=team.pseudonym if team else None,
         file=_competitors_file(competition),
-        whole_file=spec.stored() if caller.organizer else None,
+        whole_file=spec.stored() if caller.organizes(competition) else None,
     )
 
 
@@ -217,6 +225,7 @@ class RunSummary(BaseModel):
     id: str
     competition: str
     team: str
+    started_by: str | None = Field(description="A person's id; null for the team's own token.")
     stage: Stage
     play: str
     status: Status
@@ -264,6 +273,7 @@ def summarize_run(run: RunRow) -> RunSummary:
         RunSummary,
         competition=run.team.competition.slug,
         team=run.team.name,
+        started_by=run.person.label if run.person else None,
         state=run_state(run),
         charged=run.charged_at is not None and run.refunded_at is None,
         own_lanes=bool(run.own_lanes),

@@ -55,7 +55,7 @@ async def send_once(
 
 def _identity(user: User, path: str, form: FormData) -> bytes:
     # A form without a key is for anyone. It signs its sender in, who is then someone else.
-    sender = (user.organizer, user.team_id) if "form_key" in form else None
+    sender = (user.staff, user.series_team_id, user.person_id) if "form_key" in form else None
     fields = [(name, _content(value)) for name, value in form.multi_items()]
     return hashlib.sha256(json.dumps([sender, path, fields]).encode()).digest()
 

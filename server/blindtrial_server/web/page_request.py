@@ -39,8 +39,7 @@ class PageRequest:
 
     @property
     def user(self) -> User:
-        caller = self.viewer.caller
-        return User(caller.organizer, caller.team_id, server=self.http.app.state.context)
+        return User(**vars(self.viewer.caller), server=self.http.app.state.context)
 
     @property
     def address(self) -> str:

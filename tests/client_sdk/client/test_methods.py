@@ -95,7 +95,7 @@ def set_up(admin):
     assert "Ada" in [own["name"] for own in admin.organizers()]
     assert admin.remove_organizer("Ada")["name"] == "Ada"
 
-    file = small(BRIEF, lanes=1, baselines=[{"name": "dice", "agent": "random"}])
+    file = small(BRIEF, lanes=1, series="term", baselines=[{"name": "dice", "agent": "random"}])
     slug = admin.create(file)["slug"]
     assert [own["slug"] for own in admin.competitions()] == [slug]
     assert admin.amend_from_file(slug, file | {"title": "Cars"})["changed"] == ["title"]
@@ -103,6 +103,15 @@ def set_up(admin):
     assert admin.amend(slug, {"test": {"closes": closes}})["stages"]["test"]["closes"]
 
     admin.import_roster(slug, [{"student_id": "007", "team": "Owls"}])
+    admin.import_roster(slug, [{"student_id": "008", "team": "Cats"}])
+    assert admin.rename_team(slug, "Cats", "Lions")["kept_in"] == []
+    assert admin.move_person(slug, "007", "Lions")["teams"] == {slug: "Lions"}
+    assert admin.reset_person_token(slug, "007")["token"]
+    assert admin.remove_person(slug, "007")["team"] is None
+    admin.erase_person(slug, "008")
+    assert [person["student_id"] for person in admin.people(slug)] == ["007"]
+    assert admin.remove_team(slug, "Lions")["name"] == "Lions"
+    assert [own["slug"] for own in admin.series("term")["competitions"]] == [slug]
     admin.add_team(slug, "a/b")
     assert admin.extend(slug, "a/b", closes.replace(year=2901))["extensions"]
     assert not admin.extend(slug, "a/b", None)["extensions"]

@@ -52,3 +52,88 @@ def test_a_row_that_starts_with_a_hash_and_ends_in_blanks_is_kept():
         ("007", "#1"),
         ("008", "#1"),
     ]
+
+
+CANVAS_GROUPS = """\
+name,canvas_user_id,user_id,login_id,sections,group_name,canvas_group_id,group_id
+"Lovelace, Ada",71,007,ada@example.edu,Lab 1 and Lab 2,Night Owls,5,
+"Turing, Alan",72,,alan,Lab 1,,,
+"""
+CANVAS_ROSTER = """\
+Student Name,Student ID,Student SIS ID,Email,Section Name
+Ada Lovelace,71,007,ada@example.edu,Lab 1
+Ada Lovelace,71,007,ada@example.edu,Lab 2
+Alan Turing,72,,alan@example.edu,Lab 1
+"""
+CANVAS_GRADEBOOK = """\
+Student,ID,SIS User ID,SIS Login ID,Section,Car (901),Current Score
+,,,,,Manual Posting,
+    Points Possible,,,,,100.00,(read only)
+"Lovelace, Ada",71,007,ada,Lab 1,88.00,88.00
+"Student, Test",99,,5f3c0a,Lab 1,,
+"""
+MOODLE_PARTICIPANTS = """\
+\ufeff"First name","Last name","Email address",Groups
+Ada,Lovelace,ada@example.edu,"Owls, at night"
+Alan,Turing,alan@example.edu,
+"""
+MOODLE_GROUPS = """\
+\ufeffGrouping,Group,"First name",Surname,"ID number","Email address"
+Teams,Owls,Ada,Lovelace,007,ada@example.edu
+Teams,Empty,,,,
+"[Not in a group]","No group",Alan,Turing,,alan@example.edu
+"""
+ADA, ALAN = "ada@example.edu", "alan@example.edu"
+
+
+@pytest.mark.parametrize(
+    ("text", "students"),
+    [
+        (
+            CANVAS_GROUPS,
+            [
+                ("007", "Night Owls", "Lovelace, Ada", ADA, ADA, "71"),
+                ("alan", None, "Turing, Alan", None, "alan", "72"),
+            ],
+        ),
+        (
+            CANVAS_ROSTER,
+            [
+                ("007", None, "Ada Lovelace", ADA, None, "71"),
+                ("72", None, "Alan Turing", ALAN, None, "72"),
+            ],
+        ),
+        (CANVAS_GRADEBOOK, [("007", None, "Lovelace, Ada", None, "ada", "71")]),
+        (
+            MOODLE_PARTICIPANTS,
+            [
+                (ADA, "Owls, at night", "Ada Lovelace", ADA, None, None),
+                (ALAN, None, "Alan Turing", ALAN, None, None),
+            ],
+        ),
+        (
+            MOODLE_GROUPS,
+            [
+                ("007", "Owls", "Ada Lovelace", ADA, None, None),
+                (ALAN, None, "Alan Turing", ALAN, None, None),
+            ],
+        ),
+        (f"id,team,Name,E-mail\n7,Owls,Ada,{ADA}\n", [("7", "Owls", "Ada", ADA, None, None)]),
+    ],
+    ids=["groups", "roster", "gradebook", "participants", "overview", "plain"],
+)
+def test_canvas_and_moodle_exports_are_read_as_they_come(text, students):
+    found = roster_of(parse_sheet(text, expect=ROSTER_COLUMNS))
+    assert [tuple(dict(student).values()) for student in found] == students
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MOODLE_PARTICIPANTS + 'Bo,Li,bo@example.edu,"Lab 1, Bats"\nCy,Li,cy@example.edu,Bats\n',
+        MOODLE_GROUPS + f"Labs,Lab 1,Ada,Lovelace,007,{ADA}\n",
+    ],
+)
+def test_moodles_several_groups_are_not_taken_for_one_team(text):
+    with pytest.raises(InputError, match="choose the teams' grouping"):
+        read(text)

@@ -17,10 +17,12 @@ ORGANIZERS_ONLY = {
     "faults": "list_faults rule_on_fault",
     "jobs": "cancel_job list_jobs list_workers",
     "organizers": "add_organizer get_audit_log list_organizers remove_organizer",
+    "people": "erase_person list_people move_person remove_person reset_person_token",
     "reruns": "accept_rerun discard_rerun get_rerun start_rerun",
     "runs": "refund_run",
     "runtime_files": "accept_runtime_files keep_runtime_files",
-    "teams": "add_team disqualify_team extend_team list_teams reset_token restore_team",
+    "teams": "add_team disqualify_team extend_team list_teams remove_team rename_team "
+    "reset_token restore_team",
 }
 
 
@@ -31,7 +33,7 @@ ORGANIZERS_ONLY = {
 def test_an_organizers_use_case_refuses_others_before_it_touches_the_server(module, name):
     use_case = getattr(import_module(f"blindtrial_server.usecases.{module}"), name)
     arguments = [None] * (len(inspect.signature(use_case).parameters) - 1)
-    for user, status in ((User(server=None), 401), (User(team_id=1, server=None), 403)):
+    for user, status in ((User(server=None), 401), (User(series_team_id=1, server=None), 403)):
         with pytest.raises(RefusedError) as raised:
             if inspect.iscoroutine(called := use_case(user, *arguments)):
                 asyncio.run(called)

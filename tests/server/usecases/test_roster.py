@@ -49,23 +49,23 @@ def test_repeating_an_import_adds_the_new_and_keeps_every_token(server, slug, en
     }
 
 
-def test_a_token_file_that_a_spreadsheet_saved_again_keeps_its_columns(enrol, tokens):
+def test_a_token_file_that_a_spreadsheet_saved_again_keeps_its_columns(server, slug, enrol, tokens):
     enrol("1,Owls\n")
     [row] = csv_rows(tokens.read_bytes())
     tokens.write_text(f"Sent;Token;Student ID;Team\nyes;{row['token']};1;Owls\n")
     enrol("2,Owls\n")
-    assert [tuple(own.values()) for own in csv_rows(tokens.read_bytes())] == [
-        ("yes", row["token"], "1", "Owls"),
-        ("", row["token"], "2", "Owls"),
-    ]
+    old, (sent, token, *new) = (tuple(own.values()) for own in csv_rows(tokens.read_bytes()))
+    assert (old, sent, new) == (("yes", row["token"], "1", "Owls"), "", ["2", "Owls"])
+    assert token != row["token"] and team_of(server, slug, token) == "Owls"
 
 
-def test_a_token_that_was_reset_is_not_handed_on(server, slug, enrol, tokens):
+def test_a_token_that_was_reset_is_reported_missing(server, slug, enrol, tokens):
     enrol("1,Owls\n")
     ok(server.admin.post(f"/competitions/{slug}/teams/Owls/token"))
-    assert enrol("2,Owls\n")["missing_tokens"] == ["Owls"]
+    again = enrol("1,Owls\n")
+    assert (again["missing_tokens"], again["missing_people"]) == (["Owls"], ["1"])
     assert len(csv_rows(tokens.read_bytes())) == 1
-    enrol("2,Owls\n", "--reset-missing")
+    enrol("1,Owls\n", "--reset-missing")
     assert team_of(server, slug, csv_rows(tokens.read_bytes())[-1]["token"]) == "Owls"
 
 

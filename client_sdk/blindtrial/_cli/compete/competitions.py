@@ -1,4 +1,4 @@
-"""Looking at a competition: `blindtrial fetch` and `board`."""
+"""Looking at a competition: `blindtrial fetch`, `board` and `series`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from blindtrial._cli.options import BoardStage, Slug
+from blindtrial._cli.printing import print_rows
 from blindtrial._cli.server import Server
+from blindtrial_eval.terminal.commands import show_time
 
 _FILES_SHOWN = 5
 
@@ -61,3 +63,19 @@ def board(server: Server, slug: Slug, stage: BoardStage = None) -> None:
     ranking = server.client.leaderboard(slug, stage and stage.lower())
     server.exit_if_json(ranking)
     print_ranking(ranking, f"{ranking['competition']}: {ranking['stage']} board")
+
+
+def series(server: Server, name: str) -> None:
+    """List the assignments of a series, with their deadlines and how far your team is."""
+    found = server.client.series(name)
+    server.exit_if_json(found)
+    rows = (
+        (
+            *(own["slug"], own["title"], own["state"]["words"]),
+            (show_time(own["closes"]) if own["closes"] else "") + " (extended)" * own["extended"],
+            own["standing"]["words"] if own["standing"] else "",
+        )
+        for own in found["competitions"]
+    )
+    header = ["Competition", "Title", "State", "Closes", "Test run" if found["team"] else ""]
+    print_rows(header, rows, empty="No competitions.")

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from blindtrial._cli.options import Slug, Token, Url
+from blindtrial._cli.organize.people import Also, warn_of_shared
 from blindtrial._cli.printing import print_rows
 from blindtrial._cli.server import Server
 from blindtrial_envs.errors import InputError
@@ -14,13 +15,19 @@ from blindtrial_eval.terminal.commands import Json, print_json, show_time, warn
 
 def import_roster(
     slug: Slug,
-    roster: Annotated[Path, Argument(help="A table with the columns student_id and team.")],
+    roster: Annotated[
+        Path, Argument(help="Canvas's or Moodle's export, or a table of student_id and team.")
+    ],
     out: Annotated[
         Path | None, Option(help="The file of tokens to add to. [default: SLUG-tokens.csv]")
     ] = None,
     reset_missing: Annotated[
         bool, Option("--reset-missing", help="Reset the tokens that the file lacks.")
     ] = False,
+    solo: Annotated[
+        bool, Option("--solo", help="Give everyone who has no team one of their own.")
+    ] = False,
+    also: Also = None,
     url: Url = None,
     token: Token = None,
     as_json: Json = False,
@@ -31,28 +38,40 @@ def import_roster(
     out = out or Path(Path(f"{slug}-tokens.csv").name)
     try:
         with Server(url, token).client as client:
-            enrolment = client.import_roster(slug, roster, out=out, reset_missing=reset_missing)
+            enrolment = client.import_roster(
+                slug, roster, out=out, reset_missing=reset_missing, solo=solo, also=also or ()
+            )
     except UnsavedTokensError as error:
         print(error.text, end="")
         raise InputError(f"{error} Keep the tokens above.") from None
     for move in enrolment["moved"]:
+        warn(f"{move['student_id']} moved from {move['left']} to {move['joined']}.")
+    for team in dict.fromkeys(enrolment["shared_tokens"]):
+        warn_of_shared(team)
+    if missing := enrolment["missing_people"]:
         warn(
-            f"{move['student_id']} moved from {move['left']} to {move['joined']}, "
-            "and still knows the old team's token until you reset it."
+            f"{out} has no current token for: {_some(missing)}. Name the file that has them "
+            "with --out, or give those people new tokens with --reset-missing."
         )
-    if missing := enrolment["missing_tokens"]:
+    if alone := enrolment["without_team"]:
         warn(
-            f"{out} has no current token for: {', '.join(missing)}. Name the file that has them "
-            "with --out, or give those teams new tokens with --reset-missing."
+            f"No team, and so no token, for: {_some(alone)}. Import their groups, "
+            "or give each a team of their own with --solo."
         )
     counts = {"students": enrolment["students"], "new_students": enrolment["new_students"]}
     counts |= {"teams": len(enrolment["teams"]), "new_teams": enrolment["new_teams"]}
     if as_json:
-        more = {"moved": enrolment["moved"], "missing_tokens": missing}
+        more = {"moved": enrolment["moved"], "missing_tokens": enrolment["missing_tokens"]}
+        more |= {"missing_people": missing, "without_team": alone}
         return print_json({"path": str(out), **counts, **more})
     summary = "Students: {students} ({new_students} new). Teams: {teams} ({new_teams} new)."
     print(summary.format(**counts))
-    print(f"Their tokens are in {out}. Keep it: the server cannot show them again.")
+    if enrolment["people"]:
+        print(f"Their tokens are in {out}. Keep it: the server cannot show them again.")
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(ids[:20]) + (f" and {len(ids) - 20:,} more" if ids[20:] else "")
 
 
 def invite(

@@ -3,31 +3,49 @@
 import json
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from blindtrial._cli.options import Limit
 from blindtrial._cli.printing import print_rows, say_if_cut
 from blindtrial._cli.server import Server
 from blindtrial_eval.terminal.commands import new_app, show_time
 
-app = new_app("Manage a server's organizers.")
+app = new_app("Manage a server's organizers and assistants.")
 
 
 @app.command()
-def add(server: Server, name: str) -> None:
-    """Add an organizer, who can act on every competition. For the admin."""
-    added = server.client.add_organizer(name)
+def add(
+    server: Server,
+    name: str,
+    series: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Limit them to this series. Repeat it for more."),
+    ] = None,
+    role: Annotated[
+        str, Option(help="organizer, or assistant: may watch, extend and refund, but not read G.")
+    ] = "organizer",
+) -> None:
+    """Add an organizer or an assistant. For the admin."""
+    added = server.client.add_organizer(name, series=series or None, role=role)
     server.exit_if_json(added)
     print(f"Added {added['name']}. Their token, which cannot be shown again:\n{added['token']}")
 
 
 @app.command("list")
 def list_organizers(server: Server) -> None:
-    """List the organizers."""
+    """List the organizers and assistants."""
     found = server.client.organizers()
     server.exit_if_json(found)
-    rows = ((own["name"], show_time(own["created_at"])) for own in found)
-    print_rows(["Organizer", "Added"], rows, empty="No organizers.")
+    rows = (
+        (
+            own["name"],
+            own["role"],
+            ", ".join(own["series"] or ["all"]),
+            show_time(own["created_at"]),
+        )
+        for own in found
+    )
+    print_rows(["Name", "Role", "Series", "Added"], rows, empty="No organizers.")
 
 
 @app.command()

@@ -11,7 +11,7 @@ from blindtrial._cli.printing import print_rows
 from blindtrial._cli.server import Server
 from blindtrial_eval.terminal.commands import new_app, show_time
 
-app = new_app("Manage a competition's teams.")
+app = new_app("Manage the teams of a competition, and of its series.")
 
 Team = Annotated[str, Argument(metavar="TEAM", help="The team's name.")]
 
@@ -45,7 +45,7 @@ def list_teams(server: Server, slug: Slug) -> None:
             team["name"],
             *(f"{quota['left']} of {quota['limit']}" for quota in team["quotas"].values()),
             ", ".join(team["students"]),
-            "; ".join(["disqualified"] * team["disqualified"] + _extensions(team)),
+            "; ".join(_notes(team)),
         )
         for team in teams
     )
@@ -55,10 +55,32 @@ def list_teams(server: Server, slug: Slug) -> None:
 
 @app.command()
 def reset(server: Server, slug: Slug, name: Team) -> None:
-    """Give a team a new token. The old one stops working at once."""
+    """Give a team and each of its people a new token. The old ones stop working at once."""
     team = server.client.reset_token(slug, name)
     server.exit_if_json(team)
     print(f"The new token of {team['name']}, which cannot be shown again:\n{team['token']}")
+    for person in team["people"]:
+        print(f"Of {person['student_id']}: {person['token']}")
+
+
+@app.command()
+def rename(server: Server, slug: Slug, name: Team, new_name: str) -> None:
+    """Rename a team in its whole series."""
+    team = server.client.rename_team(slug, name, new_name)
+    server.exit_if_json(team)
+    print(f"The team is now {team['name']}.")
+    if team["kept_in"]:
+        print(f"It keeps its old name in {', '.join(team['kept_in'])}, whose records hold that.")
+
+
+@app.command()
+def remove(server: Server, slug: Slug, name: Team) -> None:
+    """Remove a team from its whole series. Its tokens stop working, and its entries stay."""
+    team = server.client.remove_team(slug, name)
+    server.exit_if_json(team)
+    print(f"Removed {team['name']}.")
+    if team["kept_in"]:
+        print(f"Its runs stay in {', '.join(team['kept_in'])}. Disqualify it to take them off.")
 
 
 @app.command()
@@ -91,6 +113,11 @@ def restore(server: Server, slug: Slug, name: Team) -> None:
     team = server.client.restore(slug, name)
     server.exit_if_json(team)
     print(f"Restored {team['name']}. A run that was cut short stays charged until you refund it.")
+
+
+def _notes(team: Mapping[str, Any]) -> list[str]:
+    shown = [f"shown as {team['pseudonym']}"] if team["pseudonym"] else []
+    return shown + [word for word in ("removed", "disqualified") if team[word]] + _extensions(team)
 
 
 def _extensions(team: Mapping[str, Any]) -> list[str]:

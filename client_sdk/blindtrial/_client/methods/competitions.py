@@ -22,6 +22,10 @@ class CompetitionMethods:
         """The server's competitions, newest first."""
         return self._api.get("/competitions")
 
+    def series(self, name: str) -> replies.Series:
+        """Each competition of a series with its deadline and state, and your team's standing."""
+        return self._api.get(route("series", name))
+
     def fetch(
         self,
         slug: str,

@@ -16,8 +16,21 @@ class CompetitionSummary(TypedDict):
     slug: str
     title: str
     methodology: str
+    series: str | None
     closed: bool
     state: State
+
+
+class Assignment(CompetitionSummary):
+    closes: str | None
+    extended: bool
+    standing: State | None
+
+
+class Series(TypedDict):
+    name: str
+    team: str | None
+    competitions: list[Assignment]
 
 
 class Revelation(TypedDict):
@@ -64,8 +77,37 @@ class NewToken(TypedDict):
     token: str
 
 
+class PersonToken(TypedDict):
+    student_id: str
+    token: str
+
+
+class TeamTokens(NewToken):
+    people: list[PersonToken]
+
+
+class ChangedTeam(TypedDict):
+    name: str
+    kept_in: list[str]
+
+
+class Person(TypedDict):
+    student_id: str
+    name: str | None
+    email: str | None
+    team: str | None
+    teams: dict[str, str]
+
+
+class PlacedPerson(Person):
+    token: str | None
+    shared_token: str | None
+
+
 class Team(TypedDict):
     name: str
+    pseudonym: str | None
+    removed: bool
     students: list[str]
     disqualified: bool
     quotas: dict[str, Any]
@@ -80,13 +122,26 @@ class RosterTeam(TypedDict):
     token_id: str
 
 
+class RosterPerson(TypedDict):
+    student_id: str
+    name: str | None
+    email: str | None
+    team: str
+    token: str | None
+    token_id: str
+
+
 class Enrolment(TypedDict):
     teams: list[RosterTeam]
+    people: list[RosterPerson]
+    without_team: list[str]
     students: int
     new_students: int
     new_teams: int
     moved: list[dict[str, str]]
     missing_tokens: list[str]
+    missing_people: list[str]
+    shared_tokens: list[str]
 
 
 class Invite(TypedDict):
@@ -105,6 +160,7 @@ class RunSummary(TypedDict):
     id: str
     competition: str
     team: str
+    started_by: str | None
     stage: str
     play: str
     status: str
@@ -214,6 +270,8 @@ class Rerun(TypedDict):
 
 class Organizer(TypedDict):
     name: str
+    role: str
+    series: list[str] | None
     created_at: str
 
 

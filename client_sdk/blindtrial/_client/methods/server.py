@@ -1,7 +1,10 @@
 """The server as a whole: its organizers, its audit log and its health."""
 # mypy: warn-return-any=False
 
+from collections.abc import Iterable
+
 from blindtrial._client.api import Api, route
+from blindtrial._client.bodies import names_body
 from blindtrial._client.methods import replies
 
 
@@ -9,12 +12,18 @@ class ServerMethods:
     _api: Api
 
     def organizers(self) -> list[replies.Organizer]:
-        """The organizers, oldest first. For organizers."""
+        """Organizers and assistants, oldest first. For organizers."""
         return self._api.get_items("/organizers")
 
-    def add_organizer(self, name: str) -> replies.NewToken:
-        """Add an organizer of every competition. Their token is shown only now. For the admin."""
-        return self._api.post("/organizers", {"name": name})
+    def add_organizer(
+        self, name: str, *, series: Iterable[str] | None = None, role: str = "organizer"
+    ) -> replies.NewToken:
+        """Add an `organizer` or `assistant`, of some series or of all. For the admin.
+
+        Their token is shown only now.
+        """
+        limit = None if series is None else names_body(series)
+        return self._api.post("/organizers", {"name": name, "series": limit, "role": role})
 
     def remove_organizer(self, name: str) -> replies.Organizer:
         """Remove an organizer, whose token stops working. For the admin."""

@@ -1,4 +1,4 @@
-"""Enrolling and managing teams. All but `join` are for organizers."""
+"""Enrolling and managing teams. All but `join` are for staff."""
 # mypy: warn-return-any=False
 
 from collections.abc import Iterable, Mapping
@@ -6,17 +6,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from blindtrial._client.api import Api, route
-from blindtrial._client.bodies import FilePath, roster_body, time_body
+from blindtrial._client.api import route
+from blindtrial._client.bodies import FilePath, names_body, roster_body, time_body
 from blindtrial._client.methods import replies
+from blindtrial._client.methods.people import PeopleMethods
 from blindtrial_envs.errors import InputError
 
 
-class TeamMethods:
-    _api: Api
-
+class TeamMethods(PeopleMethods):
     def teams(self, slug: str) -> list[replies.Team]:
-        """Each team with its students, quotas and extensions. For organizers."""
+        """Each team with its students, quotas and extensions. For staff."""
         return self._api.get_items(route("competitions", slug, "teams"))
 
     def create_team(self, slug: str, name: str) -> replies.NewToken:
@@ -30,17 +29,21 @@ class TeamMethods:
         *,
         out: FilePath | None = None,
         reset_missing: bool = False,
+        solo: bool = False,
+        also: Iterable[str] = (),
     ) -> replies.Enrolment:
         """Enrol a class, all or none, and add its teams. It is safe to repeat. For organizers.
 
         `roster` is a table's file, or rows such as `{"student_id": "007", "team": "Owls"}`.
-        In the reply only new teams have a `token`, which the server cannot show again, so name
-        a CSV file `out`: it gains a row with each student's token. `missing_tokens` lists the
-        teams whose current token it lacks, unless `reset_missing` gives those teams new ones.
+        In the reply only new teams and people have a `token`, which the server cannot show again,
+        so name a CSV file `out`: it gains a row with each student's own token. `missing_people`
+        lists those whose current token it lacks, and `missing_tokens` their teams, unless
+        `reset_missing` gives them new ones. `solo` gives those with no team one of their own.
+        `also` names closed assignments of the series in which these teams should count too.
         """
         from blindtrial._client.token_file import token_file
 
-        body = roster_body(roster)
+        body = roster_body(roster) | {"solo": solo, "also": names_body(also)}
         if out is None:
             if reset_missing:
                 raise InputError("reset_missing needs `out`, the file of the tokens that you have.")
@@ -48,23 +51,33 @@ class TeamMethods:
         with token_file(Path(out)) as tokens:
             enrolment = self._enrol(slug, body)
             try:
-                missing = tokens.add(enrolment["teams"])
-                for team in enrolment["teams"]:
-                    if reset_missing and team["name"] in missing:
-                        tokens.add([{**team, **self.reset_token(slug, team["name"])}])
+                missing = tokens.add(enrolment["people"])
+                for person in missing if reset_missing else ():
+                    tokens.add([{**person, **self.reset_person_token(slug, person["student_id"])}])
             finally:
                 tokens.save()
-        enrolment["missing_tokens"] = [] if reset_missing else missing
+        if not reset_missing:
+            enrolment["missing_people"] = [person["student_id"] for person in missing]
+            enrolment["missing_tokens"] = list(dict.fromkeys(person["team"] for person in missing))
         return enrolment
 
-    def reset_token(self, slug: str, team: str) -> replies.NewToken:
-        """Give a team a new token. The old one stops working at once. For organizers."""
+    def reset_token(self, slug: str, team: str) -> replies.TeamTokens:
+        """Give a team and its people new tokens. The old ones stop at once. For organizers."""
         return self._change_team(slug, team, "token")
+
+    def rename_team(self, slug: str, team: str, name: str) -> replies.ChangedTeam:
+        """Rename a team, except where a receipt or bundle may name it. For organizers."""
+        return self._api.post(route("competitions", slug, "teams", team, "rename"), {"name": name})
+
+    def remove_team(self, slug: str, team: str) -> replies.ChangedTeam:
+        """End a team's access to its series. Its entries stay on their boards. For organizers."""
+        path = route("competitions", slug, "teams", team)
+        return self._api.call("DELETE", path, repeatable=False)
 
     def extend(
         self, slug: str, team: str, closes: datetime | str | None, *, stage: str = "test"
     ) -> replies.Team:
-        """Give one team a later close of a stage; None withdraws it. For organizers."""
+        """Give one team a later close of a stage; None withdraws it. For staff."""
         body = {"stage": stage, "closes": time_body(closes)}
         return self._change_team(slug, team, "extension", body)
 
@@ -97,7 +110,7 @@ class TeamMethods:
         reply = self._api.post(route("competitions", slug, "roster"), body)
         new_teams = sum(team["token"] is not None for team in reply["teams"])
         counts = {"students": len(body["students"]), "new_teams": new_teams}
-        return reply | counts | {"missing_tokens": []}
+        return reply | counts | {"missing_tokens": [], "missing_people": []}
 
     def _change_team(self, slug: str, team: str, action: str, body: Any = None) -> Any:
         path = route("competitions", slug, "teams", team, action)
