@@ -1,6 +1,7 @@
 import io
 import re
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -36,7 +37,10 @@ def test_a_deadline_is_shown_with_its_zone(server, browse):
     assert "Closes 2999-03-01 12:00 UTC" in text_of(browse().page(f"/competitions/{slug}"))
 
 
-def test_test_runs_change_nothing_that_a_visitor_or_rival_can_fetch(server, browse):
+def test_test_runs_change_nothing_that_a_visitor_or_rival_can_fetch(server, browse, monkeypatch):
+    # Each form would have an id of its own.
+    same_id = SimpleNamespace(token_hex=lambda size: "0f" * size)
+    monkeypatch.setattr("blindtrial_server.web.page_request.secrets", same_id)
     slug = server.create(car_competition(methodology="open"))
     rival, root = server.team(slug, "rival"), f"/competitions/{slug}"
     with server.session() as session:

@@ -83,5 +83,5 @@ def refund(
     server.exit_if_json(run)
     print(f"{run['team']}'s {run['stage']} run no longer counts, on a board or against a quota.")
     stage = server.client.competition(run["competition"])["stages"][run["stage"]]
-    if not stage["open"]:
+    if stage["closed"]:
         print("The stage has closed, so to play again the team needs: blindtrial teams extend")
