@@ -1,9 +1,11 @@
 """Chooses each team's entry and ranks them."""
 
 import gzip
+import re
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +18,9 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.board import BoardEntry, rank_board
 from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.tables.roster import fold
+from blindtrial_server.contest import pseudonyms
+from blindtrial_server.contest.callers import Caller
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.results import trial_metrics_of, trial_scores_of, void_lanes
 from blindtrial_server.contest.seal import (
@@ -50,7 +55,8 @@ def entry_runs(session: Session, competition: CompetitionRow, stage: Stage) -> l
     latest = select(RunRow).join(candidates, RunRow.id == candidates.c.id)
     tasks = selectinload(RunRow.tasks).undefer(RunTaskRow.trial_scores)
     query = latest.where(candidates.c.recency == 1).options(tasks, selectinload(RunRow.team))
-    return sorted(session.scalars(query), key=lambda run: run.team.folded_name)
+    # An order by real names would give pseudonyms away.
+    return sorted(session.scalars(query), key=lambda run: fold(run.team.public_name))
 
 
 def shown_entries(session: Session, competition: CompetitionRow, stage: Stage) -> list[RunRow]:
@@ -60,13 +66,34 @@ def shown_entries(session: Session, competition: CompetitionRow, stage: Stage) -
     return entry_runs(session, competition, stage)
 
 
+def known_names(session: Session, competition: CompetitionRow, caller: Caller) -> dict[str, str]:
+    """The real names that the caller may know, by pseudonym."""
+    if not competition.spec.pseudonyms or caller.is_visitor:
+        return {}
+    query = select(TeamRow.pseudonym, TeamRow.name).filter_by(competition_id=competition.id)
+    if not caller.is_staff_of(competition):
+        query = query.filter_by(series_team_id=caller.series_team_id)
+    return {pseudonym: name for pseudonym, name in session.execute(query) if pseudonym}
+
+
 @dataclass(frozen=True)
 class Board:
-    """What `rank_board` gives, with `competition`, `stage`, `sealed` and `waiting_for` added."""
+    """What `rank_board` gives, with `competition`, `stage`, `sealed` and `waiting_for` added.
+
+    It is ranked and cached as a visitor sees it, so everyone gets the same numbers and order.
+    """
 
     ranking: dict[str, Any]
     # What pages work out from the ranking, kept for as long as the board is.
     derived: dict[str | None, Any] = field(default_factory=dict, compare=False)
+
+    def with_names(self, names: Mapping[str, str]) -> "Board":
+        """A copy in which these pseudonyms are replaced, in its sentences too."""
+        if not names:
+            return self
+        quoted = {old.encode(): pydantic_core.to_json(new)[1:-1] for old, new in names.items()}
+        text = re.sub(pseudonyms.PATTERN, lambda found: quoted.get(found[0], found[0]), self.json)
+        return Board(pydantic_core.from_json(text))
 
     @cached_property
     def json(self) -> bytes:
@@ -84,12 +111,14 @@ class _Key(NamedTuple):
     stage: Stage
     sealed: bool
     waiting_for: tuple[str, ...]
+    # A board may lag, but never with names that have since been hidden.
+    pseudonyms: bool
 
 
 def _compute(session: Session, competition: CompetitionRow, key: _Key) -> Board:
     runs = [] if key.sealed else entry_runs(session, competition, key.stage)
     entries = {
-        run.team.name: BoardEntry(
+        run.team.public_name: BoardEntry(
             {task.name: trial_scores_of(task) for task in run.tasks},
             run.play,
             bool(run.own_lanes),
@@ -201,6 +230,7 @@ class BoardCache:
 def _key(session: Session, competition: CompetitionRow, stage: Stage | None) -> _Key:
     sealed = stage != "validation" and is_sealed(session, competition)
     stage = stage or ("validation" if sealed else "test")
+    hidden = bool(competition.spec.pseudonyms)
     if stage != "test":
-        return _Key(competition.id, stage, False, ())
-    return _Key(competition.id, stage, sealed, tuple(waiting_for(session, competition)))
+        return _Key(competition.id, stage, False, (), hidden)
+    return _Key(competition.id, stage, sealed, tuple(waiting_for(session, competition)), hidden)

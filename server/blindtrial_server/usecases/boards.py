@@ -14,7 +14,7 @@ from blindtrial_eval.play.result import Curve, Outcome, nulls_for_nan, scores_to
 from blindtrial_eval.reports.board import VoidLanes
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import Stage
-from blindtrial_server.contest.boards import Board, shown_entries
+from blindtrial_server.contest.boards import Board, known_names, shown_entries
 from blindtrial_server.contest.callers import VISITOR, identify
 from blindtrial_server.contest.results import (
     criteria_of,
@@ -105,12 +105,13 @@ class BoardReader:
         return views.revelation_of(self._competition)
 
     def board(self, stage: Stage | None) -> Board:
-        return self.user.server.boards.board(self._session, self._competition, stage)
+        board = self.user.server.boards.board(self._session, self._competition, stage)
+        return board.with_names(known_names(self._session, self._competition, self.user))
 
     def run_ids(self, stage: Stage) -> dict[str, str]:
         """The run of each entry, by its name."""
         runs = shown_entries(self._session, self._competition, stage)
-        return {run.team.name: run.id for run in runs}
+        return {self.user.name_of(run.team): run.id for run in runs}
 
     def entry_task(self, run_id: str, task: str) -> EntryTask:
         run = self._session.get_one(RunRow, run_id)
@@ -139,8 +140,10 @@ async def get_leaderboard(
 
     def read() -> bytes:
         with server.database.read() as session:
-            identify(session, token_hash)
-            board = server.boards.polled(session, find_competition(session, slug), stage)
+            caller, competition = identify(session, token_hash), find_competition(session, slug)
+            board = server.boards.polled(session, competition, stage)
+            names = known_names(session, competition, caller)
+        board = board.with_names(names)
         return board.gzipped_json if gzipped else board.json
 
     # Threads of its own, or the board would queue behind a crowd that starts or ends its runs.
@@ -155,7 +158,12 @@ def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntrySc
             criteria_of(run),
         )
         return run.team.view(
-            EntryScores, play=run.play, own_lanes=bool(run.own_lanes), void_lanes=void, **numbers
+            EntryScores,
+            name=user.name_of(run.team),
+            play=run.play,
+            own_lanes=bool(run.own_lanes),
+            void_lanes=void,
+            **numbers,
         )
 
     return _page_of_entries(user, slug, stage, span, view)
@@ -164,7 +172,7 @@ def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntrySc
 def list_curves(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryCurves]:
     def view(run: RunRow, void: VoidLanes) -> EntryCurves:
         curves = {task.name: _mean_curve(outcome_of(task).curve) for task in run.tasks}
-        return run.team.view(EntryCurves, curves=curves)
+        return run.team.view(EntryCurves, name=user.name_of(run.team), curves=curves)
 
     return _page_of_entries(user, slug, stage, span, view)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from anyio import to_thread
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, selectinload
 
 from blindtrial_envs.numerics import fingerprint
@@ -64,9 +64,9 @@ def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
             listed = [run for run in runs if run.team.baseline == (table == "baselines")]
             text = _scores_csv(competition.spec, listed, void_lanes(runs))
         elif table == "standings":
-            text = standings_csv(user.server.boards.board(session, competition, stage).ranking)
+            text = standings_csv(BoardReader(user, session, competition).board(stage).ranking)
         else:
-            board = user.server.boards.board(session, competition, stage)
+            board = BoardReader(user, session, competition).board(stage)
             text = _gradebook(session, competition, board.ranking)
     return Download(f"{slug}-{stage}-{table}.csv", "text/csv", text.encode("utf-8-sig"))
 
@@ -102,7 +102,7 @@ def _bundle(
 ) -> Iterator[bytes]:
     """Reads the database at once. The bytes can then be taken after the session has ended."""
     revelation, runs = revelation_of(competition), entry_runs(session, competition, "test")
-    teams = teams_of(competition).with_only_columns(TeamRow.name)
+    teams = teams_of(competition)
     refunded = select(RunRow.team_id).where(RunRow.stage == "test", RunRow.refunded_at.is_not(None))
     ruled = runs_in(competition).where(RunRow.stage == "test", RunRow.ruling.is_not(None))
     ruled = ruled.where(RunRow.edition_id.is_(None)).order_by(RunRow.created_at)
@@ -114,8 +114,8 @@ def _bundle(
         public_key=competition.public_key,
         earlier_commitments=[edition.commitment for edition in competition.editions],
         numerics=fingerprint(),
-        disqualified=list(session.scalars(teams.where(TeamRow.disqualified))),
-        refunded=list(session.scalars(teams.where(TeamRow.id.in_(refunded)))),
+        disqualified=_public_names(session, teams.where(TeamRow.disqualified)),
+        refunded=_public_names(session, teams.where(TeamRow.id.in_(refunded))),
         rulings=[_ruling(run) for run in session.scalars(ruled)],
         entries=[_entry(run) for run in runs],
         files={},
@@ -127,13 +127,20 @@ def _bundle(
     return write_bundle(manifest, draw, played, board, competition.signing_key, settings.home)
 
 
+def _public_names(session: Session, teams: Select[TeamRow]) -> list[str]:
+    """Not in the roster's order, which would give pseudonyms away."""
+    return sorted(team.public_name for team in session.scalars(teams))
+
+
 def _ruling(run: RunRow) -> Ruling:
-    about = {"name": run.team.name, "run": run.id, "fault": run.fault, "ruling": run.ruling}
+    about = {"name": run.team.public_name, "run": run.id, "fault": run.fault, "ruling": run.ruling}
     return Ruling.model_validate({**about, "lanes": faulted_lanes(run)})
 
 
 def _entry(run: RunRow) -> Entry:
-    return run.view(Entry, name=run.team.name, baseline=run.team.baseline, run=run.id, logs={})
+    return run.view(
+        Entry, name=run.team.public_name, baseline=run.team.baseline, run=run.id, logs={}
+    )
 
 
 def _played(task: RunTaskRow, action_logs: Path) -> Played:

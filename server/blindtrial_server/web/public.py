@@ -17,6 +17,7 @@ from blindtrial_server.usecases.boards import BoardReader, get_stamp, read_board
 from blindtrial_server.usecases.competitions import get_competition, list_competitions
 from blindtrial_server.usecases.exports import export_bundle
 from blindtrial_server.usecases.films import get_video_file
+from blindtrial_server.usecases.series import get_series
 from blindtrial_server.web.forms import checked
 from blindtrial_server.web.page_request import Anyone, PageRequest, page_request, page_router
 from blindtrial_server.web.rendering import HEADERS, Html, render
@@ -55,6 +56,11 @@ def reference(request: Anyone) -> Response:
             groups[operation.get("tags", ["other"])[0]].append((method.upper(), path, operation))
     models: dict[str, Any] = schema["components"]["schemas"]
     return request.show("reference", groups=groups, models=models, info=schema["info"])
+
+
+@router.get("/series/{name}")
+def series_page(name: str, request: Anyone) -> Response:
+    return request.show("series", series=get_series(request.user, name))
 
 
 @router.get("/videos/{name}.mp4")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from blindtrial._cli.options import BoardStage, Slug
-from blindtrial._cli.printing import print_rows
+from blindtrial._cli.printing import print_rows, show_state
 from blindtrial._cli.server import Server
 from blindtrial_eval.terminal.commands import show_time
 
@@ -71,9 +71,9 @@ def series(server: Server, name: str) -> None:
     server.exit_if_json(found)
     rows = (
         (
-            *(own["slug"], own["title"], own["state"]["words"]),
+            *(own["slug"], own["title"], show_state(own["state"])),
             (show_time(own["closes"]) if own["closes"] else "") + " (extended)" * own["extended"],
-            own["standing"]["words"] if own["standing"] else "",
+            show_state(own["standing"]) if own["standing"] else "",
         )
         for own in found["competitions"]
     )

@@ -110,14 +110,14 @@ def runs(
     slug: Slug,
     stage: Annotated[str | None, Option(help="practice, validation or test.")] = None,
     status: Annotated[str | None, Option(help="open, running, finished or failed.")] = None,
-    team: Annotated[str | None, Option(help="For organizers: one team's.")] = None,
+    team: Annotated[str | None, Option(help="For staff: one team's.")] = None,
     limit: Limit = 100,
 ) -> None:
-    """List runs with their progress: your team's, or for an organizer everyone's."""
+    """List runs with their progress: your team's, or for staff everyone's."""
     stage, status = stage and stage.lower(), status and status.lower()
     found = server.client.runs(slug, stage=stage, status=status, team=team, limit=limit)
     server.exit_if_json(found)
-    header = ["Run", "Team", "Stage", "Status", "Done", "Charged", "Created"]
+    header = ["Run", "Team", "Stage", "Status", "Done", "Charged", "Created", "By"]
     print_rows(header, map(_run_row, found), empty="No runs.")
     say_if_cut(found, limit)
 
@@ -127,6 +127,7 @@ def _run_row(run: "RunSummary") -> list[str]:
     return [
         *(run["id"], run["team"], run["stage"], status, f"{run['progress']:.0%}"),
         *("yes" if run["charged"] else "no", show_time(run["created_at"])),
+        run["started_by"] or "",
     ]
 
 
