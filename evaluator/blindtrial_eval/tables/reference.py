@@ -1,0 +1,56 @@
+"""Reads reference scores: for each task, the two that are normalized to 0 and to 1."""
+
+import math
+import os
+from collections.abc import Collection, Mapping, Sequence
+
+from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.files.sheets import read_sheet
+
+Reference = str | os.PathLike[str] | Mapping[str, Sequence[float]]
+
+_LOW = ("random", "low", "min", "worst")
+_HIGH = ("human", "high", "max", "best", "expert", "optimal")
+
+
+def read_reference(
+    source: Reference, tasks: Collection[str], decimal: str | None = None
+) -> dict[str, tuple[float, float]]:
+    """A table names the task in its first column. It may hold more tasks than are asked for."""
+    given = source if isinstance(source, Mapping) else _table(source, decimal)
+    bounds = {}
+    for task in tasks:
+        if not task and len(given) != 1:
+            raise InputError("These scores name no task, so give reference scores for just one.")
+        if task and task not in given:
+            raise InputError(f"There are no reference scores for {task!r}: {suggest(task, given)}")
+        own = given[task or next(iter(given))]
+        try:
+            low, high = map(float, own)
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not 0 < abs(high - low) < math.inf:
+            raise InputError(
+                f"The reference scores of {task or 'the task'!r} must be two different numbers, "
+                f"not {own}."
+            )
+        bounds[task] = low, high
+    return bounds
+
+
+def _table(path: str | os.PathLike[str], decimal: str | None) -> dict[str, Sequence[float]]:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError("A reference is a table's path, or a mapping from tasks to (low, high).")
+    sheet = read_sheet(os.fspath(path), expect=[*_LOW, *_HIGH])
+    low, high = sheet.find(*_LOW), sheet.find(*_HIGH)
+    if not low or not high:
+        raise InputError(
+            f"{path} needs a first column that names the task, and columns called random and "
+            f"human, or low and high. It has {', '.join(map(repr, sheet.header))}."
+        )
+    found: dict[str, Sequence[float]] = {}
+    columns = sheet.numbers(low, decimal), sheet.numbers(high, decimal)
+    for row, *bounds in zip(sheet.rows, *columns, strict=True):
+        if found.setdefault(row.cells[0], bounds) != bounds:
+            raise InputError(f"{sheet.where(row)}: {row.cells[0]!r} already has other scores.")
+    return found
