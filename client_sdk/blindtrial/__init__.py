@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from blindtrial._gym.make import make, make_sb3_vec, make_vec
     from blindtrial._local.compare import compare, compare_curves
     from blindtrial._local.evaluate import evaluate
+    from blindtrial._local.power import power
     from blindtrial._local.tuning.search import tune
+    from blindtrial._local.until_decided import evaluate_until_decided
     from blindtrial_envs.step import Step
     from blindtrial_eval.play.lane_env import BudgetSpent
     from blindtrial_eval.play.result import Result
@@ -36,9 +38,11 @@ __all__ = [
     "compare",
     "compare_curves",
     "evaluate",
+    "evaluate_until_decided",
     "make",
     "make_sb3_vec",
     "make_vec",
+    "power",
     "tune",
 ]
 
@@ -52,9 +56,11 @@ _MODULE_OF = {
     "compare": "blindtrial._local.compare",
     "compare_curves": "blindtrial._local.compare",
     "evaluate": "blindtrial._local.evaluate",
+    "evaluate_until_decided": "blindtrial._local.until_decided",
     "make": "blindtrial._gym.make",
     "make_sb3_vec": "blindtrial._gym.make",
     "make_vec": "blindtrial._gym.make",
+    "power": "blindtrial._local.power",
     "tune": "blindtrial._local.tuning.search",
 }
 

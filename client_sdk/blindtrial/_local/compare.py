@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from blindtrial._local.compare_aggregates import aggregate_runs
 from blindtrial._local.compare_sources import Sources, collect, curves_of
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.reports.documents import curves_report, ranking_report
@@ -20,6 +21,7 @@ from blindtrial_eval.stats.scores import Floats
 from blindtrial_eval.stats.unmatched import rank_unmatched
 from blindtrial_eval.tables import pairing
 from blindtrial_eval.tables.options import Question, TableOptions
+from blindtrial_eval.tables.reference import Reference, read_reference
 from blindtrial_eval.tables.runs import Runs
 
 
@@ -55,6 +57,12 @@ def compare(
     figure_format: str = "png",
     final: float = 0.1,
     rows: Literal["runs", "lanes"] | None = None,
+    sequential: bool = False,
+    aggregates: bool = False,
+    reference: Reference | None = None,
+    resamples: int = 50_000,
+    seed: int = 0,
+    report: str | Path | None = None,
 ) -> Compared:
     """Rank agents as a test board does, and return what `blindtrial compare --json` prints.
 
@@ -69,9 +77,18 @@ def compare(
     Where a table's seeds, runs or folds repeat inside a game, dataset or environment, each of
     those counts as one lane, and the result's `notes` say so. With `pool`, every row does.
 
+    With `sequential`, the test may be watched: add lanes and look again as often as you like.
+    `aggregates` adds the IQM and its kin, from so many `resamples`, and takes bare arrays as
+    rliable does. A `reference` (a table, or task → (low, high)) normalizes them, and a `report`
+    is an HTML file to write. Each of those two implies `aggregates`.
+
     >>> compare({"new": [7, 9, 8, 9, 6, 8], "old": [5, 6, 7, 4, 5, 7]})["summary"]
     'new beats old.'
     """
+    asked = {key: value for key, value in locals().items() if key != "sources"}
+    aggregates = aggregates or reference is not None or report is not None
+    if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is an HTML file, such as report.html, not {report}.")
     options = TableOptions(
         agent_column,
         score_column,
@@ -87,7 +104,7 @@ def compare(
         files=files,
         run_is=run_is,
         final=final,
-        rows=rows,
+        rows=rows or ("runs" if aggregates else None),
     )
     found = collect(sources, options)
     names = found.names
@@ -103,8 +120,20 @@ def compare(
         floors = {task: own.failure_score for task, own in of_scores.items()}
         failure_score = {task: floor for task, floor in floors.items() if floor is not None}
     scales = {task: own.scale for task, own in of_scores.items() if own.scale} | dict(scales or {})
+    bounds, own_runs = scales, found.runs() if aggregates else None
+    if own_runs and reference is not None:
+        bounds = dict(read_reference(reference, own_runs.scores[names[0]], decimal))
+        if by != "copeland" and len(bounds) > 1:
+            raise InputError(
+                f"Reference scores normalize the aggregates, not the places, so --by {by} would "
+                "order by other numbers than those shown. Leave it out, or use --scale."
+            )
     lanes: dict[str, dict[str, Floats]]
     if found.unmatched:
+        if sequential:
+            raise InputError(
+                "--sequential needs lanes that every agent met, and these runs are independent."
+            )
         task, runs = _independent_runs(found)
         _check_known("task", scales or {}, [task])
         ranking = rank_unmatched(
@@ -131,6 +160,7 @@ def compare(
             failure_scores=_per_task(failure_score, tasks),
             scales=scales,
             caps_failures=declared.caps_failures,
+            sequential=sequential,
             lower_is_better=lower_is_better,
         )
         by_task = {task: own.lane_scores() for task, own in tasks.items()}
@@ -143,9 +173,19 @@ def compare(
             )
     describe_ranking(ranking, scales)
     ranking["notes"] += found.notes + _generous_failures(lanes, failure_score, lower_is_better)
-    if figures:
-        _draw_ranking(ranking, lanes, Path(figures), figure_format)
-    return with_tables(Compared(reading=found.reading(), **ranking), ranking_report)
+    if own_runs:
+        aggregate_runs(ranking, own_runs, bounds, failure_score, resamples, seed)
+    result = Compared(reading=found.reading(), **ranking)
+    if figures or report:
+        from blindtrial._local import compare_files
+
+        drawn = compare_files.draw_ranking(result, lanes, own_runs)
+        if figures:
+            compare_files.save_figures(drawn, Path(figures), figure_format)
+        if report:
+            changed = {k: v for k, v in asked.items() if v != (compare.__kwdefaults__ or {})[k]}
+            compare_files.save_report(result, drawn, Path(report), sources, changed)
+    return with_tables(result, ranking_report)
 
 
 def compare_curves(
@@ -209,6 +249,7 @@ def compare_curves(
     )
     result["notes"] += found.notes
     if figures:
+        from blindtrial._local.compare_files import save_figures
         from blindtrial_eval.reports.figures import learning_curves
 
         figure = learning_curves(
@@ -217,7 +258,7 @@ def compare_curves(
             y_label=runs.score_name,
             threshold=threshold,
         )
-        _save({"curves": figure}, Path(figures), figure_format)
+        save_figures({"curves": figure}, Path(figures), figure_format)
     reading = re.sub(r", averaged over the last .*", ", at each checkpoint.", found.reading())
     return with_tables(ComparedCurves(reading=reading, **result), curves_report)
 
@@ -275,26 +316,3 @@ def _independent_runs(found: Sources) -> tuple[str, dict[str, Floats]]:
     if found.tables and (slip := pairing.misspelling(found.tables)):
         found.notes.append(slip)
     return task, {name: own[task] for name, own in scores.items()}
-
-
-def _draw_ranking(
-    ranking: Ranking, lanes: Mapping[str, Mapping[str, Floats]], folder: Path, file_format: str
-) -> None:
-    from blindtrial_eval.reports.figures import pairwise_wins, place_intervals, score_distributions
-
-    in_order = [own["name"] for own in [*ranking["entries"], *ranking["baselines"]]]
-    drawn = {
-        "wins": pairwise_wins(ranking),
-        "places": place_intervals(ranking),
-        "scores": score_distributions({name: lanes[name] for name in in_order}),
-    }
-    _save(drawn, folder, file_format)
-
-
-def _save(drawn: Mapping[str, Any], folder: Path, file_format: str) -> None:
-    from blindtrial_eval.reports.figures import render
-
-    files = {name: render(figure, file_format) for name, figure in drawn.items()}
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        (folder / f"{name}.{file_format}").write_bytes(content)

@@ -25,6 +25,7 @@ from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.reading import load_competition
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.stats.pairs import Pairs
 from blindtrial_eval.stats.scores import Floats, Metrics
 from blindtrial_eval.workers.hosts import verifying_host
 
@@ -230,7 +231,7 @@ def _differences(
             if key not in ignore:
                 for inner in _differences(recorded.get(key), value, tolerance, ignore):
                     yield f".{key}{inner} (for {about})" if about else f".{key}{inner}"
-    elif isinstance(expected, list) and isinstance(recorded, list):
+    elif isinstance(expected, list | Pairs) and isinstance(recorded, list):
         if len(recorded) != len(expected):
             yield f" has {len(recorded)} items, not {len(expected)}"
         for i, (own, value) in enumerate(zip(recorded, expected, strict=False)):

@@ -4,7 +4,7 @@ from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.grids import Board, Grid
 from blindtrial_eval.reports.wording import number
 
-_HEADINGS = {
+HEADINGS = {
     "iqm": "IQM",
     "median": "Median",
     "aggregate_mean": "Mean",
@@ -16,7 +16,7 @@ def shown_aggregates(ranking: Board) -> dict[str, str]:
     """Headings by field. A gap to 1 is left out where it is undefined, or 0 for everyone."""
     everyone = [*ranking["entries"], *ranking["baselines"]]
     has_gap = any(own["optimality_gap"] for own in everyone)
-    return {name: text for name, text in _HEADINGS.items() if has_gap or name != "optimality_gap"}
+    return {name: text for name, text in HEADINGS.items() if has_gap or name != "optimality_gap"}
 
 
 def aggregate_grid(ranking: Board) -> Grid:

@@ -1,14 +1,17 @@
 """Ranks scores by the rules of a competition."""
 
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pydantic_core
 from numpy.typing import ArrayLike
 
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.summaries import describe_ranking
 from blindtrial_eval.spec.competition import Competition
+from blindtrial_eval.stats.pairs import Pairs
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import Ranking
 from blindtrial_eval.stats.scores import Metrics, gather
@@ -81,3 +84,18 @@ def rank_board(
         voided = f"{count(len(lanes), 'lane')} of {task}"
         board["notes"].append(f"After a fault, an organizer voided {voided} for everyone.")
     return board
+
+
+def board_json(board: Mapping[str, Any]) -> bytes:
+    """A large field's pairs are written a block at a time, so that they never all exist."""
+    written = io.BytesIO()
+    for i, (key, value) in enumerate(board.items()):
+        written.write((b"," if i else b"{") + pydantic_core.to_json(key) + b":")
+        if isinstance(value, Pairs):
+            for j, block in enumerate(value.blocks()):
+                written.write((b"," if j else b"[") + pydantic_core.to_json(block)[1:-1])
+            written.write(b"]")
+        else:
+            written.write(pydantic_core.to_json(value, fallback=list))
+    written.write(b"}")
+    return written.getvalue()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports import grids
+from blindtrial_eval.reports.aggregates import HEADINGS, aggregate_grid, improvement_grid
 from blindtrial_eval.reports.grids import Board, Grid, printable
 
 _LATEX = str.maketrans(
@@ -15,25 +16,35 @@ _LATEX = str.maketrans(
     | {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "±": r"$\pm$"}
 )
 
+# A class of 300 has 44,850 pairs.
+MOST_PAIRS = 200
+_MOST_IMPROVEMENTS = 28
+
 
 class Report(NamedTuple):
     summary: str
     grids: list[Grid]
     remarks: list[str]
     details: list[Grid]  # too long for a paper
+    details_heading: str = ""
 
 
-def ranking_report(ranking: Board) -> Report:
+def ranking_report(ranking: Board, most_pairs: int | None = MOST_PAIRS) -> Report:
     tables = [grids.entry_grid(ranking)] if ranking["entries"] else []
     if ranking["baselines"]:
         tables.append(grids.baseline_grid(ranking))
     tables += grids.metric_grids(ranking)
     if ranking["tasks"] and ranking["entries"]:
         tables.append(grids.task_grid(ranking))
-    pairs = [*ranking["pairs"], *ranking["baseline_pairs"]]
+    if "aggregates" in ranking:
+        improvements = improvement_grid(ranking, _MOST_IMPROVEMENTS)
+        tables += [aggregate_grid(ranking), *[improvements] * bool(improvements.rows)]
+    pairs = [*ranking["pairs"][:most_pairs], *ranking["baseline_pairs"][:most_pairs]][:most_pairs]
     details = [grids.pair_grid(pairs, ranking["claims"])] if pairs else []
     remarks = [*ranking["notes"], *grids.legend(ranking)]
-    return Report(_opening(ranking), tables, remarks, details)
+    total = len(ranking["pairs"]) + len(ranking["baseline_pairs"])
+    cut = f": the first {len(pairs)} of {total:,}" * (len(pairs) < total)
+    return Report(_opening(ranking), tables, remarks, details, f"Pairs{cut}")
 
 
 def curves_report(comparison: Board) -> Report:
@@ -98,9 +109,20 @@ def standings_csv(ranking: Board) -> str:
 
 
 def measures_of(competitor: Board) -> dict[str, float | None]:
-    """The further columns of a table, where there are metrics or constraints, by heading."""
+    """A table's further columns by heading, where there are metrics, constraints or aggregates."""
     broken = competitor.get("broken")
+    aggregates = {
+        heading: value
+        for name in HEADINGS
+        if name in competitor
+        for heading, value in zip(
+            (name, f"{name}_low", f"{name}_high"),
+            (competitor[name], *(competitor[f"{name}_interval"] or (None, None))),
+            strict=True,
+        )
+    }
     return {
+        **aggregates,
         **({} if broken is None else {"broken": broken}),
         **{f"mean {name}": x for name, x in competitor.get("metrics", {}).items()},
         **{f"placed by {name}": x for name, x in (competitor.get("placed_by") or {}).items()},

@@ -26,6 +26,7 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.reports.grids import Board, printable
 from blindtrial_eval.stats import means
 from blindtrial_eval.stats.curves import CurveLike
+from blindtrial_eval.stats.pairs import pairs_among
 from blindtrial_eval.stats.scores import Floats, as_scores
 
 FORMATS = ("png", "svg", "pdf")
@@ -76,9 +77,7 @@ def pairwise_wins(ranking: Board) -> Figure:
     axes = figure.subplots()
     shares = np.full((len(names), len(names)), np.nan)
     marked = []
-    for pair in ranking["pairs"]:
-        if pair["a"] not in row or pair["b"] not in row:
-            continue
+    for pair in pairs_among(ranking, MAX_ROWS):
         a, b = row[pair["a"]], row[pair["b"]]
         shares[a, b], shares[b, a] = pair["win_share"], 1 - pair["win_share"]
         ink = "white" if abs(pair["win_share"] - 0.5) > 0.3 else "black"

@@ -84,6 +84,8 @@ def pair_grid(pairs: Sequence[Board], claims: bool) -> Grid:
         "B": [pair["b"] for pair in pairs],
         "Won–tied–lost": [f"{pair['wins']}–{pair['ties']}–{pair['losses']}" for pair in pairs],
     }
+    if pairs and "e_value" in pairs[0]:
+        columns["E"] = [number(pair["e_value"], 3) for pair in pairs]
     if claims:
         columns["p"] = [p_value(pair["p"]) for pair in pairs]
         columns["Holm p"] = [p_value(pair["p_holm"]) for pair in pairs]
@@ -136,6 +138,11 @@ def legend(board: Board) -> list[str]:
             lines.append("Could be: the places that the evidence allows, at 95% for all at once.")
     if any(own["mean_interval"] for own in [*board["entries"], *board["baselines"]]):
         lines.append("±: an approximate 95% interval for the mean.")
+    if board.get("sequential"):
+        lines.append(
+            "E: the evidence now that A beats B. The p-values and places hold however often you "
+            "add lanes and look; the ± does not."
+        )
     if placing := metric_columns(board, "placed_by"):
         kind = aggregate_name(board["by"])
         lines.append(f"{', then '.join(placing.values())}: the {kind} that decides the places.")

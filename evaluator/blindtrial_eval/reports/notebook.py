@@ -1,32 +1,58 @@
 """Dictionaries that a notebook shows as tables. In every other way they are plain ones."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
 from blindtrial_eval.files import html
 from blindtrial_eval.reports.documents import Report
 from blindtrial_eval.reports.grids import Board, Grid, printable
+from blindtrial_eval.stats.pairs import Pairs
 
 Data = TypeVar("Data", bound=Mapping[str, Any])
 
-# A class of 300 has 44,850 pairs.
-_MOST_DETAILS = 200
-
 
 class Shown(dict[str, Any]):
+    """A large field's pairs become a list when they are first asked for, in whatever way."""
+
     report: Callable[[Board], Report]
+
+    def unlisted(self) -> dict[str, Any]:
+        """A plain dictionary for our own reports, which take pairs a few at a time."""
+        return dict(super().items())
+
+    def __getitem__(self, key: str) -> Any:
+        if isinstance(value := super().__getitem__(key), Pairs):
+            value = self[key] = list(value)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        # With this defined, Python copies and unpacks through `__getitem__`.
+        return super().__iter__()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def pop(self, key: str, *default: Any) -> Any:
+        self.get(key)
+        return super().pop(key, *default)
+
+    def items(self) -> Any:
+        self.update(dict(self))
+        return super().items()
+
+    def values(self) -> Any:
+        self.update(dict(self))
+        return super().values()
 
     def _repr_html_(self) -> str | None:
         try:
-            report = self.report(self)
+            report = self.report(self.unlisted())
         except (LookupError, TypeError, AttributeError):
             return None  # its user has changed it, so it is shown as any dictionary is
-        parts = [html.element("p", printable(report.summary)), *map(_table, report.grids)]
+        parts = [html.element("p", printable(report.summary)), *map(html_table, report.grids)]
         for grid in report.details:
-            shown = replace(grid, rows=grid.rows[:_MOST_DETAILS])
-            cut = f": the first {_MOST_DETAILS} of {len(grid.rows):,}" * (shown != grid)
-            parts.append(f"<details><summary>Pairs{cut}</summary>{_table(shown)}</details>")
+            heading = html.element("summary", report.details_heading)
+            parts.append(f"<details>{heading}{html_table(grid)}</details>")
         parts += (f"<div>{html.element('small', printable(own))}</div>" for own in report.remarks)
         return html.block(parts)
 
@@ -41,6 +67,6 @@ def with_tables(data: Data, report: Callable[[Board], Report]) -> Data:
     return cast(Data, shown)
 
 
-def _table(grid: Grid) -> str:
+def html_table(grid: Grid) -> str:
     header, *rows = ([printable(cell) for cell in row] for row in [grid.header, *grid.rows])
     return html.table(header, rows, grid.text_columns)

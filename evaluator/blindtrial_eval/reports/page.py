@@ -45,7 +45,9 @@ _CAPTIONS = {
 def report_page(ranking: Board, figures: Mapping[str, Figure], command: str) -> str:
     report = documents.ranking_report(ranking)
     parts = [_HEAD, _text("p", report.summary), *map(html_table, report.grids)]
-    parts += [*map(html_table, report.details), "<ul>"]
+    for grid in report.details:
+        parts += [_text("h3", report.details_heading), html_table(grid)]
+    parts.append("<ul>")
     parts += [*(_text("li", remark) for remark in report.remarks), "</ul><h2>Figures</h2>"]
     for name, figure in figures.items():
         image, caption = b64encode(render(figure, "svg")).decode(), _CAPTIONS[name]

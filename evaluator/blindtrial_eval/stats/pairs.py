@@ -1,6 +1,7 @@
 """A ranking's pairs. They grow with the square of the field, so many are kept as arrays."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, cast, overload
 
 from blindtrial_eval.stats.result import Pair
@@ -8,13 +9,17 @@ from blindtrial_eval.stats.result import Pair
 # Up to this many pairs, which is 200 entries, are a plain list from the start.
 MOST_LISTED = 20_000
 _BLOCK = 10_000
+_NEIGHBOURS = 32
 
 
 class Pairs(Sequence[Pair]):
-    """Makes each pair's dictionary when it is asked for, and keeps none."""
+    """Makes each pair's dictionary when it is asked for, and keeps few."""
 
     def __init__(self, length: int, make: Callable[[slice], list[Pair]]) -> None:
         self._length, self._make = length, make
+        self._neighbours = lru_cache(256)(
+            lambda block: make(slice(block * _NEIGHBOURS, (block + 1) * _NEIGHBOURS))
+        )
 
     def __len__(self) -> int:
         return self._length
@@ -28,8 +33,9 @@ class Pairs(Sequence[Pair]):
     def __getitem__(self, index: int | slice) -> Pair | list[Pair]:
         if isinstance(index, slice):
             return self._make(index)
-        position = range(self._length)[index]
-        return self._make(slice(position, position + 1))[0]
+        # A page asks for its pairs one by one, but they are mostly neighbours.
+        block, offset = divmod(range(self._length)[index], _NEIGHBOURS)
+        return self._neighbours(block)[offset]
 
     def __iter__(self) -> Iterator[Pair]:
         for block in self.blocks():
@@ -39,6 +45,9 @@ class Pairs(Sequence[Pair]):
         if not isinstance(other, Pairs | list) or len(other) != len(self):
             return False
         return all(own == theirs for own, theirs in zip(self, other, strict=True))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
 
     def __repr__(self) -> str:
         return f"<{self._length:,} pairs>"
@@ -52,10 +61,20 @@ def listed_or_not(length: int, make: Callable[[slice], list[Pair]]) -> list[Pair
     return make(slice(None)) if length <= MOST_LISTED else cast(list[Pair], Pairs(length, make))
 
 
+def pair_at(board: Mapping[str, Any], above: int, below: int) -> Pair:
+    """The pair at these positions among the entries, which the baselines follow."""
+    entries, baselines = len(board["entries"]), len(board["baselines"])
+    among_entries = _pairs_above(entries, min(above, entries))
+    if below < entries:
+        return cast(Pair, board["pairs"][among_entries + below - above - 1])
+    start = _pairs_above(entries + baselines, above) - among_entries
+    return cast(Pair, board["baseline_pairs"][start + below - max(entries, above + 1)])
+
+
 def pairs_of(board: Mapping[str, Any], position: int, top: int | None = None) -> list[Pair]:
     """The entry at this position against each entry below it, or each among the first `top`."""
     entries = len(board["entries"])
-    start = position * (2 * entries - position - 1) // 2
+    start = _pairs_above(entries, position)
     below = min(top or entries, entries) - position - 1
     return list(board["pairs"][start : start + max(below, 0)])
 
@@ -64,3 +83,7 @@ def pairs_among(board: Mapping[str, Any], top: int) -> list[Pair]:
     """The pairs of the first `top` entries."""
     positions = range(min(top, len(board["entries"])))
     return [pair for position in positions for pair in pairs_of(board, position, top)]
+
+
+def _pairs_above(field: int, position: int) -> int:
+    return position * (2 * field - position - 1) // 2

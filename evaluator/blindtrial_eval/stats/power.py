@@ -15,14 +15,17 @@ from scipy.special import ndtri
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.stats.result import ALPHA
 from blindtrial_eval.stats.scores import Floats, check_field_size
+from blindtrial_eval.stats.sequential import e_value
 from blindtrial_eval.stats.signs import chance_of_at_least
 
 MAX_LANES = 1_000_000
 
 
-def fewest_lanes(entries: int) -> int:
+def fewest_lanes(entries: int, sequential: bool = False) -> int:
     """With fewer lanes than this, even winning every one of them is not significant."""
-    return math.ceil(-math.log2(_level(entries)))
+    if sequential:
+        return int(np.argmax(e_value(np.arange(100), 0) >= 1 / level_for(entries)))
+    return math.ceil(-math.log2(level_for(entries)))
 
 
 def chance_to_separate(lanes: int, entries: int, win_chance: float, ties: float = 0.0) -> float:
@@ -31,15 +34,14 @@ def chance_to_separate(lanes: int, entries: int, win_chance: float, ties: float 
     if not 1 <= lanes <= MAX_LANES:
         raise InputError(f"The number of lanes must be from 1 to {MAX_LANES:,}, not {lanes}.")
     # The small addition undoes rounding in 1 - ties.
-    return float(_power(int(lanes * (1 - ties) + 1e-9), _level(entries), win_chance))
+    return float(_power(int(lanes * (1 - ties) + 1e-9), level_for(entries), win_chance))
 
 
 def lanes_needed(entries: int, win_chance: float, power: float = 0.8, ties: float = 0.0) -> int:
     """The number of lanes from which on the chance to separate stays at `power` or above."""
     _check(win_chance, ties)
-    if not 0 < power < 1:
-        raise InputError(f"The power must be between 0 and 1, such as 0.8, not {power}.")
-    level = _level(entries)
+    check_power(power)
+    level = level_for(entries)
     spread = math.sqrt(win_chance * (1 - win_chance))
     rough = ((-ndtri(level) / 2 + max(ndtri(power), 0) * spread) / (win_chance - 0.5)) ** 2
     if rough / (1 - ties) > MAX_LANES:
@@ -64,11 +66,16 @@ def _power(untied: ArrayLike, level: float, win_chance: float) -> Floats:
     return np.where(wins <= lanes, reached, 0.0)
 
 
-def _level(entries: int) -> float:
+def level_for(entries: int) -> float:
     if entries < 2:
         raise InputError(f"A comparison takes at least 2 entries, not {entries}.")
     check_field_size(entries)
     return ALPHA / (entries * (entries - 1))
+
+
+def check_power(power: float) -> None:
+    if not 0 < power < 1:
+        raise InputError(f"The power must be between 0 and 1, such as 0.8, not {power}.")
 
 
 def _check(win_chance: float, ties: float) -> None:

@@ -14,6 +14,7 @@ from blindtrial_eval.stats.aggregates import Order, aggregate, order_by
 from blindtrial_eval.stats.lanes import breaches, count_wins, direction
 from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
 from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures
+from blindtrial_eval.stats.sequential import watched_p
 from blindtrial_eval.stats.standings import Evidence, standings
 
 Scales = Mapping[str, Sequence[float] | None]
@@ -30,6 +31,7 @@ def rank_tasks(
     scales: Scales | None = None,
     lower_is_better: bool = False,
     caps_failures: bool = True,
+    sequential: bool = False,
 ) -> Ranking:
     """Rank the scores of each task, whose rows are in the order of `names`.
 
@@ -37,7 +39,8 @@ def rank_tasks(
     holds counts only. A mean counts a task's failed lane as its `failure_scores` or, with
     `caps_failures`, as the worst score that an entry earned on that lane if that is worse. Over
     several tasks it maps each task's `scales`, (low, high), to 0..1. Metrics have their own
-    failure scores and scales, in the task's criteria.
+    failure scores and scales, in the task's criteria. With `sequential`, the test is the one that
+    may be watched.
     """
     check_ranking(by)
     if not names:  # an empty board is made like any other, from one lane that nobody played
@@ -71,7 +74,12 @@ def rank_tasks(
             failed=failed,
             wins=won,
             meetings=np.broadcast_to(lanes, won.shape),
-            p_better=signs.chance_of_at_least(won, won.T),
+            p_better=(
+                watched_p([part.scores for part in parts], won, lower_is_better)
+                if sequential
+                else signs.chance_of_at_least(won, won.T)
+            ),
+            sequential=sequential,
             means=means.means(scores),
             mean_margins=means.mean_margins(scores),
             difference_margins=means.difference_margins(scores),

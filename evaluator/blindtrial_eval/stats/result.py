@@ -3,7 +3,7 @@
 It is a plain dict of strict JSON. What a board does not claim is None.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 # Pydantic refuses typing.TypedDict before Python 3.12.
 from typing_extensions import TypedDict
@@ -21,6 +21,7 @@ class Competitor(TypedDict):
     `metrics` has each metric's mean, null as `mean` is. `broken` counts the lanes that break a
     constraint, if there is one. Unless Copeland or the mean score alone decides the places,
     `placed_by` has the aggregates that do, in turn.
+    The IQM and the fields after it come with a ranking's `aggregates`.
     """
 
     name: str
@@ -33,6 +34,14 @@ class Competitor(TypedDict):
     placed_by: dict[str, float | None] | None
     beats: int | None
     beaten_by: int | None
+    iqm: NotRequired[float]
+    iqm_interval: NotRequired[list[float] | None]
+    median: NotRequired[float]
+    median_interval: NotRequired[list[float] | None]
+    aggregate_mean: NotRequired[float]
+    aggregate_mean_interval: NotRequired[list[float] | None]
+    optimality_gap: NotRequired[float | None]
+    optimality_gap_interval: NotRequired[list[float] | None]
 
 
 class Entry(Competitor):
@@ -57,6 +66,8 @@ class Pair(TypedDict):
     favour of whichever has more wins. `win_share` counts a tie as half a win; `win_interval`
     is the exact 95% interval for the chance of winning an untied lane. `mean_difference` is
     `a` minus `b`, with an approximate 95% interval. Neither interval is corrected.
+    In a sequential ranking, `e_value` is the evidence now that `a` beats `b`, and the p-values
+    come from the most that there has been. `improvement` comes with `aggregates`.
     """
 
     a: str
@@ -71,6 +82,9 @@ class Pair(TypedDict):
     win_interval: list[float] | None
     mean_difference: float | None
     difference_interval: list[float] | None
+    e_value: NotRequired[float]
+    improvement: NotRequired[float]
+    improvement_interval: NotRequired[list[float] | None]
 
 
 class Disagreement(TypedDict):
@@ -98,6 +112,7 @@ class Standings(TypedDict):
 
     by: By
     test: Literal["sign", "mann-whitney"]
+    sequential: NotRequired[bool]
     claims: bool
     lower_is_better: bool
     criteria: dict[str, Any] | None
@@ -112,6 +127,36 @@ class Standings(TypedDict):
     disagreement: Disagreement | None
 
 
+class Band(TypedDict):
+    """A curve and its 95% interval at each point."""
+
+    values: list[float]
+    low: list[float] | None
+    high: list[float] | None
+
+
+class Bands(TypedDict):
+    x: list[float]
+    agents: dict[str, Band]
+
+
+class Aggregates(TypedDict):
+    """How the aggregates were made. `runs` are the fewest and the most of an agent on a task.
+
+    `profiles` have the share of runs above each score, and `curves` the IQM at each checkpoint.
+    """
+
+    tasks: int
+    runs: list[int]
+    normalized: bool
+    lower_is_better: bool
+    resamples: int | None
+    band_resamples: int | None
+    seed: int
+    profiles: Bands
+    curves: Bands | None
+
+
 class Ranking(Standings):
     """The whole board. A union of several tasks also ranks each one alone, in `tasks`.
 
@@ -119,3 +164,4 @@ class Ranking(Standings):
     """
 
     tasks: dict[str, Standings]
+    aggregates: NotRequired[Aggregates]

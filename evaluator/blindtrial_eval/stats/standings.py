@@ -12,8 +12,10 @@ import numpy as np
 from blindtrial_eval.spec.criteria import By, Criteria
 from blindtrial_eval.stats import signs
 from blindtrial_eval.stats.aggregates import Order
+from blindtrial_eval.stats.pairs import listed_or_not
 from blindtrial_eval.stats.result import ALPHA, Competitor, Disagreement, Entry, Pair, Standings
 from blindtrial_eval.stats.scores import Counts, Floats, finite_or_none
+from blindtrial_eval.stats.sequential import e_value
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Evidence:
     broken: Counts | None = None
     metrics: Mapping[str, Floats] = field(default_factory=dict)
     order: Order | None = None
+    sequential: bool = False
 
     def merit(self, i: int) -> Any:
         """By averaging of one kind or another: the greater leads."""
@@ -81,7 +84,12 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
     winners = (entry["name"] for entry in entries if entry["copeland"] == rivals > 0)
     # Where more than the score decides a lane, the mean score is no second opinion on the order.
     by_score = all(own.by_score_alone for own in evidence.criteria)
-    return {
+
+    def pairs(a: Counts, b: Counts) -> list[Pair]:
+        adjusted = p_holm if claims else None
+        return listed_or_not(len(a), lambda some: _pairs(evidence, a[some], b[some], adjusted))
+
+    board: Standings = {
         "by": by,
         "test": evidence.test,
         "claims": claims,
@@ -90,13 +98,16 @@ def standings(evidence: Evidence, baselines: Collection[str], by: By, claims: bo
         "summary": "",
         "notes": [],
         "entries": entries,
-        "pairs": _pairs(evidence, a[~apart], b[~apart], p_holm if claims else None),
+        "pairs": pairs(a[~apart], b[~apart]),
         "baselines": [describe(i) for i in others],
-        "baseline_pairs": _pairs(evidence, a[apart], b[apart], p_holm if claims else None),
+        "baseline_pairs": pairs(a[apart], b[apart]),
         "condorcet_winner": next(winners, None),
         "cycles": [[entries[i]["name"] for i in cycle] for cycle in cycles],
         "disagreement": _disagreement(entries, evidence.lower_is_better) if by_score else None,
     }
+    if evidence.sequential:
+        board["sequential"] = True
+    return board
 
 
 def _numbers_of(columns: Mapping[str, Floats], i: int) -> dict[str, float | None]:
@@ -200,7 +211,7 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
     p: list[Any] = [None] * len(a)
     significant = adjusted = win_interval = difference_interval = p
     if p_holm is not None:
-        p = np.minimum(1, 2 * np.minimum(evidence.p_better, evidence.p_better.T)[a, b]).tolist()
+        p = np.minimum(1, 2 * np.minimum(evidence.p_better[a, b], evidence.p_better[b, a])).tolist()
         least = np.minimum(p_holm[a, b], p_holm[b, a])
         significant, adjusted = (least <= ALPHA).tolist(), least.tolist()
         difference_interval = finite_or_none(spread)
@@ -218,7 +229,7 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         strict=True,
     )
     # Spelt out, because this is much quicker than `dict(zip(...))` for millions of pairs.
-    return [
+    pairs: list[Pair] = [
         {
             "a": pair[0],
             "b": pair[1],
@@ -235,6 +246,10 @@ def _pairs(evidence: Evidence, a: Counts, b: Counts, p_holm: Floats | None) -> l
         }
         for pair in columns
     ]
+    if evidence.sequential:
+        for own, value in zip(pairs, e_value(wins, losses).tolist(), strict=True):
+            own["e_value"] = value
+    return pairs
 
 
 def _places(merits: Sequence[Any]) -> list[int]:

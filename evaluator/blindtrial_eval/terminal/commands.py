@@ -4,9 +4,10 @@ import gc
 import json
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -71,8 +72,25 @@ def loading_libraries() -> Iterator[None]:
         gc.enable()
 
 
+class _AsList(list[Any]):
+    """Passes a sequence to `json` an item at a time. A large ranking's pairs are no list."""
+
+    def __init__(self, items: Sequence[Any]) -> None:
+        self._items = items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+
 def print_json(result: Any) -> None:
-    print(json.dumps(result, indent=2, ensure_ascii=False, allow_nan=False))
+    encoder = json.JSONEncoder(indent=2, ensure_ascii=False, allow_nan=False, default=_AsList)
+    pieces = encoder.iterencode(result)
+    while text := "".join(islice(pieces, 100_000)):
+        print(text, end="")
+    print()
 
 
 def show_time(moment: str) -> str:

@@ -1,7 +1,6 @@
 """Prints a ranking, as computed here or as received from a server, to the terminal."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Any
 
 from rich import box
@@ -9,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from blindtrial_eval.reports.aggregates import aggregate_grid, improvement_grid
 from blindtrial_eval.reports.grids import (
     Grid,
     baseline_grid,
@@ -21,6 +21,7 @@ from blindtrial_eval.reports.grids import (
     printable,
     task_grid,
 )
+from blindtrial_eval.stats.pairs import pairs_of
 
 # Beyond this many pairs, only neighbours on the board are shown.
 _MOST_PAIRS = 28
@@ -38,6 +39,10 @@ def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
     if ranking.get("tasks") and ranking["entries"]:
         print_grid(task_grid(ranking), "Place on each task, and mean")
     _print_pairs(ranking)
+    if "aggregates" in ranking:
+        print_grid(aggregate_grid(ranking), "Aggregates")
+        if (improvements := improvement_grid(ranking, _MOST_PAIRS)).rows:
+            print_grid(improvements, "Probability of improvement")
     _print_remarks([*ranking["notes"], *legend(ranking)])
 
 
@@ -82,12 +87,11 @@ def _print_remarks(remarks: Sequence[str]) -> None:
 
 def _print_pairs(ranking: Mapping[str, Any]) -> None:
     tests = "Sign tests" if ranking["test"] == "sign" else "Mann-Whitney tests"
+    tests = "Sequential sign tests" if ranking.get("sequential") else tests
     heading = tests if ranking["claims"] else "Lanes won, tied and lost"
-    names = [entry["name"] for entry in ranking["entries"]]
     pairs: Sequence[Any] = ranking["pairs"]
     if len(pairs) > _MOST_PAIRS:
-        neighbours = set(pairwise(names[:11]))
-        pairs = [pair for pair in pairs if (pair["a"], pair["b"]) in neighbours]
+        pairs = [pair for place in range(10) for pair in pairs_of(ranking, place, place + 2)]
         heading += f": neighbours at the top (--json has all {len(ranking['pairs']):,} pairs)"
     if pairs:
         print_grid(pair_grid(pairs, ranking["claims"]), heading)

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 def evaluate(
     file: CompetitionFile,
     agents: Annotated[list[str], Argument(metavar="AGENT...", help=AGENT_HELP)],
-    lanes: Annotated[int | None, Option(help="Lanes for each task.")] = None,
+    lanes: Annotated[
+        int | None, Option(help="Lanes for each task; with --until-decided, the most.")
+    ] = None,
     seed: Seed = None,
     param: Params = None,
     params: ParamsFile = None,
@@ -42,6 +44,18 @@ def evaluate(
     journal: Annotated[
         Path | None, Option(metavar="FOLDER", help="Keep finished lanes here, and resume.")
     ] = None,
+    until_decided: Annotated[
+        bool,
+        Option("--until-decided", help="Play in batches, and stop once the claims are made."),
+    ] = False,
+    claim: Annotated[
+        list[str] | None,
+        Option(
+            metavar="all|best|A,B",
+            help="What must be decided: every pair, one agent over all others, or a pair. "
+            "Repeatable. [default: all]",
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score an agent on this machine, or rank several on the same lanes."""
@@ -50,6 +64,8 @@ def evaluate(
         from blindtrial._local.reading import read_competition
         from blindtrial_eval.batch.batches import Sharing
 
+    if claim and not until_decided:
+        raise InputError("--claim says when to stop, so it needs --until-decided.")
     competition = read_competition(file)
     if plot:
         from blindtrial._local.plot import check_plot, plot_curves
@@ -62,13 +78,35 @@ def evaluate(
         # Agents with seeds of their own must still meet the same lanes.
         seeds = {given.seed for given in found.values()}
         seed, results = seeds.pop() if len(seeds) == 1 else 0, {}
-        for name, given in found.items():
-            sharing = Sharing(given, workers, journal)
-            results[name] = play_agent(
-                competition, sharing, name=name, lanes=lanes, seed=seed, rows=rows
+        ranking = None
+        if until_decided:
+            from blindtrial._local.until_decided import play_until_decided
+
+            if overfitted:
+                raise InputError("Nothing can be decided on rows that the agents were tuned on.")
+            ranking = play_until_decided(
+                competition,
+                found,
+                claim or (),
+                lanes=lanes,
+                seed=seed,
+                rows=rows,
+                workers=workers,
+                journal=journal,
+                progress=True,
             )
+            results = dict(zip(found, ranking["results"], strict=True))
+        else:
+            for name, given in found.items():
+                sharing = Sharing(given, workers, journal)
+                results[name] = play_agent(
+                    competition, sharing, name=name, lanes=lanes, seed=seed, rows=rows
+                )
     if len(results) > 1:
-        _show_ranking(competition, results, as_json, held_out=bool(rows), overfitted=overfitted)
+        ranking = ranking or _rank(competition, results, claims=not overfitted)
+        _show_ranking(
+            competition, ranking, results, as_json, held_out=bool(rows), overfitted=overfitted
+        )
     elif as_json:
         print_json(result_to_json(*results.values()))
     else:
@@ -139,22 +177,25 @@ def _find_agents(
     }
 
 
+def _rank(competition: "Competition", results: "dict[str, Result]", claims: bool) -> dict[str, Any]:
+    from blindtrial._local.evaluate import rank_as_declared
+
+    scores = {name: result.trial_scores for name, result in results.items()}
+    metrics = {name: result.trial_metrics for name, result in results.items()}
+    return dict(rank_as_declared(competition, scores, metrics, competition.ranking, claims=claims))
+
+
 def _show_ranking(
     competition: "Competition",
+    ranking: dict[str, Any],
     results: "dict[str, Result]",
     as_json: bool,
     *,
     held_out: bool,
     overfitted: bool,
 ) -> None:
-    from blindtrial._local.evaluate import rank_as_declared
     from blindtrial_eval.terminal.rankings import print_ranking
 
-    scores = {name: result.trial_scores for name, result in results.items()}
-    metrics = {name: result.trial_metrics for name, result in results.items()}
-    ranking = rank_as_declared(
-        competition, scores, metrics, competition.ranking, claims=not overfitted
-    )
     if overfitted:
         ranking["notes"].append("The parameters were tuned on these rows, so nothing is claimed.")
     elif held_out:

@@ -102,6 +102,22 @@ def compare(
     blanks_fail: Annotated[
         bool, Option("--blanks-fail", help="Count blank and absent scores as failed lanes.")
     ] = False,
+    sequential: Annotated[
+        bool, Option("--sequential", help="Use the test that lets you add lanes and look again.")
+    ] = False,
+    aggregates: Annotated[
+        bool, Option("--aggregates", help="Add the IQM and its kin, with bootstrap intervals.")
+    ] = False,
+    reference: Annotated[
+        Path | None,
+        Option(metavar="TABLE", help="Normalize the aggregates by each task's random and human."),
+    ] = None,
+    resamples: Annotated[int, Option(help="For the aggregates' intervals.")] = 50_000,
+    seed: Annotated[int, Option(help="Of those resamples.")] = 0,
+    report: Annotated[
+        Path | None,
+        Option(metavar="FILE.html", help="Write tables, figures and methods to one file."),
+    ] = None,
     output: Annotated[Format, Option("--format", help="How to print it.")] = Format.terminal,
     figures: Annotated[Path | None, Option(metavar="DIR", help="Save figures here.")] = None,
     figure_format: Annotated[FigureFormat, Option(help="Their file type.")] = FigureFormat.png,
@@ -131,10 +147,17 @@ def compare(
     context.with_resource(_asking_with_the_command(context))
     result: Mapping[str, Any]
     if checkpoint:
+        if aggregates or reference or report:
+            raise InputError(
+                "Aggregates and reports find a table's steps by themselves, if that column is "
+                "called step, episode or epoch: leave out --checkpoint."
+            )
         if baseline or scale or by not in (None, By.copeland) or isinstance(failure, dict):
             raise InputError(
                 "Learning curves take no --baseline, --scale or --by, and one --failure-score."
             )
+        if sequential:
+            raise InputError("--sequential tests final scores: leave out --checkpoint.")
         result = blindtrial.compare_curves(
             *tables, checkpoint=checkpoint, threshold=threshold, task=task, **options
         )
@@ -147,8 +170,15 @@ def compare(
             final=final,
             baselines=baseline or (),
             scales=dict(map(_scale, scale or [])),
+            sequential=sequential,
+            aggregates=aggregates,
+            reference=reference,
+            resamples=resamples,
+            seed=seed,
+            report=report,
             **options,
         )
+        result = cast(Any, result).unlisted()
     if as_json:
         print_json(result)
     else:
@@ -158,6 +188,8 @@ def compare(
         )
     if figures:
         typer.echo(f"Figures are in {figures}.", err=True)
+    if report:
+        typer.echo(f"The report is in {report}.", err=True)
 
 
 @contextmanager
@@ -189,7 +221,11 @@ def _show(result: Mapping[str, Any], output: Format) -> None:
         for note in result["reading"], *result["notes"]:
             typer.echo(printable(note), err=True)
     else:
-        report = (documents.curves_report if curves else documents.ranking_report)(result)
+        # LaTeX has no table of pairs, and Markdown has them all.
+        most = 0 if output == Format.latex else None
+        report = (
+            documents.curves_report(result) if curves else documents.ranking_report(result, most)
+        )
         print((documents.latex if output == Format.latex else documents.markdown)(report), end="")
 
 

@@ -12,6 +12,7 @@ from blindtrial_eval.reports.grids import metric_columns
 from blindtrial_eval.reports.wording import lane_rule
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_eval.stats.pairs import pair_at
 from blindtrial_server.contest.boards import Board
 from blindtrial_server.contest.states import State, board_state
 from blindtrial_server.errors import refusal
@@ -78,9 +79,8 @@ class Standings:
         return bool(self.ranking["pairs"] or self.ranking["baseline_pairs"])
 
     @cached_property
-    def _pairs(self) -> dict[tuple[str, str], dict[str, Any]]:
-        pairs = (*self.ranking["pairs"], *self.ranking["baseline_pairs"])
-        return {(pair["a"], pair["b"]): pair for pair in pairs}
+    def _positions(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.competitors)}
 
     def competitor(self, name: str | None) -> dict[str, Any]:
         if name not in self.competitors:
@@ -88,11 +88,12 @@ class Standings:
         return self.competitors[name]
 
     def head_to_head(self, a: str, b: str) -> HeadToHead | None:
-        if pair := self._pairs.get((a, b)):
+        if a == b or not self.has_pairs or not {a, b} <= self._positions.keys():
+            return None
+        pair: Any = pair_at(self.ranking, *sorted((self._positions[a], self._positions[b])))
+        if pair["a"] == a:
             return HeadToHead(pair["wins"], pair["ties"], pair["losses"], pair, False)
-        if pair := self._pairs.get((b, a)):
-            return HeadToHead(pair["losses"], pair["ties"], pair["wins"], pair, True)
-        return None
+        return HeadToHead(pair["losses"], pair["ties"], pair["wins"], pair, True)
 
 
 def standings_of(board: Board, task: str | None) -> Standings:
