@@ -1,18 +1,23 @@
 """Ranking a large field, against a loop over scipy.stats.binomtest on the same scores.
 
 The loop gives only each pair's counts and p-value; the ranking also corrects them and adds places,
-means and intervals. Times are CPU seconds. Run: python benchmarks/ranking.py
+means and intervals. Times are CPU seconds. Then come the memory of `blindtrial compare` on 2,000
+agents, and of a server's board of 1,000 teams with its JSON. Run: python benchmarks/ranking.py
 """
 
 import argparse
-import json
+import os
 import resource
+import subprocess
 import sys
+import tempfile
 import time
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
+from blindtrial_eval.reports.board import board_json
 from blindtrial_eval.reports.summaries import rank
 
 
@@ -31,7 +36,7 @@ def time_ranking(scores: np.ndarray) -> tuple[float, dict[tuple[int, ...], float
         board = rank(named)
         times.append(time.process_time() - start)
     p = {tuple(sorted((int(pair["a"]), int(pair["b"])))): pair["p"] for pair in board["pairs"]}
-    return float(np.median(times)), p, len(json.dumps(board, separators=(",", ":")))
+    return float(np.median(times)), p, len(board_json(board))
 
 
 def time_loop(scores: np.ndarray) -> tuple[float, dict[tuple[int, ...], float]]:
@@ -44,16 +49,47 @@ def time_loop(scores: np.ndarray) -> tuple[float, dict[tuple[int, ...], float]]:
     return time.process_time() - start, p
 
 
-def peak_megabytes() -> float:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+def peak_megabytes(usage: resource.struct_rusage | None = None) -> float:
+    peak = (usage or resource.getrusage(resource.RUSAGE_SELF)).ru_maxrss
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def peak_of(*command: str | Path) -> float:
+    """The most megabytes that a process of its own takes."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command[0]} failed.")
+    return peak_megabytes(usage)
+
+
+def large_fields(agents: int, teams: int) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "scores.csv")
+        lanes = enumerate(field(agents, 100).T.tolist())
+        rows = [["lane", *(f"a{i}" for i in range(agents))], *([i, *own] for i, own in lanes)]
+        table.write_text("\n".join(",".join(map(str, row)) for row in rows))
+        command = peak_of(Path(sys.executable).with_name("blindtrial"), "compare", table)
+    board = peak_of(sys.executable, __file__, "--only-board", str(teams))
+    return [
+        f"compare, {agents:,} agents × 100 lanes: peak {command:.0f} MB",
+        f"a board and its JSON, {teams:,} teams × 100 lanes: peak {board:.0f} MB",
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entries", type=int, default=200)
     parser.add_argument("--lanes", type=int, default=1000)
+    parser.add_argument("--agents", type=int, default=2000, help="for the command's memory")
+    parser.add_argument("--teams", type=int, default=1000, help="for a board's memory")
+    parser.add_argument("--only-board", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
+    if teams := options.only_board:
+        board_json(rank({str(i): {"task": own} for i, own in enumerate(field(teams, 100))}))
+        return
+    # First, since a child's peak starts at its parent's.
+    peaks = large_fields(options.agents, options.teams)
     scores = field(options.entries, options.lanes)
     ours, p, size = time_ranking(scores)
     memory = peak_megabytes()
@@ -69,6 +105,7 @@ def main() -> None:
     growth = f"{longer / ours:.1f}× the time, peak {longer_memory:.0f} MB"
     print(f"rank, 10× the lanes  {longer:7.3f} s  {growth}")
     print(f"the ranking as JSON  {size / 2**20:7.1f} MB")
+    print(*peaks, sep="\n")
 
 
 if __name__ == "__main__":

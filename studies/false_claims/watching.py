@@ -20,7 +20,11 @@ def wins_needed(entries: int, lanes: int, sequential: bool) -> np.ndarray:
     too_few, enough = played // 2, played + 1
     while (enough - too_few > 1).any():
         wins = (too_few + enough) // 2
-        p = 1 / e_value(wins, played - wins) if sequential else chance_of_at_least(wins, played - wins)
+        p = (
+            1 / e_value(wins, played - wins)
+            if sequential
+            else chance_of_at_least(wins, played - wins)
+        )
         passes = p <= level_for(entries)
         too_few, enough = np.where(passes, too_few, wins), np.where(passes, wins, enough)
     return enough
@@ -53,7 +57,10 @@ def main() -> None:
     for entries, lanes in (2, 100), (2, 500), (2, 5000), (10, 100), (10, 500):
         watched, fixed = false_claims(entries, lanes, options.competitions, options.seed)
         print(f"| {entries} | {lanes:,} | {watched:.1%} | {fixed:.1%} |")
-    print("\n| Entries | Better wins | Fixed test, 80% | Sequential: median | Mean | 80% of runs |", end="")
+    print(
+        "\n| Entries | Better wins | Fixed test, 80% | Sequential: median | Mean | 80% of runs |",
+        end="",
+    )
     print(" Decided by the fixed number |\n" + "|--:" * 7 + "|")
     random = np.random.default_rng(options.seed)
     for entries in 2, 10:

@@ -33,7 +33,11 @@ def test_values_equal_rliables_and_intervals_agree():
     }
     # A bound's standard error is 2% of the width at 1,500 resamples, and 3.5% at 400. A profile
     # moves in steps of one run.
-    for part, share, step in [("aggregates", 0.08, 0), ("improvements", 0.14, 0), ("profiles", 0, 1 / 32)]:
+    for part, share, step in [
+        ("aggregates", 0.08, 0),
+        ("improvements", 0.14, 0),
+        ("profiles", 0, 1 / 32),
+    ]:
         found, expected = np.array(ours[part]), np.array(list(theirs[part]["rows"].values()))
         np.testing.assert_allclose(found[..., 0], expected[..., 0], rtol=1e-12)
         assert (abs(found - expected)[..., 1:] <= share * np.diff(expected[..., 1:]) + step).all()
@@ -43,7 +47,9 @@ def test_the_seed_alone_decides_the_intervals():
     scores = dict(zip("abc", np.random.default_rng(0).random((3, 8, 4)), strict=True))
 
     def interval(given, **options):
-        return column(compare(given, aggregates=True, resamples=200, **options), "iqm_interval")["a"]
+        return column(compare(given, aggregates=True, resamples=200, **options), "iqm_interval")[
+            "a"
+        ]
 
     assert interval(scores) == interval({"c": scores["c"], "a": scores["a"][::-1]})
     assert interval(scores) != interval(scores, seed=1)
