@@ -1,5 +1,9 @@
 """A ranking's aggregates as grids and in words."""
 
+import math
+from collections.abc import Sequence
+from statistics import median
+
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.grids import Board, Grid
 from blindtrial_eval.reports.wording import number
@@ -19,13 +23,15 @@ def shown_aggregates(ranking: Board) -> dict[str, str]:
     return {name: text for name, text in HEADINGS.items() if has_gap or name != "optimality_gap"}
 
 
-def aggregate_grid(ranking: Board) -> Grid:
-    shown = shown_aggregates(ranking)
-    rows = [
-        [own["name"], *(_estimate(own, name) for name in shown)]
-        for own in [*ranking["entries"], *ranking["baselines"]]
-    ]
-    return Grid(["Agent", *shown.values()], rows, text_columns=(0,))
+def aggregate_grids(ranking: Board) -> list[Grid]:
+    """Two aggregates in each: with their intervals, more fit neither a terminal nor a page."""
+    everyone, shown = [*ranking["entries"], *ranking["baselines"]], shown_aggregates(ranking)
+    agents, grids = [own["name"] for own in everyone], []
+    for names in list(shown)[:2], list(shown)[2:]:
+        columns = (_cells(everyone, name) for name in names)
+        rows = [list(row) for row in zip(agents, *columns, strict=True)]
+        grids.append(Grid(["Agent", *(shown[name] for name in names)], rows, text_columns=(0,)))
+    return grids
 
 
 def improvement_grid(ranking: Board, most: int) -> Grid:
@@ -33,7 +39,8 @@ def improvement_grid(ranking: Board, most: int) -> Grid:
     pairs = [*ranking["pairs"], *ranking["baseline_pairs"]]
     if len(pairs) > most:
         pairs = [pair for pair in pairs if pair["a"] == pairs[0]["a"]]
-    rows = [[pair["a"], pair["b"], _estimate(pair, "improvement", 3)] for pair in pairs]
+    cells = _cells(pairs, "improvement")
+    rows = [[pair["a"], pair["b"], cell] for pair, cell in zip(pairs, cells, strict=True)]
     return Grid(["A", "B", "P(A improves on B)"], rows, text_columns=(0, 1))
 
 
@@ -97,7 +104,15 @@ def methods(ranking: Board) -> str:
     return text
 
 
-def _estimate(row: Board, name: str, digits: int = 4) -> str:
-    interval = row[f"{name}_interval"]
-    bounds = f" [{', '.join(number(bound, digits) for bound in interval)}]" if interval else ""
-    return number(row[name], digits) + bounds
+def _cells(rows: Sequence[Board], name: str) -> list[str]:
+    """A column to one precision: two digits of a typical interval, or else three of a value."""
+    found = [(row[name], *(row[f"{name}_interval"] or ())) for row in rows]
+    sizes = [
+        own[2] - own[1] if own[1:] and not math.isclose(*own[1:]) else abs(own[0]) / 10
+        for own in found
+    ]
+    typical = median(sizes or [0]) or max(sizes, default=0) or 0.1
+    decimals = max(0, 1 - math.floor(math.log10(typical)))
+    plain = decimals <= 6 and all(abs(own[0]) < 1e12 for own in found)
+    cells = [[f"{x:z,.{decimals}f}" if plain else number(x) for x in own] for own in found]
+    return [value + f" [{', '.join(bounds)}]" * bool(bounds) for value, *bounds in cells]

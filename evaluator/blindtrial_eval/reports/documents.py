@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports import grids
-from blindtrial_eval.reports.aggregates import HEADINGS, aggregate_grid, improvement_grid
+from blindtrial_eval.reports.aggregates import HEADINGS, aggregate_grids, improvement_grid
 from blindtrial_eval.reports.grids import Board, Grid, printable
 
 _LATEX = str.maketrans(
@@ -38,7 +38,7 @@ def ranking_report(ranking: Board, most_pairs: int | None = MOST_PAIRS) -> Repor
         tables.append(grids.task_grid(ranking))
     if "aggregates" in ranking:
         improvements = improvement_grid(ranking, _MOST_IMPROVEMENTS)
-        tables += [aggregate_grid(ranking), *[improvements] * bool(improvements.rows)]
+        tables += [*aggregate_grids(ranking), *[improvements] * bool(improvements.rows)]
     pairs = [*ranking["pairs"][:most_pairs], *ranking["baseline_pairs"][:most_pairs]][:most_pairs]
     details = [grids.pair_grid(pairs, ranking["claims"])] if pairs else []
     remarks = [*ranking["notes"], *grids.legend(ranking)]

@@ -81,11 +81,12 @@ def pairwise_wins(ranking: Board) -> Figure:
         a, b = row[pair["a"]], row[pair["b"]]
         shares[a, b], shares[b, a] = pair["win_share"], 1 - pair["win_share"]
         ink = "white" if abs(pair["win_share"] - 0.5) > 0.3 else "black"
-        for i, j, won, lost in ((a, b, "wins", "losses"), (b, a, "losses", "wins")):
-            beats = bool(pair["significant"]) and pair[won] > pair[lost]
+        wins, losses = pair["wins"], pair["losses"]
+        for i, j, won, lost in ((a, b, wins, losses), (b, a, losses, wins)):
+            beats = bool(pair["significant"]) and won > lost
             if roomy:
                 joint = "–" if pair["wins"] + pair["losses"] < 1000 else "\n–"
-                text = f"{pair[won]}{joint}{pair[lost]}" + ("\n●" if beats else "")
+                text = f"{won}{joint}{lost}" + ("\n●" if beats else "")
                 axes.text(j, i, text, ha="center", va="center", color=ink, fontsize=8.5)
             elif beats:
                 marked.append((j, i, ink))

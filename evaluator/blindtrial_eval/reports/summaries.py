@@ -16,6 +16,7 @@ from blindtrial_eval.files.phrases import count, listing
 from blindtrial_eval.reports.wording import aggregate_name, lane_rule, number
 from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_eval.stats.curves import CurveComparison, CurveLike, compare_curves
+from blindtrial_eval.stats.pairs import pairs_of
 from blindtrial_eval.stats.power import fewest_lanes
 from blindtrial_eval.stats.ranking import Scales, rank_tasks
 from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
@@ -60,9 +61,11 @@ def describe_ranking(ranking: Ranking, scales: Scales | None = None) -> Ranking:
     return ranking
 
 
-def small_stage_warning(lanes: int, entries: int | None = None) -> str | None:
+def small_stage_warning(
+    lanes: int, entries: int | None = None, sequential: bool = False
+) -> str | None:
     """Say so if `lanes`, counted over all tasks, can separate nobody in a field of `entries`."""
-    needed = fewest_lanes(max(entries or _USUAL_FIELD, 2))
+    needed = fewest_lanes(max(entries or _USUAL_FIELD, 2), sequential)
     if lanes >= needed:
         return None
     if entries is not None:
@@ -92,23 +95,23 @@ def _summary(board: Standings) -> str:
     if not board["claims"]:
         lanes = count(entries[0]["lanes"], "lane")
         return f"{lead} on {lanes}. These are counts only: no difference is called significant."
-    separated = sum(bool(pair["significant"]) for pair in pairs)
+    separated = sum(entry["beats"] or 0 for entry in entries)
     if not separated:
         return f"{lead}, but no entry is separated from any other: the order may be luck."
     small = len(entries) <= _SMALL_FIELD
-    text = " ".join(_verdict(board, entry["name"]) for entry in entries[: -1 if small else 1])
+    text = " ".join(_verdict(board, i) for i in range(len(entries) - 1 if small else 1))
     if board["by"] != "copeland" or len(leaders) > 1:
         text = f"{lead}. Head to head, {text}"
     return text if small else f"{text} In all, {separated:,} of {len(pairs):,} pairs are separated."
 
 
-def _verdict(board: Standings, name: str) -> str:
+def _verdict(board: Standings, position: int) -> str:
     """One entry against all those listed below it."""
     rivals: dict[str, list[str]] = {"beats": [], "loses to": [], "is not separated from": []}
-    for pair in board["pairs"]:
-        if pair["a"] == name:
-            verb = "beats" if pair["wins"] > pair["losses"] else "loses to"
-            rivals[verb if pair["significant"] else "is not separated from"].append(pair["b"])
+    name = board["entries"][position]["name"]
+    for pair in pairs_of(board, position):
+        verb = "beats" if pair["wins"] > pair["losses"] else "loses to"
+        rivals[verb if pair["significant"] else "is not separated from"].append(pair["b"])
     if len(rivals["beats"]) == len(board["entries"]) - 1 > 2:
         return f"{name} beats every other entry."
     clauses = [f"{verb} {listing(names)}" for verb, names in rivals.items() if names]
@@ -143,7 +146,8 @@ def _notes(board: Standings) -> list[str]:
         said.append(_lost_lanes_note(board["by"]))
     entries = board["entries"]
     tested = board["claims"] and board["test"] == "sign" and len(entries) > 1
-    if tested and (warning := small_stage_warning(entries[0]["lanes"], len(entries))):
+    watched = board.get("sequential", False)
+    if tested and (warning := small_stage_warning(entries[0]["lanes"], len(entries), watched)):
         said.append(warning)
     return said
 

@@ -108,7 +108,7 @@ def improvements(
     pairs: Sequence[tuple[Sample, Sample]], resamples: int, seed: int
 ) -> list[Estimate]:
     """For each pair, the chance that a run of the first outscores one of the second on a task."""
-    found = {}
+    found: dict[int, Estimate] = {}
     for group in _alike([(x.sizes, y.sizes) for x, y in pairs], _KEPT // resamples):
         meetings = [_Meetings(*pairs[i]) for i in group]
         x, y = pairs[group[0]]
@@ -146,7 +146,7 @@ def _estimate(
     resamples: int,
     seed: int,
 ) -> list[list[Estimate]]:
-    found = {}
+    found: dict[int, list[Estimate]] = {}
     for group in _alike([own.sizes for own in samples], _KEPT // (rows * resamples)):
         sizes = samples[group[0]].sizes
         blocks = [

@@ -95,7 +95,7 @@ def rank_tasks(
         return result
 
     each = {part.name: board([part]) for part in every} if len(every) > 1 else {}
-    return {**board(every), "tasks": each}
+    return Ranking(**board(every), tasks=each)
 
 
 def check_ranking(by: str) -> None:

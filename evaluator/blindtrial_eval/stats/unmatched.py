@@ -64,7 +64,7 @@ def rank_unmatched(
         ),
         order=order,
     )
-    return {**standings(evidence, baselines, by, claims=True), "tasks": {}}
+    return Ranking(**standings(evidence, baselines, by, claims=True), tasks={})
 
 
 def mann_whitney(a: Floats, b: Floats) -> tuple[float, float]:

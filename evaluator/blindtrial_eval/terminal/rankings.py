@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from blindtrial_eval.reports.aggregates import aggregate_grid, improvement_grid
+from blindtrial_eval.reports.aggregates import aggregate_grids, improvement_grid
 from blindtrial_eval.reports.grids import (
     Grid,
     baseline_grid,
@@ -40,7 +40,8 @@ def print_ranking(ranking: Mapping[str, Any], title: str) -> None:
         print_grid(task_grid(ranking), "Place on each task, and mean")
     _print_pairs(ranking)
     if "aggregates" in ranking:
-        print_grid(aggregate_grid(ranking), "Aggregates")
+        for grid, heading in zip(aggregate_grids(ranking), ("Aggregates", None), strict=True):
+            print_grid(grid, heading)
         if (improvements := improvement_grid(ranking, _MOST_PAIRS)).rows:
             print_grid(improvements, "Probability of improvement")
     _print_remarks([*ranking["notes"], *legend(ranking)])

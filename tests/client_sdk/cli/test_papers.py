@@ -45,7 +45,7 @@ def test_the_manuals_first_screen(tmp_path, monkeypatch):
     table, page = (tmp_path / "table.tex").read_text(), (tmp_path / "report.html").read_text()
     markdown = run("compare", "logs/ppo", "logs/dqn", "--aggregates", "--format=markdown").stdout
     for agent, own in finals.items():
-        iqm = f"{stats.trim_mean(own, 0.25):.4g}"
+        iqm = f"{stats.trim_mean(own, 0.25):.0f}"
         [(low, high)] = re.findall(rf"{agent} & {iqm} {{\[}}([\d.]+), ([\d.]+){{\]}}", table)
         assert f">{iqm} [{low}, {high}]<" in page and rf"| {iqm} \[{low}, {high}\] |" in markdown
     assert page.count('src="data:image/svg+xml') == page.count("src=") == 7
@@ -104,10 +104,10 @@ def test_playing_stops_when_decided_resumes_and_ignores_workers(car, tmp_path):
     kept = {file: file.read_bytes() for file in (tmp_path / "journal").iterdir()}
     assert decide("--journal=journal").stdout == first.stdout
     assert {file: file.read_bytes() for file in kept} == kept
-    # These workers have to play the last batch again.
+    # These workers have to play the last lanes again, and are enough to play ahead.
     file = min(kept)
-    file.write_bytes(b"".join(kept[file].splitlines(keepends=True)[:-1]))
-    assert decide("--journal=journal", "--workers=2").stdout == first.stdout
+    file.write_bytes(b"".join(kept[file].splitlines(keepends=True)[:-2]))
+    assert decide("--journal=journal", "--workers=3").stdout == first.stdout
 
 
 def test_only_the_claims_asked_for_are_waited_for(car):
