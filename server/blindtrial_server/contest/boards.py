@@ -11,12 +11,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import pydantic_core
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
 from blindtrial_eval.files.phrases import count
-from blindtrial_eval.reports.board import BoardEntry, rank_board
+from blindtrial_eval.reports.board import BoardEntry, board_json, rank_board
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.tables.roster import fold
 from blindtrial_server.contest import pseudonyms
@@ -97,7 +96,7 @@ class Board:
 
     @cached_property
     def json(self) -> bytes:
-        return pydantic_core.to_json(self.ranking)
+        return board_json(self.ranking)
 
     @cached_property
     def gzipped_json(self) -> bytes:
