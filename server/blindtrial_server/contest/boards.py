@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import pydantic_core
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, selectinload
 
