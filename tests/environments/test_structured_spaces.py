@@ -270,6 +270,8 @@ def test_info_is_shown_as_gymnasium_shows_it_and_other_keys_are_not():
         vector.num_envs = lanes
         for lane in range(lanes):
             expected = vector._add_info(expected, SHOWN[lane], lane)
+        if "parts" in expected:  # an array's dtype must not depend on what other lanes hold
+            expected["parts"]["fuel"] = expected["parts"]["fuel"].astype(float)
         assert data_equivalence(layout.for_batch(buffer[:lanes]), expected, exact=True)
 
 
@@ -278,9 +280,13 @@ def test_info_that_is_not_finite_is_null_in_json():
     assert layout.for_json(written(layout, [{"gap": np.inf}, {}])) == [{"gap": None}, {}]
 
 
-def test_a_key_that_was_only_ever_zero_may_turn_out_to_be_a_float():
-    space = info_space([{"cost": 0, "lives": 3}, {"cost": 0, "lives": 0}], ["cost", "lives"])
-    assert (space["cost"].dtype, space["lives"].dtype) == (np.float64, np.int64)
+def test_a_key_that_was_only_ever_whole_may_hold_a_fraction_and_else_stays_whole():
+    whole = {"cost": np.int64(3), "hash": 2**60 + 1, "parts": {"fee": 2}}
+    layout = info_layout(info_space([whole], list(whole)))
+    buffer = written(layout, [whole, {"cost": 0.5, "parts": {"fee": 2.0}}])
+    expected = [whole | {"cost": 3}, {"cost": 0.5, "parts": {"fee": 2.0}}]
+    assert repr(layout.for_lanes(buffer)) == repr(layout.for_json(buffer)) == repr(expected)
+    assert layout.for_batch(buffer)["cost"].tolist() == [3, 0.5]
 
 
 def test_info_keys_that_cannot_be_shown_are_refused():

@@ -1,5 +1,6 @@
 """Environments and wrappers as labs write them: with configs, parts, bounds and their own ends."""
 
+import time
 from dataclasses import dataclass, field
 
 import gymnasium
@@ -129,6 +130,34 @@ class Masked(Walk):
     def step(self, action):
         assert action == 0, "an illegal move"
         return *super().step(action)[:4], {"action_mask": np.int8([1, 0])}
+
+
+class Ordering(Walk):
+    """Gives its orders in words, and tells its level."""
+
+    observation_space = spaces.Dict(order=spaces.Text(20, charset="abcdefghijklmnopqrstuvwxyz "))
+
+    def observe(self):
+        return {"order": "go right"}
+
+    def step(self, action):
+        return *super().step(action)[:4], {
+            "level": 2,
+            "mood": "calm",
+            "action_mask": np.int8([0, 1]),
+        }
+
+
+class Sleepy(Walk):
+    """Waits as on a busy machine. Its `bonus` is paid late."""
+
+    def __init__(self, bonus=0.0):
+        super().__init__(40)
+        self.bonus = bonus
+
+    def earned(self, action):
+        time.sleep(0.005)
+        return self.bonus * (self._clock == 30)
 
 
 class WithOptions(gymnasium.Wrapper):

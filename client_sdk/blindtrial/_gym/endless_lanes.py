@@ -13,12 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindtrial_envs.errors import InputError, suggest
+from blindtrial_envs.gym.covering import cover
+from blindtrial_envs.gym.domain import GymDomain
 from blindtrial_envs.spaces import Buffer, Space, action_layout, info_layout, observation_layout
 from blindtrial_envs.step import DONE, FROZEN, NEW_TRIAL, RESTING, Step, timing_of
 from blindtrial_eval.play.agents import lane_seeds
 from blindtrial_eval.play.keywords import blank_timing
 from blindtrial_eval.play.models import flat_mask
 from blindtrial_eval.protocol.task import Task
+from blindtrial_eval.spec.task import TaskSpec
 
 
 def choose_task(names: Sequence[str], wanted: str | None) -> str:
@@ -29,6 +32,20 @@ def choose_task(names: Sequence[str], wanted: str | None) -> str:
     if wanted is not None and wanted not in names:
         raise InputError(f"There is no task {wanted!r}; {suggest(wanted, names)}")
     return wanted or names[0]
+
+
+def covering_spaces(task: TaskSpec) -> tuple[Space, Space]:
+    """The observation and action spaces for the thetas in a file.
+
+    A secret competition publishes an action's bound as infinite if it follows a theta. Libraries
+    refuse that, so here it is the widest that the file's own thetas give.
+    """
+    domain, actions = task.dynamics, task.dynamics.action_space
+    layout = domain.action_layout
+    is_open = layout.is_real and not np.isfinite([layout.low, layout.high]).all()
+    if is_open and isinstance(domain, GymDomain) and domain.version > 1:
+        actions = cover(domain, task.generalized.played, hide=False)[0].action_space
+    return task.generalized.observation_space(), actions
 
 
 class CannotRender(InputError, TypeError):
@@ -57,16 +74,18 @@ class EndlessLanes(ABC):
     fixed_noise = False
     frames_per_second: float | None = None
 
-    def __init__(self, task: Task, observation_space: Space, first: int | None, count: int) -> None:
+    def __init__(
+        self, task: Task, spaces: tuple[Space, Space], first: int | None, count: int
+    ) -> None:
         self.task = task
-        self.observation_space = observation_space
+        self.observation_space, self.action_space = spaces
         self.first = first
         self.count = count
         self.started = False
         self._seeds = [0] * count
         self._laps = [0] * count
         self.action_layout = action_layout(task.action_space)
-        self.observation_layout = observation_layout(observation_space)
+        self.observation_layout = observation_layout(self.observation_space)
         self.observations = self.observation_layout.blank(count)
         self.info_layout = info_layout(task.info_space)
         self.info: Any = self.info_layout and self.info_layout.blank(count)

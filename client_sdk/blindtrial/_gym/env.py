@@ -39,7 +39,7 @@ class TaskEnv(gymnasium.Env[Any, Any]):
         self.task = lanes.task
         self.metadata, self.render_mode = _metadata(lanes), render_mode_of(lanes)
         self.observation_space = copy.deepcopy(lanes.observation_space)
-        self.action_space = copy.deepcopy(self.task.action_space)
+        self.action_space = copy.deepcopy(lanes.action_space)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -117,7 +117,7 @@ class TaskVectorEnv(VectorEnv[Any, Any, Any], metaclass=_NamesTheRightCall):
         self.metadata = _metadata(lanes) | {"autoreset_mode": AutoresetMode.NEXT_STEP}
         self.render_mode = render_mode_of(lanes)
         self.single_observation_space = copy.deepcopy(lanes.observation_space)
-        self.single_action_space = copy.deepcopy(self.task.action_space)
+        self.single_action_space = copy.deepcopy(lanes.action_space)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 

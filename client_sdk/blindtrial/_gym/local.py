@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from blindtrial._gym.endless_lanes import CannotRender, EndlessLanes, Lap, choose_task
+from blindtrial._gym.endless_lanes import (
+    CannotRender,
+    EndlessLanes,
+    Lap,
+    choose_task,
+    covering_spaces,
+)
 from blindtrial._gym.restarting import RestartingGymLanes, RestartingLanes
 from blindtrial._local.reading import read_competition
 from blindtrial_envs.errors import InputError
@@ -42,7 +48,7 @@ class LocalLanes(EndlessLanes):
         spec = competition.task(choose_task([own.name for own in competition.tasks], task))
         check_size(competition, count, scored=False)
         public = competition.public_task(spec)
-        super().__init__(public, spec.generalized.observation_space(), first, count)
+        super().__init__(public, covering_spaces(spec), first, count)
         self._spec = spec.model_copy(update=_NO_BUDGET)
         self._draw = Draw(competition, local_secret(0), "local")
         self._engine: RestartingLanes | None = None

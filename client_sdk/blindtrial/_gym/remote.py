@@ -10,7 +10,7 @@ from typing import Any
 
 from blindtrial._client.api import Api, route
 from blindtrial._client.stepper import RemoteStepper, version_for
-from blindtrial._gym.endless_lanes import EndlessLanes, Lap, choose_task
+from blindtrial._gym.endless_lanes import EndlessLanes, Lap, choose_task, covering_spaces
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.spaces import Buffer, Space, action_layout, observation_layout
 from blindtrial_eval.protocol.task import Task, task_from_json
@@ -84,10 +84,10 @@ class RemoteLanes(EndlessLanes):
         public = task_from_json(tasks[choose_task(list(tasks), task)])
         [written] = [own for own in seen["file"]["tasks"] if own["name"] == public.name]
         secret = seen["methodology"] == "secret"
-        space = public.observation_space
+        spaces = public.observation_space, public.action_space
         if secret:
-            space = _covering_space(seen["file"] | {"tasks": [written]}, public)
-        super().__init__(public, space, first, count)
+            spaces = _covering_spaces(seen["file"] | {"tasks": [written]}, public)
+        super().__init__(public, spaces, first, count)
         # Outside a tuning set, a practice run's seed changes the thetas along with the noise.
         self.fixed_noise = first is not None and not secret
         self._rows = len(written.get("table", ()))
@@ -145,14 +145,15 @@ class RemoteLanes(EndlessLanes):
                 self._runs.abandon(run.stepper)
 
 
-def _covering_space(file: dict[str, Any], task: Task) -> Space:
+def _covering_spaces(file: dict[str, Any], task: Task) -> tuple[Space, Space]:
     """The published space is the undistorted domain's; an environment's must hold what it shows."""
     from blindtrial_envs.gym.host import InProcessHost
     from blindtrial_eval.spec.reading import parse_competition
 
     try:
         # A server must not choose what this machine imports.
-        return parse_competition(file, InProcessHost(())).tasks[0].generalized.observation_space()
+        return covering_spaces(parse_competition(file, InProcessHost(())).tasks[0])
     except InputError:  # the domain is not installed here, so nothing is known of its bounds
         layout = observation_layout(task.observation_space)
-        return layout.with_bounds([-math.inf] * layout.reals, [math.inf] * layout.reals)
+        unbounded = layout.with_bounds([-math.inf] * layout.reals, [math.inf] * layout.reals)
+        return unbounded, task.action_space

@@ -28,7 +28,7 @@ class TaskVecEnv(VecEnv):
         self._lanes = lanes
         self.task = lanes.task
         self.render_mode = render_mode_of(lanes)
-        spaces = copy.deepcopy((lanes.observation_space, lanes.task.action_space))
+        spaces = copy.deepcopy((lanes.observation_space, lanes.action_space))
         super().__init__(lanes.count, *spaces)
         if lanes.frames_per_second:
             self.metadata["render_fps"] = lanes.frames_per_second  # type: ignore[assignment]

@@ -1,6 +1,7 @@
 """A batch of bare environments in this process, which may be a worker's."""
 
 import logging
+import time
 import traceback
 from typing import Any
 
@@ -135,6 +136,9 @@ class BareEnvironments:
         if picture.ndim != 3 or picture.shape[2] not in (3, 4) or picture.dtype.kind not in "iuf":
             raise InputError(f"{name} cannot be drawn: render() does not return an RGB array.")
         return np.array(picture[:, :, :3], np.uint8, order="C")
+
+    def cpu_seconds(self) -> float:
+        return time.thread_time()
 
     def classes(self, place: int) -> list[type]:
         """Those of the environment's wrappers, and its own."""

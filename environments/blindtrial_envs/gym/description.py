@@ -3,10 +3,12 @@
 import copy
 import math
 from collections.abc import Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import count, islice
-from time import monotonic
+from operator import getitem
+from time import thread_time
 from typing import Any
 
 import gymnasium
@@ -38,12 +40,14 @@ from blindtrial_envs.spaces import (
     plain_space,
     same_structure,
     space_from_json,
+    spell,
 )
 
 # The most that a competition file can state. Some register `sys.maxsize` to mean never.
 LONGEST_LIMIT = 10**9
 # How long to play in search of a key of `info` that is not always there.
 _INFO_STEPS, _INFO_SECONDS = 1000, 3.0
+_LONGEST_EXAMPLE = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,8 @@ class Description:
     """`time_limit` is the most steps that an episode can last, if that is known.
 
     `strays` has the keys in `kwargs` that the environment's own config lacks, each with a hint.
-    `gymnasiums_own` says that no other package has a part in it.
+    `gymnasiums_own` says that no other package has a part in it. `texts` has an example of each
+    text that agents are shown, by its path, from play with no theta.
     """
 
     observation_space: Space
@@ -62,6 +67,7 @@ class Description:
     settings: dict[str, Setting] = field(default_factory=dict)
     strays: dict[str, str] = field(default_factory=dict)
     gymnasiums_own: bool = False
+    texts: dict[str, str] | None = None
 
     def to_json(self) -> dict[str, Any]:
         shown = info_layout(self.info_space)
@@ -96,6 +102,11 @@ class Description:
                 settings={x.name: x for x in map(Setting.from_json, written["settings"])},
                 strays={f"{key:.200}": f"{hint:.500}" for key, hint in written["strays"].items()},
                 gymnasiums_own=written["gymnasiums_own"] is True,
+                texts={
+                    f"{path:.1000}": text.encode()[:_LONGEST_EXAMPLE].decode(errors="ignore")
+                    for path, text in islice(written.get("texts", {}).items(), MAX_SETTINGS)
+                }
+                or None,
             )
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
             raise InputError(f"the environment is not described rightly: {error}") from error
@@ -155,15 +166,17 @@ def _describe(recipe: Recipe, spec: EnvSpec, env: Env, theta: Theta) -> Descript
         steps = _random_play(env, theta)
         check_measures(recipe.measured, ((x, ends) for x, ends in steps if ends is not None))
     modules = (type(layer).__module__ for layer in _layers(env))
+    shown = None if flat else _shown_info(env, theta, recipe.info)
     return Description(
         observation_space=spaces["observation_space"],
         action_space=spaces["action_space"],
-        info_space=None if flat else _shown_info(env, theta, recipe.info),
+        info_space=shown,
         time_limit=limit,
         frames_per_second=rate if draws else None,
         settings=settings,
         gymnasiums_own=not (recipe.factory or recipe.is_game)
         and all(x.startswith((*GYMNASIUMS_OWN, __package__)) for x in modules),
+        texts=None if own_part(theta) else _texts(env, theta, spaces["observation_space"], shown),
     )
 
 
@@ -200,19 +213,39 @@ def _random_play(env: Env, theta: Theta) -> Iterator[tuple[dict[str, Any], bool 
 
 
 def _shown_info(env: Env, theta: Theta, keys: list[str]) -> Space | None:
-    """From a reset and a step. With no theta it plays on, until each key's type is plain."""
+    """From a reset and a step. With no theta it plays on, until each key has had a value."""
     infos: list[dict[str, Any]] = []
     doubted, deadline = set() if own_part(theta) else set(keys), math.inf
-    for info, ended in islice(_random_play(env, theta), _INFO_STEPS):
-        deadline = min(deadline, monotonic() + _INFO_SECONDS)
+    for info, _ in islice(_random_play(env, theta), _INFO_STEPS):
+        deadline = min(deadline, thread_time() + _INFO_SECONDS)
         infos.append({k: copy.deepcopy(x) if k in keys else x for k, x in info.items()})
-        # A sum that starts at 0 is often a real number later.
-        doubted -= {key for key, x in info.items() if ended or type(x) not in (int, type(None))}
-        if len(infos) > 1 and (not doubted or monotonic() > deadline):
+        doubted -= {key for key, value in info.items() if value is not None}
+        if len(infos) > 1 and (not doubted or thread_time() > deadline):
             break
     if own_part(theta):
         keys = [key for key in keys if any(info.get(key) is not None for info in infos)]
     return info_space(infos, keys)
+
+
+def _texts(env: Env, theta: Theta, observations: Space, shown: Space | None) -> Any:
+    """From a reset and a step."""
+    layouts = {"observation": observation_layout(observations), "info": info_layout(shown)}
+    wanted = [
+        (root, *leaf.path)
+        for root, layout in layouts.items()
+        for leaf in (layout.leaves if layout else ())
+        if leaf.dtype.kind == "S"
+    ]
+    if not wanted:
+        return None
+    observation, texts = begin_episode(env, theta, [0, 1, 2])[0], {}
+    for info, _ in islice(_random_play(env, theta), 2):
+        for path in wanted:
+            with suppress(LookupError, TypeError):
+                seen: Any = {"observation": observation, "info": info}
+                if isinstance(text := reduce(getitem, path, seen), str):
+                    texts[spell(path)] = str(text)
+    return texts or None
 
 
 def _strays(recipe: Recipe, spec: EnvSpec, allowed: Allowed) -> Iterator[tuple[str, str]]:

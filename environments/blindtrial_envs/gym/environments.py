@@ -104,5 +104,8 @@ class Environments(Protocol):
     def render(self, place: int) -> NDArray[Any]:
         """`(height, width, 3)` uint8, from a batch that was opened for drawing; or `InputError`."""
 
+    def cpu_seconds(self) -> float:
+        """A clock that runs only while its environments have a core."""
+
     def close(self) -> None:
         """It does not wait for another process. Closing twice is harmless."""

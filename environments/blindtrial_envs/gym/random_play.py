@@ -27,11 +27,15 @@ _HOLDS, _STEPS_OF_A_HOLD = (1, 4, 16), 64
 
 
 def play_at_random(
-    domain: GymDomain, environments: Environments, thetas: Sequence[Theta | None], odd: int = -1
+    domain: GymDomain,
+    environments: Environments,
+    thetas: Sequence[Theta | None],
+    odd: int = -1,
+    once: bool = False,
 ) -> Iterator[list[Seen]]:
     """Yield what each place shows, step after step. None leaves a place empty.
 
-    The place `odd` gets other seeds than the rest.
+    The place `odd` gets other seeds than the rest. With `once`, each plays a single episode.
     """
     layouts, size = Layouts.of(domain.recipe, domain.description), len(thetas)
     layout, generator = layouts.actions, np.random.default_rng(0)
@@ -56,6 +60,10 @@ def play_at_random(
         building, ended = {}, outcomes.endings != 0
         kinds = np.where(kinds == CLOSE, CLOSE, np.where(ended, RESET, STEP)).astype(np.uint8)
         kinds[list(faults)] = CLOSE
+        if once:
+            kinds[ended] = CLOSE
+            if (kinds == CLOSE).all():
+                return
         seeds = seeds + ended[:, None]
         if step % _HOLDS[step // _STEPS_OF_A_HOLD % len(_HOLDS)] == 0:
             shares = np.tile(generator.random(layout.size), (size, 1))

@@ -6,8 +6,8 @@ only check.
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
-from time import monotonic
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from blindtrial_envs.parameters import Theta
 from blindtrial_envs.thetas.generalized import Generalized
 
 _PLACES = 16
+# Seconds are of the environments' own CPU time, so a busy machine gives the same verdict.
 # Every theta gets the first number of steps, and up to the second while the seconds last.
 _STEPS_TO_REPEAT, _SECONDS_TO_REPEAT = (5, 50), 2.0
 # The search for a parameter's effect ends as soon as one is seen, so only a refusal takes this.
@@ -49,8 +50,9 @@ def check_repeatable(domain: GymDomain, generalized: Generalized) -> None:
             for step, (first, (_, *second)) in enumerate(islice(plays, _STEPS_TO_REPEAT[1])):
                 for theta, one, other in zip(some, first, second, strict=False):
                     _compare(domain, theta, one, other)
-                deadline = deadline or monotonic() + _SECONDS_TO_REPEAT
-                if step >= _STEPS_TO_REPEAT[0] and monotonic() > deadline:
+                spent = here.cpu_seconds() + there.cpu_seconds()
+                deadline = deadline or spent + _SECONDS_TO_REPEAT
+                if step >= _STEPS_TO_REPEAT[0] and spent > deadline:
                     break
 
 
@@ -68,6 +70,34 @@ def _compare(domain: GymDomain, theta: Theta, one: bytes | str, other: bytes | s
             "two copies with one seed play differently, so agents would not meet the same "
             "episodes; call super().reset(seed=seed) and draw only from self.np_random",
         )
+
+
+def outlasts(domain: GymDomain, generalized: Generalized, limit: int) -> bool:
+    """Whether this time limit cuts an episode of random play short.
+
+    It counts the steps inside all wrappers, so only a twin without it shows when it strikes.
+    """
+    thetas = edges(generalized)[:_PLACES]
+    timed, free = (
+        replace(domain, recipe=replace(domain.recipe, time_limit=own)) for own in (limit, None)
+    )
+    with (
+        _open(timed, len(thetas)) as here,
+        _open(free, len(thetas)) as there,
+        np.errstate(all="ignore"),
+    ):
+        plays = zip(
+            play_at_random(timed, here, thetas, once=True),
+            play_at_random(free, there, thetas, once=True),
+            strict=False,
+        )
+        for step, (first, second) in enumerate(plays):
+            for theta, seen in zip(thetas, first, strict=True):
+                if isinstance(seen, str):
+                    raise domain.recipe.cannot_play(theta, seen)
+            if first != second or step > limit:
+                return True
+    return False
 
 
 def check_effects(domain: GymDomain, generalized: Generalized, unchecked: Collection[str]) -> None:
@@ -112,11 +142,13 @@ def _differing(
         _open(domain, len(thetas)) as batch,
         np.errstate(all="ignore"),
     ):
-        deadline = monotonic() + _SECONDS_TO_DIFFER
+        deadline = None
         plays = play_at_random(domain, batch, thetas)
         for step, seen in enumerate(islice(plays, 2 * least if briefly else most)):
             names = {name for name, group in alike if len({seen[place] for place in group}) > 1}
             yield from names
             alike = [(name, group) for name, group in alike if name not in names]
-            if not alike or (step >= least and monotonic() > deadline):
+            spent = batch.cpu_seconds()
+            deadline = deadline or spent + _SECONDS_TO_DIFFER
+            if not alike or (step >= least and spent > deadline):
                 return

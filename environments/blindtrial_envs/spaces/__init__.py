@@ -34,7 +34,8 @@ from blindtrial_envs.spaces.kinds import (
     same_structure,
     space_from_json,
 )
-from blindtrial_envs.spaces.layout import Buffer, Layout, Leaf, Space
+from blindtrial_envs.spaces.layout import Buffer, Layout, Leaf, Space, spell
+from blindtrial_envs.spaces.text import with_examples
 
 __all__ = [
     "MAX_LABELS",
@@ -57,6 +58,8 @@ __all__ = [
     "same_structure",
     "space_fault",
     "space_from_json",
+    "spell",
     "to_wire",
     "unflatten_action",
+    "with_examples",
 ]

@@ -14,6 +14,8 @@ from blindtrial_envs.spaces.text import TextLayout, open_text
 
 # The `env` of `train` puts these in its `info`.
 _TAKEN = ("new_trial", "frozen")
+# What a key's byte says, if the lane has the key.
+_PRESENT, _WHOLE = 1, 2
 
 
 def info_space(examples: Iterable[Mapping[str, Any]], keys: Sequence[str] = ()) -> Space | None:
@@ -68,8 +70,10 @@ def _describe(values: Sequence[Any], path: Path) -> dict[str, Any]:
             f"info{spell(path)} cannot be shown: it must always be a number, an array of one "
             "shape, text, or a dict or tuple of those"
         )
-    if all(type(value) is int and not value for value in values):
-        stacked = stacked.astype(float)  # a sum, such as a cost, to which nothing was added yet
+    # A whole number may be a sum, such as a cost, to which no fraction has been added yet.
+    if stacked.ndim == 1 and stacked.dtype.kind in "iu":
+        is_key = isinstance(path[-1], str) and np.abs(stacked.astype(float)).max() < 2**53
+        stacked = stacked.astype(float) if is_key or not stacked.any() else stacked
     shape, low = list(stacked.shape[1:]), 0 if stacked.dtype.kind in "bu" else None
     high = 1 if stacked.dtype.kind == "b" else None
     return {"type": "Box", "dtype": stacked.dtype.name, "shape": shape, "low": low, "high": high}
@@ -92,11 +96,17 @@ def find_mask(observations: Any, info: Mapping[str, Any]) -> Any:
 
 
 class _Info(DictLayout):
-    """Each record begins with a byte for each key, which is 1 if the lane has it."""
+    """Each record begins with a byte for each key, which is 0 unless the lane has it.
+
+    It is 2 where a float64 holds an integer, which a lane's agent then gets as it was given.
+    """
 
     def __init__(self, space: Space, path: Path, parts: Sequence[Layout]) -> None:
         super().__init__(space, path, parts, [("has", "u1", (len(parts),))])
         self._places = list(enumerate(zip(self.keys, self.parts, parts, strict=True)))
+        self._numbers = [
+            place for place, part in enumerate(parts) if part.dtype == np.float64 and not part.shape
+        ]
 
     def blank(self, lanes: int) -> Buffer:
         return np.zeros(lanes, self.dtype)
@@ -109,7 +119,8 @@ class _Info(DictLayout):
         for place, (key, name, part) in self._places:
             if (value := member.get(key)) is not None:
                 part.write(buffer[name], row, value)
-                buffer["has"][row, place] = 1
+                is_whole = isinstance(value, int | np.integer) and place in self._numbers
+                buffer["has"][row, place] = _WHOLE if is_whole else _PRESENT
 
     def read(self, buffer: Buffer, row: int) -> Any:
         return self.for_lanes(buffer[row : row + 1])[0]
@@ -126,7 +137,11 @@ class _Info(DictLayout):
 
     def _present(self, buffer: Buffer, columns: Sequence[Any]) -> list[dict[str, Any]]:
         return [
-            {key: columns[place][lane] for place, key in enumerate(self.keys) if has[place]}
+            {
+                key: _as_given(columns[place][lane], has[place])
+                for place, key in enumerate(self.keys)
+                if has[place]
+            }
             for lane, has in enumerate(buffer["has"].tolist())
         ]
 
@@ -142,6 +157,14 @@ class _Info(DictLayout):
         return info
 
     def spread(self, shares: Floats, mask: Any = None) -> Buffer:
+        """A number may be an index or a divisor, and 1 serves as either."""
         buffer = super().spread(shares)
-        buffer["has"] = 1
+        buffer["has"] = _PRESENT
+        for place, (_, name, _) in self._places:
+            if place in self._numbers:
+                buffer[name], buffer["has"][:, place] = 1, _WHOLE
         return buffer
+
+
+def _as_given(value: Any, has: int) -> Any:
+    return int(value) if has == _WHOLE and type(value) is float and value.is_integer() else value

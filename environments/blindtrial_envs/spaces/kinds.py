@@ -173,7 +173,10 @@ def _read(written: Mapping[str, Any], path: Path, room: _Room) -> Space:
             letters = "".join(sorted(set(written["charset"]) - {"\0"}))
             room.take_array(path, [written["max_length"]], len(letters[-1].encode()))
             letters.encode()  # half of a surrogate pair is no character
-            return Text(written["max_length"], min_length=written["min_length"], charset=letters)
+            text = Text(written["max_length"], min_length=written["min_length"], charset=letters)
+            if isinstance(example := written.get("example"), str):
+                text.example = example  # type: ignore[attr-defined]
+            return text
         case "Dict":
             keys = written["keys"]
             if not all(isinstance(key, str) for key in keys) or len(set(keys)) < len(keys):

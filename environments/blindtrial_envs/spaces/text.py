@@ -1,14 +1,15 @@
 """The layout of Text: UTF-8, padded with zeros to the most that a member of the space can take."""
 
+import copy
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Text
+from gymnasium.spaces import Dict, Text, Tuple
 
 from blindtrial_envs.errors import ActionError
-from blindtrial_envs.spaces.layout import Buffer, Faults, Floats, Layout, Path, Space
+from blindtrial_envs.spaces.layout import Buffer, Faults, Floats, Layout, Path, Space, spell
 
 # The room for text whose space does not say how long it gets.
 OPEN_LENGTH = 1024
@@ -18,8 +19,23 @@ def open_text() -> Text:
     return Text(OPEN_LENGTH, min_length=0, charset="".join(sorted(string.printable)))
 
 
+def with_examples(space: Any, examples: Mapping[str, str], path: Path) -> Any:
+    """A copy in which each Text has the `example` that is listed under its path."""
+    if isinstance(space, Dict):
+        return Dict([(k, with_examples(x, examples, (*path, k))) for k, x in space.spaces.items()])
+    if isinstance(space, Tuple):
+        return Tuple([with_examples(x, examples, (*path, i)) for i, x in enumerate(space.spaces)])
+    if isinstance(space, Text) and spell(path) in examples:
+        space = copy.copy(space)
+        space.example = examples[spell(path)]
+    return space
+
+
 class TextLayout(Layout):
-    """An observation may be any text that fits. An action must be in the space."""
+    """An observation may be any text that fits. An action must be in the space.
+
+    Agents parse text, so where the space has an `example`, that is its only made-up member.
+    """
 
     space: Text
 
@@ -29,6 +45,7 @@ class TextLayout(Layout):
         widest = len(self._letters[-1].encode())
         super().__init__(space, path, f"S{space.max_length * widest}")
         self.size = 1 + space.max_length  # its length counts too
+        self._example: str | None = getattr(space, "example", None)
 
     def __str__(self) -> str:
         return "Text"
@@ -87,6 +104,8 @@ class TextLayout(Layout):
         return None
 
     def spread(self, shares: Floats, mask: Any = None) -> Buffer:
+        if self._example is not None:
+            return np.full(len(shares), self._example.encode(errors="replace"), self.dtype)
         least, most = self.space.min_length, self.space.max_length
         lengths = least + (shares[:, 0] * (most - least + 1)).astype(int)
         letters = np.array(list(self._letters))[(shares[:, 1:] * len(self._letters)).astype(int)]
@@ -105,12 +124,14 @@ class TextLayout(Layout):
         )
 
     def to_json(self) -> dict[str, Any]:
+        example = {} if self._example is None else {"example": self._example}
         return {
             "type": "Text",
             "min_length": int(self.space.min_length),
             "max_length": int(self.space.max_length),
             "charset": self._letters,
             "bytes": self.nbytes,
+            **example,
         }
 
     def describe(self) -> str:

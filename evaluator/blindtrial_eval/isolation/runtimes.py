@@ -40,8 +40,7 @@ Show = Callable[[str], None]
 _KEY_LENGTH = 32
 WITHHELD = (
     "The organizers have not shared this environment's files, so it cannot be played here. "
-    "Practise on the server: blindtrial run SLUG AGENT --stage practice. "
-    "To play a file's other tasks, delete this one from it."
+    "Practise on the server: blindtrial run SLUG AGENT --stage practice"
 )
 
 

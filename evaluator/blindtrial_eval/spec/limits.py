@@ -6,8 +6,8 @@ from typing import get_args
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine.records import lane_dtype, theta_dtype
 from blindtrial_envs.errors import InputError, SpecError
-from blindtrial_envs.gym.domain import GymDomain
-from blindtrial_envs.gym.tryout import check_effects, check_repeatable
+from blindtrial_envs.gym.domain import DEFAULT_TIME_LIMITS, GymDomain
+from blindtrial_envs.gym.tryout import check_effects, check_repeatable, outlasts
 from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.frames import MAX_FRAME_BYTES, MAX_REPLY_BYTES, largest_frame
 from blindtrial_eval.spec.competition import DEFAULT_MAX_LOG_BYTES, Competition
@@ -118,11 +118,21 @@ def try_task(competition: Competition, index: int) -> None:
         # A tuning set is a few draws from a G that has passed this, and may be too few to show it.
         if domain.version > 1 and not competition.tuning_set:
             check_effects(domain, task.generalized.played, task.unchecked or ())
+        limit = task.max_episode_steps or 0
+        is_lowered = task.has_default_limit and limit < DEFAULT_TIME_LIMITS[2]
+        is_cut = is_lowered and outlasts(domain, task.generalized.played, limit)
     except SpecError as error:
         place += ".table" if task.table else ".theta"
         raise SpecError({f"{place}.{name}": x for name, x in error.problems.items()}) from None
     except InputError as error:
         raise SpecError({place: str(error)}) from None
+    if is_cut:
+        fault = (
+            f"is missing. {task.domain} states no time limit, and its episodes outlast the "
+            f"{limit:,} steps that a server's log has room for. Write where to cut them, or make "
+            "room with fewer lanes or a smaller budget"
+        )
+        raise SpecError({f"{place}.max_episode_steps": fault})
 
 
 def _table_fault(competition: Competition, task: TaskSpec) -> str | None:

@@ -232,6 +232,9 @@ class TaskSpec(Section):
             covering, least = cover(domain, self._generalized.played, hide=hide)
         except InputError as error:
             reader.refuse(str(error))
+        runtime = self.runtime
+        if hide and not (runtime and (runtime.share or not runtime.files)):
+            covering = replace(covering, texts=None)  # nobody else can build it and read them
         if not self.max_episode_steps:
             self._has_default_limit = covering.time_limit is None and least == 1
             self.max_episode_steps = covering.time_limit or max(longest(self), least)

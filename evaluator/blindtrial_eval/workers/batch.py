@@ -30,6 +30,7 @@ class _OwnShard:
         self.rows = slice(rows.stop)
         self._bare = BareEnvironments(recipe, description, len(rows), None)
         self.render, self.close = self._bare.render, self._bare.close
+        self.cpu_seconds = self._bare.cpu_seconds
 
     def send(self, orders: Orders) -> None:
         self._orders = orders._replace(kinds=orders.kinds[self.rows])
@@ -88,6 +89,10 @@ class WorkerEnvironments:
     def render(self, place: int) -> NDArray[np.uint8]:
         with self._using():
             return next(shard for shard in self._shards if place < shard.rows.stop).render(place)
+
+    def cpu_seconds(self) -> float:
+        with self._using():
+            return sum(shard.cpu_seconds() for shard in self._shards)
 
     def close(self) -> None:
         self._closed = True

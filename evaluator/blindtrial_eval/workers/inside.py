@@ -70,6 +70,9 @@ class _Service:
         assert self._batch
         return wire.write_picture(self._batch.render(place))
 
+    def cpu_seconds(self) -> bytes:
+        return wire.write_json(time.process_time())
+
     def close(self) -> bytes:
         if self._batch:
             self._batch.close()

@@ -120,6 +120,15 @@ class Shard:
         except WorkerLost as lost:
             raise InputError(f"The environment failed as it was drawn: {lost}") from None
 
+    def cpu_seconds(self) -> float:
+        assert self._worker
+        self._worker.send(request("cpu_seconds"))
+        try:
+            seconds = wire.read_json(self._worker.receive())
+        except (WorkerLost, wire.ReplyError):  # the next step finds out, and recovers
+            return 0.0
+        return seconds if type(seconds) is float else 0.0
+
     def interrupt(self) -> None:
         """From another thread: make `receive` raise."""
         self._interrupted = True

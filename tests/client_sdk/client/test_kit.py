@@ -1,4 +1,5 @@
 import runpy
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -80,6 +81,26 @@ def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     runpy.run_path(str(kit / "train.py"), run_name="__main__")
     assert {path.stem for path in (kit / "agent/models").iterdir()} == {"tide", "cards"}
     assert team.run(kit / "agent", "practice").failures == {"tide": {}, "cards": {}}
+
+
+def test_a_hidden_bound_on_actions_is_the_tuning_sets_in_training(server, tmp_path, monkeypatch):
+    swing = {"name": "swing", "domain": "gym:Pendulum-v1", "episodes": 1, "max_episode_steps": 5}
+    swing["theta"] = {"max_torque": {"uniform": [3.0, 6.0]}}
+    team = server.team(server.create(car_competition(tasks=[swing], practice={"thetas": 2})))
+    with blindtrial.Client(server.url, team.token) as client:
+        fetched = client.fetch(team.slug, kit=tmp_path)
+    widest = np.float32(max(row["max_torque"] for row in fetched["file"]["tasks"][0]["table"]))
+    for source, where in (
+        (fetched["path"], {}),
+        (team.slug, {"url": server.url, "token": team.token}),
+    ):
+        with closing(blindtrial.make_sb3_vec(source, **where)) as envs:
+            assert envs.action_space == spaces.Box(-widest, widest, (1,))
+
+    monkeypatch.setattr("sys.argv", ["train.py", "--steps=8"])
+    monkeypatch.syspath_prepend(tmp_path)
+    runpy.run_path(str(tmp_path / "train.py"), run_name="__main__")
+    assert blindtrial.evaluate(fetched["path"], tmp_path / "agent").failures == {"swing": {}}
 
 
 @pytest.mark.parametrize("fill", [-1.0, 0.3, 1.0])

@@ -13,9 +13,15 @@ import blindtrial
 from blindtrial._client.bodies import competition_body
 from blindtrial._local import reading
 from blindtrial_envs.errors import InputError, SpecError
+from blindtrial_envs.gym import tryout
 from blindtrial_envs.gym.description import Description
 from blindtrial_envs.gym.host import InProcessHost
 from blindtrial_envs.step import DONE, TERMINATED, TRUNCATED
+from blindtrial_eval.play.agents import as_agent
+from blindtrial_eval.play.players import make_player
+from blindtrial_eval.play.rehearsal import rehearse
+from blindtrial_eval.protocol.task import task_from_json, task_to_json
+from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.limits import check_logs, check_playable
 from blindtrial_eval.spec.reading import load_competition, parse_competition
 from tests.support import labs
@@ -247,6 +253,62 @@ def test_one_that_never_ends_gets_a_limit_that_a_server_admits():
     lanes = open_lanes(LAB + "Switched", episodes=5000)
     assert play(lanes, 0, limit=limit).flags[-1, 0] == TRUNCATED
     assert competition(LAB + "Switched", version=1).tasks[0].max_episode_steps == 1000
+
+
+def test_a_lowered_default_that_would_cut_episodes_short_is_refused():
+    def walk(length, **task):
+        return competition(LAB + "Walk", episodes=10**5, kwargs={"length": length}, **task)
+
+    assert walk(3).tasks[0].max_episode_steps == 1000
+    check_playable(walk(1000))
+    check_playable(walk(1001, max_episode_steps=1000))
+    # Its agent takes only 251 steps, but the limit counts those inside the wrapper.
+    skipping = {"class": "gymnasium.wrappers:MaxAndSkipObservation", "kwargs": {"skip": 4}}
+    for made in (walk(1001), walk(1004, wrappers=[skipping])):
+        with pytest.raises(SpecError, match=r"max_episode_steps: is missing.* 1,000 steps"):
+            check_playable(made)
+
+
+def test_waiting_does_not_count_against_the_search_for_an_effect(monkeypatch):
+    monkeypatch.setattr(tryout, "_SECONDS_TO_DIFFER", 0.15)
+    task = competition(LAB + "Sleepy", theta={"bonus": {"choice": [1.0, 2.0]}}).tasks[0]
+    tryout.check_effects(task.dynamics, task.generalized, ())
+    monkeypatch.setattr(tryout, "_SECONDS_TO_DIFFER", 0.0)
+    with pytest.raises(SpecError, match="has no effect"):
+        tryout.check_effects(task.dynamics, task.generalized, ())
+
+
+def test_a_rehearsal_shows_real_text_whole_numbers_and_a_legal_move():
+    def strict(observation, info):
+        assert (observation["order"], info["mood"]) == ("go right", "calm")
+        return np.flatnonzero(info["action_mask"])[-1] * [1, 1, 1][info["level"]]
+
+    made = competition(LAB + "Ordering", info=["level", "mood"], theta={"length": 5})
+    made = load_competition(made.stored())
+    task = task_from_json(task_to_json(made.public_task(made.tasks[0])))
+    rehearse(player := make_player(as_agent(strict, {}, "strict"), task, [0]))
+    assert player.seq > 3 and not player.faults
+
+
+def test_a_hidden_environments_text_is_not_published():
+    made = competition(LAB + "Ordering", SECRET, info=["mood"])
+    shown = json.dumps(task_to_json(made.public_task(made.tasks[0])))
+    assert "go right" not in shown and "calm" not in shown
+
+
+def test_what_nobody_writes_is_not_in_the_files_schema():
+    keys = Competition.model_json_schema()["$defs"]["TaskSpec"]["properties"]
+    assert "kwargs" in keys and not {"described", "pickled"} & keys.keys()
+
+
+def test_a_withheld_task_leaves_the_others_playable(caplog):
+    file = structure(LAB + "Walk")
+    hidden = file["tasks"][0] | {"name": "hidden", "runtime": {"withheld": True}}
+    played = blindtrial.evaluate(file | {"tasks": [hidden, *file["tasks"]]}, "random", lanes=1)
+    assert list(played.scores) == [file["tasks"][0]["name"]]
+    assert "'hidden' is left out" in caplog.text
+    with pytest.raises(InputError, match="have not shared"):
+        blindtrial.evaluate(file | {"tasks": [hidden]}, "random", lanes=1)
 
 
 def test_a_shown_key_that_starts_whole_may_become_real():

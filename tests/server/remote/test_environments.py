@@ -43,6 +43,21 @@ def test_a_crash_that_was_shown_outlasts_a_restart_and_the_mending(tmp_path):
         assert run.view()["failures"] == {"car": {"0": "environment_error"}}
 
 
+def test_shown_info_outlasts_a_restart(tmp_path):
+    task = {"domain": "gym:tests.support.labs:Walk", "theta": {"length": 4}, "info": ["fuel"]}
+    flags, env = ("--allow-module", "tests.support"), {"PYTHONPATH": str(ROOT)}
+    with ServerProcess(tmp_path / "home", *flags, "--workers", "0", env=env) as server:
+        run = server.team(server.create(small(task | {"episodes": 1}, 2))).open("test")
+        assert repr(climb(run, 2)["info"]) == repr([{"fuel": 0}] * 2)
+        wait_until(lambda: run.view()["tasks"][0]["saved_seq"] == 2)
+        server.restart()
+        assert repr(run.step(2, [1, 0])["info"]) == repr([{"fuel": 0}] * 2)
+        reply = run.step(3, [1, 0])
+        assert reply["info"] == [{"fuel": 0.5}] * 2
+        run.play(lambda seen: 1, reply)
+        assert run.view()["scores"] == {"car": [4, 4]}
+
+
 def test_nothing_else_waits_for_a_hung_environment(tmp_path):
     with serving(tmp_path, workers=0, environment_step_seconds=3600, **ALLOWED) as host:
         tasks, slug = host.context.live_tasks, host.create(competition("hang"))
