@@ -224,7 +224,7 @@ def training_log(folder: Path) -> Target:
         json.dumps([compare(agents), compare_curves(agents)], allow_nan=False)
 
     np.savez(arrays := io.BytesIO(), timesteps=[10, 20], results=[[1, 2], [3, 4.5]])
-    chart = "Step,x - r,x - r__MIN,x - r__MAX,y - r,y - r__MIN,y - r__MAX\n1,2,2,2,3,3,3\n"
+    chart = "Step,s1 - r,s1 - r__MIN,s1 - r__MAX,s2 - r,s2 - r__MIN,s2 - r__MAX\n1,2,2,2,3,3,3\n"
     return [
         b'\x00#{"t_start": 1.5, "env_id": "Pong-v4"}\nr,l,t\n1.5,10,0.1\n2,30,0.4\n',
         b"\x01time/total_timesteps,rollout/ep_rew_mean,train/loss\n8,nan,\n16,2.5,1\n24,,3\n",

@@ -260,7 +260,7 @@ def _frame_sheet(frame: Any) -> Sheet:
     return Sheet("The DataFrame", header, body, index=index, row_word="row")
 
 
-def curves_of(name: str, source: Any, probes: bool) -> Mapping[str, Curves]:
+def curves_of(name: str, source: Any, probes: bool) -> dict[str, Curves]:
     """By task."""
     if _is_result(source):
         if not (by_task := getattr(source, "probes" if probes else "curves", {})):

@@ -89,7 +89,7 @@ def not_agents(names: Sequence[str]) -> set[str]:
     """
     marks = SPREADS | _COSTS | _REMARKS
     words = {name: _words(name) for name in names}
-    stems = {own - _QUALIFIERS for own in words.values() if not own & marks} | {frozenset()}
+    stems = {frozenset[str](), *(own - _QUALIFIERS for own in words.values() if not own & marks)}
     marked = {n for n, own in words.items() if own & marks and own - marks - _QUALIFIERS in stems}
     return marked | {name for name in names if is_summary(name) and not words[name] & METRICS}
 

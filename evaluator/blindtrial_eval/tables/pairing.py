@@ -124,8 +124,9 @@ def _check_present(
 ) -> None:
     if not (absent := sorted(trial for trial in trials if trial not in scores.agents[agent])):
         return
-    if slip := misspelling(scores):
+    if not scores.spelling_checked and (slip := misspelling(scores)):
         raise InputError(f"{slip} Correct it, or pass --unmatched if the runs are independent.")
+    scores.spelling_checked = True
     more = f" (and {count(len(absent) - 1, 'other')})" if absent[1:] else ""
     gap = f"{agent!r} has no score for the trial {absent[0]}{more}"
     if not options.blanks_fail:
@@ -137,10 +138,14 @@ def _check_present(
 
 def misspelling(scores: NamedScores) -> str | None:
     """A rare name that is like a common one, and has only trials which that one lacks."""
-    rare, own = min(scores.agents.items(), key=lambda item: len(item[1]))
-    others = [n for n, of in scores.agents.items() if len(of) > len(own) and not of.keys() & own]
+    held = {
+        name: {(trial, x if scores.step else 0) for trial, rows in own.items() for x in rows}
+        for name, own in scores.agents.items()
+    }
+    rare, own = min(held.items(), key=lambda item: len(item[1]))
+    others = [name for name, of in held.items() if len(of) > len(own) and not of & own]
     for meant in get_close_matches(rare[:100], others, n=1):
-        return f"{rare!r} looks like a misspelling of {meant!r}, which lacks its trial {min(own)}."
+        return f"{rare!r} looks like a misspelling of {meant!r}, which lacks {min(own)[0]}."
     return None
 
 

@@ -5,9 +5,10 @@ has a row for each score, with columns such as `task,lane,trial,agent,score`.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import is_number, read_numbers, without_spread
@@ -35,6 +36,7 @@ class NamedScores:
     repeat: str = ""
     score: str = ""
     step: str = ""
+    spelling_checked: bool = False
 
 
 def open_table(path: str | Path, options: TableOptions) -> Sheet:
@@ -56,16 +58,13 @@ def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
     inferred = [_read(sheet, options, scores, alone=len(sheets) == 1) for sheet in sheets]
     if not scores.agents:
         raise InputError(f"No row is of the agent {listing(options.agents)}.")
-    spellings: dict[str, str] = {}
-    for name in scores.agents:
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
-            raise InputError(
-                f"The agents {first!r} and {name!r} differ only in letter case. "
-                "Spell them alike if they are one agent, or else rename one."
-            )
+    _check_spelling("agents", scores.agents, str.casefold)
     # Only all the tables together show what repeats: each may hold one game, or one seed.
     trials = {trial for own in scores.agents.values() for trial in own}
     lanes, unit, repeat = {trial[:2] for trial in trials}, scores.unit, scores.repeat
+    if any(inferred):  # Or one game would count as two.
+        names = sorted("/".join(filter(None, lane)) for lane in lanes)
+        _check_spelling("units", names, lambda name: normalize("NFKC", name).casefold().rstrip("."))
     if any(inferred) and len(trials) > len(lanes) > 1:
         scores.notes.append(f"The unit is the {unit}. To count each {repeat} as one, pass --pool.")
     elif any(inferred) and len(trials) > len(lanes):
@@ -75,6 +74,16 @@ def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
             scores.agents[name] = {Trial(t.task, f"{only}/{t.trial}"): own[t] for t in own}
     scores.notes = list(dict.fromkeys(scores.notes))
     return scores
+
+
+def _check_spelling(what: str, names: Iterable[str], plain: Callable[[str], str]) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (first := spellings.setdefault(plain(name), name)) != name:
+            raise InputError(
+                f"The {what} {first!r} and {name!r} differ only in letter case or form. "
+                "Spell them alike if they are one, or else rename one."
+            )
 
 
 def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool) -> bool:
@@ -112,6 +121,8 @@ def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool)
             if not (cell := row.cells[agent]):
                 raise InputError(f"{sheet.where(row, agent)}: the agent has no name.")
             names = [options.agent_of(cell) or ""] if options.agents else [cell]
+            if not names[0]:
+                scores.notes.append(f"The rows of {cell!r} were left out: no --agent names it.")
         for name, value in zip(names, values, strict=False):
             rows = scores.agents.setdefault(name, {}).setdefault(trial, {}) if name else {}
             if place in rows or (rows and not may_repeat):

@@ -1,5 +1,6 @@
 """Names the trial of each row of a score table. Those names are what pairs the scores."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.sheets import Sheet
 from blindtrial_eval.tables.labels import REPEAT_COLUMNS, TRIAL_COLUMNS, is_summary, kind
 from blindtrial_eval.tables.options import TableOptions
+
+_COUNT = re.compile(r"\d+([.,]0+)?")
 
 
 class Trial(NamedTuple):
@@ -46,7 +49,7 @@ def naming_of(sheet: Sheet, keys: list[int], options: TableOptions) -> Naming:
         return Naming(task, group, [key for key in keys if key not in group])
     repeats = {key for key in keys if kinds[key] in REPEAT_COLUMNS}
     # Ids, lanes and numbers under a name that we do not know are repeats if anything else is named.
-    numbered = {key for key in keys if all(row.cells[key].isdecimal() for row in sheet.rows)}
+    numbered = {key for key in keys if all(_COUNT.fullmatch(r.cells[key]) for r in sheet.rows)}
     counters = [{key for key in keys if kinds[key] == name} for name in ("id", "lane")]
     for columns in *counters, {key for key in numbered if kinds[key] not in order}:
         if set(keys) - repeats - columns:

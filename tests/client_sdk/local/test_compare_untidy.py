@@ -56,12 +56,28 @@ def test_a_summary_row_never_counts_as_a_trial(ranked, name):
         ("game,a,b\nx,1,2\n#y,1,\n", {}, r"line 3 \('#y'\), column 'b': there is no score"),
         ("game,a,b,genre\nx,1,2,\ny,1,2,maze\n", {}, "'maze' is not a number, nor is any cell"),
         ("seed,agent,score\n1,dqn,1\n2,DQN,3\n", {"unmatched": True}, "only in letter case"),
+        ("game,seed,a,b\nPong,1,1,2\npong,2,1,2\n", {}, "'Pong' and 'pong' differ only"),
+        (
+            "agent,run,step,score\nppo,1,1,1\npop,1,2,1\nppo,1,3,1\nppo,2,1,1\n",
+            {},
+            "misspelling of 'ppo'",
+        ),
         ("method,pong,qbert\na,1,2\nb,3,4\n", {}, "transpose"),
     ],
 )
 def test_what_could_be_misread_is_refused(ranked, text, options, message):
     with pytest.raises(InputError, match=message):
         ranked(text, **options)
+
+
+def test_repeats_that_a_spreadsheet_numbered_with_points_are_still_repeats(ranked):
+    text = "map,rep,agent,score\n" + "".join(
+        f"{game},{rep}.0,{agent},{score}\n"
+        for game in "xy"
+        for rep in (0, 1)
+        for agent, score in (("a", 1), ("b", 0))
+    )
+    assert counts(ranked(text), "a", "b") == (2, 0, 0)
 
 
 def test_an_exported_task_may_be_called_total(ranked):

@@ -15,7 +15,7 @@ from blindtrial_eval.files.sheets import Sheet
 from blindtrial_eval.stats.curves import Curves
 from blindtrial_eval.tables import checkpoints
 from blindtrial_eval.tables.logs.arrays import unit_of
-from blindtrial_eval.tables.logs.formats import Log, LogReader, is_event_file
+from blindtrial_eval.tables.logs.formats import Log, LogReader, is_event_file, plain_score
 from blindtrial_eval.tables.options import Question, TableOptions, each
 from blindtrial_eval.tables.runs import Found, Runs, reading_of, runs_of
 
@@ -44,7 +44,7 @@ def read_logs(sources: Sequence[Path | Sheet], options: TableOptions, notes: lis
         raise InputError(f"No log has the score {options.score_column!r}: {known}")
     if not logs:
         raise InputError("These logs hold no scores.")
-    if len(scores := sorted({log.score for _, log in logs})) > 1:
+    if len(scores := sorted({plain_score(log.score): log.score for _, log in logs}.values())) > 1:
         answers = (["--score-column", name] for name in scores)
         raise Question(f"These logs hold {listing(scores)}. Which is the score?", *answers)
     by_task: Found = defaultdict(dict)

@@ -66,10 +66,11 @@ class LogReader:
             return self._monitor(sheet)
         if series := _wandb_series(sheet):
             chosen = self._choose({metric for _, metric in series.values()}, path)
+            tool = "Weights & Biases charts"
             return [
-                replace(self._series("Weights & Biases charts", sheet, header[0], column), **named)
+                replace(self._series(tool, sheet, header[0], column), name=run, score=metric)
                 for column, (run, metric) in series.items()
-                if metric in chosen and (named := {"name": run, "score": metric})
+                if metric in chosen
             ]
         if _has(sheet, "wall time", "step", "value"):
             named = re.fullmatch(r"run[-_](.+?)[-_]tag[-_](.+?)( ?\(\d+\))?", path.stem)
@@ -86,11 +87,11 @@ class LogReader:
 
     def _choose(self, names: Collection[str], path: Path) -> list[str]:
         self.seen.update(names)
-        known = {plain_name(name).replace("/", "_"): name for name in names}
+        known = {plain_score(name): name for name in names}
         asked = self.options.score_column
         for name in [asked] if asked else (*_SCORES, *labels.SCORE_COLUMNS):
-            if (plain := plain_name(name).replace("/", "_")) in known:
-                return [known[plain]]
+            if plain_score(name) in known:
+                return [known[plain_score(name)]]
         if asked or len(names) < 2:
             return [] if asked else [*names]
         likely = sorted(names, key=lambda name: (not re.search("rew|ret|scor|acc", name), name))
@@ -125,7 +126,7 @@ class LogReader:
         # The episodes are in the order of the lines.
         rows = [Row(row.line, [*row.cells, str(row.line)]) for row in sheet.rows]
         lined = replace(sheet, header=[*sheet.header, "#"], rows=rows)
-        names = self._choose(sheet.header, Path(sheet.source)) if self.options.score_column else "r"
+        names = self._choose(sheet.header, Path(sheet.source))
         logs = [self._series("monitor logs", lined, "#", name) for name in names]
         if any(len(log.y) < len(rows) for log in logs):
             raise InputError(f"{sheet.source} has an episode with no score.")
@@ -181,6 +182,11 @@ def without_wandb_columns(sheet: Sheet) -> Sheet:
         return table
     rows = [Row(row.line, [*row.cells, f"line {row.line}"]) for row in rows]
     return replace(table, header=[*table.header, "run"], rows=rows)
+
+
+def plain_score(score: str) -> str:
+    """A download's file name has `_` for the `/` in a tag."""
+    return plain_name(score.replace("/", "_"))
 
 
 def _has(sheet: Sheet, *names: str) -> bool:
