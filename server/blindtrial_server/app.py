@@ -41,7 +41,16 @@ from blindtrial_server.store.database import Database
 from blindtrial_server.store.disk import make_home
 from blindtrial_server.store.videos import Videos
 from blindtrial_server.usecases.user import Context
-from blindtrial_server.web import account, actions, creating, organizer, public, team
+from blindtrial_server.web import (
+    account,
+    actions,
+    amending,
+    creating,
+    organizer,
+    public,
+    team,
+    team_actions,
+)
 from blindtrial_server.web.page_request import no_route
 from blindtrial_server.web.rendering import STATIC
 from blindtrial_server.web.site import write_site
@@ -57,7 +66,7 @@ _ROUTES = (
     *(runs, steps, submissions, jobs, boards, admin),
 )
 # `public` comes last: it takes any word after a competition's slug for the name of a view.
-_PAGES = account, team, actions, organizer, creating, public
+PAGES = account, team, team_actions, actions, amending, organizer, creating, public
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -85,7 +94,7 @@ def create_app(settings: Settings) -> FastAPI:
     for module in _ROUTES:
         api.include_router(module.router)
     app.include_router(api)
-    for module in _PAGES:
+    for module in PAGES:
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)

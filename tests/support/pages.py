@@ -27,7 +27,7 @@ class Browser(httpx.Client):
     def form(self, page, button):
         """The form with that button, before anything is typed. `page` may be an address."""
         response = self.get(page) if isinstance(page, str) else page
-        found = [form for form in _Forms(response).forms if button in form.buttons]
+        found = [form for form in _Forms(response).forms if form.has(button)]
         assert found, text_of(response.text)
         return found[0]
 
@@ -49,6 +49,9 @@ class Browser(httpx.Client):
 class Form:
     def __init__(self, action):
         self.action, self.fields, self.buttons = action, {}, []
+
+    def has(self, button):
+        return any(label.startswith(button) for label in self.buttons)
 
 
 class _Forms(HTMLParser):

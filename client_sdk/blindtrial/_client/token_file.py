@@ -10,9 +10,9 @@ from typing import IO, Any
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.sheets import Sheet, csv_text, read_sheet
+from blindtrial_eval.tables.roster import TOKEN_COLUMNS
 
-_REQUIRED = "student_id", "team", "token"
-_DETAILS = "name", "email"
+_REQUIRED, _DETAILS = TOKEN_COLUMNS[:3], TOKEN_COLUMNS[3:]
 
 
 class UnsavedTokensError(InputError):
@@ -26,7 +26,7 @@ class TokenFile:
 
     def __init__(self, path: Path, draft: IO[str]) -> None:
         self._path, self._draft = path, draft
-        sheet = Sheet(str(path), [*_REQUIRED, *_DETAILS], [])
+        sheet = Sheet(str(path), list(TOKEN_COLUMNS), [])
         if path.exists() and path.stat().st_size:
             sheet = read_sheet(path, expect=_REQUIRED)
             if None in map(sheet.find, _REQUIRED):

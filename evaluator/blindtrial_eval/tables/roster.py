@@ -29,6 +29,8 @@ from blindtrial_eval.tables.roster_formats import (
 __all__ = ["MAX_STUDENTS", "ROSTER_COLUMNS", "Student", "fold", "roster_of"]
 
 MAX_STUDENTS = 20_000
+# Of the file of tokens that an import gives, in a browser or by the command.
+TOKEN_COLUMNS = "student_id", "team", "token", "name", "email"
 
 # What a spreadsheet makes of a long number. Its last digits are gone.
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)

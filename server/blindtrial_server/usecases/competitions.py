@@ -42,6 +42,11 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.tables import CompetitionRow, EditionRow, RunRow, TeamRow
 from blindtrial_server.usecases import views
+from blindtrial_server.usecases.amendment_preview import (
+    changes_between,
+    require_agreement,
+    standing_of,
+)
 from blindtrial_server.usecases.user import Staff, User
 
 _NEWEST_FIRST = select(CompetitionRow).order_by(CompetitionRow.id.desc())
@@ -74,6 +79,7 @@ async def create_competition(
             with server.database.read() as session:
                 _require_free_slug(session, slug)
         spec = _read(file, None, server.settings, show)
+        _require_future_close(spec)
         _check_scoring(spec, server.settings)
         check_baselines(spec, server.settings.allowed_modules)
         return spec
@@ -99,6 +105,12 @@ def _read(
         return parse_competition(pinned, settings.environment_host)
     except WorkersUnavailable as error:  # as when a runtime's NumPy cannot be imported
         raise SpecError({"tasks": str(error)}) from error
+
+
+def _require_future_close(spec: Competition) -> None:
+    if (closes := spec.test.closes) and closes <= clock.now():
+        fault = f"{clock.show(closes)} has passed; name a later time, or close it by hand"
+        raise SpecError({"test.closes": fault})
 
 
 def _check_scoring(spec: Competition, settings: Settings) -> None:
@@ -162,6 +174,12 @@ def get_competition(user: User, slug: str) -> views.CompetitionView:
         return views.view_competition(session, competition, user)
 
 
+def get_file(user: User, slug: str) -> dict[str, Any]:
+    """The whole competition, as a file that amends nothing would hold it."""
+    with user.as_organizer().reading(slug) as (_, competition):
+        return competition.spec.written()
+
+
 def close_competition(user: User, slug: str) -> views.CompetitionView:
     with user.as_organizer().locking(slug) as (session, competition):
         if competition.closed_at is None:
@@ -206,7 +224,7 @@ class AmendedView(views.CompetitionView):
 
 
 async def replace_competition(
-    user: User, slug: str, file: dict[str, Any], wait: float | None
+    user: User, slug: str, file: dict[str, Any], wait: float | None, agreed: str | None = None
 ) -> AmendedView | Preparing:
     organizer = user.as_organizer()
     settings = organizer.server.settings
@@ -215,11 +233,11 @@ async def replace_competition(
     def change(old: Competition, show: Show) -> Competition:
         return _read(_with_versions(file, old), old, settings, show)
 
-    return await _amend(organizer, slug, ["replace", file], change, wait)
+    return await _amend(organizer, slug, ["replace", file], change, wait, agreed)
 
 
 async def amend_competition(
-    user: User, slug: str, changes: dict[str, Any], wait: float | None
+    user: User, slug: str, changes: dict[str, Any], wait: float | None, agreed: str | None = None
 ) -> AmendedView | Preparing:
     organizer = user.as_organizer()
     settings = organizer.server.settings
@@ -233,7 +251,7 @@ async def amend_competition(
             return load_competition(pinned, settings.environment_host)
         return _read(_with_versions(written, old), old, settings, show)
 
-    return await _amend(organizer, slug, ["patch", changes], change, wait)
+    return await _amend(organizer, slug, ["patch", changes], change, wait, agreed)
 
 
 async def _amend(
@@ -242,8 +260,12 @@ async def _amend(
     request: list[Any],
     change: Callable[[Competition, Show], Competition],
     wait: float | None,
+    agreed: str | None,
 ) -> AmendedView | Preparing:
-    """The slow part holds no lock, so it is done again if another amendment comes in between."""
+    """The slow part holds no lock, so it is done again if another amendment comes in between.
+
+    If `agreed` is given, and is not the key of what the amendment would do, raise `Unconfirmed`.
+    """
 
     def current() -> tuple[str, Competition]:
         with user.reading(slug) as (_, competition):
@@ -258,7 +280,10 @@ async def _amend(
         with user.locking_series(slug) as (session, competition):
             if competition.spec_json != stored:
                 return None
+            before = standing_of(session, competition)
             changed = _apply_amendment(session, user, competition, new)
+            if agreed is not None:
+                require_agreement(agreed, before, standing_of(session, competition))
             view = views.view_competition(session, competition, VISITOR)
             return AmendedView(**dict(view), changed=changed)
 
@@ -301,6 +326,8 @@ def _check_amendment(old: Competition, new: Competition, settings: Settings) -> 
     """This may build `gym:` environments, so call it before taking the lock."""
     if new.slug != old.slug:
         raise SpecError({"slug": f"is {new.slug!r}, but {old.slug!r} cannot be renamed"})
+    if new.test.closes != old.test.closes:
+        _require_future_close(new)
     if new.tuning_set or _scoring_changes(old, new):
         _check_scoring(new, settings)
     if new.baselines != old.baselines or _scoring_changes(old, new):
@@ -312,7 +339,7 @@ def _apply_amendment(
 ) -> list[str]:
     """Put `new`, which `_check_amendment` has passed, in force. Return the keys that changed."""
     old = competition.spec
-    changes = _changes(old.stored(), new.stored())
+    changes = changes_between(old.stored(), new.stored())
     if not changes:
         return []
     if any(key.partition(".")[0] not in _ALWAYS_FREE for key in changes):
@@ -349,21 +376,8 @@ def _without_nulls(section: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in section.items() if value is not None}
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """For each key that differs, such as `test.closes`, its value `from` and `to`."""
-    changes: dict[str, dict[str, Any]] = {}
-    for key in {**old, **new}:
-        before, after = old.get(key), new.get(key)
-        if isinstance(before, dict) and isinstance(after, dict):
-            changes |= {f"{key}.{inner}": x for inner, x in _changes(before, after).items()}
-        # As text, since the commitment tells 1 from 1.0.
-        elif json.dumps(before, sort_keys=True) != json.dumps(after, sort_keys=True):
-            changes[key] = {"from": before, "to": after}
-    return changes
-
-
 def _scoring_changes(old: Competition, new: Competition) -> list[str]:
-    return list(_changes(scoring_part(old), scoring_part(new)))
+    return list(changes_between(scoring_part(old), scoring_part(new)))
 
 
 def _require_no_scored_run(session: Session, competition: CompetitionRow, keys: list[str]) -> None:

@@ -18,6 +18,7 @@ from blindtrial_server.contest.run_endings import REASONS, end_run, take_back
 from blindtrial_server.contest.runs import NewRun, find_task, runs_in, start_remote_run
 from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.contest.seal import note_unsealing
+from blindtrial_server.contest.search import run_matches
 from blindtrial_server.contest.teams import find_team
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
@@ -85,6 +86,7 @@ def list_runs(
     stage: Stage | None = None,
     status: Status | None = None,
     team: str | None = None,
+    search: str = "",
 ) -> Page[views.RunSummary]:
     """Newest first. A team sees its own; staff see all, or those of the named `team`."""
     with user.reading(slug) as (session, competition):
@@ -93,6 +95,8 @@ def list_runs(
             runs = runs.where(RunRow.team_id == user.require_team(session, competition).id)
         elif team:
             runs = runs.where(RunRow.team_id == find_team(session, competition, team).id)
+        if search:
+            runs = runs.where(run_matches(search, user.organizes(competition)))
         if stage:
             runs = runs.where(RunRow.stage == stage)
         if status:

@@ -64,19 +64,19 @@ def find_viewer(server: Context, key: str | None) -> Viewer:
     query = select(BrowserKeyRow.token_hash).filter_by(key_hash=hash_token(key), kind="session")
     with server.database.read() as session:
         token_hash = session.scalar(query.where(BrowserKeyRow.expires_at > clock.now()))
+        if token_hash is None:
+            return Viewer()
         try:
             caller = identify(session, token_hash)
         except RefusedError:
             return Viewer()
+        # Of the token and not the session, so that a form still works after signing in again.
+        form_key = hash_token(f"form {token_hash}")
         if caller.series_team_id is None:
-            return Viewer(caller, caller.staff, None, form_key_of(key))
+            return Viewer(caller, caller.staff, None, form_key)
         team = session.get_one(SeriesTeamRow, caller.series_team_id)
         slug = None if team.series.name else team.series.competitions[0].slug
-        return Viewer(caller, team.name, slug, form_key_of(key), team.series.name)
-
-
-def form_key_of(session_key: str) -> str:
-    return hash_token(f"form {session_key}")
+        return Viewer(caller, team.name, slug, form_key, team.series.name)
 
 
 def new_link(session: Session, token: str) -> str:

@@ -84,6 +84,33 @@ def list_submissions(user: User, slug: str, span: Span) -> Page[SubmissionView]:
         return page_of(session, query, span, lambda row: view_submission(session, row))
 
 
+def get_submission(user: User, slug: str, submission_id: str) -> SubmissionView:
+    with user.reading(slug) as (session, competition):
+        return view_submission(session, _find(session, competition, submission_id, user))
+
+
+def get_nomination(user: User, slug: str) -> SubmissionView | None:
+    """The one that waits for the close, or else the last that did."""
+    with user.reading(slug) as (session, competition):
+        own = select(SubmissionRow).filter_by(team_id=user.require_team(session, competition).id)
+        order = SubmissionRow.nomination != "waiting", SubmissionRow.uploaded_at.desc()
+        found = session.scalar(own.where(SubmissionRow.nomination.is_not(None)).order_by(*order))
+        return view_submission(session, found) if found else None
+
+
+def play_submission(user: User, slug: str, submission_id: str, stage: Stage) -> RunView:
+    require_hosting(user.server)
+    with user.locking(slug) as (session, competition):
+        user.require_team(session, competition)
+        submission = _find(session, competition, submission_id, user)
+        submission.person_id = user.person_id
+        run, _ = submissions.start_hosted_run(session, user.server.settings, submission, stage)
+        view = view_run(run)
+    if user.server.worker:
+        user.server.worker.wake()
+    return view
+
+
 def get_zip(user: User, slug: str, submission_id: str) -> Path:
     with user.reading(slug) as (session, competition):
         return user.server.settings.upload(_find(session, competition, submission_id, user).id)
@@ -101,9 +128,14 @@ def nominate_submission(user: User, slug: str, submission_id: str) -> Submission
         return view_submission(session, submission)
 
 
-def withdraw_nomination(user: User, slug: str) -> None:
+def withdraw_nomination(user: User, slug: str, submission_id: str | None = None) -> None:
+    """If a submission is named, no other one is withdrawn."""
     with user.locking(slug) as (session, competition):
-        submissions.clear_nomination(session, user.require_team(session, competition))
+        team = user.require_team(session, competition)
+        named = submission_id and _find(session, competition, submission_id, user)
+        if named and named.nomination != "waiting":
+            raise refusal(409, "not_nominated", f"{named.name} is not your nomination any more.")
+        submissions.clear_nomination(session, team)
 
 
 def require_hosting(server: Context) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from pydantic import BaseModel, Field
 from sqlalchemy import update
@@ -23,6 +23,7 @@ from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.runs import team_runs
 from blindtrial_server.contest.schedule import refuse_once_revealed, window
+from blindtrial_server.contest.search import team_matches
 from blindtrial_server.contest.submissions import renew_nomination
 from blindtrial_server.contest.teams import (
     SeriesTeams,
@@ -33,6 +34,7 @@ from blindtrial_server.contest.teams import (
     set_extension,
     teams_of,
 )
+from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.tables import SubmissionRow, TeamRow
 from blindtrial_server.usecases.access import changing_access
@@ -78,6 +80,14 @@ class ChangedTeam(BaseModel):
     kept_in: list[str] = Field(description="The competitions that keep the team as it was.")
 
 
+class TeamReport(NamedTuple):
+    """`open_stages` count its extensions, and it is `playing` those in which it has an open run."""
+
+    view: TeamView
+    open_stages: list[Stage]
+    playing: set[Stage]
+
+
 class OwnTeam(NamedTuple):
     disqualified: bool
     upload_limits: HostedSpec
@@ -90,11 +100,23 @@ def add_team(user: User, slug: str, name: str) -> TeamToken:
         return TeamToken(name=team.name, token=token)
 
 
-def list_teams(user: User, slug: str, span: Span) -> Page[TeamView]:
+def list_teams(user: User, slug: str, span: Span, search: str = "") -> Page[TeamView]:
     with user.as_staff().reading(slug) as (session, competition):
         related = TeamRow.people, TeamRow.extensions, TeamRow.series_team
         teams = teams_of(competition).options(*map(selectinload, related))
+        if search:
+            teams = teams.where(team_matches(search, user.organizes(competition)))
         return page_of(session, teams, span, partial(_view, session, user))
+
+
+def get_team(user: User, slug: str, name: str) -> TeamReport:
+    with user.as_staff().reading(slug) as (session, competition):
+        team, stages = find_team(session, competition, name), get_args(Stage)
+        return TeamReport(
+            view=_view(session, user, team),
+            open_stages=[stage for stage in stages if window(competition, stage, team).is_open],
+            playing={run.stage for run in team_runs(session, team, ended_at=None)},
+        )
 
 
 def get_own_team(user: User, slug: str) -> OwnTeam:
@@ -189,6 +211,7 @@ def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamV
             if stage != "practice":
                 refuse_once_revealed(competition, "no scored run can start again")
             _require_later(closes, window(competition, stage).closes)
+            _require_run_left(session, team, stage, closes)
             if stage == "test" and competition.unsealed_at and quota_of(session, team, stage).left:
                 require_fresh_lanes(session, team)
         set_extension(team, stage, closes)
@@ -198,6 +221,18 @@ def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamV
         action = "extend" if closes else "withdraw_extension"
         user.audit(session, action, competition, team=team.name, stage=stage, closes=closes)
         return _view(session, user, team)
+
+
+def _require_run_left(session: Session, team: TeamRow, stage: Stage, closes: datetime) -> None:
+    if stage == "practice" or team_runs(session, team, stage=stage, ended_at=None):
+        return
+    quota = quota_of(session, team, stage)
+    if not quota.left and not (quota.resets_at and quota.resets_at < closes):
+        message = (
+            f"{team.name} has no {stage} run left by then, so this would extend nothing. "
+            "Refund a run first."
+        )
+        raise refusal(409, "quota_spent", message)
 
 
 def _require_later(closes: datetime, for_everyone: datetime | None) -> None:

@@ -26,3 +26,10 @@ def text_of(upload: UploadFile) -> str:
         return upload.file.read().decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{upload.filename} is not UTF-8 text; save it as UTF-8.") from None
+
+
+def moment_of(typed: str) -> str:
+    """The browser's date picker has no zone; the form says that it is UTC."""
+    if not typed:
+        raise InputError("Choose a date and a time.")
+    return f"{typed}Z"

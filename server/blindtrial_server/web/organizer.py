@@ -1,17 +1,22 @@
 """The organizer's dashboard. What changes a competition is in `actions` and `creating`."""
 
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response, UploadFile
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.files.phrases import listing
 from blindtrial_eval.files.sheets import csv_text, parse_sheet
 from blindtrial_eval.spec.stages import ScoredStage, Stage
-from blindtrial_eval.tables.roster import ROSTER_COLUMNS, roster_of
+from blindtrial_eval.tables.roster import ROSTER_COLUMNS, TOKEN_COLUMNS, roster_of
+from blindtrial_server import clock
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases import enrolment, exports, faults, jobs, organizers, runs, teams
 from blindtrial_server.usecases.exports import Table
+from blindtrial_server.usecases.run_details import get_details
+from blindtrial_server.web.audit import in_words
 from blindtrial_server.web.forms import Text, checked, text_of
 from blindtrial_server.web.page_request import Organizer, Paged, PageRequest, page_router
 from blindtrial_server.web.site import write_site
@@ -24,44 +29,56 @@ _FIRST_FEW, _ROWS = Span(0, 10), 50
 @router.get("")
 def overview(slug: str, request: Organizer) -> Response:
     user = request.user
+    running = runs.list_runs(user, slug, _FIRST_FEW, status="running")
+    recent = runs.list_runs(user, slug, _FIRST_FEW)
     return request.show_in(
         slug,
         "organize/overview",
         teams=teams.list_teams(user, slug, Span(0, 1)).total,
-        running=runs.list_runs(user, slug, _FIRST_FEW, status="running"),
-        recent=runs.list_runs(user, slug, _FIRST_FEW),
+        running=running,
+        recent=recent,
+        details=get_details(user, (run.id for run in running.items + recent.items)),
         queue=jobs.list_jobs(user, slug, "queue", _FIRST_FEW),
         faulted=jobs.list_jobs(user, slug, "faulted", _FIRST_FEW),
-        faults=faults.list_faults(user, slug, _FIRST_FEW),
+        faults=faults.list_faults(user, slug, Span(0, _ROWS)),
         workers=jobs.list_workers(user),
     )
 
 
 @router.get("/runs")
 def runs_page(
-    slug: str, request: Organizer, span: Paged, stage: Stage | None = None, team: str | None = None
+    slug: str,
+    request: Organizer,
+    span: Paged,
+    stage: Stage | None = None,
+    team: str | None = None,
+    search: str = "",
 ) -> Response:
-    found = runs.list_runs(request.user, slug, Span(span.offset, _ROWS), stage=stage, team=team)
-    return request.show_in(slug, "organize/runs", runs=found, stage=stage, team=team)
+    wanted: dict[str, Any] = {"stage": stage, "team": team, "search": search}
+    found = runs.list_runs(request.user, slug, Span(span.offset, _ROWS), **wanted)
+    details = get_details(request.user, (run.id for run in found.items))
+    query = {key: value for key, value in wanted.items() if value}
+    return request.show_in(slug, "organize/runs", runs=found, details=details, query=query)
 
 
 @router.get("/teams")
-def teams_page(slug: str, request: Organizer, span: Paged) -> Response:
-    found = teams.list_teams(request.user, slug, Span(span.offset, _ROWS))
+def teams_page(slug: str, request: Organizer, span: Paged, search: str = "") -> Response:
+    found = teams.list_teams(request.user, slug, Span(span.offset, _ROWS), search=search)
     codes = enrolment.list_invites(request.user, slug, Span(0, 1000)).items
-    return request.show_in(slug, "organize/teams", teams=found, invites=codes)
+    return request.show_in(slug, "organize/teams", teams=found, invites=codes, search=search)
 
 
 @router.get("/audit")
 def audit_page(slug: str, request: Organizer, span: Paged) -> Response:
     entries = organizers.get_audit_log(request.user, slug, Span(span.offset, _ROWS))
-    return request.show_in(slug, "organize/audit", log=entries)
+    return request.show_in(slug, "organize/audit", log=entries, in_words=in_words)
 
 
 @router.post("/teams")
 def add_team(slug: str, request: Organizer, name: Text = "") -> Response:
     team = teams.add_team(request.user, slug, checked(teams.NewTeam, name=name).name)
-    return show_tokens(slug, request, [(team.name, "", team.token)], "The team is added.")
+    rows = [{"team": team.name, "token": team.token}]
+    return show_tokens(slug, request, rows, "The team is added.")
 
 
 @router.post("/roster")
@@ -70,19 +87,23 @@ def import_roster(slug: str, request: Organizer, file: UploadFile | None = None)
         raise InputError("Choose the roster's CSV file.")
     students = roster_of(parse_sheet(text_of(file), file.filename, expect=ROSTER_COLUMNS))
     done = enrolment.import_roster(request.user, slug, enrolment.Roster(students=students))
-    rows = [(team.name, " ".join(team.students), team.token) for team in done.teams if team.token]
-    said = [f"New students: {done.new_students}. New teams: {len(rows)}."]
+    new_teams = sum(bool(team.token) for team in done.teams)
+    said = [f"New students: {done.new_students}. New teams: {new_teams}."]
     said += [f"{move.student_id} moved from {move.left} to {move.joined}." for move in done.moved]
+    if old := [person.student_id for person in done.people if not person.token]:
+        said.append(f"These keep the tokens that they have: {listing(old)}.")
+    if done.without_team:
+        said.append(f"These have no team, and so no token: {listing(done.without_team)}.")
+    rows = [dict(person) for person in done.people if person.token]
     return show_tokens(slug, request, rows, " ".join(said))
 
 
-def show_tokens(
-    slug: str, request: PageRequest, rows: list[tuple[str, str, str]], said: str
-) -> Response:
-    """The server keeps only their hashes, so the file to save is part of the page."""
-    sheet = "\ufeff" + csv_text(["team", "students", "token"], rows)
-    download = f"data:text/csv;charset=utf-8,{quote(sheet)}"
-    return request.show_in(slug, "organize/tokens", rows=rows, said=said, download=download)
+def show_tokens(slug: str, request: PageRequest, rows: list[dict[str, Any]], said: str) -> Response:
+    """The file to save is part of the page. A row without a `student_id` is a whole team's."""
+    cells = ([row.get(column) for column in TOKEN_COLUMNS] for row in rows)
+    download = "data:text/csv;charset=utf-8," + quote("\ufeff" + csv_text(TOKEN_COLUMNS, cells))
+    values = {"rows": rows, "said": said, "download": download, "at": clock.now()}
+    return request.show_in(slug, "organize/tokens", **values)
 
 
 @router.post("/invites")
@@ -98,11 +119,6 @@ def download_table(
     slug: str, table: Table, request: Organizer, stage: ScoredStage = "test"
 ) -> Response:
     return download_response(exports.export_table(request.user, slug, stage, table))
-
-
-@router.get("/bundle.zip")
-def download_bundle(slug: str, request: Organizer) -> Response:
-    return download_response(exports.export_bundle(request.user, slug))
 
 
 @router.get("/site.zip")

@@ -203,5 +203,5 @@ def _refuse_ended_session(request: PageRequest, response: Response) -> None:
         raise refusal(403, "form_spent", message)
 
 
-def page_router(prefix: str = "", route: type[PageRoute] = PageRoute) -> APIRouter:
-    return APIRouter(prefix=prefix, route_class=route, include_in_schema=False)
+def page_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=PageRoute, include_in_schema=False)

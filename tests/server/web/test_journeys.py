@@ -132,7 +132,8 @@ def test_a_team_joins_watches_a_run_uploads_and_nominates(page, server):
     click(page, "Upload", "button")
     expect(page.locator(".log").last).to_contain_text("hello from <b>inside</b>")
     click(page, "My team")
-    click(page, "Nominate", "button")
+    click(page, "Nominate")
+    click(page, "Yes, nominate", "button")
     expect(page.locator("#submissions")).to_contain_text("nominated")
     assert ok(team.get(f"/competitions/{slug}/submissions"))["items"][0]["nomination"] == "waiting"
 
@@ -193,8 +194,8 @@ def test_an_organizer_runs_a_competition_from_its_file_to_the_reveal(page, serve
     grades = {row["student_id"]: row["place"] for row in download(page, "gradebook")}
     assert grades == {"007": "1", "008": "1", "009": ""}
     click(page, "Audit log")
-    done = ["Reveal", "Extend", "Close", "Disqualify", "Refund", "Import", "Create"]
-    expect(page.locator(".audit tbody th")).to_contain_text(done)
+    done = ["Revealed", "Extended", "Closed", "Disqualified", "power cut", "Imported", "Created"]
+    expect(page.locator(".audit tbody td")).to_contain_text(done)
 
 
 def download(page, link):

@@ -1,7 +1,7 @@
 import pytest
 
 from blindtrial_server.usecases.sessions import new_link
-from blindtrial_server.web import actions, creating, organizer
+from blindtrial_server.web import actions, amending, creating, organizer
 from blindtrial_server.web.page_request import COOKIE
 from tests.support.pages import Browser, text_of
 from tests.support.server import car_competition, ok, refused
@@ -19,6 +19,17 @@ def test_the_cookie_is_guarded_and_is_not_the_token(server, browse):
     over_tls = {"Origin": server.url.replace("http:", "https:")}
     response = browse().post("/sign-in", data={"token": server.admin_token}, headers=over_tls)
     assert "Secure" in response.headers["set-cookie"]
+
+
+def test_the_cookie_is_secure_behind_a_proxy_that_ends_https(server, browse):
+    slug, proxied = server.create(), {"X-Forwarded-Proto": "https"}
+    code = ok(server.admin.post(f"/competitions/{slug}/invites"))["code"]
+    forms = {
+        "/sign-in": {"token": server.admin_token},
+        f"/competitions/{slug}/join": {"code": code, "name": "owls"},
+    }
+    for path, fields in forms.items():
+        assert "Secure" in browse().post(path, data=fields, headers=proxied).headers["set-cookie"]
 
 
 def test_a_cookie_does_not_authorize_the_rest_api(server, browse):
@@ -86,7 +97,9 @@ def test_a_form_from_another_site_does_nothing(server, browse, headers):
 def test_every_organizers_page_refuses_the_wrong_caller_and_a_form_without_its_key(server, browse):
     slug = server.create()
     visitor, team, admin = browse(), browse(server.team(slug).token), browse(server.admin_token)
-    routes = [route for pages in (organizer, actions, creating) for route in pages.router.routes]
+    routes = [
+        route for pages in (organizer, actions, amending, creating) for route in pages.router.routes
+    ]
     assert len(routes) > 10
     for route in routes:
         path = route.path.format(slug=slug, table="scores")
