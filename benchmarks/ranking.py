@@ -66,9 +66,8 @@ def peak_of(*command: str | Path) -> float:
 def large_fields(agents: int, teams: int) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "scores.csv")
-        lanes = enumerate(field(agents, 100).T.tolist())
-        rows = [["lane", *(f"a{i}" for i in range(agents))], *([i, *own] for i, own in lanes)]
-        table.write_text("\n".join(",".join(map(str, row)) for row in rows))
+        rows = (f"a{i},{lane},{score}" for (i, lane), score in np.ndenumerate(field(agents, 100)))
+        table.write_text("\n".join(["agent,lane,score", *rows]))
         command = peak_of(Path(sys.executable).with_name("blindtrial"), "compare", table)
     board = peak_of(sys.executable, __file__, "--only-board", str(teams))
     return [

@@ -27,7 +27,7 @@ from blindtrial_eval.stats.scores import Floats
 AGGREGATES = ("iqm", "median", "aggregate_mean", "optimality_gap")
 
 # Runs drawn at a time: few enough to stay in the processor's cache.
-_BLOCK = 2**16
+_BLOCK = 2**15
 # Resampled values kept at a time, which bounds the memory.
 _KEPT = 2**23
 
