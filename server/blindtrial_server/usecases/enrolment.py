@@ -40,7 +40,7 @@ class Counting(Section):
 
 class Roster(Counting):
     students: Annotated[list[Student], Field(min_length=1, max_length=MAX_STUDENTS)]
-    solo: bool = Field(False, description="Give everyone who has no team one of their own.")
+    solo: bool = Field(default=False, description="Give everyone who has no team one of their own.")
 
 
 class RosterTeam(BaseModel):

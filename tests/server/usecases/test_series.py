@@ -281,7 +281,7 @@ def test_a_limited_organizer_creates_and_moves_competitions_only_within_their_se
 
 
 def test_a_teams_pages_list_every_assignment(server, course):
-    second = course.assign(title="Second task", test={"closes": "2999-03-04T12:00Z"})
+    course.assign(title="Second task", test={"closes": "2999-03-04T12:00Z"})
     play(course.player("s101"), "test")
     with Browser(server) as browser:
         home = browser.post("/sign-in", data={"token": course.tokens["s102"]}).headers["location"]
