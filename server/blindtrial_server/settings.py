@@ -1,11 +1,14 @@
 """What the operator can set: by a flag of `serve`, or as BLINDTRIAL_<NAME> in the environment."""
 
 from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import URL
 
+from blindtrial_envs.errors import SpecError
 from blindtrial_eval.isolation.installer import download_cache
 from blindtrial_eval.spec.competition import DEFAULT_MAX_LOG_BYTES
 from blindtrial_eval.spec.runtime_files import user_cache
@@ -48,6 +51,28 @@ class Settings(BaseSettings):
     environment_memory_mb: int = Field(4096, ge=64)
     # For remote runs. By default, one for every 200 MiB of the machine's memory.
     max_environment_workers: int | None = Field(None, ge=1)
+
+    # An OpenID Connect provider. Without an issuer, people sign in only with tokens.
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(None, repr=False)
+    # What is matched to the roster and the staff. An `email` must be verified.
+    oidc_claim: str = "email"
+    oidc_scopes: str = "openid email profile"
+    # By default /sign-in/return at the address that the browser asked for.
+    oidc_redirect_uri: str | None = None
+
+    @model_validator(mode="after")
+    def _check_provider(self) -> Self:
+        self.oidc_issuer = self.oidc_issuer or None
+        if bool(self.oidc_issuer) != bool(self.oidc_client_id):
+            missing = "oidc_client_id" if self.oidc_issuer else "oidc_issuer"
+            raise SpecError({missing: "is missing; a provider needs an issuer and a client id"})
+        url = urlsplit(self.oidc_issuer or "")
+        on_loopback = url.scheme == "http" and url.hostname in ("127.0.0.1", "::1", "localhost")
+        if self.oidc_issuer and not ((url.scheme == "https" and url.hostname) or on_loopback):
+            raise SpecError({"oidc_issuer": "must be an address that starts with https://"})
+        return self
 
     @property
     def environment_host(self) -> GuardedHost:

@@ -6,7 +6,7 @@ what is heavy when they run, so that `--help` stays quick.
 
 from collections.abc import Callable
 
-from blindtrial._cli.compete import evaluate, film, runs, submit, tune
+from blindtrial._cli.compete import evaluate, film, grades, runs, submit, tune
 from blindtrial._cli.compete.competitions import board, fetch, series
 from blindtrial._cli.organize import (
     authoring,
@@ -38,6 +38,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
         runs.receipt,
         board,
         series,
+        grades.grades,
     ],
     "For organizers": [
         authoring.domains,

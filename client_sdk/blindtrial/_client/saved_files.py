@@ -48,6 +48,19 @@ def export_places(out: Path, bundle: bool) -> dict[str, Path]:
     return {name: out / name for name in names}
 
 
+def gradebook_place(out: Path, form: str, series: bool) -> Path:
+    """A file that exists may be the roster, which can look just like a gradebook."""
+    if out.is_dir() or out.suffix.lower() != ".csv":
+        check_folder(out)
+        words = ["series"] * series + ["gradebook"] + [form] * (form != "plain")
+        return out / default_file(f"{'-'.join(words)}.csv")
+    if out.exists():
+        raise InputError(
+            f"{out} exists. Name a new file, or a folder, in which export replaces it."
+        )
+    return out
+
+
 def check_folder(out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Name a folder.")

@@ -1,11 +1,13 @@
 """What `blindtrial check` finds out about a competition."""
 
-from typing import Any
+from typing import Any, get_args
 
 from blindtrial_envs.errors import SpecError
 from blindtrial_envs.gym.domain import DEFAULT_TIME_LIMITS
+from blindtrial_eval.files.phrases import count
 from blindtrial_eval.protocol.duration import describe_duration, most_steps
 from blindtrial_eval.protocol.task import task_to_json
+from blindtrial_eval.reports.marks import chances, goals, rules_in_words
 from blindtrial_eval.reports.summaries import small_stage_warning
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw, local_secret
@@ -15,13 +17,15 @@ from blindtrial_eval.spec.limits import (
     check_playable,
     check_size,
 )
+from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.spec.task import TaskSpec
 
 _TRIALS_SHOWN = 3
+WIN_CHANCES = 0.6, 0.7, 0.8
 
 
 def check_competition(
-    competition: Competition, samples: int, round_trip_seconds: float
+    competition: Competition, samples: int, round_trip_seconds: float, teams: int = 30
 ) -> dict[str, Any]:
     """Raise `SpecError` if creation would, except that a tuning set need only be playable here."""
     if competition.tuning_set:
@@ -50,7 +54,24 @@ def check_competition(
         "most_steps": steps,
         "seconds": steps * round_trip_seconds,
         "duration": describe_duration(public, round_trip_seconds),
+        "grading": _grading(competition, teams),
         "warnings": _warnings(competition),
+    }
+
+
+def _grading(competition: Competition, teams: int) -> dict[str, Any] | None:
+    """Each mark's `chances` are for an agent that is better in each of `win_chances` of lanes."""
+    if (grading := competition.grading) is None:
+        return None
+    columns = [chances(competition, grading, teams, share) for share in WIN_CHANCES]
+    return {
+        "rules": rules_in_words(competition),
+        "teams": teams,
+        "win_chances": list(WIN_CHANCES),
+        "marks": [
+            {"goal": goal, "points": points, "chances": [column[i] for column in columns]}
+            for i, (goal, points) in enumerate(goals(competition, grading))
+        ],
     }
 
 
@@ -61,6 +82,20 @@ def _samples(competition: Competition, task: TaskSpec, count: int) -> list[list[
     return [list(trials[:_TRIALS_SHOWN]) for trials in drawn]
 
 
+def _grading_warnings(competition: Competition) -> list[str]:
+    if (grading := competition.grading) is None:
+        return []
+    warnings = []
+    if grading.points and not competition.baselines:
+        warnings.append("[grading] names baselines, and a server refuses it without [[baselines]].")
+    rows = [len(task.table) for task in competition.tasks if task.table]
+    if rows and grading.days_accepted and competition.methodology == "secret":
+        spare = min(rows) - sum(map(competition.lanes, get_args(Stage)))
+        entries = count(max(0, spare) // competition.test.lanes, "late run")
+        warnings.append(f"The table has spare rows for {entries}. Any more will be refused.")
+    return warnings
+
+
 def _warnings(competition: Competition) -> list[str]:
     warnings = []
     if not competition.tuning_set:
@@ -69,6 +104,7 @@ def _warnings(competition: Competition) -> list[str]:
             check_logs(competition)
         except SpecError as error:  # only the server knows its own limit
             warnings.append(f"A server with the default settings will refuse this. {error}.")
+        warnings += _grading_warnings(competition)
     for task in competition.tasks:
         if task.has_default_limit and task.max_episode_steps != DEFAULT_TIME_LIMITS[2]:
             warnings.append(

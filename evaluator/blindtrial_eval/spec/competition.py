@@ -14,6 +14,7 @@ from blindtrial_eval.protocol.action_log import largest_log
 from blindtrial_eval.protocol.task import Task
 from blindtrial_eval.spec.criteria import SCORE, By, Criteria
 from blindtrial_eval.spec.fields import AnyCase, Minutes, Name, Section, SeriesName, Slug, Title
+from blindtrial_eval.spec.grading import GradingSpec
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.stages import (
     SCORED_STAGES,
@@ -57,6 +58,7 @@ class Competition(Section):
     test: TestSpec = Field(default_factory=TestSpec)
     hosted: HostedSpec = Field(default_factory=HostedSpec)
     baselines: Annotated[list[BaselineSpec], Field(max_length=32)] = Field(default_factory=list)
+    grading: GradingSpec | None = None
 
     def resolve(self, host: Host) -> None:
         """Check what spans sections, and fill in every default and each domain's version."""
@@ -78,6 +80,15 @@ class Competition(Section):
             reader = Reader(f"tasks[{i}]", meta=self.methodology == "meta")
             self._check_task(task, reader)
             task.resolve(reader, host, self.methodology == "secret", self._longest_episode)
+        if self.grading:
+            self.grading.resolve(self.tasks)
+        # A competitor's copy has the grading, but no baselines.
+        if self.baselines:
+            self.require_graded_baselines()
+
+    def require_graded_baselines(self) -> None:
+        if self.grading:
+            self.grading.require_baselines([baseline.name for baseline in self.baselines])
 
     def _longest_episode(self, task: TaskSpec) -> int:
         """For an environment that states no time limit: a round one that a server's log admits."""

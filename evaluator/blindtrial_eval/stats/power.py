@@ -37,6 +37,12 @@ def chance_to_separate(lanes: int, entries: int, win_chance: float, ties: float 
     return float(_power(int(lanes * (1 - ties) + 1e-9), level_for(entries), win_chance))
 
 
+def chance_to_beat_baseline(untied: int, entries: int, baselines: int, win_chance: float) -> float:
+    """The chance that a board says so of one entry. Every pair with a baseline is corrected for."""
+    pairs = entries * baselines + math.comb(baselines, 2)
+    return float(_power(untied, ALPHA / (2 * pairs), win_chance))
+
+
 def lanes_needed(entries: int, win_chance: float, power: float = 0.8, ties: float = 0.0) -> int:
     """The number of lanes from which on the chance to separate stays at `power` or above."""
     _check(win_chance, ties)

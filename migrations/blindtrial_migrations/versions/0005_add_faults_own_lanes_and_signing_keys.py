@@ -75,6 +75,7 @@ def upgrade() -> None:
         sa.Column("served_at", sa.DateTime()),
         sa.Column("downtime_seconds", sa.Double(), nullable=False, server_default="0"),
         sa.Column("libraries", sa.JSON()),
+        sa.Column("late_at", sa.DateTime()),
     ):
         op.add_column("runs", column)
     op.add_column("submissions", sa.Column("libraries", sa.JSON()))
@@ -147,6 +148,7 @@ def _add_series_tables() -> None:
     role = sa.Column("role", sa.String(), nullable=False, server_default="organizer")
     op.add_column("organizers", role)
     op.add_column("organizers", sa.Column("series", sa.JSON()))
+    op.add_column("organizers", sa.Column("login", sa.String()))
 
 
 def _key(

@@ -2,18 +2,20 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
 from blindtrial_eval.spec.stages import ScoredStage, Stage
 from blindtrial_eval.stats.result import Ranking
 from blindtrial_server.api.parameters import BEARER, Anyone, Organizer, Paged, token_hash_of
+from blindtrial_server.contest.grades import Grade
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Page
 from blindtrial_server.store.tables import Status
-from blindtrial_server.usecases import boards, exports, runs
+from blindtrial_server.usecases import boards, exports, grades, runs
 from blindtrial_server.usecases.boards import EntryCurves, EntryScores
 from blindtrial_server.usecases.exports import Table
+from blindtrial_server.usecases.gradebook import Layout
 from blindtrial_server.usecases.views import RunSummary
 
 router = APIRouter(prefix="/competitions/{slug}")
@@ -69,12 +71,24 @@ def list_curves(slug: str, stage: ScoredStage, span: Paged, user: Anyone) -> Pag
     return boards.list_curves(user, slug, stage, span)
 
 
+@router.get("/grades", tags=["dashboards"])
+def list_grades(slug: str, span: Paged, user: Anyone, stage: ScoredStage = "test") -> Page[Grade]:
+    """The caller's own grade, or for an organizer everyone's. On validation it is a forecast."""
+    return grades.list_grades(user, slug, stage, span)
+
+
 @router.get(
     "/exports/{table}.csv", tags=["exports"], response_class=Response, responses={200: _CSV}
 )
-def get_table(slug: str, table: Table, user: Organizer, stage: ScoredStage = "test") -> Response:
+def get_table(
+    slug: str,
+    table: Table,
+    user: Organizer,
+    layout: Annotated[Layout, Depends()],
+    stage: ScoredStage = "test",
+) -> Response:
     """A board's standings, its entries' or baselines' scores lane by lane, or the gradebook."""
-    return download_response(exports.export_table(user, slug, stage, table))
+    return download_response(exports.export_table(user, slug, stage, table, layout))
 
 
 @router.get("/exports/bundle.zip", tags=["exports"], response_class=Response, responses={200: _ZIP})

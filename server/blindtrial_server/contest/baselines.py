@@ -23,6 +23,7 @@ from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
 
 def check_baselines(spec: Competition, allowed_modules: Collection[str]) -> None:
     """Build each baseline for each task. This imports agents, so call it outside a transaction."""
+    spec.require_graded_baselines()
     problems = {}
     for i, baseline in enumerate(spec.baselines):
         if problem := _problem(spec, baseline, allowed_modules):

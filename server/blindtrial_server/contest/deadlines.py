@@ -10,7 +10,7 @@ from blindtrial_eval.spec.stages import SCORED_STAGES
 from blindtrial_server import clock
 from blindtrial_server.contest.run_endings import Reason, end_run
 from blindtrial_server.contest.runs import runs_in
-from blindtrial_server.contest.schedule import run_deadline, window
+from blindtrial_server.contest.schedule import run_deadline, run_window, window
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
@@ -68,7 +68,7 @@ def forgive_downtime(session: Session) -> None:
 
 def _grace_counted_to(run: RunRow) -> datetime | None:
     """The last moment of the run's grace at which a server was up; None before its grace."""
-    times = window(run.team.competition, run.stage, run.team)
+    times = run_window(run)
     if run.status == "running" and times.closes and times.has_closed:
         return max(times.closes, run.served_at or times.closes)
     return None

@@ -11,16 +11,18 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
 
 
-def own_lanes_for(session: Session, team: TeamRow) -> int:
+def own_lanes_for(session: Session, team: TeamRow, late: bool = False) -> int:
     """The `own_lanes` of the team's next test run."""
-    return _fresh_draw(session, team.competition).own_lanes if _has_seen(session, team) else 0
+    fresh = late or _has_seen(session, team)
+    return _fresh_draw(session, team.competition).own_lanes if fresh else 0
 
 
-def require_fresh_lanes(session: Session, team: TeamRow) -> None:
+def require_fresh_lanes(session: Session, team: TeamRow, late: bool = False) -> None:
     """Refuse to grant a test run that would be scored on rows of a secret table that were seen."""
     competition = team.competition
     secret = competition.spec.methodology == "secret"
-    if secret and _has_seen(session, team) and _fresh_draw(session, competition).reuses_rows:
+    fresh = late or _has_seen(session, team)
+    if secret and fresh and _fresh_draw(session, competition).reuses_rows:
         message = (
             f"{team.name} may have seen the test lanes, and the table of thetas does not have "
             f"{competition.spec.test.lanes:,} spare rows left for fresh ones."

@@ -9,6 +9,7 @@ from sqlalchemy.orm import object_session
 from blindtrial_envs.engine.rules import Rules
 from blindtrial_eval.play.result import Outcome, decode_curves, decode_failures, decode_scores
 from blindtrial_eval.spec.criteria import Criteria
+from blindtrial_server.contest.quota import quota_of
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.tables import RunRow, RunTaskRow
@@ -84,7 +85,12 @@ def output_is_sealed(run: RunRow) -> bool:
     # The team may yet meet the same lanes: in a stage that closes later, or in a second test run.
     given_back = run.stage == "test" and run.refunded_at is not None
     still_open = not window(competition, run.stage, run.team).has_closed
-    return given_back or still_open or is_sealed(session, competition)
+    if given_back or still_open or is_sealed(session, competition):
+        return True
+    # Nor may it learn of G from its output, and then enter late.
+    accepts_late = not window(competition, "test", run.team, late=True).has_closed
+    graded = competition.spec.grading and competition.spec.grading.days_accepted
+    return bool(graded and accepts_late and quota_of(session, run.team, "test").left)
 
 
 def outcome_of(task: RunTaskRow) -> Outcome:

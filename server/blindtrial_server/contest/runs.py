@@ -1,6 +1,7 @@
 """Admits, finds and charges runs. Callers that write hold the competition's lock."""
 
 import secrets
+from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
@@ -15,7 +16,7 @@ from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.stages import SCORED_STAGES, LaneCount, Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.callers import Caller
-from blindtrial_server.contest.own_lanes import own_lanes_for
+from blindtrial_server.contest.own_lanes import own_lanes_for, require_fresh_lanes
 from blindtrial_server.contest.quota import require_quota
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.errors import refusal
@@ -66,7 +67,17 @@ def start_remote_run(
         _require_room(spec, lanes, already)
     chosen = {spec.task(name).name for name in wanted.tasks or ()}
     names = [task.name for task in spec.tasks if not chosen or task.name in chosen]
-    return add_run(session, team, stage, lanes, names, wanted.seed), True
+    late_at = late_start(session, team, stage)
+    return add_run(session, team, stage, lanes, names, wanted.seed, late_at), True
+
+
+def late_start(session: Session, team: TeamRow, stage: Stage) -> datetime | None:
+    """The `late_at` of a run that the team has just been admitted to."""
+    if not window(team.competition, stage, team).has_closed:
+        return None
+    if stage == "test":
+        require_fresh_lanes(session, team, late=True)
+    return clock.now()
 
 
 def _require_room(spec: Competition, lanes: int, already: list[RunRow]) -> None:
@@ -80,12 +91,21 @@ def _require_room(spec: Competition, lanes: int, already: list[RunRow]) -> None:
 
 
 def add_run(
-    session: Session, team: TeamRow, stage: Stage, lanes: int, tasks: list[str], seed: int = 0
+    session: Session,
+    team: TeamRow,
+    stage: Stage,
+    lanes: int,
+    tasks: list[str],
+    seed: int = 0,
+    late_at: datetime | None = None,
 ) -> RunRow:
-    own = own_lanes_for(session, team) if stage == "test" and not team.baseline else 0
+    own = (
+        own_lanes_for(session, team, bool(late_at)) if stage == "test" and not team.baseline else 0
+    )
     run = RunRow(
         id=secrets.token_hex(12), team=team, stage=stage, lanes=lanes, seed=seed, own_lanes=own
     )
+    run.late_at = late_at
     run.tasks = [RunTaskRow(name=name) for name in tasks]
     session.add(run)
     session.flush()
@@ -95,7 +115,7 @@ def add_run(
 def admit(session: Session, team: TeamRow, stage: Stage) -> None:
     """Refuse unless the team may begin a run of this stage now."""
     require_qualified(team)
-    require_not_closed(team, stage)
+    require_not_closed(team, stage, late=True)
     times = window(team.competition, stage, team)
     if times.opens and not times.has_opened:
         message = f"The {stage} stage opens at {clock.show(times.opens)}."
@@ -109,10 +129,15 @@ def require_qualified(team: TeamRow) -> None:
         raise refusal(403, "disqualified", f"{team.name} is disqualified. Ask an organizer.")
 
 
-def require_not_closed(team: TeamRow, stage: Stage) -> None:
-    times = window(team.competition, stage, team)
-    if times.closes and times.has_closed:
+def require_not_closed(team: TeamRow, stage: Stage, *, late: bool = False) -> None:
+    """With `late`, a stage that still accepts late runs will do."""
+    times, last = (window(team.competition, stage, team, late=own) for own in (False, True))
+    if times.closes and (last if late else times).has_closed:
         message = f"The {stage} stage closed at {clock.show(times.closes)}."
+        if last.closes and not last.has_closed:
+            message += f" A late run must be started by hand, with --stage {stage}."
+        elif last.closes and last.closes > times.closes:
+            message += f" Late runs were accepted until {clock.show(last.closes)}."
         raise refusal(409, "stage_closed", message)
 
 

@@ -29,12 +29,15 @@ class Window(NamedTuple):
         return self.has_opened and not self.has_closed
 
 
-def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = None) -> Window:
+def window(
+    competition: CompetitionRow, stage: Stage, team: TeamRow | None = None, *, late: bool = False
+) -> Window:
     """A stage without a close of its own closes with the test stage. Closing by hand ends all.
 
-    A team's extension outlasts both. Nothing scored outlasts the reveal.
+    A team's extension outlasts both, and `late` adds the days on which `[grading]` accepts late
+    entries. Nothing scored outlasts the reveal.
     """
-    times = _planned_window(competition, stage, team)
+    times = _planned_window(competition, stage, team, late)
     if (revealed := competition.revealed_at) and stage in SCORED_STAGES:
         # Not later than now, even if this machine's clock is behind or is set back.
         end = min(revealed, clock.now())
@@ -42,7 +45,9 @@ def window(competition: CompetitionRow, stage: Stage, team: TeamRow | None = Non
     return times
 
 
-def _planned_window(competition: CompetitionRow, stage: Stage, team: TeamRow | None) -> Window:
+def _planned_window(
+    competition: CompetitionRow, stage: Stage, team: TeamRow | None, late: bool
+) -> Window:
     spec = competition.spec.stage(stage)
     ends = spec.closes or competition.spec.test.closes, competition.closed_at
     closes = min(filter(None, ends), default=None)
@@ -50,12 +55,19 @@ def _planned_window(competition: CompetitionRow, stage: Stage, team: TeamRow | N
         return Window(spec.opens, None, None)
     extensions = team.extensions if team else []
     closes = max([closes, *(e.closes for e in extensions if e.stage == stage)])
+    if late and (grading := competition.spec.grading) and (stage == "test" or not spec.closes):
+        closes += timedelta(days=grading.days_accepted)
     return Window(spec.opens, closes, closes + timedelta(minutes=spec.grace_minutes))
+
+
+def run_window(run: RunRow) -> Window:
+    """A run that began on time ends on time, so that the sealed board need not wait for it."""
+    return window(run.team.competition, run.stage, run.team, late=run.late_at is not None)
 
 
 def run_deadline(run: RunRow) -> datetime | None:
     """When a remote run is cut off. One that has not begun is not under way, and gets no grace."""
-    times = window(run.team.competition, run.stage, run.team)
+    times = run_window(run)
     deadline = times.closes if run.status == "open" else times.grace_ends
     return deadline and deadline + timedelta(seconds=run.downtime_seconds)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, exists, func, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session, aliased, selectinload
 
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.spec.runtime import RuntimeSpec
@@ -18,6 +18,7 @@ from blindtrial_server.store.tables import (
     CompetitionRow,
     ExtensionRow,
     RunRow,
+    SeriesTeamRow,
     SubmissionRow,
     TeamRow,
 )
@@ -54,7 +55,8 @@ class _Holding(NamedTuple):
     unruled: Select[RunRow]
 
 
-def _holding(competition: CompetitionRow) -> _Holding:
+def _holding(competition: CompetitionRow, *, late_runs: bool = True) -> _Holding:
+    counted = () if late_runs else (RunRow.late_at.is_(None),)
     test_run = RunRow.team_id == TeamRow.id, RunRow.stage == "test"
     extended = exists().where(
         ExtensionRow.team_id == TeamRow.id,
@@ -66,9 +68,9 @@ def _holding(competition: CompetitionRow) -> _Holding:
     )
     has_run = exists().where(*test_run, CHARGED | RunRow.ended_at.is_(None))
     competing = TeamRow.competition_id == competition.id, ~TeamRow.baseline, ~TeamRow.disqualified
-    faults = open_faults(competition).where(RunRow.stage == "test").order_by(None)
+    faults = open_faults(competition).where(RunRow.stage == "test", *counted).order_by(None)
     return _Holding(
-        playing=select(RunRow).where(*test_run, *competing, RunRow.ended_at.is_(None)),
+        playing=select(RunRow).where(*test_run, *competing, *counted, RunRow.ended_at.is_(None)),
         expected=select(TeamRow).where(*competing, extended | nominated, ~has_run),
         unplayed=faults.where(RunRow.fault.is_(None)),
         unruled=faults.where(RunRow.fault.is_not(None)),
@@ -77,13 +79,40 @@ def _holding(competition: CompetitionRow) -> _Holding:
 
 def waiting_for(session: Session, competition: CompetitionRow) -> list[str]:
     """What must happen before the test board is final. It is public, so it names nobody."""
+    if waits := _sealed_by(session, competition):
+        return waits
+    waits = _waits(session, competition, late_runs=True)
+    if late := _may_enter_late(session, competition):
+        waits.append(f"{count(len(late), 'team')} that may still enter late")
+    return waits
+
+
+def _may_enter_late(session: Session, competition: CompetitionRow) -> list[TeamRow]:
+    """Those past their own close, with no test run."""
+    grading = competition.spec.grading
+    if competition.revealed_at or not (grading and grading.days_accepted):
+        return []
+    has_run = exists().where(
+        RunRow.team_id == TeamRow.id, RunRow.stage == "test", CHARGED | RunRow.ended_at.is_(None)
+    )
+    idle = select(TeamRow).filter_by(competition_id=competition.id, disqualified=False)
+    idle = idle.join(SeriesTeamRow).where(SeriesTeamRow.token_hash.is_not(None), ~has_run)
+    return [
+        team
+        for team in session.scalars(idle.options(selectinload(TeamRow.extensions)))
+        if window(competition, "test", team).has_closed
+        and not window(competition, "test", team, late=True).has_closed
+    ]
+
+
+def _waits(session: Session, competition: CompetitionRow, *, late_runs: bool) -> list[str]:
     if competition.revealed_at:
         return []
     if not window(competition, "test").has_closed:
         return ["the competition to close"]
     counts = (
         query.with_only_columns(func.count(), maintain_column_froms=True).scalar_subquery()
-        for query in _holding(competition)
+        for query in _holding(competition, late_runs=late_runs)
     )
     playing, expected, unplayed, unruled = session.execute(select(*counts)).one()
     waits = (
@@ -123,10 +152,16 @@ def holds(session: Session, competition: CompetitionRow) -> list[Hold]:
             return Hold(team=team.name, what="its nomination is due", run=None, until=None)
         return Hold(team=team.name, what="it has an extension", run=None, until=times.closes)
 
-    playing, expected, unplayed, unruled = _holding(competition)
+    def of_late(team: TeamRow) -> Hold:
+        until = window(competition, "test", team, late=True).closes
+        return Hold(team=team.name, what="it may enter late", run=None, until=until)
+
+    sealed = is_sealed(session, competition)
+    playing, expected, unplayed, unruled = _holding(competition, late_runs=not sealed)
     found = [
         *map(of_playing, session.scalars(playing)),
         *map(of_expected, session.scalars(expected)),
+        *map(of_late, [] if sealed else _may_enter_late(session, competition)),
         *(of_run(run, "this baseline is with the workers") for run in session.scalars(unplayed)),
         *(of_run(run, "its fault awaits a ruling") for run in session.scalars(unruled)),
     ]
@@ -134,10 +169,17 @@ def holds(session: Session, competition: CompetitionRow) -> list[Hold]:
 
 
 def is_sealed(session: Session, competition: CompetitionRow) -> bool:
-    """A board that was unsealed stays open for late entries, unless its stage is reopened."""
+    return bool(_sealed_by(session, competition))
+
+
+def _sealed_by(session: Session, competition: CompetitionRow) -> list[str]:
+    """A board that was unsealed stays open for late entries, unless its stage is reopened.
+
+    Late runs have lanes of their own, so they never keep it sealed.
+    """
     if competition.unsealed_at and window(competition, "test").has_closed:
-        return False
-    return bool(waiting_for(session, competition))
+        return []
+    return _waits(session, competition, late_runs=False)
 
 
 def note_unsealing(session: Session, competition: CompetitionRow) -> None:

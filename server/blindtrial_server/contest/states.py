@@ -43,9 +43,9 @@ def _state(words: str, tone: Tone = "neutral", *notes: str | None) -> State:
     return State(words=words, tone=tone, note=", ".join(filter(None, notes)))
 
 
-def stage_state(times: Window) -> State:
+def stage_state(times: Window, with_late_days: Window) -> State:
     if times.has_closed:
-        return _state("closed")
+        return _state("closed") if with_late_days.has_closed else _state("open late", "warn")
     return _state("open", "good") if times.has_opened else _state("not open yet")
 
 
@@ -54,6 +54,8 @@ def competition_state(competition: CompetitionRow) -> State:
     if competition.revealed_at:
         return _state("revealed", "accent")
     validation, test = (window(competition, stage) for stage in SCORED_STAGES)
+    if test.has_closed and window(competition, "test", late=True).is_open:
+        return _state("open for late entries", "warn")
     if test.has_closed:
         return _state("open for validation only" if validation.is_open else "closed", "accent")
     if validation.is_open or test.is_open:
@@ -133,5 +135,5 @@ def standing_state(session: Session, team: TeamRow) -> State:
         return run_state(run)
     if session.scalar(select(SubmissionRow.id).filter_by(team_id=team.id, nomination="waiting")):
         return _state("nominated", "accent")
-    closed = window(team.competition, "test", team).has_closed
+    closed = window(team.competition, "test", team, late=True).has_closed
     return _state("no entry", "bad") if closed else _state("no entry yet")

@@ -5,6 +5,7 @@ A nominated submission is played at the close, unless its team has had its test 
 
 import secrets
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import select, update
@@ -99,16 +100,18 @@ def start_hosted_run(
         raise refusal(409, "run_under_way", message, run_id=run.id)
     runs.admit(session, team, stage)
     runs.require_few_open(team, already, settings.max_open_practice_runs)
-    return queue_run(session, submission, stage), True
+    return queue_run(session, submission, stage, runs.late_start(session, team, stage)), True
 
 
-def queue_run(session: Session, submission: SubmissionRow, stage: Stage) -> RunRow:
+def queue_run(
+    session: Session, submission: SubmissionRow, stage: Stage, late_at: datetime | None = None
+) -> RunRow:
     """The run is charged when its first lane starts, so it is free for as long as it waits."""
     spec = submission.team.competition.spec
     # As with a remote run, the agent's seed also picks its practice lanes.
     seed = submission.seed if stage == "practice" else 0
     tasks = [task.name for task in spec.tasks]
-    run = runs.add_run(session, submission.team, stage, spec.lanes(stage), tasks, seed)
+    run = runs.add_run(session, submission.team, stage, spec.lanes(stage), tasks, seed, late_at)
     run.play, run.libraries = "hosted", submission.libraries
     run.person_id = submission.person_id
     add_job(session, run, submission=submission)

@@ -85,6 +85,8 @@ class OrganizerRow(Row):
     role: Mapped[Role] = mapped_column(default="organizer", server_default="organizer")
     # The names of the series that they are limited to, which need not exist yet.
     series: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
+    # What the sign-in provider knows them by: their address, or the claim that the server matches.
+    login: Mapped[str | None]
 
 
 class SeriesRow(Row):
@@ -358,6 +360,8 @@ class RunRow(Row):
     downtime_seconds: Mapped[float] = mapped_column(default=0.0, server_default="0")
     # A hosted run's: its submission's when it was queued.
     libraries: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
+    # When its team asked for it, if that was after the team's close.
+    late_at: Mapped[datetime | None]
     # Who started it, if they used a token of their own.
     person_id: Mapped[int | None] = _person_key()
 

@@ -2,23 +2,24 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from anyio import to_thread
 from sqlalchemy import Select, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session
 
+from blindtrial_envs.errors import InputError
 from blindtrial_envs.numerics import fingerprint
 from blindtrial_eval.bundle.layout import Entry, Manifest, Ruling
 from blindtrial_eval.bundle.writing import Played, write_bundle
 from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.play.result import with_metrics
 from blindtrial_eval.reports.board import VoidLanes
-from blindtrial_eval.reports.documents import measures_of, standings_csv
+from blindtrial_eval.reports.documents import standings_csv
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import Stage
@@ -37,14 +38,18 @@ from blindtrial_server.settings import Settings
 from blindtrial_server.store.action_logs import log_files, open_log
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 from blindtrial_server.usecases.boards import BoardReader
+from blindtrial_server.usecases.gradebook import (
+    PLAIN,
+    Layout,
+    points_gradebook,
+    standings_gradebook,
+)
 from blindtrial_server.usecases.user import User
 from blindtrial_server.usecases.views import revelation_of
 
 Table = Literal["standings", "scores", "baselines", "gradebook"]
 
 _VERSION = version("blindtrial")
-_MEASURES = "copeland", "win_share", "mean", "lanes", "failed"
-_ROUTE = "play", "own_lanes"
 
 
 class Download(NamedTuple):
@@ -53,12 +58,23 @@ class Download(NamedTuple):
     content: bytes | Path
 
 
-def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
-    """Marked as UTF-8, so that Excel shows every name rightly. A sealed board is refused."""
+def export_table(
+    user: User, slug: str, stage: Stage, table: Table, layout: Layout = PLAIN
+) -> Download:
+    """Marked as UTF-8, so that Excel shows every name rightly. A sealed board is refused,
+    except in the gradebook of a series, where its grades are pending.
+    """
+    boards, name = user.server.boards, f"{slug}-{stage}-{table}"
     with user.as_organizer().reading(slug) as (session, competition):
-        if stage == "test":
+        if table != "gradebook" and layout != PLAIN:
+            raise InputError("Only the gradebook takes a form or a series.")
+        if stage == "test" and not layout.series:
             require_unsealed(session, competition)
-        if table in ("scores", "baselines"):
+        if layout != PLAIN:
+            text = points_gradebook(session, boards, competition, stage, layout)
+            covered = competition.series.name if layout.series else None
+            name = f"{covered or slug}-gradebook-{layout.form}"
+        elif table in ("scores", "baselines"):
             # Baselines do not vote, and in one table with the entries they would.
             runs = entry_runs(session, competition, stage)
             listed = [run for run in runs if run.team.baseline == (table == "baselines")]
@@ -67,8 +83,8 @@ def export_table(user: User, slug: str, stage: Stage, table: Table) -> Download:
             text = standings_csv(BoardReader(user, session, competition).board(stage).ranking)
         else:
             board = BoardReader(user, session, competition).board(stage)
-            text = _gradebook(session, competition, board.ranking)
-    return Download(f"{slug}-{stage}-{table}.csv", "text/csv", text.encode("utf-8-sig"))
+            text = standings_gradebook(session, boards, competition, stage, board.ranking)
+    return Download(f"{name}.csv", "text/csv", text.encode("utf-8-sig"))
 
 
 def export_site(user: User, slug: str, write_site: Callable[[BoardReader], bytes]) -> Download:
@@ -153,7 +169,7 @@ def _played(task: RunTaskRow, action_logs: Path) -> Played:
 def _scores_csv(spec: Competition, runs: list[RunRow], void: VoidLanes) -> str:
     """Each agent's first row of a task says how it is ranked, if a bare table would not do."""
     metrics = list(dict.fromkeys(name for task in spec.tasks for name in task.measured))
-    header = ["task", "lane", "trial", "agent", "score", *_ROUTE, *metrics]
+    header = ["task", "lane", "trial", "agent", "score", "play", "own_lanes", *metrics]
     rows = (row for run in runs for row in _lane_rows(run, metrics, void))
     return csv_text(header + ["criteria"] * bool(spec.criteria()), rows)
 
@@ -171,51 +187,3 @@ def _lane_rows(run: RunRow, metrics: list[str], void: VoidLanes) -> Iterator[lis
                 cells = map(dict(zip(measured, others, strict=True)).get, metrics)
                 yield [task.name, lane, trial, run.team.name, score, *route, *cells, *last]
                 last = [None] * len(last)
-
-
-def _gradebook(session: Session, competition: CompetitionRow, ranking: Mapping[str, Any]) -> str:
-    """A row for each student, and one for each team that has none."""
-    header = ["student_id", "team", "status", "place", "place_low", "place_high", *_MEASURES]
-    header += [f"mean on {task}" for task in ranking["tasks"]]
-    for baseline in ranking["baselines"]:
-        header += [f"win_share against {baseline['name']}", f"against {baseline['name']}"]
-    header += [*_ROUTE, *measures_of(next(iter(ranking["entries"]), {}))]
-    results = _results(ranking)
-    enrolled, others = [], []
-    for team in session.scalars(teams_of(competition).options(selectinload(TeamRow.people))):
-        status = "disqualified" if team.disqualified else "no entry"
-        cells = [team.name, *results.get(team.name, [status])]
-        cells += [None] * (len(header) - 1 - len(cells))
-        enrolled += [(student.id, [student.student_id, *cells]) for student in team.people]
-        others += [] if team.people else [[None, *cells]]
-    in_roster_order = [row for _, row in sorted(enrolled, key=lambda numbered: numbered[0])]
-    return csv_text(header, [*in_roster_order, *others])
-
-
-def _results(ranking: Mapping[str, Any]) -> dict[str, list[Any]]:
-    results = {
-        entry["name"]: [
-            *("ranked", entry["place"], *(entry["place_interval"] or (None, None))),
-            *(entry[measure] for measure in _MEASURES),
-        ]
-        for entry in ranking["entries"]
-    }
-    for standings in ranking["tasks"].values():
-        for entry in standings["entries"]:
-            results[entry["name"]].append(entry["mean"])
-    pairs = {(pair["a"], pair["b"]): pair for pair in ranking["baseline_pairs"]}
-    for name, cells in results.items():
-        for baseline in ranking["baselines"]:
-            pair = pairs[name, baseline["name"]]
-            cells += [pair["win_share"], _verdict(pair)]
-    for entry in ranking["entries"]:
-        results[entry["name"]] += [*(entry[key] for key in _ROUTE), *measures_of(entry).values()]
-    return results
-
-
-def _verdict(pair: Mapping[str, Any]) -> str | None:
-    if pair["significant"] is None:
-        return None
-    if not pair["significant"]:
-        return "not separated"
-    return "better" if pair["wins"] > pair["losses"] else "worse"

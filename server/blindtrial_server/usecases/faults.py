@@ -121,7 +121,7 @@ def _play_again(session: Session, run: RunRow, closes: datetime | None) -> None:
         queue_baseline(session, team, run.stage, job.baseline)
     elif job and job.submission:
         # The same code as before has learned nothing of its lanes.
-        queue_run(session, job.submission, run.stage).own_lanes = run.own_lanes
+        queue_run(session, job.submission, run.stage, run.late_at).own_lanes = run.own_lanes
     elif run.stage == "test":
         # Even before the close, or closing by hand would unseal the board without this team.
         until = closes or clock.now() + TIME_TO_PLAY_AGAIN

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
-from blindtrial_eval.spec.fields import AnyCase, Name, Section, SeriesName
+from blindtrial_eval.spec.fields import AnyCase, Name, Section, SeriesName, Title
 from blindtrial_eval.tables.roster import fold
 from blindtrial_server.contest.callers import ADMIN, hash_token, new_token
 from blindtrial_server.contest.series import lock_enrolment
@@ -22,6 +22,9 @@ class NewOrganizer(Section):
     role: Annotated[Role, AnyCase] = "organizer"
     series: Annotated[list[SeriesName], Field(min_length=1, max_length=100)] | None = Field(
         default=None, description="The series that they are limited to. Null is the whole server."
+    )
+    login: Title | None = Field(
+        default=None, description="Their address, or the chosen claim, at the sign-in provider."
     )
 
 
@@ -49,6 +52,7 @@ class OrganizerView(BaseModel):
     name: str
     role: Role
     series: list[str] | None
+    login: str | None
     created_at: datetime
 
 

@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from blindtrial_eval.play.result import Curve, lane_metrics, lane_scores, nulls_for_nan
 from blindtrial_eval.protocol.task import task_to_json
+from blindtrial_eval.reports.marks import rules_in_words
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server.contest.callers import Caller
@@ -67,11 +68,12 @@ class StageView(BaseModel):
 
     lanes: int
     play: str
-    open: bool
+    open: bool = Field(description="Whether a run can start, if only as a late one.")
     closed: bool
     state: State
     opens: datetime | None
     closes: datetime | None
+    late_until: datetime | None = Field(description="Set if `[grading]` accepts late runs.")
     grace_minutes: float
     quota: Quota | None = Field(description="The calling team's, on a scored stage.")
 
@@ -104,6 +106,7 @@ class CompetitionView(CompetitionSummary):
     board_state: State = Field(description="Of the test board.")
     holds: list[Hold] = Field(description="For staff: whom the closed test board waits for.")
     idle_minutes: float
+    grading: list[str] = Field(description="How it is graded, in sentences. `file` has the keys.")
     tasks: list[TaskView]
     stages: dict[Stage, StageView]
     team: str | None = Field(description="The calling team's name.")
@@ -151,6 +154,7 @@ def view_competition(
         board_state=board_state("test", sealed, waits),
         holds=holds(session, competition) if caller.is_staff_of(competition) and waits else [],
         idle_minutes=spec.idle_minutes,
+        grading=rules_in_words(spec),
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],
         stages={stage: _view_stage(session, competition, stage, team) for stage in stages},
         team=team.name if team else None,
@@ -165,14 +169,16 @@ def _view_stage(
     session: Session, competition: CompetitionRow, stage: Stage, team: TeamRow | None
 ) -> StageView:
     spec, times = competition.spec.stage(stage), window(competition, stage, team)
+    late = window(competition, stage, team, late=True)
     return StageView(
         lanes=competition.spec.lanes(stage),
         play=spec.play,
-        open=times.is_open,
+        open=late.is_open,
         closed=times.has_closed,
-        state=stage_state(times),
+        state=stage_state(times, late),
         opens=times.opens,
         closes=times.closes,
+        late_until=late.closes if late.closes != times.closes else None,
         grace_minutes=spec.grace_minutes,
         quota=quota_of(session, team, stage) if team and stage in SCORED_STAGES else None,
     )

@@ -179,6 +179,8 @@ def publish(admin, team, slug, folder):
     assert [entry["name"] for entry in team.leaderboard(slug)["entries"]] == ["Owls"]
     assert [entry["scores"] for entry in team.scores(slug, "test")] == [{"car": [-2]}] * 2
     assert {entry["name"] for entry in team.curves(slug, "test")} == {"Owls", "dice"}
+    admin.amend(slug, {"grading": {"targets": [{"points": 5, "reach": -2}]}})
+    assert [grade["points"] for grade in team.grades(slug)] == [5]
     assert admin.reveal(slug) == team.revelation(slug)
     assert admin.export(slug, folder / "grades", bundle=True)["stage"] == "test"
     assert zipfile.is_zipfile(folder / "grades" / "bundle.zip")

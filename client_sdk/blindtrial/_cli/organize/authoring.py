@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from blindtrial._cli.options import CompetitionFile
-from blindtrial._cli.printing import print_wrapped
+from blindtrial._cli.printing import print_rows, print_wrapped
 from blindtrial._local.catalogue import describe_domain, describe_spaces, spell
 from blindtrial_envs.errors import InputError
 from blindtrial_envs.parameters import COMMON_NAMES
@@ -83,6 +83,9 @@ def check(
     round_trip: Annotated[
         float, Option(metavar="MS", help="Milliseconds to the server and back.")
     ] = 30,
+    teams: Annotated[
+        int, Option(min=1, max=1000, help="Teams in the class, for the chance of each mark.")
+    ] = 30,
     as_json: Json = False,
 ) -> None:
     """Validate a competition file with no server; show sample thetas and a run's length."""
@@ -92,7 +95,7 @@ def check(
     if not 0 < round_trip <= 60_000:
         raise InputError(f"--round-trip must be above 0 and at most 60000, not {round_trip:g}.")
     competition = read_competition(file)
-    report = check_competition(competition, samples, round_trip / 1000)
+    report = check_competition(competition, samples, round_trip / 1000, teams)
     if as_json:
         return print_json(report)
     lanes = report["lanes"]
@@ -106,8 +109,24 @@ def check(
     for task, spec in zip(report["tasks"], competition.tasks, strict=True):
         _print_task(task, spec.dynamics)
     print(f"\nA remote run takes {report['duration']}, plus the agent's own time.")
+    if report["grading"]:
+        _print_grading(report["grading"])
     for warning in report["warnings"]:
         warn(warning)
+
+
+def _print_grading(grading: dict[str, Any]) -> None:
+    print("\nGrading:")
+    for rule in grading["rules"]:
+        print_wrapped(rule, "  ", "    ")
+    print()
+    print_wrapped(
+        f"The chance of each mark in a class of {grading['teams']:,} (--teams), for an agent that "
+        "truly does better than the baseline or the target in this share of lanes:"
+    )
+    header = ["Mark", *(f"{share:.0%}" for share in grading["win_chances"])]
+    rows = ([own["goal"], *(f"{x:.0%}" for x in own["chances"])] for own in grading["marks"])
+    print_rows(header, rows, empty="")
 
 
 def _print_task(task: dict[str, Any], domain: "Domain") -> None:

@@ -99,23 +99,35 @@ def export(
     site: Annotated[
         bool, Option("--site", help="Write the final board as static pages, not as tables.")
     ] = False,
+    form: Annotated[
+        str | None, Option(help="Write only the gradebook: plain, or for canvas or moodle.")
+    ] = None,
+    series: Annotated[
+        bool, Option("--series", help="Write only the gradebook, of the whole series.")
+    ] = False,
 ) -> None:
     """Write a board's standings, its scores lane by lane, and a gradebook."""
     stage = stage and stage.lower()
-    if site and (bundle or (stage or "test") != "test"):
-        raise InputError("A site is exported by itself; leave out --bundle and --stage.")
+    if site and (bundle or form or series or (stage or "test") != "test"):
+        raise InputError(
+            "A site is exported by itself; leave out --bundle and --stage, --form and --series."
+        )
     if site:
         exported = server.client.export_site(slug, out)
     else:
         # Patient enough for the server to write a large bundle.
         with blindtrial.Client(server.url, server.token) if bundle else server.client as client:
-            exported = client.export(slug, out, stage=stage, bundle=bundle)
+            exported = client.export(
+                slug, out, stage=stage, bundle=bundle, form=form and form.lower(), series=series
+            )
     if not stage and exported["stage"] == "validation":
         warn("The test board is still sealed, so these are validation scores.")
     files = exported["files"]
     server.exit_if_json(exported)
     if site:
         print(f"Wrote the final board of {slug} as static pages. Open {files['site']}")
+    elif form or series:
+        print(f"Wrote {files['gradebook']}. A grade that is pending is blank in it.")
     else:
         print(f"Wrote the {exported['stage']} stage of {slug}:", *files.values(), sep="\n  ")
 

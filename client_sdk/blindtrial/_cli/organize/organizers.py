@@ -24,9 +24,12 @@ def add(
     role: Annotated[
         str, Option(help="organizer, or assistant: may watch, extend and refund, but not read G.")
     ] = "organizer",
+    login: Annotated[
+        str | None, Option(metavar="ADDRESS", help="What the sign-in provider knows them by.")
+    ] = None,
 ) -> None:
     """Add an organizer or an assistant. For the admin."""
-    added = server.client.add_organizer(name, series=series or None, role=role)
+    added = server.client.add_organizer(name, series=series or None, role=role, login=login)
     server.exit_if_json(added)
     print(f"Added {added['name']}. Their token, which cannot be shown again:\n{added['token']}")
 

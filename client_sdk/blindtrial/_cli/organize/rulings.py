@@ -83,5 +83,7 @@ def refund(
     server.exit_if_json(run)
     print(f"{run['team']}'s {run['stage']} run no longer counts, on a board or against a quota.")
     stage = server.client.competition(run["competition"])["stages"][run["stage"]]
-    if stage["closed"]:
+    if stage["closed"] and stage["open"]:
+        print("Playing again now counts as late, unless you forgive it: blindtrial teams extend")
+    elif stage["closed"]:
         print("The stage has closed, so to play again the team needs: blindtrial teams extend")

@@ -99,15 +99,38 @@ class CompetitionMethods:
         """The mean learning curves of each entry of a board that is not sealed."""
         return self._api.get_items(route("competitions", slug, "curves"), stage=stage)
 
+    def grades(self, slug: str, stage: str | None = None) -> list[replies.Grade]:
+        """Your own grade with its reason, or for an organizer everyone's.
+
+        `stage` is by default the test once it is unsealed. Validation gives a forecast.
+        """
+        if stage is None:
+            stage = "validation" if self._api.get(route("competitions", slug))["sealed"] else "test"
+        return self._api.get_items(route("competitions", slug, "grades"), stage=stage)
+
     def export(
-        self, slug: str, out: FilePath, *, stage: str | None = None, bundle: bool = False
+        self,
+        slug: str,
+        out: FilePath,
+        *,
+        stage: str | None = None,
+        bundle: bool = False,
+        form: str | None = None,
+        series: bool = False,
     ) -> replies.Export:
         """Write a board's standings, scores, baselines and gradebook into the folder `out`.
 
         `stage` is by default the test once it is unsealed, until then validation. `bundle` adds
         what `blindtrial verify` checks, after the reveal. An `out` that ends in .zip gets the
         bundle alone, which anyone may export; the tables are for organizers.
+
+        A `form` (`plain`, `canvas` or `moodle`) writes the test's gradebook alone, and with
+        `series` it covers every graded competition of the series.
         """
+        if form or series:
+            if bundle:
+                raise InputError("A gradebook in a chosen form is exported without the bundle.")
+            return self._export_gradebook(slug, Path(out), stage or "test", form or "plain", series)
         files = saved_files.export_places(Path(out), bundle)
         competition = self._api.get(route("competitions", slug))
         if competition["team"] and len(files) > 1:
@@ -122,6 +145,14 @@ class CompetitionMethods:
         saved_files.download_all(self._api, places, stage=stage)
         written = {Path(name).stem: str(place) for name, place in files.items()}
         return {"competition": slug, "stage": stage, "files": written}
+
+    def _export_gradebook(
+        self, slug: str, out: Path, stage: str, form: str, series: bool
+    ) -> replies.Export:
+        place = saved_files.gradebook_place(out, form, series)
+        places = {route("competitions", slug, "exports", "gradebook.csv"): place}
+        saved_files.download_all(self._api, places, stage=stage, form=form, series=series)
+        return {"competition": slug, "stage": stage, "files": {"gradebook": str(place)}}
 
     def export_site(self, slug: str, out: FilePath) -> replies.Export:
         """Write the final board into a folder as static pages, fit to publish. For organizers."""

@@ -33,6 +33,25 @@ class Series(TypedDict):
     competitions: list[Assignment]
 
 
+class Mark(TypedDict):
+    goal: str
+    points: float
+    earned: bool | None
+    reason: str
+
+
+class Grade(TypedDict):
+    student_id: str | None
+    team: str | None
+    status: str
+    points: float | None
+    out_of: float
+    late_days: int
+    late_days_left: int
+    marks: list[Mark]
+    reason: str
+
+
 class Revelation(TypedDict):
     secret: str
     commitment: str
@@ -272,6 +291,7 @@ class Organizer(TypedDict):
     name: str
     role: str
     series: list[str] | None
+    login: str | None
     created_at: str
 
 

@@ -16,14 +16,20 @@ class ServerMethods:
         return self._api.get_items("/organizers")
 
     def add_organizer(
-        self, name: str, *, series: Iterable[str] | None = None, role: str = "organizer"
+        self,
+        name: str,
+        *,
+        series: Iterable[str] | None = None,
+        role: str = "organizer",
+        login: str | None = None,
     ) -> replies.NewToken:
         """Add an `organizer` or `assistant`, of some series or of all. For the admin.
 
-        Their token is shown only now.
+        Their token is shown only now. `login` is what the server's sign-in provider knows them by.
         """
         limit = None if series is None else names_body(series)
-        return self._api.post("/organizers", {"name": name, "series": limit, "role": role})
+        body = {"name": name, "series": limit, "role": role, "login": login}
+        return self._api.post("/organizers", body)
 
     def remove_organizer(self, name: str) -> replies.Organizer:
         """Remove an organizer, whose token stops working. For the admin."""

@@ -47,12 +47,12 @@ def _is_given(task: dict[str, Any]) -> bool:
 
 def _ways(about: CompetitionView, name: Stage) -> dict[str, str]:
     stage, slug, ways = about.stages[name], about.slug, {}
-    if stage.closed or (stage.quota and not stage.quota.left):
+    if (stage.closed and not stage.open) or (stage.quota and not stage.quota.left):
         return {}
     if stage.open and stage.play != "hosted":
         ways["remote"] = f"blindtrial run {slug} agent --stage {name}"
     if stage.open and stage.play != "remote":
         ways["hosted"] = f"blindtrial submit {slug} agent --stage {name} --wait"
-    if name == "test" and stage.play != "remote":
+    if name == "test" and stage.play != "remote" and not stage.closed:
         ways["nominate"] = f"blindtrial submit {slug} agent --nominate"
     return ways

@@ -1,0 +1,188 @@
+"""What each student earns: their team's marks, less the cost of days beyond their allowance."""
+
+import math
+from collections.abc import Collection
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from blindtrial_eval.files.phrases import count
+from blindtrial_eval.reports.marks import Mark, marks_on, points_text
+from blindtrial_eval.reports.wording import number
+from blindtrial_eval.spec.stages import Stage
+from blindtrial_server import clock
+from blindtrial_server.contest.boards import BoardCache
+from blindtrial_server.contest.people import people_of
+from blindtrial_server.contest.quota import CHARGED
+from blindtrial_server.contest.runs import runs_in
+from blindtrial_server.contest.schedule import window
+from blindtrial_server.contest.seal import open_faults
+from blindtrial_server.contest.teams import series_team_of, teams_of
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.tables import CompetitionRow, PersonRow, RunRow, SubmissionRow, TeamRow
+
+Status = Literal["final", "provisional", "forecast", "pending", "absent"]
+# A student and the team whose result is theirs. Either may be missing.
+Seat = tuple[PersonRow | None, TeamRow | None]
+
+
+class Grade(BaseModel):
+    student_id: str | None = Field(description="Null for a team as such.")
+    team: str | None = Field(description="The one that they were in for this competition.")
+    status: Status = Field(
+        description="`provisional` until the board is final; `forecast` on validation. "
+        "`pending`, and `absent` from every team, have no points."
+    )
+    points: float | None
+    out_of: float
+    late_days: int = Field(description="How late the entry was, after any extension.")
+    late_days_left: int = Field(description="Of the allowance, after every entry so far.")
+    marks: list[Mark]
+    reason: str
+
+
+def days_late(run: RunRow) -> int:
+    """A part of a day counts as one. An extension forgives days, even if it is given afterwards."""
+    due = window(run.team.competition, "test", run.team).closes
+    if run.late_at is None or due is None:
+        return 0
+    return max(0, math.ceil((run.late_at - due) / timedelta(days=1)))
+
+
+class Grader:
+    """One stage of one competition, read once for a whole class."""
+
+    def __init__(
+        self, session: Session, boards: BoardCache, competition: CompetitionRow, stage: Stage
+    ) -> None:
+        if competition.spec.grading is None:
+            message = f"{competition.slug} gives no grades: its file has no [grading]."
+            raise refusal(409, "not_graded", message)
+        self._session, self.competition, self._stage = session, competition, stage
+        self.grading = competition.spec.grading
+        self._board = boards.board(session, competition, stage).ranking
+        related = map(selectinload, (TeamRow.people, TeamRow.extensions, TeamRow.series_team))
+        self._teams = session.scalars(teams_of(competition).options(*related)).all()
+        self._team_of = {person: team for team in self._teams for person in team.people}
+
+    def seats(self) -> list[Seat]:
+        """The roster in its order, then each team without students."""
+        people = self._session.scalars(people_of(self.competition.series))
+        alone: list[Seat] = [(None, team) for team in self._teams if not team.people]
+        return [*map(self.seat_of, people), *alone]
+
+    def seat_of(self, person: PersonRow) -> Seat:
+        return person, self._team_of.get(person)
+
+    def grade(self, seat: Seat) -> Grade:
+        person, team = seat
+        late, spent_before, spent = self._lateness(seat)
+        grade = Grade(
+            student_id=person.student_id if person else None,
+            team=team.name if team else None,
+            status="absent",
+            points=None,
+            out_of=self.grading.out_of,
+            late_days=late,
+            late_days_left=max(0, self.grading.late_days - spent),
+            marks=[],
+            reason="In no team for this assignment.",
+        )
+        if team is None:
+            return grade
+        if wait := self._wait(team):
+            grade.status, grade.reason = "pending", f"Pending: {wait}."
+            return grade
+        grade.marks = self._marks.get(team.public_name, [])
+        sentences = [
+            f"{points_text(mark.points) if mark.earned else 'Nothing'} for {mark.goal} "
+            f"({mark.reason})."
+            for mark in grade.marks
+        ] or ["Disqualified." if team.disqualified else "No entry."]
+        earned = math.fsum(mark.points for mark in grade.marks if mark.earned)
+        if late and grade.marks:
+            earned, sentence = self._after_penalty(earned, late, spent_before)
+            sentences.append(sentence)
+        if self._stage != "test":
+            grade.status = "forecast"
+        elif self._board["waiting_for"]:
+            grade.status = "provisional"
+            sentences.append("Provisional until the board is final.")
+        else:
+            grade.status = "final"
+        grade.points, grade.reason = round(earned, 2), " ".join(sentences)
+        return grade
+
+    def _after_penalty(self, earned: float, late: int, spent_before: int) -> tuple[float, str]:
+        free = min(late, max(0, self.grading.late_days - spent_before))
+        share = min(1.0, (late - free) * self.grading.late_penalty)
+        parts = [f"{free} from the allowance"] * bool(free)
+        if share:
+            parts.append(f"{late - free} costing {100 * share:g}% of {number(earned, 8)}")
+        return earned * (1 - share), f"{count(late, 'day')} late: {', '.join(parts)}."
+
+    def _wait(self, team: TeamRow) -> str | None:
+        """Why the team has no grade yet. A sealed board tells nothing, not even of a zero."""
+        if self._board["sealed"]:
+            return f"the test board waits for {' and '.join(self._board['waiting_for'])}"
+        if team.disqualified:
+            return None
+        if (marks := self._marks.get(team.public_name)) is not None:
+            return next((mark.reason for mark in marks if mark.earned is None), None)
+        if team.id in self._faulted:
+            return "its run has a fault that awaits a ruling"
+        if team.id in self._playing:
+            return "its run has not ended"
+        if self._stage != "test":
+            return "it has no validation run"
+        times = window(self.competition, "test", team, late=True)
+        if times.closes and not times.has_closed and series_team_of(team).token_hash:
+            return f"it may still enter until {clock.show(times.closes)}"
+        return None
+
+    @cached_property
+    def _marks(self) -> dict[str, list[Mark]]:
+        return marks_on(self._board, self.competition.spec, self.grading, len(self._teams))
+
+    @cached_property
+    def _faulted(self) -> Collection[int]:
+        faults = open_faults(self.competition).where(RunRow.stage == self._stage)
+        return {run.team_id for run in self._session.scalars(faults)}
+
+    @cached_property
+    def _playing(self) -> Collection[int]:
+        runs = runs_in(self.competition).where(RunRow.stage == self._stage)
+        teams = {
+            run.team_id for run in self._session.scalars(runs.where(RunRow.ended_at.is_(None)))
+        }
+        if self._stage == "test" and not self.competition.revealed_at:
+            nominated = select(SubmissionRow.team_id).filter_by(nomination="waiting")
+            teams.update(self._session.scalars(nominated))
+        return teams
+
+    def _lateness(self, seat: Seat) -> tuple[int, int, int]:
+        """The days that this entry is late, those spent before it, and those spent in all.
+
+        The allowance follows the student from team to team. It goes to entries in the order in
+        which they were made, so that a later one never changes an earlier grade.
+        """
+        person, team = seat
+        late = before = spent = 0
+        for own, days in self._late_entries:
+            if person in own.people if person else team and own.series_team is team.series_team:
+                if own is team and self._stage == "test":
+                    late, before = days, spent
+                spent += days
+        return late, before, spent
+
+    @cached_property
+    def _late_entries(self) -> list[tuple[TeamRow, int]]:
+        readable = [own.id for own in self.competition.series.competitions if own.is_readable]
+        runs = select(RunRow).join(TeamRow).where(TeamRow.competition_id.in_(readable))
+        runs = runs.where(RunRow.stage == "test", RunRow.late_at.is_not(None))
+        runs = runs.where(CHARGED | RunRow.ended_at.is_(None)).order_by(RunRow.late_at)
+        return [(run.team, days_late(run)) for run in self._session.scalars(runs)]
