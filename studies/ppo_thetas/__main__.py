@@ -1,8 +1,8 @@
 """Does PPO overfit the thetas that it trains on? See docs/study-ppo-thetas.md.
 
-Each training seed draws four thetas from G, and trains three times with one budget: on the first, on
-all four, and on a new draw in every episode. Each model is then scored, frozen, on hidden lanes of G,
-which are the same for a seed's three models and new for each seed.
+Each training seed draws four thetas from G, and trains three times with one budget: on the first,
+on all four, and on a new draw in every episode. Each model is then scored, frozen, on hidden lanes
+of G, which are the same for a seed's three models and new for each seed.
 
 The trials are the training seeds. The claim is the sign test between the arms' mean hidden scores,
 paired by seed, at 5% with Holm's correction. Scores on the training thetas are only described.
@@ -28,7 +28,7 @@ G = common.read(Path(__file__).with_name("acrobot.toml"))
 TASK = G["tasks"][0]
 # How many thetas each arm trains on. G has no end of them.
 ARMS = {"One theta": 1, "Four thetas": 4, "G": None}
-SEEDS = 15
+SEEDS = 10
 STEPS = {"full": 65_536, "quick": 8_192, "tiny": 256}
 ENVS, ROLLOUT, OBSERVED = 32, 128, 4
 OWN_EPISODES = 20
