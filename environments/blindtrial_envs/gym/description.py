@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from operator import getitem
 from time import thread_time
 from typing import Any
@@ -159,7 +159,7 @@ def _describe(recipe: Recipe, spec: EnvSpec, env: Env, theta: Theta) -> Descript
     if flat:
         limit = spec.max_episode_steps and int(min(spec.max_episode_steps, LONGEST_LIMIT))
     else:
-        limit = _time_limit(env)
+        limit = _time_limit(env, recipe.time_limit or spec.max_episode_steps)
     draws = "rgb_array" in inner.metadata.get("render_modes", ())
     rate = _frame_rate(inner.metadata.get("render_fps")) or 30.0
     if not own_part(theta):
@@ -184,9 +184,12 @@ def _layers(env: Env) -> list[Any]:
     return [env, *_layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
-def _time_limit(env: Env) -> int | None:
-    timers = [x for x in _layers(env) if isinstance(x, gymnasium.wrappers.TimeLimit)]
-    limits = [*(x._max_episode_steps for x in timers), libraries.own_time_limit(env.unwrapped)]
+def _time_limit(env: Env, given: int | None) -> int | None:
+    """In inner steps. A limit around another wrapper may count several of those as one."""
+    inside_out = reversed(_layers(env)[:-1])
+    timers = takewhile(lambda x: isinstance(x, gymnasium.wrappers.TimeLimit), inside_out)
+    limits = [given, libraries.own_time_limit(env.unwrapped)]
+    limits += [timer._max_episode_steps for timer in timers]
     return min((int(x) for x in limits if x and 0 < x < LONGEST_LIMIT), default=None)
 
 

@@ -231,6 +231,15 @@ def test_a_registered_wrapper_lies_outside_the_time_limit():
     assert scores(LAB + "SkippingCar-v0", 1, version=1) == [-800]
 
 
+def test_a_time_limit_outside_a_wrapper_counts_the_outer_steps():
+    wrappers = [
+        {"class": "gymnasium.wrappers:MaxAndSkipObservation", "kwargs": {"skip": 4}},
+        {"class": "gymnasium.wrappers:TimeLimit", "kwargs": {"max_episode_steps": 10}},
+    ]
+    assert scores("gym:MountainCar-v0", 1, wrappers=wrappers) == [-40]
+    assert scores(LAB + "Walk", kwargs={"length": 99}, wrappers=wrappers) == [40]
+
+
 def test_wrappers_see_the_time_limit_and_the_thetas_bounds():
     wrappers = [
         {"class": "gymnasium.wrappers:TimeAwareObservation"},
