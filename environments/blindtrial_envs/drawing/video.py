@@ -84,7 +84,8 @@ def record_episode(
         actions, again = tee(actions)
         found = find_episode(lanes, actions, episode, kept=0, seconds=max_seconds)
         start, whole = found.start, found.episode
-    stride, shown = math.ceil(round(1 / seconds / _MOST_FRAMES_A_SECOND, 6)), []
+    stride = math.ceil(round(1 / seconds / _MOST_FRAMES_A_SECOND, 6))
+    shown: list[int] = []
 
     def pictures(lanes: Lanes) -> Iterator[Image.Image]:
         assert isinstance(lanes, GymLanes)
@@ -126,5 +127,6 @@ def _save(pictures: Iterator[Image.Image], seconds: float, path: Path) -> None:
         stream.width, stream.height = (side + side % 2 for side in first.size)
         stream.pix_fmt, stream.thread_count, stream.options = "yuv420p", 1, {"preset": "veryfast"}
         for picture in chain([first], pictures):
-            container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            frame = av.VideoFrame.from_image(picture)  # type: ignore[no-untyped-call]
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
