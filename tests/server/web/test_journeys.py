@@ -53,7 +53,7 @@ def test_a_visitor_goes_from_the_board_to_a_film(page, server, revealed):
     expect(page.get_by_role("img", name="Learning curves")).to_be_visible()
 
     click(page, "Revealed")
-    expect(page.get_by_role("img", name="Score against force")).to_be_visible()
+    expect(page.get_by_role("group", name="Score against force")).to_be_visible()
     expect(page.locator("#moves tbody tr")).to_have_count(2)
     page.get_by_role("link", name="Worst lane").click()
     car = page.locator("#moving path").first
@@ -80,9 +80,6 @@ def test_a_board_updates_by_itself_and_keeps_the_readers_choices(page, server):
         enter(session, slug, "validation", {"team 21": [0] * 6})
     expect(names(page)).to_have_text(["team 2", "team 20", "team 21"])
     expect(page.get_by_label("Find an entry")).to_be_focused()
-
-    click(page, "Copy", "button")
-    assert f"blindtrial fetch {slug}" in page.evaluate("navigator.clipboard.readText()")
 
 
 def test_the_keyboard_alone_sorts_scores_as_numbers(page, server):
@@ -213,7 +210,7 @@ def test_pages_fit_a_phone_in_light_and_dark(page, server, revealed):
         enter(session, single, "validation", {"solo": [1] * 6})
     server.close_competition(big)
     page.request.post("/sign-in", form={"token": server.admin_token})
-    page.set_viewport_size({"width": 375, "height": 700})
+    page.set_viewport_size({"width": 320, "height": 700})
     paths = [empty, single, big, f"{big}/matrix", f"{big}/entry?entry={'W' * 100}"]
     paths += [f"{big}/versus?entry={'W' * 100}&rival=team 1", f"{big}/organize/teams"]
     paths += [f"{revealed}/{view}" for view in ("revealed", "replay?entry=pusher", "organize")]

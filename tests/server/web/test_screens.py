@@ -18,6 +18,11 @@ from tests.support.server import car_competition, ok, wait_until
 PHONE, DESK = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
 GROUPS = [f"Reinforcement Learning Group {i}" for i in range(1, 9)]
 AXE = "async (options) => (await axe.run(options)).violations"
+OF_COLOUR_AND_WIDTH = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
+# One template makes the API reference's cards, and one the charts of parameters. Axe is slow.
+WITHOUT_REPEATS = """document
+  .querySelectorAll(".reference .card:nth-of-type(n+3), figure:nth-of-type(n+4)")
+  .forEach((one) => one.remove())"""
 # What lies beyond the screen's edge. Only what can be scrolled by keyboard may hold any.
 OUTSIDE = """() => [...document.querySelectorAll("body *")].filter((one) => {
   const { left, right, width } = one.getBoundingClientRect();
@@ -37,6 +42,7 @@ def course(server):
     """Eight teams with long names and some failures, ranked with a metric and a constraint."""
     task = {"metrics": [metric("top_speed", "velocity", "max", at_most=0.06)], "episodes": 3}
     file = car_competition(task, test={"lanes": 24}, title="Reinforcement Learning, autumn term")
+    file["series"] = "autumn"
     slug, random = server.create(file), np.random.default_rng(0)
     server.team(slug, GROUPS[0]).run(PushAll, "test")
     with server.session() as session:
@@ -62,7 +68,7 @@ def gallery(server, course):
     slug = server.create(car_competition(test=closes, description="# Rules\nBe *kind*."))
     root, team = f"/competitions/{slug}", server.team(slug, GROUPS[0])
     run = team.run(PushAll).run_id
-    ok(upload(team, stage=None, nominate=True, name="a_rather_long_name_for_an_agent.zip"))
+    sent = ok(upload(team, stage=None, nominate=True, name="a_rather_long_name_for_an_agent.zip"))
     with server.session() as session:
         enter(session, slug, "validation", crowd(14, 6))
     with closing(Browser(server)) as visitor:
@@ -71,14 +77,18 @@ def gallery(server, course):
     views = "", "/matrix", f"/versus?entry={first}&rival={third}", f"/entry?entry={first}"
     views += "/revealed", f"/replay?entry={first}"
     during = "?stage=test", "/matrix", "/start", "/join"
-    organize = "", "/teams", "/runs", "/audit", "/confirm?action=close"
+    organize = "", "/teams", "/runs", "/audit", "/amend", "/confirm?action=extend&target=team+1"
     return {
         None: [
-            *("/", "/docs", "/sign-in", video),
+            *("/", "/docs", "/sign-in", "/series/autumn", "/nowhere", video),
             *(course + view for view in views),
             *(root + view for view in during),
         ],
-        team.token: [f"{root}/team", f"/runs/{run}"],
+        team.token: [
+            f"{root}/team",
+            f"/runs/{run}",
+            f"{root}/team/confirm?action=withdraw&target={sent['id']}",
+        ],
         server.admin_token: ["/create", *(f"{root}/organize{path}" for path in organize)],
     }
 
@@ -91,7 +101,7 @@ def visit_all(page, server, gallery):
             ]
         page.context.add_cookies(cookies)
         for address in addresses:
-            assert page.goto(address).ok, address
+            assert page.goto(address).ok == (address != "/nowhere"), address
             yield address
 
 
@@ -109,18 +119,17 @@ def test_every_page_fits_a_phone_and_axe_finds_no_serious_fault(page, server, ga
     faults = {}
     page.add_init_script(Axe().axe_script)
     for address in visit_all(page, server, gallery):
-        page.emulate_media(color_scheme="light", reduced_motion="reduce")
-        page.set_viewport_size(DESK)
-        found = serious_faults(page)
-        page.emulate_media(color_scheme="dark")
+        page.emulate_media(color_scheme="dark", reduced_motion="reduce")
         page.set_viewport_size(PHONE)
         page.evaluate("document.querySelectorAll('details').forEach((one) => (one.open = true))")
-        found += page.evaluate(OUTSIDE)
-        # The other rules do not depend on colour or width.
-        found += serious_faults(
-            page, runOnly=["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
-        )
+        found = page.evaluate(OUTSIDE)
+        page.evaluate(WITHOUT_REPEATS)
+        found += serious_faults(page, runOnly=OF_COLOUR_AND_WIDTH)
+        page.emulate_media(color_scheme="light")
+        page.set_viewport_size(DESK)
+        found += serious_faults(page)
         faults |= {address: found} if found else {}
+    assert "status of 404" in page.troubles.pop(0)  # of /nowhere
     assert not faults, pformat(faults, width=200)
 
 

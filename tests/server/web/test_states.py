@@ -1,6 +1,7 @@
 """Pages, replies and commands use the same words for a state, and the words are true."""
 
 import re
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -65,7 +66,7 @@ def test_only_a_test_board_that_waits_for_nothing_is_final(idle_server):
         for stage in ("validation", "test"):
             enter(session, slug, stage, {"a": [1, 2]})
     idle_server.close_competition(slug)
-    with Browser(idle_server) as visitor:
+    with closing(Browser(idle_server)) as visitor:
 
         def board(stage):
             return words(visitor.page(f"/competitions/{slug}", stage=stage))[:2]
@@ -134,7 +135,7 @@ def test_a_nomination_that_failed_its_rehearsal_says_so(idle_server, tmp_path):
     assert "at the close: queued" in listed()
     ByHand(idle_server).drain()
     assert "at the close: failed its rehearsal (not charged)" in listed()
-    with Browser(idle_server, team.token) as browser:
+    with closing(Browser(idle_server, team.token)) as browser:
         shown = words(browser.page(f"/competitions/{slug}/team"))
     assert "failed its rehearsal" in shown and "played" not in shown
 
