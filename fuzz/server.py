@@ -17,8 +17,8 @@ import httpx
 import tomli_w
 from fastapi.openapi.utils import get_openapi
 
+from blindtrial_server.app import PAGES
 from blindtrial_server.middleware import metrics
-from blindtrial_server.web import account, actions, creating, organizer, public, team
 from fuzz.world import competition, finished_competition, played_competition
 from tests.support.jobs import ByHand
 from tests.support.server import Host, Team, ok, serving
@@ -85,8 +85,7 @@ def _config(examples: int) -> str:
 
 def _pages_schema() -> dict:
     """The pages are left out of the published schema, but FastAPI can describe them too."""
-    pages = (account, team, actions, organizer, creating, public)
-    routes = [route for module in pages for route in module.router.routes]
+    routes = [route for module in PAGES for route in module.router.routes]
     for route in routes:
         route.include_in_schema = True
     schema = get_openapi(title="Pages", version="1", routes=routes)

@@ -36,7 +36,9 @@ def _show_forms(slug: str, request: PageRequest, status: int = 200, **values: An
     if not values.get("text"):
         file = competitions.get_file(request.user, slug)
         for _, runtime in written_runtimes(file):
-            runtime.pop("digest", None)  # or newly chosen files would be ignored
+            # Both are kept unless the files or requirements change, which these would hinder.
+            runtime.pop("digest", None)
+            runtime.pop("pins", None)
         values["text"] = tomli_w.dumps(file, multiline_strings=True)
     blank = {"lines": [], "unplaced": [], "problem": None, "date": "test.closes", "time": ""}
     return request.show_in(slug, "organize/amend", status, **blank | values)

@@ -113,9 +113,10 @@ def test_the_reveal_waits_for_an_upload_and_spoils_no_entry(idle_server):
 
 
 def test_output_stays_sealed_while_its_own_stage_is_open(idle_server, clock):
-    clock.set("2030-03-01T13:00:00Z")
+    clock.set("2030-03-01T11:00:00Z")
     later = {"lanes": 1, "closes": "2030-03-02T12:00:00Z"}
     team = idle_server.team(idle_server.create(small(test=CLOSING, validation=later)))
+    clock.advance(hours=2)
     run_id = submit(team)
     ByHand(idle_server).drain()
     assert output_is_sealed(team, run_id)

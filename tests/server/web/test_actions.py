@@ -1,6 +1,8 @@
 """What the pages that ask first say, and what is refused. Nobody plays this server's jobs."""
 
+import io
 import re
+import zipfile
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,6 +13,7 @@ import blindtrial_server
 from blindtrial_server.web.audit import SENTENCES
 from tests.support.boards import enter
 from tests.support.pages import links_in, text_of
+from tests.support.runtimes import LAB, lab_competition
 from tests.support.server import car_competition, ok, refused, serving
 
 LATER = "2999-01-01T00:00"
@@ -134,6 +137,25 @@ def test_the_file_is_amended_in_place(server, owls, admin):
     assert ok(server.admin.get(path))["tasks"][0]["episodes"] == 3
     owls.open("validation").step(0)
     assert "can no longer change" in admin.fill(form, text=form.fields["text"] + "\n").text
+
+
+@pytest.mark.usefixtures("hosting")
+def test_an_amendment_keeps_the_runtimes_files_unless_others_are_chosen(server, admin, tmp_path):
+    file, slug = lab_competition(tmp_path, {"files": ["lab.py", "maps/depth.txt"]})
+
+    def send(form, depth=None, **typed):
+        files = depth and [("files", ("lab.py", LAB)), ("files", ("depth.txt", depth))]
+        reply = admin.fill(form, files, **typed)
+        while reply.status_code == 202:
+            reply = admin.fill(admin.form(reply, "Go on"))
+        return reply
+
+    send(admin.form("/create", "Create"), "7 deep", text=file.read_text())
+    form = admin.form(f"/competitions/{slug}/organize/amend", "Preview the amendment")
+    assert "That changes nothing" in send(form).text
+    send(admin.form(send(form, "9 deep"), "Yes, amend"))
+    stored = server.admin.get(f"/competitions/{slug}/tasks/tide/files").content
+    assert zipfile.ZipFile(io.BytesIO(stored)).read("maps/depth.txt") == b"9 deep"
 
 
 def test_the_command_keeps_the_browsers_token_file_as_its_own(server, owls, admin, tmp_path):
