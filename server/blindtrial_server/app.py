@@ -46,6 +46,7 @@ from blindtrial_server.web import (
     actions,
     amending,
     creating,
+    grades,
     organizer,
     public,
     team,
@@ -66,7 +67,7 @@ _ROUTES = (
     *(runs, steps, submissions, jobs, boards, admin),
 )
 # `public` comes last: it takes any word after a competition's slug for the name of a view.
-PAGES = account, team, team_actions, actions, amending, organizer, creating, public
+PAGES = account, team, team_actions, actions, amending, organizer, creating, grades, public
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -29,6 +29,10 @@ Status = Literal["final", "provisional", "forecast", "pending", "absent"]
 # A student and the team whose result is theirs. Either may be missing.
 Seat = tuple[PersonRow | None, TeamRow | None]
 
+LATE_ENTRIES = select(RunRow).where(
+    RunRow.stage == "test", RunRow.late_at.is_not(None), CHARGED | RunRow.ended_at.is_(None)
+)
+
 
 class Grade(BaseModel):
     student_id: str | None = Field(description="Null for a team as such.")
@@ -182,7 +186,6 @@ class Grader:
     @cached_property
     def _late_entries(self) -> list[tuple[TeamRow, int]]:
         readable = [own.id for own in self.competition.series.competitions if own.is_readable]
-        runs = select(RunRow).join(TeamRow).where(TeamRow.competition_id.in_(readable))
-        runs = runs.where(RunRow.stage == "test", RunRow.late_at.is_not(None))
-        runs = runs.where(CHARGED | RunRow.ended_at.is_(None)).order_by(RunRow.late_at)
+        runs = LATE_ENTRIES.join(TeamRow).where(TeamRow.competition_id.in_(readable))
+        runs = runs.order_by(RunRow.late_at)
         return [(run.team, days_late(run)) for run in self._session.scalars(runs)]

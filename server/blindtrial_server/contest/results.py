@@ -10,7 +10,7 @@ from blindtrial_envs.engine.rules import Rules
 from blindtrial_eval.play.result import Outcome, decode_curves, decode_failures, decode_scores
 from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_server.contest.quota import quota_of
-from blindtrial_server.contest.schedule import window
+from blindtrial_server.contest.schedule import late_period, window
 from blindtrial_server.contest.seal import is_sealed
 from blindtrial_server.store.tables import RunRow, RunTaskRow
 
@@ -88,9 +88,11 @@ def output_is_sealed(run: RunRow) -> bool:
     if given_back or still_open or is_sealed(session, competition):
         return True
     # Nor may it learn of G from its output, and then enter late.
-    accepts_late = not window(competition, "test", run.team, late=True).has_closed
-    graded = competition.spec.grading and competition.spec.grading.days_accepted
-    return bool(graded and accepts_late and quota_of(session, run.team, "test").left)
+    return bool(
+        late_period(competition, "test")
+        and not window(competition, "test", run.team, late=True).has_closed
+        and quota_of(session, run.team, "test").left
+    )
 
 
 def outcome_of(task: RunTaskRow) -> Outcome:

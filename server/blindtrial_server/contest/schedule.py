@@ -55,9 +55,16 @@ def _planned_window(
         return Window(spec.opens, None, None)
     extensions = team.extensions if team else []
     closes = max([closes, *(e.closes for e in extensions if e.stage == stage)])
-    if late and (grading := competition.spec.grading) and (stage == "test" or not spec.closes):
-        closes += timedelta(days=grading.days_accepted)
+    if late:
+        closes += late_period(competition, stage)
     return Window(spec.opens, closes, closes + timedelta(minutes=spec.grace_minutes))
+
+
+def late_period(competition: CompetitionRow, stage: Stage) -> timedelta:
+    """A stage that closes with the test stays open with it, for those who are late."""
+    spec = competition.spec
+    follows_test = stage == "test" or spec.stage(stage).closes is None
+    return timedelta(days=spec.grading.days_accepted if spec.grading and follows_test else 0)
 
 
 def run_window(run: RunRow) -> Window:

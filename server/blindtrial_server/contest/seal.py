@@ -12,7 +12,7 @@ from blindtrial_eval.spec.runtime import RuntimeSpec
 from blindtrial_server import clock
 from blindtrial_server.contest.quota import CHARGED
 from blindtrial_server.contest.runs import runs_in
-from blindtrial_server.contest.schedule import run_deadline, window
+from blindtrial_server.contest.schedule import late_period, run_deadline, window
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import (
     CompetitionRow,
@@ -89,8 +89,7 @@ def waiting_for(session: Session, competition: CompetitionRow) -> list[str]:
 
 def _may_enter_late(session: Session, competition: CompetitionRow) -> list[TeamRow]:
     """Those past their own close, with no test run."""
-    grading = competition.spec.grading
-    if competition.revealed_at or not (grading and grading.days_accepted):
+    if competition.revealed_at or not late_period(competition, "test"):
         return []
     has_run = exists().where(
         RunRow.team_id == TeamRow.id, RunRow.stage == "test", CHARGED | RunRow.ended_at.is_(None)

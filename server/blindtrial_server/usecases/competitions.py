@@ -330,6 +330,7 @@ def _check_amendment(old: Competition, new: Competition, settings: Settings) -> 
         _require_future_close(new)
     if new.tuning_set or _scoring_changes(old, new):
         _check_scoring(new, settings)
+    new.require_graded_baselines()
     if new.baselines != old.baselines or _scoring_changes(old, new):
         check_baselines(new, settings.allowed_modules)
 

@@ -8,7 +8,7 @@ import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import RefusedError
@@ -33,6 +33,7 @@ class Viewer:
     slug: str | None = None
     form_key: str = ""
     series: str | None = None
+    makes_own_token: bool = False
 
     def plays_in(self, slug: str, series: str | None) -> bool:
         return self.series == series if series else self.slug == slug
@@ -75,13 +76,24 @@ def find_viewer(server: Context, key: str | None) -> Viewer:
         if caller.series_team_id is None:
             return Viewer(caller, caller.staff, None, form_key)
         team = session.get_one(SeriesTeamRow, caller.series_team_id)
+        own = bool(caller.person_id and server.settings.oidc_issuer)
         slug = None if team.series.name else team.series.competitions[0].slug
-        return Viewer(caller, team.name, slug, form_key, team.series.name)
+        return Viewer(caller, team.name, slug, form_key, team.series.name, own)
 
 
 def new_link(session: Session, token: str) -> str:
     """A path that signs a browser in once. Browsers send no fragment, so no log holds its key."""
-    return f"/sign-in#{_add_key(session, hash_token(token), 'link', LINK_LIFE)}"
+    return f"/sign-in#{link_key(session, hash_token(token))}"
+
+
+def link_key(session: Session, token_hash: str) -> str:
+    return _add_key(session, token_hash, "link", LINK_LIFE)
+
+
+def carry_over(session: Session, key: str, token: str) -> None:
+    """Let this one session outlive its token, as a session of the new one."""
+    own = update(BrowserKeyRow).filter_by(key_hash=hash_token(key), kind="session")
+    session.execute(own.values(token_hash=hash_token(token)))
 
 
 def use_link(session: Session, key: str) -> str:

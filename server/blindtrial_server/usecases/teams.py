@@ -17,12 +17,13 @@ from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.callers import give_token
 from blindtrial_server.contest.deadlines import end_overdue_runs
+from blindtrial_server.contest.grades import LATE_ENTRIES, days_late
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
 from blindtrial_server.contest.people import place, still_open
 from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.run_endings import end_run, take_back
 from blindtrial_server.contest.runs import team_runs
-from blindtrial_server.contest.schedule import refuse_once_revealed, window
+from blindtrial_server.contest.schedule import late_period, refuse_once_revealed, window
 from blindtrial_server.contest.search import team_matches
 from blindtrial_server.contest.submissions import renew_nomination
 from blindtrial_server.contest.teams import (
@@ -36,7 +37,7 @@ from blindtrial_server.contest.teams import (
 )
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import SubmissionRow, TeamRow
+from blindtrial_server.store.tables import CompetitionRow, RunRow, SubmissionRow, TeamRow
 from blindtrial_server.usecases.access import changing_access
 from blindtrial_server.usecases.user import User
 
@@ -72,6 +73,7 @@ class TeamView(BaseModel):
     removed: bool = Field(description="If so, it is listed only for the runs that it played.")
     quotas: dict[Stage, Quota]
     extensions: dict[Stage, datetime] = Field(description="The team's own close of a stage.")
+    late_days: int = Field(description="How late its test run was, after any extension.")
     created_at: datetime
 
 
@@ -200,6 +202,7 @@ def _set_disqualified(team: TeamRow, disqualified: bool) -> None:
 
 
 def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamView:
+    """For a team that has entered late, this forgives the days up to `closes`."""
     with user.as_staff().locking(slug) as (session, competition):
         team = find_team(session, competition, name)
         present_team(team)
@@ -207,9 +210,12 @@ def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamV
         current = next((e for e in team.extensions if e.stage == stage), None)
         if closes == (current.closes if current else None):
             return _view(session, user, team)
-        if closes:
+        if closes and stage == "test" and _days_late(session, team):
+            _require_later(closes, window(competition, stage).closes)
+        elif closes:
             if stage != "practice":
                 refuse_once_revealed(competition, "no scored run can start again")
+            _require_time_left(competition, stage, closes)
             _require_later(closes, window(competition, stage).closes)
             _require_run_left(session, team, stage, closes)
             if stage == "test" and competition.unsealed_at and quota_of(session, team, stage).left:
@@ -235,9 +241,16 @@ def _require_run_left(session: Session, team: TeamRow, stage: Stage, closes: dat
         raise refusal(409, "quota_spent", message)
 
 
-def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
-    if closes <= clock.now():
+def _days_late(session: Session, team: TeamRow) -> int:
+    return sum(map(days_late, session.scalars(LATE_ENTRIES.where(RunRow.team_id == team.id))))
+
+
+def _require_time_left(competition: CompetitionRow, stage: Stage, closes: datetime) -> None:
+    if closes + late_period(competition, stage) <= clock.now():
         raise InputError(f"{clock.show(closes)} has passed, so it would extend nothing.")
+
+
+def _require_later(closes: datetime, for_everyone: datetime | None) -> None:
     if for_everyone and closes <= for_everyone:
         raise InputError(
             f"{clock.show(closes)} would extend nothing: "
@@ -259,6 +272,7 @@ def _view(session: Session, user: User, team: TeamRow) -> TeamView:
         TeamView,
         students=[person.student_id if organizes else person.label for person in team.people],
         removed=series_team_of(team).token_hash is None,
+        late_days=_days_late(session, team) if team.competition.spec.grading else 0,
         quotas={stage: quota_of(session, team, stage) for stage in SCORED_STAGES},
         extensions={extension.stage: extension.closes for extension in team.extensions},
     )

@@ -1,18 +1,23 @@
-"""Signing in and out, and joining with an invite code."""
+"""Signing in and out, with a token or through a provider, and joining with an invite code."""
 
+import hmac
 import re
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Response
 from starlette.concurrency import run_in_threadpool
 
 from blindtrial_envs.errors import InputError, RefusedError
+from blindtrial_server.errors import refusal
 from blindtrial_server.replies import as_refusal
-from blindtrial_server.usecases import enrolment, sessions
+from blindtrial_server.usecases import enrolment, identities, sessions
+from blindtrial_server.web import oidc
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.page_request import (
     COOKIE,
     Anyone,
     PageRequest,
+    SignedIn,
     check_form_key,
     go_to,
     page_router,
@@ -22,11 +27,19 @@ router = page_router()
 
 # A path on this server. Browsers take `//host` and `/\host` for another.
 _OWN_PATH = re.compile(r"(/[\w-][\w.-]*)+(\?[\w%=&+.~*-]*)?", re.ASCII)
+_RETURN = "/sign-in/return"
+_ATTEMPT_SECONDS = 15 * 60
 
 
 @router.get("/sign-in")
 def sign_in_page(request: Anyone, next: str = "") -> Response:
-    return request.show("sign_in", next=next, problem=None)
+    return _sign_in_form(request, next)
+
+
+def _sign_in_form(request: PageRequest, next: str, problem: RefusedError | None = None) -> Response:
+    status = 200 if problem is None else max(problem.status, 403)
+    provider = request.user.server.settings.oidc_issuer is not None
+    return request.show("sign_in", status, next=next, problem=problem, provider=provider)
 
 
 @router.post("/sign-in")
@@ -35,9 +48,77 @@ def sign_in(request: Anyone, token: Text = "", link: Text = "", next: Text = "")
     try:
         key = sessions.sign_in(server, token=token, link=link, old_key=old_key)
     except RefusedError as refused:
-        return request.show("sign_in", 403, next=next, problem=refused)
+        return _sign_in_form(request, next, refused)
     path = next if _OWN_PATH.fullmatch(next) else sessions.find_viewer(server, key).home
     return _with_cookie(request, go_to(path), key)
+
+
+@router.get("/sign-in/provider")
+async def go_to_provider(request: Anyone, next: str = "") -> Response:
+    """A link and not a form, because the pages' policy lets no form lead to another site."""
+    settings = request.user.server.settings
+    attempt = oidc.Attempt(settings.oidc_redirect_uri or f"{request.address}{_RETURN}")
+    try:
+        response = go_to(await oidc.authorization_url(settings, attempt))
+    except RefusedError as refused:
+        return _sign_in_form(request, next, refused)
+    response.set_cookie(
+        _attempt_cookie(attempt.derive("state")),
+        urlencode({"secret": attempt.secret, "next": next[:500]}),
+        max_age=_ATTEMPT_SECONDS,
+        path=_RETURN,
+        httponly=True,
+        samesite="lax",
+        secure=attempt.redirect_uri.startswith("https:"),
+    )
+    return response
+
+
+def _attempt_cookie(state: str) -> str:
+    """One for each attempt, so that two tabs do not spoil each other's."""
+    return f"blindtrial_attempt_{state[:8]}"
+
+
+@router.get(_RETURN)
+async def return_from_provider(
+    request: Anyone, state: str = "", code: str = "", error: str = ""
+) -> Response:
+    server = request.user.server
+    kept = dict(parse_qsl(request.http.cookies.get(_attempt_cookie(state), "")))
+    uri = server.settings.oidc_redirect_uri or f"{request.address}{_RETURN}"
+    attempt, next = oidc.Attempt(uri, kept.get("secret", "")), kept.get("next", "")
+    if not (attempt.secret and hmac.compare_digest(state.encode(), attempt.derive("state").encode())):
+        message = "This sign-in was not begun in this browser, or took too long. Begin again."
+        return _sign_in_form(request, "", refusal(403, "sign_in_failed", message))
+    try:
+        if not code:
+            message = f"The provider did not sign you in: {error or 'it sent no code':.100}."
+            raise refusal(403, "sign_in_failed", message)
+        value = await oidc.vouched_for(server.settings, attempt, code)
+        first, *others = found = await run_in_threadpool(identities.find_identities, server, value)
+    except RefusedError as refused:
+        response = _sign_in_form(request, next, refused)
+    else:
+        if others:
+            response = request.show("identities", identities=found, next=next)
+        else:
+            response = await run_in_threadpool(sign_in, request, link=first.link, next=next)
+    response.delete_cookie(_attempt_cookie(state), path=_RETURN, httponly=True)
+    return response
+
+
+@router.get("/token")
+def own_token_page(request: SignedIn) -> Response:
+    identities.require_own_token(request.user)
+    return request.show("own_token", token=None)
+
+
+@router.post("/token")
+def make_own_token(request: SignedIn) -> Response:
+    key = request.http.cookies[COOKIE]
+    token = identities.make_own_token(request.user, key)
+    renewed = PageRequest(request.http, sessions.find_viewer(request.user.server, key))
+    return renewed.show("own_token", token=token, address=request.address)
 
 
 @router.post("/sign-out")
@@ -74,6 +155,7 @@ def join(slug: str, request: Anyone, code: Text = "", name: Text = "") -> Respon
 
 def _with_cookie(request: PageRequest, response: Response, key: str) -> Response:
     origin = request.http.headers.get("origin", "")
+    returns_to = request.user.server.settings.oidc_redirect_uri or ""
     response.set_cookie(
         COOKIE,
         key,
@@ -81,6 +163,6 @@ def _with_cookie(request: PageRequest, response: Response, key: str) -> Response
         httponly=True,
         samesite="lax",
         # Behind a proxy that ends TLS, only the browser's Origin may say so.
-        secure=any(own.startswith("https:") for own in (origin, request.address)),
+        secure=any(own.startswith("https:") for own in (origin, request.address, returns_to)),
     )
     return response

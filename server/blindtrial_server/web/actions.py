@@ -181,7 +181,10 @@ class Extend(_OnTeam):
         team, self.fields = self.find_team(), ("stage", "closes")
         self.stages = ["practice"] if self.about.revealed_at else ["test", "validation", "practice"]
         effects = ["The stage stays open to this team until then, even if you close it for others."]
-        if self.about.revealed_at:
+        if team.view.late_days:
+            self.stages = ["test"]
+            effects = ["The team entered late. Its late days are counted from the new close."]
+        elif self.about.revealed_at:
             effects.append("The secret is revealed, so only practice can be extended.")
         elif not (team.view.quotas["test"].left or "test" in team.playing):
             self.stages.remove("test")

@@ -3,7 +3,8 @@
 from typing import Any
 from urllib.parse import quote
 
-from fastapi import Response, UploadFile
+from typing import Annotated
+from fastapi import Depends, Response, UploadFile
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.phrases import listing
@@ -14,6 +15,7 @@ from blindtrial_server import clock
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases import enrolment, exports, faults, jobs, organizers, runs, teams
+from blindtrial_server.usecases.gradebook import Layout
 from blindtrial_server.usecases.exports import Table
 from blindtrial_server.usecases.run_details import get_details
 from blindtrial_server.web.audit import in_words
@@ -116,9 +118,9 @@ def invite(slug: str, request: Organizer, max_teams: Text = "") -> Response:
 
 @router.get("/{table}.csv")
 def download_table(
-    slug: str, table: Table, request: Organizer, stage: ScoredStage = "test"
+    slug: str, table: Table, request: Organizer, layout: Annotated[Layout, Depends()], stage: ScoredStage = "test"
 ) -> Response:
-    return download_response(exports.export_table(request.user, slug, stage, table))
+    return download_response(exports.export_table(request.user, slug, stage, table, layout))
 
 
 @router.get("/site.zip")

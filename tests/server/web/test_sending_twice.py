@@ -34,6 +34,8 @@ SECRET = re.compile(r"bt_[0-9a-f]{48}|(?:[2-9A-Z]{5}-){3}[2-9A-Z]{5}")
 def servers(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     settings = {"database_url": postgres_url(home), "workers": 0, "requests_per_second": 1e6}
+    # Nobody signs in there; it only lets a student make a token.
+    settings |= {"oidc_issuer": "https://login.invalid", "oidc_client_id": "course"}
     with serving(home, **settings) as one, serving(home, **settings) as other:
         yield one, other
 
@@ -91,6 +93,9 @@ class World:
         self.upload(stage="practice")
         return ok(self.host.admin.get("/jobs", params={"competition": self.slug}))["items"][0]["id"]
 
+    def student(self):
+        return self.post("roster", students=[{"student_id": "7", "team": "owls"}])["people"][0]
+
     def link(self):
         with self.host.session() as session:
             return new_link(session, self.owls.token).partition("#")[2]
@@ -106,6 +111,7 @@ FORMS = {
     "sign in": lambda w: w.open(None, "/sign-in", "Sign in", token=w.owls.token),
     "link": lambda w: w.open(None, "/sign-in", "Continue", link=w.link()),
     "sign out": lambda w: w.open(w.owls.token, "/", "Sign out"),
+    "token": lambda w: w.open(w.student()["token"], "/token", "Make a token"),
     "join": lambda w: w.open(None, "{root}/join", "Join", code=w.post("invites")["code"], name="a"),
     "create": lambda w: w.organize("/create", "Create", text=FILE),
     "roster": lambda w: w.organize("{root}/organize/teams", "Import", ROSTER),
@@ -134,7 +140,7 @@ FORMS = {
     "test": lambda w: w.confirm("test", w.upload(), "team"),
     "abandon": lambda w: w.confirm("abandon", w.begun_run(), "team"),
 }
-SHOW_A_SECRET = {"join", "roster", "add team", "invite", "reset"}
+SHOW_A_SECRET = {"token", "join", "roster", "add team", "invite", "reset"}
 
 
 def stored(host):

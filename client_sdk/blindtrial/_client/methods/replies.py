@@ -131,6 +131,7 @@ class Team(TypedDict):
     disqualified: bool
     quotas: dict[str, Any]
     extensions: dict[str, str]
+    late_days: int
     created_at: str
 
 
