@@ -55,7 +55,7 @@ def check_competition(
         "seconds": steps * round_trip_seconds,
         "duration": describe_duration(public, round_trip_seconds),
         "grading": _grading(competition, teams),
-        "warnings": _warnings(competition),
+        "warnings": _warnings(competition, teams),
     }
 
 
@@ -82,12 +82,17 @@ def _samples(competition: Competition, task: TaskSpec, count: int) -> list[list[
     return [list(trials[:_TRIALS_SHOWN]) for trials in drawn]
 
 
-def _grading_warnings(competition: Competition) -> list[str]:
+def _grading_warnings(competition: Competition, teams: int) -> list[str]:
     if (grading := competition.grading) is None:
         return []
     warnings = []
     if grading.points and not competition.baselines:
         warnings.append("[grading] names baselines, and a server refuses it without [[baselines]].")
+    if grading.points and not chances(competition, grading, teams, 1)[0]:
+        warnings.append(
+            f"In a class of {count(teams, 'team')}, even winning every lane may not count as "
+            "beating a baseline. Raise test.lanes."
+        )
     rows = [len(task.table) for task in competition.tasks if task.table]
     if rows and grading.days_accepted and competition.methodology == "secret":
         spare = min(rows) - sum(map(competition.lanes, get_args(Stage)))
@@ -96,7 +101,7 @@ def _grading_warnings(competition: Competition) -> list[str]:
     return warnings
 
 
-def _warnings(competition: Competition) -> list[str]:
+def _warnings(competition: Competition, teams: int) -> list[str]:
     warnings = []
     if not competition.tuning_set:
         warnings.append(small_stage_warning(competition.test.lanes * len(competition.tasks)))
@@ -104,7 +109,7 @@ def _warnings(competition: Competition) -> list[str]:
             check_logs(competition)
         except SpecError as error:  # only the server knows its own limit
             warnings.append(f"A server with the default settings will refuse this. {error}.")
-        warnings += _grading_warnings(competition)
+        warnings += _grading_warnings(competition, teams)
     for task in competition.tasks:
         if task.has_default_limit and task.max_episode_steps != DEFAULT_TIME_LIMITS[2]:
             warnings.append(

@@ -87,7 +87,9 @@ async def return_from_provider(
     kept = dict(parse_qsl(request.http.cookies.get(_attempt_cookie(state), "")))
     uri = server.settings.oidc_redirect_uri or f"{request.address}{_RETURN}"
     attempt, next = oidc.Attempt(uri, kept.get("secret", "")), kept.get("next", "")
-    if not (attempt.secret and hmac.compare_digest(state.encode(), attempt.derive("state").encode())):
+    if not (
+        attempt.secret and hmac.compare_digest(state.encode(), attempt.derive("state").encode())
+    ):
         message = "This sign-in was not begun in this browser, or took too long. Begin again."
         return _sign_in_form(request, "", refusal(403, "sign_in_failed", message))
     try:

@@ -1,9 +1,8 @@
 """The organizer's dashboard. What changes a competition is in `actions` and `creating`."""
 
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from typing import Annotated
 from fastapi import Depends, Response, UploadFile
 
 from blindtrial_envs.errors import InputError
@@ -15,8 +14,8 @@ from blindtrial_server import clock
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases import enrolment, exports, faults, jobs, organizers, runs, teams
-from blindtrial_server.usecases.gradebook import Layout
 from blindtrial_server.usecases.exports import Table
+from blindtrial_server.usecases.gradebook import Layout
 from blindtrial_server.usecases.run_details import get_details
 from blindtrial_server.web.audit import in_words
 from blindtrial_server.web.forms import Text, checked, text_of
@@ -118,7 +117,11 @@ def invite(slug: str, request: Organizer, max_teams: Text = "") -> Response:
 
 @router.get("/{table}.csv")
 def download_table(
-    slug: str, table: Table, request: Organizer, layout: Annotated[Layout, Depends()], stage: ScoredStage = "test"
+    slug: str,
+    table: Table,
+    request: Organizer,
+    layout: Annotated[Layout, Depends()],
+    stage: ScoredStage = "test",
 ) -> Response:
     return download_response(exports.export_table(request.user, slug, stage, table, layout))
 

@@ -251,6 +251,10 @@ def test_check_gives_each_marks_chance(tmp_path):
     assert beating["chances"] == pytest.approx(binom.sf(needed - 1, 100, [0.6, 0.7, 0.8]))
     assert reaching["chances"][0] == pytest.approx(norm.sf(0, norm.ppf(0.6), 0.1))
     assert "class of 30" in cli("check", file).stdout
+    # 2**-12 is below 0.05 / 204, and above 0.05 / 206.
+    file.write_text(tomli_w.dumps(brief_competition(**FILE)))
+    warned = ["Raise test.lanes" in cli("check", file, "--teams", n).stderr for n in (102, 103)]
+    assert warned == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ title = "Homework $number"
 series = "rl-2031"
 methodology = "secret"
 validation.lanes = 6
-test = { lanes = 12, closes = ${closes}T12:00:00Z }
+test = { lanes = 14, closes = ${closes}T12:00:00Z }
 baselines = [
     { name = "idle", agent = "tests.support.agents:coast" },
     { name = "expert", agent = "tests.support.agents:PushAll" },
@@ -153,7 +153,7 @@ def test_a_term(server, chromium, clock, tmp_path, monkeypatch):
     mover = book[4]
     assert (mover["name"], mover["hw1 team"], mover["hw2 team"]) == ("Student 5", "T02", "T01")
     assert mover["hw1 reason"].endswith("3 days late: 2 from the allowance, 1 costing 10% of 70.")
-    assert "Nothing for beating expert (won 0 lanes, lost 0, tied 12)" in book[0]["hw1 reason"]
+    assert "Nothing for beating expert (won 0 lanes, lost 0, tied 14)" in book[0]["hw1 reason"]
 
     teacher = sign_in(chromium, server, "teacher@example.edu")
     teacher.goto("/competitions/hw2/grades")
