@@ -66,7 +66,9 @@ def gallery(server, course):
     video = f"{finish(server, filmed)}/replay?entry=leaner"
     closes = {"lanes": 8, "closes": "2999-01-01T00:00Z"}
     grading = {"targets": [{"points": 10, "reach": -100}], "late_days": 2}
-    slug = server.create(car_competition(test=closes, description="# Rules\nBe *kind*.", grading=grading))
+    slug = server.create(
+        car_competition(test=closes, description="# Rules\nBe *kind*.", grading=grading)
+    )
     root, team = f"/competitions/{slug}", server.team(slug, GROUPS[0])
     run = team.run(PushAll).run_id
     sent = ok(upload(team, stage=None, nominate=True, name="a_rather_long_name_for_an_agent.zip"))
@@ -91,7 +93,11 @@ def gallery(server, course):
             f"/runs/{run}",
             f"{root}/team/confirm?action=withdraw&target={sent['id']}",
         ],
-        server.admin_token: ["/create", f"{root}/grades", *(f"{root}/organize{path}" for path in organize)],
+        server.admin_token: [
+            "/create",
+            f"{root}/grades",
+            *(f"{root}/organize{path}" for path in organize),
+        ],
     }
 
 

@@ -31,7 +31,7 @@ name = "car"
 domain = "mountain-car"
 episodes = 1
 max_episode_steps = 80
-theta = { force = { uniform = [0.003, 0.004] }, start = "fixed" }
+theta = { force = 0.003, start = "fixed" }
 
 [grading]
 late_days = 2
