@@ -40,7 +40,7 @@ def _show_forms(slug: str, request: PageRequest, status: int = 200, **values: An
             runtime.pop("digest", None)
             runtime.pop("pins", None)
         values["text"] = tomli_w.dumps(file, multiline_strings=True)
-    blank = {"lines": [], "unplaced": [], "problem": None, "date": "test.closes", "time": ""}
+    blank = {"lines": (), "unplaced": (), "problem": None, "date": "test.closes", "time": ""}
     return request.show_in(slug, "organize/amend", status, **blank | values)
 
 

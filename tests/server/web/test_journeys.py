@@ -166,7 +166,7 @@ def test_an_organizer_runs_a_competition_from_its_file_to_the_reveal(page, serve
     click(page, "Refund")
     page.get_by_label("Reason").fill("power cut")
     click(page, "Yes, refund", "button")
-    expect(page.locator("#runs")).to_contain_text("not charged")
+    expect(page.locator("#runs")).to_contain_text("refunded")
     click(page, "Teams")
     page.get_by_role("row", name="a/b & c").get_by_role("link", name="Disqualify").click()
     click(page, "Yes, disqualify", "button")
