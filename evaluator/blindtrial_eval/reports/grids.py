@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from blindtrial_eval.files.phrases import count
-from blindtrial_eval.reports.wording import aggregate_name, number, p_value, span
+from blindtrial_eval.reports.wording import aggregate_name, number, p_value, percentiles, span
 
 # A ranking that has been through JSON, perhaps with more fields.
 Board = Mapping[str, Any]
@@ -144,7 +144,7 @@ def legend(board: Board) -> list[str]:
             "add lanes and look; the ± does not."
         )
     if placing := metric_columns(board, "placed_by"):
-        kind = aggregate_name(board["by"])
+        kind = "aggregate" if percentiles(board) else aggregate_name(board["by"])
         lines.append(f"{', then '.join(placing.values())}: the {kind} that decides the places.")
     if metrics := metric_columns(board, "metrics"):
         lines.append(f"{', '.join(metrics)}: means over lanes.")
@@ -173,7 +173,10 @@ def metric_columns(board: Board, field: str) -> dict[str, str]:
         for name in names
     )
     kind = {"mean": "Counted", "median": "Median", "iqm": "IQM"}.get(board["by"])
-    return {} if repeats else {name: f"{kind} {name}" for name in names}
+    kinds = {name: f"P{percent}" for name, percent in percentiles(board).items()}
+    if repeats and not kinds:
+        return {}
+    return {name: f"{kinds.get(name, kind)} {name}" for name in names}
 
 
 def metric_grids(board: Board) -> list[Grid]:

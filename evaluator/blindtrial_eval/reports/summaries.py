@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blindtrial_eval.files.phrases import count, listing
-from blindtrial_eval.reports.wording import aggregate_name, lane_rule, number
+from blindtrial_eval.reports.wording import aggregate_name, lane_rule, number, percentiles
 from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_eval.stats.curves import CurveComparison, CurveLike, compare_curves
 from blindtrial_eval.stats.pairs import pairs_of
@@ -91,7 +91,8 @@ def _summary(board: Standings) -> str:
     leaders = [entry["name"] for entry in entries if entry["place"] == 1]
     lead = f"{listing(leaders)} {'is first' if len(leaders) == 1 else 'share first place'}"
     if board["by"] != "copeland":
-        lead += f" by {aggregate_name(board['by'])}"
+        is_percentile = next(iter(entries[0]["placed_by"] or ()), None) in percentiles(board)
+        lead += f" by {'percentile' if is_percentile else aggregate_name(board['by'])}"
     if not board["claims"]:
         lanes = count(entries[0]["lanes"], "lane")
         return f"{lead} on {lanes}. These are counts only: no difference is called significant."
@@ -143,7 +144,7 @@ def _notes(board: Standings) -> list[str]:
     if breaking := [own["name"] for own in everyone if own["broken"]]:
         said.append(f"Lanes broke a constraint for {listing(breaking)}.")
     if (failing or breaking) and everyone[0]["placed_by"]:
-        said.append(_lost_lanes_note(board["by"]))
+        said.append(_lost_lanes_note(board))
     entries = board["entries"]
     tested = board["claims"] and board["test"] == "sign" and len(entries) > 1
     watched = board.get("sequential", False)
@@ -152,9 +153,11 @@ def _notes(board: Standings) -> list[str]:
     return said
 
 
-def _lost_lanes_note(by: str) -> str:
+def _lost_lanes_note(board: Standings) -> str:
     worst = "the worst of all"
-    if by == "mean":
+    if board["by"] == "mean" and percentiles(board):
+        worst += ", or in a mean as the failure score if there is one"
+    elif board["by"] == "mean":
         worst = f"the failure score, or without one as {worst}"
     return f"For the places, a lane that failed or broke a constraint counts as {worst}."
 

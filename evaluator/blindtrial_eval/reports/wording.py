@@ -35,6 +35,11 @@ def aggregate_name(by: str) -> str:
     return "IQM" if by == "iqm" else by
 
 
+def percentiles(board: Mapping[str, Any]) -> dict[str, int]:
+    """The metrics that are placed by a percentile, and not by the board's own aggregate."""
+    return dict((board.get("criteria") or {}).get("percentiles", {}))
+
+
 def lane_rule(criteria: Mapping[str, Any]) -> str:
     """A ranking's `criteria` as a sentence or two.
 
@@ -50,9 +55,13 @@ def lane_rule(criteria: Mapping[str, Any]) -> str:
     ]
     first, *later = (f"the {own['better']} {own['name']}" for own in criteria["rank_by"])
     ties = f", and on a tie to {', then '.join(later)}" if later else ""
+    over_lanes = "".join(
+        f" Over all lanes, {name} counts by its percentile {percent}."
+        for name, percent in criteria.get("percentiles", {}).items()
+    )
     if not limits:
-        return f"A lane goes to {first}{ties}."
+        return f"A lane goes to {first}{ties}.{over_lanes}"
     return (
         f"A lane must keep {' and '.join(limits)}, or it loses to every lane that does. "
-        f"Otherwise it goes to {first}{ties}."
+        f"Otherwise it goes to {first}{ties}.{over_lanes}"
     )

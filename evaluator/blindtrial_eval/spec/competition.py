@@ -110,13 +110,21 @@ class Competition(Section):
             reader.at("trials_per_lane").refuse('needs methodology = "meta"')
         if reader.meta and task.table is not None:
             reader.at("table").refuse('a table is one G, but methodology = "meta" needs an H')
+        placing = () if self.ranking == "copeland" else task.criteria().rank_by
+        for own in task.metrics or ():
+            if own.percentile is not None and own.name not in placing:
+                reader.at("metrics").refuse(
+                    f"{own.name}'s percentile would decide nothing; name it in rank_by, "
+                    'under ranking = "mean", "median" or "iqm"'
+                )
         if self.ranking != "copeland":
             self._check_aggregate(task, reader)
 
     def _check_aggregate(self, task: TaskSpec, reader: Reader) -> None:
         own, first = task.criteria(), self.tasks[0].criteria()
         ranking = f'ranking = "{self.ranking}"'
-        if self.ranking == "mean" and SCORE in own.rank_by and task.failure_score is None:
+        is_averaged = SCORE in own.rank_by and SCORE not in own.percentiles
+        if self.ranking == "mean" and is_averaged and task.failure_score is None:
             reader.at("failure_score").refuse(
                 f"is missing; {ranking} needs what a failed lane counts as, "
                 "such as the worst score that can be reached"
@@ -129,12 +137,12 @@ class Competition(Section):
 
         def outline(criteria: Criteria) -> list[Any]:
             ranked = map(criteria.of, criteria.rank_by)
-            return [criteria.rank_by, *((x.better, x.scale is None) for x in ranked)]
+            return [criteria.rank_by, *((x.better, x.percentile, x.scale is None) for x in ranked)]
 
         if outline(own) != outline(first):
             reader.at("rank_by").refuse(
                 f"{ranking} puts the tasks together, so each must rank by the same metrics, "
-                "with the same `better`, and with a scale in all tasks or in none"
+                "with the same `better` and `percentile`, and with a scale in all tasks or in none"
             )
 
     def criteria(self, *, caps_failures: bool = True, always: bool = False) -> dict[str, Criteria]:

@@ -13,13 +13,17 @@ SCORE = "score"
 
 @dataclass(frozen=True)
 class Criterion:
-    """How one metric, or the score, is judged. `at_least` and `at_most` are a constraint."""
+    """How one metric, or the score, is judged. `at_least` and `at_most` are a constraint.
+
+    A `percentile` over lanes stands in for the ranking's mean, median or IQM.
+    """
 
     better: Literal["higher", "lower"] = "higher"
     at_least: float | None = None
     at_most: float | None = None
     failure_score: float | None = None
     scale: tuple[float, float] | None = None
+    percentile: int | None = None
 
     @property
     def constrains(self) -> bool:
@@ -50,8 +54,12 @@ class Criteria:
         return {name: own for name, own in self.metrics.items() if own.constrains}
 
     @property
+    def percentiles(self) -> dict[str, int]:
+        return {name: x for name in self.rank_by if (x := self.of(name).percentile) is not None}
+
+    @property
     def by_score_alone(self) -> bool:
-        return self.rank_by == (SCORE,) and not self.constraints
+        return self.rank_by == (SCORE,) and not self.constraints and not self.percentiles
 
     @property
     def is_usual(self) -> bool:
@@ -66,6 +74,7 @@ class Criteria:
                 {"name": name, "at_least": bounds.at_least, "at_most": bounds.at_most}
                 for name, bounds in sorted(self.constraints.items())
             ],
+            **({"percentiles": self.percentiles} if self.percentiles else {}),
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -90,4 +99,6 @@ class Criteria:
             raise ValueError("a key is missing or unknown")
         if not criteria.rank_by or not {SCORE, *criteria.metrics} >= set(criteria.rank_by):
             raise ValueError("rank_by must name some of the metrics")
+        if not all(0 <= percent <= 100 for percent in criteria.percentiles.values()):
+            raise ValueError("a percentile must be from 0 to 100")
         return criteria

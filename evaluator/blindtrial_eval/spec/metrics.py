@@ -64,6 +64,7 @@ class MetricSpec(Section):
     at_most: Number | None = None
     scale: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
     failure_score: Number | None = None
+    percentile: Annotated[int, Field(ge=0, le=100)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -98,7 +99,7 @@ class MetricSpec(Section):
         if worst is None and (self.episode == "any" or self.name == "terminated"):
             worst = 1.0 if better == "lower" else 0.0
         scale = (self.scale[0], self.scale[1]) if self.scale else None
-        return Criterion(better, self.at_least, self.at_most, worst, scale)
+        return Criterion(better, self.at_least, self.at_most, worst, scale, self.percentile)
 
 
 def metrics_in_use(

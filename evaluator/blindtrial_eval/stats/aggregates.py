@@ -1,7 +1,7 @@
-"""Orders competitors by a mean, median or interquartile mean, which no lost lane can improve.
+"""Orders competitors by a mean, median, IQM or percentile, which no lost lane can improve.
 
-A lane is *lost* if it failed or broke a constraint. A median or an IQM counts it as worse than any
-number. A mean counts it as the metric's failure score, or without one in the same way.
+A lane is *lost* if it failed or broke a constraint. A mean counts it as the metric's failure
+score. The others count it as worse than any number, and so does a mean with no failure score.
 Source of the IQM: Agarwal et al. (2021), "Deep reinforcement learning at the edge of the
 statistical precipice". It drops a quarter of the lanes, rounded down, from each end.
 """
@@ -34,11 +34,29 @@ def aggregate(by: By, tasks: Sequence[Floats], sign: int) -> Floats:
     """
     if by == "mean":
         return means.means(tasks)
-    # NaN sorts last, so the best come first.
-    best_first = -sign * np.sort(-sign * np.hstack(tasks), axis=1)
+    best_first = _best_first(tasks, sign)
     lanes = best_first.shape[1]
     cut = lanes // 4 if by == "iqm" else (lanes - 1) // 2
     return np.array([exact_mean(row) for row in best_first[:, cut : lanes - cut].tolist()])
+
+
+def percentile(percent: int, tasks: Sequence[Floats], sign: int) -> Floats:
+    """NumPy's percentile of the pooled lanes, with a lost one at the worse end.
+
+    >>> lanes = np.array([[0.0, 10, 20, 30, 40], [np.nan, 10, 20, 30, 40]])
+    >>> percentile(20, [lanes], 1).tolist(), percentile(25, [lanes], -1).tolist()
+    ([8.0, nan], [10.0, 20.0])
+    """
+    best_first = _best_first(tasks, sign)
+    from_best = 100 - percent if sign > 0 else percent
+    at, rest = divmod(from_best * (best_first.shape[1] - 1), 100)
+    better, worse = best_first[:, at], best_first[:, at + bool(rest)]
+    return better + (worse - better) * rest / 100
+
+
+def _best_first(tasks: Sequence[Floats], sign: int) -> Floats:
+    """NaN sorts last."""
+    return -sign * np.sort(-sign * np.hstack(tasks), axis=1)
 
 
 def order_by(

@@ -10,7 +10,7 @@ import numpy as np
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.spec.criteria import RANKINGS, SCORE, By
 from blindtrial_eval.stats import means, signs
-from blindtrial_eval.stats.aggregates import Order, aggregate, order_by
+from blindtrial_eval.stats.aggregates import Order, aggregate, order_by, percentile
 from blindtrial_eval.stats.lanes import breaches, count_wins, direction
 from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
 from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures
@@ -171,11 +171,13 @@ def _order(
         return None
     values, directions = {}, {metric: first.sign(metric) for metric in rank_by}
     for metric, sign in directions.items():
-        counted = [
-            part.filled(metric, broken_too=True) if by == "mean" else part.kept(metric)
-            for part in parts
-        ]
-        values[metric] = aggregate(by, _scaled(parts, metric, counted), sign)
+        percent = first.scores.criteria.of(metric).percentile
+        fills = by == "mean" and percent is None
+        counted = [x.filled(metric, broken_too=True) if fills else x.kept(metric) for x in parts]
+        own = _scaled(parts, metric, counted)
+        values[metric] = (
+            aggregate(by, own, sign) if percent is None else percentile(percent, own, sign)
+        )
     return order_by(values, directions, failed, broken, lanes)
 
 
