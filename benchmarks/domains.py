@@ -26,6 +26,7 @@ PEERS = {
     "gym:CartPole-v1": "CartPole-v1",
 }
 NOISE = {"action_noise": 0.1, "sensor_noise": 0.01}
+METRIC = {"name": "reach", "info": "position", "episode": "max"}
 FIRST_STEP = """
 import blindtrial
 task = {"name": "a", "domain": "acrobot", "steps": 1}
@@ -44,8 +45,8 @@ def best_rate(take_steps, seconds):
     return max(rates)
 
 
-def our_rate(domain, theta, lanes, seconds):
-    task = {"name": "a", "domain": domain, "steps": 10**9, "theta": theta}
+def our_rate(domain, theta, lanes, seconds, **more):
+    task = {"name": "a", "domain": domain, "steps": 10**9, "theta": theta, **more}
     competition = parse_competition({"slug": "a", "methodology": "open", "tasks": [task]})
     engine = Draw(competition, local_secret(0), "local").open(competition.tasks[0], range(lanes))
     space = engine.domain.action_space
@@ -99,6 +100,12 @@ def main():
         peer = gymnasium_rate(PEERS[domain], options.seconds) if domain in PEERS else None
         beside = f"{peer:,.0f} | {plain / peer:,.1f}×" if peer else " | "
         print(f"| {domain} | {plain:,.0f} | {noisy:,.0f} | {beside} |", flush=True)
+    without, measured = (
+        our_rate("mountain-car", {}, options.lanes, options.seconds, **more)
+        for more in ({}, {"metrics": [METRIC]})
+    )
+    print("\n| Domain | Steps a second | With a metric | Ratio |\n|---|--:|--:|--:|")
+    print(f"| mountain-car | {without:,.0f} | {measured:,.0f} | {measured / without:.2f}× |")
     wall, cpu = seconds_to_first_step()
     print(f"\nA cached start takes {wall:.2f} s to the first step, and {cpu:.2f} s of CPU.")
 
