@@ -3,7 +3,6 @@
 import io
 import re
 
-import av
 import pytest
 from sqlalchemy import select
 
@@ -15,6 +14,7 @@ from tests.support.commands import blindtrial as command
 from tests.support.pages import Browser, text_of
 from tests.support.server import ServerProcess, wait_until
 from tests.support.shared import ROOT
+from tests.support.videos import pictures_in
 
 # Every byte that it is shown decides what it does, so the routes must agree on all of them.
 AGENT = """
@@ -99,6 +99,5 @@ def test_from_creation_to_a_verified_bundle(name, server, hosting, tmp_path, mon
         page = visitor.page(address)
         source = re.search(r'<video[^>]* src="(.*?)"', page)
         assert source, text_of(page)
-        with av.open(io.BytesIO(visitor.get(source[1]).content)) as video:
-            pictures = [frame.to_ndarray(format="rgb24") for frame in video.decode()]
+        pictures, _ = pictures_in(io.BytesIO(visitor.get(source[1]).content))
     assert len(pictures) > 1 and pictures[0].std() > 10

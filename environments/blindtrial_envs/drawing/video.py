@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from PIL import Image
 
 from blindtrial_envs.domain import Domain
@@ -120,13 +121,18 @@ def _save(pictures: Iterator[Image.Image], seconds: float, path: Path) -> None:
         frames[0].save(path, save_all=True, append_images=frames[1:], duration=durations, loop=0)
         return
     import av
+    from av.video.reformatter import VideoReformatter
 
     with path.open("wb") as file, av.open(file, "w", "mp4") as container:
-        stream = container.add_stream("h264", Fraction(1 / seconds).limit_denominator(1000))
+        rate = Fraction(1 / seconds).limit_denominator(1000)
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "threads": "1"})
         # What every browser plays needs an even width and height.
-        stream.width, stream.height = (side + side % 2 for side in first.size)
-        stream.pix_fmt, stream.thread_count, stream.options = "yuv420p", 1, {"preset": "veryfast"}
+        width, height = (side + side % 2 for side in first.size)
+        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        # It gets no threads: a fork of this process would wait for them for ever.
+        converter = VideoReformatter()
         for picture in chain([first], pictures):
-            frame = av.VideoFrame.from_image(picture)  # type: ignore[no-untyped-call]
+            frame = av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")
+            frame = converter.reformat(frame, width, height, "yuv420p", threads=1)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -3,7 +3,6 @@
 import json
 from itertools import pairwise
 
-import av
 import gymnasium
 import gymnasium.envs.classic_control
 import numpy as np
@@ -22,6 +21,7 @@ from blindtrial_eval.baselines.lookup import find_agent
 from blindtrial_eval.play.players import make_player
 from blindtrial_eval.spec.draws import Draw, local_secret
 from tests.support.lanes import competition, structure
+from tests.support.videos import pictures_in
 
 
 def film(folder, source, *arguments):
@@ -40,11 +40,6 @@ def keepaway_film(domain="keepaway", lane=0, episode=0, **task):
     lanes = Draw(made, local_secret(0), "local").open(made.tasks[0], [lane])
     player = make_player(agent, made.public_task(made.tasks[0]), [0])
     return film_episode(lanes, _actions(agent, player, lanes), episode)
-
-
-def pictures_in(path):
-    with av.open(path) as video:
-        return [frame.to_ndarray(format="rgb24") for frame in video.decode()], video.duration / 1e6
 
 
 @pytest.mark.parametrize("domain", ARTISTS)

@@ -28,7 +28,8 @@ from blindtrial_eval.play.apart.leftovers import Leftovers
 from blindtrial_eval.play.apart.links import ForkLink, InterpreterLink, Link, message
 from blindtrial_eval.play.apart.muting import blank, open_descriptors
 
-_PLAY, _PICKLE = b"p", b"k"
+_PLAY, _PICKLE, _AWAKE = b"p", b"k", b"a"
+_WAKING_SECONDS = 10.0
 _SERVE = f"from {inside.__name__} import serve_in_interpreter as serve; serve()"
 
 
@@ -44,8 +45,7 @@ class Template:
         self.folder = tempfile.mkdtemp(prefix="blindtrial-")
         self._closing.callback(rmtree, self.folder, ignore_errors=True)
         try:
-            if hasattr(os, "fork"):
-                self._fork(leftovers)
+            if hasattr(os, "fork") and self._fork(leftovers):
                 if _forks_are_useless():
                     self.stop_forking()
             else:
@@ -100,9 +100,10 @@ class Template:
             self._unconfirmed -= len(self._requests.recv(32))
         return link
 
-    def _fork(self, leftovers: Leftovers) -> None:
+    def _fork(self, leftovers: Leftovers) -> bool:
+        """Return whether the fork woke up. A library may wait in it for a thread that is gone."""
         self._requests, theirs = socket.socketpair()
-        self._requests.settimeout(None)
+        self._requests.settimeout(_WAKING_SECONDS)
         self._unconfirmed = 0
         with theirs, warnings.catch_warnings():
             # Python warns of other threads. An agent that needs them gets new interpreters.
@@ -113,12 +114,19 @@ class Template:
         self._closing.callback(_reap, pid)
         # Another fork of this process may hold the socket too, so closing it is not enough.
         self._closing.callback(_hang_up, self._requests)
+        with suppress(TimeoutError):
+            if self._requests.recv(1):
+                self._requests.settimeout(None)
+                return True
+        os.kill(pid, signal.SIGKILL)
+        return False
 
     def _serve(self, requests: socket.socket, leftovers: Leftovers) -> None:
         gc.freeze()  # a collection would touch, and so copy, every page
         _detach(requests.fileno())
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # OpenMP would wait for threads that a fork does not have
+        requests.send(_AWAKE)
         leftovers.undo()
         children: set[int] = set()
         try:
