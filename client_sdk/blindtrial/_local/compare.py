@@ -19,7 +19,6 @@ from blindtrial_eval.stats.ranking import check_ranking, rank_tasks
 from blindtrial_eval.stats.result import Ranking
 from blindtrial_eval.stats.scores import Floats
 from blindtrial_eval.stats.unmatched import rank_unmatched
-from blindtrial_eval.tables import pairing
 from blindtrial_eval.tables.options import Question, TableOptions
 from blindtrial_eval.tables.reference import Reference, read_reference
 from blindtrial_eval.tables.runs import Runs
@@ -53,6 +52,7 @@ def compare(
     agents: str | Sequence[str] = (),
     files: str | None = None,
     run_is: Literal["file", "folder"] | None = None,
+    until: float | None = None,
     figures: str | Path | None = None,
     figure_format: str = "png",
     final: float = 0.1,
@@ -103,6 +103,7 @@ def compare(
         agents=_several(agents),
         files=files,
         run_is=run_is,
+        until=until,
         final=final,
         rows=rows or ("runs" if aggregates else None),
     )
@@ -207,6 +208,7 @@ def compare_curves(
     agents: str | Sequence[str] = (),
     files: str | None = None,
     run_is: Literal["file", "folder"] | None = None,
+    until: float | None = None,
     figures: str | Path | None = None,
     figure_format: str = "png",
 ) -> ComparedCurves:
@@ -230,20 +232,19 @@ def compare_curves(
         agents=_several(agents),
         files=files,
         run_is=run_is,
+        until=until,
         rows="lanes",
     )
     found = collect(sources, options)
-    if found.tables and not found.tables.step:
+    if found.read and not found.read.step:
         raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
     runs = Runs({}) if found.agents else found.runs(by_lane=True)
     by_task = runs.curves or {n: curves_of(n, own, probes) for n, own in found.agents.items()}
-    if not by_task:
-        raise InputError("These runs have no checkpoint in common: one ends before another starts.")
     learned = {name: own[_one_task(own, task)] for name, own in by_task.items()}
     result = describe_curves(
         learned,
         threshold=threshold,
-        unmatched=unmatched or bool(found.logged),
+        unmatched=unmatched or bool(found.read and found.read.logged),
         failure_score=failure_score,
         lower_is_better=lower_is_better,
     )
@@ -313,6 +314,4 @@ def _independent_runs(found: Sources) -> tuple[str, dict[str, Floats]]:
     task, *others = scores[found.names[0]]
     if others:
         raise InputError("Unmatched runs are compared on one task at a time.")
-    if found.tables and (slip := pairing.misspelling(found.tables)):
-        found.notes.append(slip)
     return task, {name: own[task] for name, own in scores.items()}

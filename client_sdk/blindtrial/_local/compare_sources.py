@@ -20,50 +20,51 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.sheets import Row, Sheet
 from blindtrial_eval.spec.criteria import SCORE, Criteria
 from blindtrial_eval.stats.curves import Curves
-from blindtrial_eval.stats.scores import TaskScores, as_scores, exact_mean, gather
-from blindtrial_eval.tables import pairing
+from blindtrial_eval.stats.scores import TaskScores, as_scores, gather
 from blindtrial_eval.tables.logs import arrays, formats
 from blindtrial_eval.tables.logs.folders import read_logs
-from blindtrial_eval.tables.runs import Runs, reading_of
-from blindtrial_eval.tables.scores import NamedScores, TableOptions, open_table, read_scores
+from blindtrial_eval.tables.options import TableOptions
+from blindtrial_eval.tables.runs import NamedScores, Runs, reading_of
+from blindtrial_eval.tables.scores import open_table, read_scores
 
 
 @dataclass
 class Sources:
-    """Either `tables`, `logged` runs, or `agents`: each name's array, mapping of tasks, or result.
+    """Either scores `read` from tables or logs, or `agents`: each name's arrays or result.
 
     Exports and results bring the rest: `criteria` by task, and tables of each of the `metrics`.
     """
 
     options: TableOptions
-    tables: NamedScores | None = None
+    read: NamedScores | None = None
     agents: dict[str, Any] = field(default_factory=dict)
     criteria: Mapping[str, Criteria] = field(default_factory=dict)
     metrics: dict[str, NamedScores] = field(default_factory=dict)
     baselines: set[str] = field(default_factory=set)
-    logged: Runs | None = None
-    notes: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
-        return [*(self.tables.agents if self.tables else self.scores())]
+        return [*(self.read or self).agents]
+
+    @property
+    def notes(self) -> list[str]:
+        return self.read.notes if self.read else []
 
     @property
     def unmatched(self) -> bool:
         """Logged runs pair with nothing, but their tasks do, if there are several."""
-        return len(self.scores()[self.names[0]]) == 1 if self.logged else self.options.unmatched
+        if self.read and self.read.logged:
+            return len({trial.lane for own in self.read.agents.values() for trial in own}) == 1
+        return self.options.unmatched
 
     def reading(self) -> str:
-        if self.tables:
-            return pairing.reading(self.tables, self.options)
-        unit = "run" if self.unmatched else "lane"
-        return self.logged.reading if self.logged else reading_of(self.agents, unit, "as given")
+        if self.read:
+            return reading_of(self.names, self.read.unit, self.read.scored)
+        return reading_of(self.names, "run" if self.unmatched else "lane", "as given")
 
     def runs(self, by_lane: bool = False) -> Runs:
-        """A table's games are tasks, unless `by_lane`: then each is one run, as it is one lane."""
-        if self.tables:
-            found = (pairing.lanes if by_lane else pairing.runs)(self.tables, self.options)
-            return replace(found, reading=self.reading())
+        if self.read:
+            return self.read.runs(by_lane)
         scores = {
             name: {task: own.lane_scores()[0] for task, own in gather({name: tasks}).items()}
             for name, tasks in self.scores().items()
@@ -71,28 +72,23 @@ class Sources:
         if len({frozenset(own) for own in scores.values()}) > 1:
             raise InputError("These agents do not have scores for the same tasks.")
         curves = {name: getattr(own, "curves", {}) for name, own in self.agents.items()}
-        return self.logged or Runs(scores, curves if all(curves.values()) else {}, self.reading())
+        return Runs(scores, curves if all(curves.values()) else {})
 
     def scores(self) -> dict[str, Mapping[str, Any]]:
-        given = self.logged.scores if self.logged else self.agents
-        tasks = {name: getattr(own, "trial_scores", own) for name, own in given.items()}
+        tasks = {name: getattr(own, "trial_scores", own) for name, own in self.agents.items()}
         return {name: own if isinstance(own, Mapping) else {"": own} for name, own in tasks.items()}
 
     def matched(self) -> dict[str, TaskScores]:
         """Everyone's scores and metrics on each task, side by side."""
-        if self.logged:
-            everyone, names = self.logged.scores.values(), [*self.logged.scores[self.names[0]]]
-            means = [[exact_mean(own[task].tolist()) for task in names] for own in everyone]
-            return {"": TaskScores(np.array(means), np.arange(len(names)), names)}
-        if not self.tables:
+        if not self.read:
             results = {name: own for name, own in self.agents.items() if _is_result(own)}
             metrics = {name: own.trial_metrics for name, own in results.items()}
             void = getattr(next(iter(results.values()), None), "void", {})
             gathered = gather(self.scores(), metrics, self.criteria).items()
             tasks = {name: task.without(void.get(name, ())) for name, task in gathered}
             return {name: task for name, task in tasks.items() if task.lanes}
-        tasks = pairing.matched(self.tables, options := self.options)
-        measured = {name: pairing.matched(own, options) for name, own in self.metrics.items()}
+        tasks = self.read.matched()
+        measured = {name: own.matched() for name, own in self.metrics.items()}
         for task, criteria in self.criteria.items():
             values = {name: measured[name][task].values for name in criteria.measured}
             tasks[task] = tasks[task].judged_by(criteria, values)
@@ -127,8 +123,8 @@ def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
                 agents[name] = own
     if bool(sheets) + bool(agents) + bool(logs) > 1:
         raise InputError("Compare tables with tables, logs with logs, and arrays with results.")
-    if not logs and (options.files or options.run_is):
-        raise InputError("--files and --run-is are for logs.")
+    if not logs and (options.files or options.run_is or (agents and options.until)):
+        raise InputError("--files, --run-is and --until are for logs.")
     if sheets:
         return _tables(sheets, options)
     if not agents and not logs:
@@ -139,11 +135,10 @@ def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
     if any(columns) or (agents and (options.score_column or options.agents)):
         raise InputError("Only tables have such columns, and only their rows can be pooled.")
     if logs:
-        notes: list[str] = []
-        return Sources(options, logged=read_logs(logs, options, notes), notes=notes)
+        return Sources(options, read_logs(logs, options))
     has_two_axes = all(getattr(own, "ndim", 0) == 2 for own in agents.values())
     if has_two_axes and options.rows == "runs":
-        return Sources(options, logged=arrays.rliable_runs(agents))
+        return Sources(options, arrays.rliable_scores(agents, options))
     if has_two_axes and not options.rows:
         raise InputError(
             "These arrays have two axes. Pass rows='runs' if they are runs × tasks, as rliable "
@@ -178,8 +173,7 @@ def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
     baselines = set[str]().union(*map(exports.baselines_in, sheets))
     carried = [exports.criteria_in(sheet) for sheet in sheets]
     if not (criteria := _agreed(chain.from_iterable(carried))):
-        scores = read_scores(sheets, options)
-        return Sources(options, scores, baselines=baselines, notes=scores.notes)
+        return Sources(options, read_scores(sheets, options), baselines=baselines)
     if not all(carried):
         raise InputError("Only some of these tables say how they are ranked. Export all alike.")
 
@@ -191,10 +185,10 @@ def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
         name = sheets[0].header[sheets[0].column(options.score_column or SCORE)]
         scores = read(name)
         scores.notes.append(f"Only the column {name} is ranked, not as the board ranks.")
-        return Sources(options, scores, baselines=baselines, notes=scores.notes)
+        return Sources(options, scores, baselines=baselines)
     names = dict.fromkeys(name for own in criteria.values() for name in own.measured)
     scores, metrics = read(SCORE), {name: read(name) for name in names}
-    return Sources(options, scores, {}, criteria, metrics, baselines, notes=scores.notes)
+    return Sources(options, scores, {}, criteria, metrics, baselines)
 
 
 def _has_named_levels(source: Any) -> bool:

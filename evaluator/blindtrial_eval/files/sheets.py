@@ -64,6 +64,9 @@ class Sheet:
             raise InputError(f"{self.source} has no column {name!r}: {suggest(name, self.header)}")
         return found
 
+    def cells(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.rows]
+
     def where(self, row: Row, column: int | None = None) -> str:
         """A row's or a cell's place, for a message."""
         if column is None:
@@ -74,7 +77,7 @@ class Sheet:
 
     def numbers(self, column: int, decimal: str | None = None) -> list[float]:
         """A column as finite numbers. A blank cell is an error."""
-        rows, cells = self.rows, [row.cells[column] for row in self.rows]
+        rows, cells = self.rows, self.cells(column)
         return read_numbers(cells, self.separator, decimal, lambda i: self.where(rows[i], column))
 
 

@@ -27,18 +27,8 @@ METRICS |= {"score", "return", "reward", "rew", "result"}
 _COSTS = {*STEP_COLUMNS, "length", "len", "duration", "runtime", "timestamp", "second", "fps"}
 _REMARKS = {"remark", "note", "comment", "description", "diff", "delta"}
 _SUMMARIES = {"mean", "average", "avg", "median", "iqm", "geomean", "total", "sum", "overall"}
-_SUMMARIES |= {
-    "std",
-    "stdev",
-    "stddev",
-    "stderr",
-    "deviation",
-    "min",
-    "max",
-    "count",
-    "win",
-    "rank",
-}
+_SUMMARIES |= {"std", "stdev", "stddev", "stderr", "deviation", "min", "max"}
+_SUMMARIES |= {"count", "win", "rank"}
 # The other words in "Grand total", "Mean score over all games" or "Wall time".
 _QUALIFIERS = {
     *("score", "return", "reward", "performance", "grand", "geometric", "standard", "dev", "sd"),

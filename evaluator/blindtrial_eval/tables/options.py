@@ -27,6 +27,7 @@ class TableOptions:
     files: str | None = None
     run_is: str | None = None
     final: float = 0.1
+    until: float | None = None
     rows: str | None = None
 
     def __post_init__(self) -> None:
@@ -34,6 +35,8 @@ class TableOptions:
             raise InputError("Choose one of --pool and --group.")
         if not 0 <= self.final <= 1:
             raise InputError(f"--final is a share of the steps, from 0 to 1, not {self.final}.")
+        if self.until is not None and not self.until > 0:
+            raise InputError(f"--until is a step above 0, not {self.until}.")
         if self.run_is not in (None, "file", "folder") or self.rows not in (None, "runs", "lanes"):
             raise InputError("run_is must be 'file' or 'folder', and rows 'runs' or 'lanes'.")
 

@@ -1,42 +1,31 @@
-"""Reads tables of scores, wide or long, into scores that are known by name.
+"""Reads tables of scores, wide or long, as cells that each have an agent, a trial and a step.
 
 A wide table names the trial in its first column and has a column for each agent. A long table
 has a row for each score, with columns such as `task,lane,trial,agent,score`.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from unicodedata import normalize
+
+import numpy as np
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import is_number, read_numbers, without_spread
 from blindtrial_eval.files.phrases import count, listing
-from blindtrial_eval.files.sheets import Sheet, read_sheet
+from blindtrial_eval.files.sheets import MAX_CELLS, Sheet, read_sheet
+from blindtrial_eval.stats.curves import Curves
+from blindtrial_eval.stats.scores import check_field_size, exact_mean
 from blindtrial_eval.tables import labels
 from blindtrial_eval.tables.columns import Roles, roles_of, tells_rows_apart
-from blindtrial_eval.tables.labels import BLANKS, KNOWN_COLUMNS, METRICS, NO_SCORE
+from blindtrial_eval.tables.labels import BLANKS, KNOWN_COLUMNS, METRICS, NO_SCORE, REPEAT_COLUMNS
 from blindtrial_eval.tables.options import Question, TableOptions, each
-from blindtrial_eval.tables.trials import Trial, naming_of, trials_of
+from blindtrial_eval.tables.runs import NamedScores, Trial
 
-__all__ = ["NamedScores", "TableOptions", "Trial", "open_table", "read_scores"]
-
-
-@dataclass
-class NamedScores:
-    """Agent → trial → its rows, each a score (NaN for a failure) by its step, or else its line.
-
-    The rest is in the table's own words: what names a lane, what repeats in it, and so on.
-    """
-
-    agents: dict[str, dict[Trial, dict[float, float]]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    unit: str = ""
-    repeat: str = ""
-    score: str = ""
-    step: str = ""
-    spelling_checked: bool = False
+# Agent → trial → its scores, each by its step, or else by its line.
+Cells = dict[str, dict[Trial, dict[float, float]]]
 
 
 def open_table(path: str | Path, options: TableOptions) -> Sheet:
@@ -54,112 +43,125 @@ def open_table(path: str | Path, options: TableOptions) -> Sheet:
 
 
 def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
-    scores = NamedScores()
-    inferred = [_read(sheet, options, scores, alone=len(sheets) == 1) for sheet in sheets]
-    if not scores.agents:
+    cells: Cells = {}
+    scores = NamedScores(options)
+    roles = [_read(sheet, cells, scores, alone=len(sheets) == 1) for sheet in sheets]
+    if not cells:
         raise InputError(f"No row is of the agent {listing(options.agents)}.")
-    _check_spelling("agents", scores.agents, str.casefold)
+    check_field_size(len(cells))
+    _check_spelling("agents", cells)
+    unit, repeat, scores.step = (
+        " and ".join(sheets[-1].header[i] or "row" for i in own if i is not None)
+        for own in (roles[-1].lane, roles[-1].inner, [roles[-1].step])
+    )
     # Only all the tables together show what repeats: each may hold one game, or one seed.
-    trials = {trial for own in scores.agents.values() for trial in own}
-    lanes, unit, repeat = {trial[:2] for trial in trials}, scores.unit, scores.repeat
-    if any(inferred):  # Or one game would count as two.
-        names = sorted("/".join(filter(None, lane)) for lane in lanes)
-        _check_spelling("units", names, lambda name: normalize("NFKC", name).casefold().rstrip("."))
-    if any(inferred) and len(trials) > len(lanes) > 1:
+    trials = {trial for own in cells.values() for trial in own}
+    lanes = {Trial(*trial[:2]) for trial in trials}
+    if inferred := any(own.inferred for own in roles):  # Or one game would count as two.
+        _check_spelling("units", sorted("/".join(filter(None, lane)) for lane in lanes))
+    if inferred and len(trials) > len(lanes) > 1:
         scores.notes.append(f"The unit is the {unit}. To count each {repeat} as one, pass --pool.")
-    elif any(inferred) and len(trials) > len(lanes):
-        [(_, only)], scores.unit, scores.repeat = lanes, repeat, ""
+    elif inferred and len(trials) > len(lanes):
+        only = min(lanes).lane
         scores.notes.append(f"There is only one {unit}, so the result speaks of {only!r} alone.")
-        for name, own in scores.agents.items():
-            scores.agents[name] = {Trial(t.task, f"{only}/{t.trial}"): own[t] for t in own}
+        unit, repeat, lanes = repeat, "", trials
+        for name, own in cells.items():
+            cells[name] = {Trial(t.task, f"{only}/{t.trial}"): own[t] for t in own}
+    counters = {*map(labels.kind, unit.split(" and "))} & {*REPEAT_COLUMNS, "lane", ""}
+    named = repeat or not all(trial.lane.isdecimal() for trial in lanes)
+    scores.lanes_are_tasks = bool(named) and not counters
+    scores.unit = f"{unit or 'row'} ({len(lanes):,} in all)"
+    scores.unit += f", with each {repeat} in it" if repeat else ""
+    scores.scored = f"the column {scores.score}" if scores.score else "each agent's column"
     scores.notes = list(dict.fromkeys(scores.notes))
+    if slip := _misspelling(cells, scores):
+        if not options.unmatched:
+            raise Question(f"{slip} Correct it. Or are the runs independent?", ["--unmatched"])
+        scores.notes.append(slip)
+    _score(cells, scores)
+    if not options.unmatched:
+        _pair(scores)
     return scores
 
 
-def _check_spelling(what: str, names: Iterable[str], plain: Callable[[str], str]) -> None:
-    spellings: dict[str, str] = {}
-    for name in names:
-        if (first := spellings.setdefault(plain(name), name)) != name:
-            raise InputError(
-                f"The {what} {first!r} and {name!r} differ only in letter case or form. "
-                "Spell them alike if they are one, or else rename one."
-            )
-
-
-def _read(sheet: Sheet, options: TableOptions, scores: NamedScores, alone: bool) -> bool:
-    """Add a table to `scores`, and say whether its unit had to be inferred."""
+def _read(sheet: Sheet, cells: Cells, scores: NamedScores, alone: bool) -> Roles:
     if not sheet.rows:
         raise InputError(f"{sheet.source} has a header but no scores.")
-    agent, columns, keys, step, unused = roles = roles_of(sheet, options)
+    options, notes = scores.options, scores.notes
+    agent, columns, step, unused, task, lane, inner, _ = roles = roles_of(sheet, options)
     if unused:
-        scores.notes.append(f"Columns not used: {listing([sheet.header[i] for i in unused])}.")
-    hashed = [row.cells[0] for row in sheet.rows if row.cells[0].startswith("#")]
-    if 0 in keys and 0 < len(hashed) < len(sheet.rows):
-        scores.notes.append(f"{hashed[0]!r} was read as a trial. A comment starts with '# '.")
-    naming = naming_of(sheet, keys, options)
-    if not naming.lane:
-        _check_row_numbers(sheet, roles, options, scores.notes, alone)
-    names = [sheet.header[column] for column in columns]
-    if "" in names:
+        notes.append(f"Columns not used: {listing([sheet.header[i] for i in unused])}.")
+    hashed = [cell for cell in sheet.cells(0) if cell.startswith("#")]
+    if 0 in task + lane + inner and 0 < len(hashed) < len(sheet.rows):
+        notes.append(f"{hashed[0]!r} was read as a trial. A comment starts with '# '.")
+    trials = _trials(sheet, roles, scores, alone)
+    if "" in (names := [sheet.header[column] for column in columns]):
         raise InputError(f"{sheet.source}: a column has scores but no name.")
-    scores.unit, scores.repeat, scores.step = (
-        " and ".join(sheet.header[i] or "row" for i in own if i is not None)
-        for own in (naming.lane, naming.inner, [step])
-    )
     # A file of one agent's scores is named after that agent.
-    one = not names[1:] and (
-        options.score_column or labels.says_only(names[0], {"value", *METRICS})
-    )
-    if one or agent is not None:
+    measure = options.score_column or labels.says_only(names[0], {"value", *METRICS})
+    if agent is not None or (measure and not names[1:]):
         scores.score, names = names[0], [Path(sheet.source).stem]
-    values = iter(_values(sheet, columns, options, scores.notes))
+    values = iter(_values(sheet, columns, options, notes))
     places = [r.line for r in sheet.rows] if step is None else sheet.numbers(step, options.decimal)
     # The rows of a group need nothing to tell them apart.
-    may_repeat = step is not None or (options.group and not naming.inner)
-    for row, trial, place in zip(sheet.rows, trials_of(sheet, naming, alone), places, strict=True):
+    may_repeat = step is not None or (options.group and not inner)
+    for row, trial, place in zip(sheet.rows, trials, places, strict=True):
         if agent is not None:
             if not (cell := row.cells[agent]):
                 raise InputError(f"{sheet.where(row, agent)}: the agent has no name.")
             names = [options.agent_of(cell) or ""] if options.agents else [cell]
             if not names[0]:
-                scores.notes.append(f"The rows of {cell!r} were left out: no --agent names it.")
+                notes.append(f"The rows of {cell!r} were left out: no --agent names it.")
         for name, value in zip(names, values, strict=False):
-            rows = scores.agents.setdefault(name, {}).setdefault(trial, {}) if name else {}
+            rows = cells.setdefault(name, {}).setdefault(trial, {}) if name else {}
             if place in rows or (rows and not may_repeat):
                 found = f"{sheet.where(row)}: {name!r} already has a score for {trial}."
                 raise Question(found, *_ways_to_tell_apart(sheet, roles, options))
             rows[place] = value
-    return naming.inferred
+    return roles
 
 
 def _ways_to_tell_apart(sheet: Sheet, roles: Roles, options: TableOptions) -> list[list[str]]:
-    known = [i for i in (roles.agent, roles.step, *roles.keys) if i is not None]
-    keys = [sheet.header[i] for i in roles.keys]
-    named = [name for name in keys if name not in options.trial_columns]
-    more = [sheet.header[i] for i in roles.unused if tells_rows_apart(sheet, [*known, i])]
-    grouped = [each("--group", keys)] if keys and roles.step is None else []
-    return [each("--trial", [*named, name]) for name in more] + grouped
+    keys = sorted(roles.task + roles.lane + roles.inner)
+    names = [sheet.header[i] for i in keys if sheet.header[i] not in options.group]
+    unsaid = [name for name in names if name not in options.trial_columns]
+    more = [i for i in roles.unused if tells_rows_apart(sheet, roles.agent, roles.step, *keys, i)]
+    grouped = [each("--group", names)] if names and roles.step is None else []
+    return [each("--trial", [*unsaid, sheet.header[i]]) for i in more] + grouped
 
 
-def _check_row_numbers(
-    sheet: Sheet, roles: Roles, options: TableOptions, notes: list[str], alone: bool
-) -> None:
-    """A table may leave its trials unnamed only if each row holds every agent's score."""
+def _trials(sheet: Sheet, roles: Roles, scores: NamedScores, alone: bool) -> list[Trial]:
+    """Each row's. They may go unnamed only if each row holds every agent's score."""
+    for column in *roles.task, *roles.lane, *roles.inner:
+        # A failed lane may be one row with no trial, and an export's task may have any name.
+        may_be_blank = column in roles.inner and not roles.inferred
+        may_be_summary = column in roles.task and sheet.find("lane") is not None
+        for name, row in {row.cells[column]: row for row in reversed(sheet.rows)}.items():
+            if not name and not may_be_blank:
+                fault = "the trial has no name. If cells were merged, write the name in each row."
+                raise InputError(f"{sheet.where(row, column)}: {fault}")
+            if not may_be_summary and labels.is_summary(name):
+                fault = "looks like a summary of other rows. Delete the row, or rename the trial."
+                raise InputError(f"{sheet.where(row, column)}: {name!r} {fault}")
+    if roles.lane:
+        naming = roles.task, roles.lane, roles.inner
+        return [Trial(*("/".join([r.cells[i] for i in own]) for own in naming)) for r in sheet.rows]
     if roles.step is not None:
         step = sheet.header[roles.step]
         raise Question(
             f"{sheet.source} has one curve for each agent, along {step!r}, and that supports no "
             "claim. Add runs, and a column such as 'run'. Or are the rows independent trials?",
-            *[["--trial", step]] * (not options.checkpoint),
+            *[["--trial", step]] * (not scores.options.checkpoint),
         )
-    if options.unmatched:
-        return
-    if roles.agent is not None or not alone:
-        found = f"{sheet.source} does not name its trials, and scores are never paired by position."
-        raise Question(
-            f"{found} Add a 'trial' column. Or are the runs independent?", ["--unmatched"]
-        )
-    notes.append("Each row was taken as a trial that all agents met. If not, pass --unmatched.")
+    if not scores.options.unmatched:
+        if roles.agent is not None or not alone:
+            found = "does not name its trials, and scores are never paired by position. Add a "
+            found += "'trial' column. Or are the runs independent?"
+            raise Question(f"{sheet.source} {found}", ["--unmatched"])
+        note = "Each row was taken as a trial that all agents met. If not, pass --unmatched."
+        scores.notes.append(note)
+    numbers = sheet.index or [str(row.line) for row in sheet.rows]
+    return [Trial("", own if alone else f"{sheet.source}:{own}") for own in numbers]
 
 
 def _values(
@@ -188,3 +190,77 @@ def _values(
     )
     values = dict(zip(scored, numbers, strict=True))
     return [values.get(position, math.nan) for position in range(len(cells))]
+
+
+def _score(cells: Cells, scores: NamedScores) -> None:
+    """Make one score of each trial's cells, which are a curve or else are averaged."""
+    trials = {(agent, trial): rows for agent, own in cells.items() for trial, rows in own.items()}
+    for agent, own in cells.items():
+        scores.agents[agent] = {trial: exact_mean([*rows.values()]) for trial, rows in own.items()}
+    if scores.step:
+        fills = scores.options.checkpoint and scores.options.blanks_fail
+        gaps = {step: math.nan for rows in trials.values() for step in rows} if fills else {}
+        _check_size(len(trials) * len(gaps))
+        points = {key: np.array(sorted((gaps | rows).items())) for key, rows in trials.items()}
+        scores.add_curves({key: Curves(*own.T) for key, own in points.items()})
+    elif scores.options.until:
+        raise InputError("--until is for curves, and this table has no column of steps.")
+    elif any(len(rows) > 1 for rows in trials.values()):
+        scores.scored += ", averaged over the unit's rows"
+
+
+def _pair(scores: NamedScores) -> None:
+    """Give every agent the same trials, in one order. A failed lane may be a single row."""
+    found = {(t, math.isnan(score)) for own in scores.agents.values() for t, score in own.items()}
+    nested = {t[:2] for t, _ in found if t.trial}
+    whole = {t for t, failed in found if t.trial or not failed or t[:2] not in nested}
+    trials = sorted(whole, key=Trial.order)
+    _check_size(len(scores.agents) * len(trials))
+    for agent, own in scores.agents.items():
+        failed = {t[:2] for t, score in own.items() if math.isnan(score)}
+        if absent := [t for t in trials if t not in own and t[:2] not in failed]:
+            more = f" (and {count(len(absent) - 1, 'other')})" if absent[1:] else ""
+            gap = f"{agent!r} has no score for the trial {absent[0]}{more}"
+            if not scores.options.blanks_fail:
+                asked = f"{gap}. Add it. Or did it fail, or are the runs independent?"
+                raise Question(asked, ["--blanks-fail"], ["--unmatched"])
+            scores.notes.append(f"{gap}: counted as a failed lane.")
+        lost = {t[:2] for t in own.keys() - whole}
+        kept = {t: score for t, score in own.items() if t[:2] not in lost}
+        scores.agents[agent] = dict.fromkeys(trials, math.nan) | kept
+
+
+def _check_size(scores: int) -> None:
+    """Counting absent rows as failures could blow a small table up into a huge one."""
+    if scores > MAX_CELLS:
+        raise InputError(
+            f"Side by side, these would be {scores:,} scores; the limit is {MAX_CELLS:,}. "
+            "Do all agents use the same names for their trials?"
+        )
+
+
+def _check_spelling(what: str, names: Iterable[str]) -> None:
+    spellings: dict[str, str] = {}
+    for name in names:
+        first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            raise InputError(
+                f"The {what} {first!r} and {name!r} differ only in letter case or form. "
+                "Spell them alike if they are one, or else rename one."
+            )
+
+
+def _misspelling(cells: Cells, scores: NamedScores) -> str | None:
+    """A rare name that is like a common one, and has only trials which that one lacks."""
+    held = {
+        name: {(trial, x if scores.step else 0) for trial, rows in own.items() for x in rows}
+        for name, own in cells.items()
+    }
+    rare, own = min(held.items(), key=lambda item: len(item[1]))
+    others = [name for name, of in held.items() if len(of) > len(own) and not of & own]
+    # Curves at other steps, or lanes that failed in a single row, still show a real agent.
+    lanes = {name: {trial[:2] for trial in cells[name]} for name in (rare, *others)}
+    others = [name for name in others if lanes[name] != lanes[rare]]
+    for meant in get_close_matches(rare[:100], others, n=1):
+        return f"{rare!r} looks like a misspelling of {meant!r}, which lacks {min(own)[0]}."
+    return None

@@ -44,6 +44,7 @@ def test_the_shared_monitor_logs():
         board = cli_json("compare", shared("cases/logs/ppo"), shared("cases/logs/dqn"), *more)
         assert counts(board, "ppo", "dqn") == (25, 0, 0)
         assert find_pair(board, "ppo", "dqn")["p"] == pytest.approx(2 / 252)
+    assert board["reading"].endswith("to episode 4.")
     [answer] = answers(shared("cases/logs"))
     assert cli_json(*answer)["pairs"] == board["pairs"]
 
@@ -137,13 +138,47 @@ def test_runs_are_compared_at_the_steps_that_all_reached(save):
     for seed in 1, 2:
         save(f"a/{seed}.csv", "step,reward\n" + "".join(f"{x},{x}\n" for x in range(1, 201)))
         save(f"b/{seed}.csv", "step,reward\n" + "".join(f"{x},{x}\n" for x in range(25, 999, 25)))
-    board = compare("a", "b")
+    with pytest.raises(InputError, match=r"'a/1.csv' of 'a' ends at step 200, short of 975"):
+        compare("a", "b")
+    board = compare("a", "b", until=200)
     assert column(board, "mean") == {"a": 190.5, "b": 200}
-    assert "a/1.csv ends at 200; the longest run at 975." in board["notes"]
-    assert column(compare("a", "b", final=0.5), "mean") == {"a": 150.5, "b": 162.5}
-    curves = compare_curves("a", "b")
+    assert column(compare("a", "b", until=200, final=0.5), "mean") == {"a": 150.5, "b": 162.5}
+    curves = compare_curves("a", "b", until=200)
     assert curves["checkpoints"] == list(range(30, 201, 10))
     assert [own["means"][:3] for own in curves["agents"]] == [[25.5, 35.5, 45.5], [25, 25, 50]]
+
+
+@pytest.mark.parametrize("form", ["logs", "table"])
+def test_a_crashed_run_does_not_move_the_end_of_the_others(save, form):
+    """`slow` overtakes `fast` at step 50, and one run of `fast` stops at 20."""
+    table = "agent,seed,step,reward\n"
+    for agent, seed in ("slow", 1), ("slow", 2), ("fast", 1), ("fast", 2):
+        steps = range(10, 21 if (agent, seed) == ("fast", 2) else 101, 10)
+        rows = [f"{step},{step if agent == 'slow' else 50}\n" for step in steps]
+        save(f"{agent}/{seed}.csv", "step,reward\n" + "".join(rows))
+        table += "".join(f"{agent},{seed},{row}" for row in rows)
+    sources = ["slow", "fast"] if form == "logs" else [save("t.csv", table), "--unmatched"]
+    early, late = (cli_json(*answer) for answer in answers(*sources))
+    assert column(early, "mean") == {"slow": 20, "fast": 50}
+    assert counts(late, "slow", "fast") == (4, 0, 0)
+    assert column(late, "failed") == {"slow": 0, "fast": 1}
+    with pytest.raises(InputError, match="no score by step 5"):
+        cli("compare", *sources, "--until", 5)
+
+
+def test_what_weights_and_biases_exports_beside_runs_is_not_counted(save):
+    ends = "", "__MIN", "__MAX"
+    names = [f"Group: {a}-{n} - reward{end}" for a in LEVELS for n in (1, 2) for end in ends]
+    with pytest.raises(InputError, match="'Group: ppo-1' is a mean of runs"):
+        compare(save("chart.csv", f"Step,{','.join(names)}\n1{',2' * 12}\n"), agents=[*LEVELS])
+    table = "Name,Agent,State,Created,algo,seed,score\n" + "".join(
+        f"calm-{level}{n},x{n},finished,2026-01-01,{agent},{n},{level}\n"
+        for agent, level in LEVELS.items()
+        for n in (1, 2)
+    )
+    assert column(compare(save("runs.csv", table)), "mean") == LEVELS
+    with pytest.raises(InputError, match=r"line 2.*marked crashed"):
+        compare(save("runs.csv", table.replace("finished", "crashed", 1)))
 
 
 def test_a_run_that_diverged_failed_and_a_file_counts_once(save):

@@ -89,6 +89,9 @@ def compare(
     final: Annotated[
         float, Option(metavar="SHARE", help="A curve is scored by this last part of its steps.")
     ] = 0.1,
+    until: Annotated[
+        float | None, Option(metavar="STEP", help="Curves end here; runs well short of it failed.")
+    ] = None,
     checkpoint: Annotated[str | None, _column("Compare learning curves along this column.")] = None,
     threshold: Annotated[
         float | None, Option(metavar="SCORE", help="Also compare the time to reach this score.")
@@ -141,6 +144,7 @@ def compare(
         "agents": agent or (),
         "files": files,
         "run_is": run_is and run_is.value,
+        "until": until,
         "figures": figures,
         "figure_format": figure_format.value,
     }

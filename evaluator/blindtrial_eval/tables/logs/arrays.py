@@ -2,7 +2,8 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -14,7 +15,8 @@ from blindtrial_eval.files.phrases import listing
 from blindtrial_eval.files.sheets import MAX_BYTES, read_bytes
 from blindtrial_eval.files.zips import refusing_damage
 from blindtrial_eval.stats.scores import Floats, as_scores
-from blindtrial_eval.tables.runs import Runs, reading_of
+from blindtrial_eval.tables.options import TableOptions
+from blindtrial_eval.tables.runs import NamedScores, Trial
 
 
 def read_arrays(path: Path) -> dict[str, Floats]:
@@ -31,20 +33,24 @@ def read_arrays(path: Path) -> dict[str, Floats]:
     return arrays
 
 
-def rliable_runs(arrays: Mapping[str, Any]) -> Runs:
+def rliable_scores(arrays: Mapping[str, Any], options: TableOptions) -> NamedScores:
     """Tasks are named by their columns' numbers, from 0."""
     scores = {name: as_scores(own, repr(name)) for name, own in arrays.items()}
     if len({own.shape[1:] for own in scores.values()}) > 1:
         shapes = ", ".join(f"{name!r} has {own.shape}" for name, own in scores.items())
         raise InputError(f"Each agent needs a (runs, tasks) array of the same tasks, but {shapes}.")
-    tasks = {name: {str(i): runs for i, runs in enumerate(own.T)} for name, own in scores.items()}
-    return Runs(tasks, reading=reading_of(tasks, unit_of(tasks), "each cell of runs × tasks"))
+    agents = {
+        name: {Trial("", str(task), str(run)): float(x) for (run, task), x in np.ndenumerate(own)}
+        for name, own in scores.items()
+    }
+    unit = unit_of([(name, trial) for name, own in agents.items() for trial in own])
+    return NamedScores(options, agents, [], unit, "each cell of runs × tasks", logged=True)
 
 
-def unit_of(scores: Mapping[str, Mapping[str, Floats]]) -> str:
+def unit_of(runs: Iterable[tuple[str, Trial]]) -> str:
     """In words, for runs that pair with nothing."""
-    sizes = sorted({len(runs) for own in scores.values() for runs in own.values()})
-    each = f"{sizes[0]:,}" + (f" to {sizes[-1]:,}" if sizes[1:] else "")
-    if len(tasks := [*next(iter(scores.values()))]) == 1:
+    counts = Counter((agent, trial.lane) for agent, trial in runs)
+    each = " to ".join(f"{n:,}" for n in sorted({min(counts.values()), max(counts.values())}))
+    if len(tasks := [*dict.fromkeys(task for _, task in counts)]) == 1:
         return f"run ({each} each)"
     return f"task ({listing(tasks)}), by the mean of its runs ({each} each)"

@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,11 @@ from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.files.phrases import count, listing
 from blindtrial_eval.files.sheets import Sheet
 from blindtrial_eval.stats.curves import Curves
-from blindtrial_eval.tables import checkpoints
+from blindtrial_eval.tables.checkpoints import falls_short
 from blindtrial_eval.tables.logs.arrays import unit_of
 from blindtrial_eval.tables.logs.formats import Log, LogReader, is_event_file, plain_score
 from blindtrial_eval.tables.options import Question, TableOptions, each
-from blindtrial_eval.tables.runs import Found, Runs, reading_of, runs_of
+from blindtrial_eval.tables.runs import NamedScores, Trial
 
 MAX_FILES = 1_000_000
 # A run often leaves several of these, so only one kind is read. In order of preference.
@@ -30,15 +29,15 @@ _GYM_ID = re.compile(r"[A-Z][A-Za-z0-9]*(-[A-Za-z0-9]+)*?-v\d+")
 _EVALUATION = re.compile(r"(?<![a-z])(eval|evaluation|test)(?![a-z])", re.IGNORECASE)
 
 
-def read_logs(sources: Sequence[Path | Sheet], options: TableOptions, notes: list[str]) -> Runs:
+def read_logs(sources: Sequence[Path | Sheet], options: TableOptions) -> NamedScores:
     """The sources are folders, binary logs, and logs that have been opened as tables."""
-    reader, logs = LogReader(options), []
+    reader, logs, read = LogReader(options), [], NamedScores(options, logged=True)
     folders = [own for own in sources if isinstance(own, Path) and own.is_dir()]
     for source in sources:
         if source not in folders:
             found = reader.file(source) if isinstance(source, Path) else reader.sheet(source)
             logs += [(log.path.parent, log) for log in found]
-    logs += _in_folders(folders, reader, notes) if folders else []
+    logs += _in_folders(folders, reader, read.notes) if folders else []
     if not logs and options.score_column:
         known = suggest(options.score_column, sorted(reader.seen))
         raise InputError(f"No log has the score {options.score_column!r}: {known}")
@@ -47,23 +46,21 @@ def read_logs(sources: Sequence[Path | Sheet], options: TableOptions, notes: lis
     if len(scores := sorted({plain_score(log.score): log.score for _, log in logs}.values())) > 1:
         answers = (["--score-column", name] for name in scores)
         raise Question(f"These logs hold {listing(scores)}. Which is the score?", *answers)
-    by_task: Found = defaultdict(dict)
-    agents = _agents(logs, options, notes)
-    for (agent, name), task in _tasks(agents).items():
-        by_task[task][agent, name] = [_joined(name, agents[agent][name])]
-    first, ends = logs[0][1], []
-    for own in by_task.values():
-        lengths = {name: run.x[-1] for (_, name), [run] in own.items()}
-        ends.append(checkpoints.common_end([run for [run] in own.values()]))
-        if min(lengths.values()) < 0.8 * (longest := max(lengths.values())):
-            name = min(lengths, key=lambda name: lengths[name])
-            notes.append(
-                f"{name} ends at {lengths[name]:,.10g}; the longest run at {longest:,.10g}."
-            )
-    runs = runs_of(dict(sorted(by_task.items())), options, notes, first.step, first.score, most=100)
-    tools = listing(sorted({log.tool for _, log in logs}))
-    score = f"{first.score} in {tools}, {checkpoints.final_window(ends, options.final, first.step)}"
-    return replace(runs, reading=reading_of(agents, unit_of(runs.scores), score))
+    agents = _agents(logs, options, read.notes)
+    curves = {
+        (agent, Trial("", task, name)): _joined(name, agents[agent][name])
+        for (agent, name), task in _tasks(agents).items()
+    }
+    read.step, read.score, read.unit = logs[0][1].step, logs[0][1].score, unit_of(curves)
+    # Runs that all played as many episodes, in very different numbers of steps, were budgeted so.
+    ends, sizes = [run.x[-1] for run in curves.values()], {len(run.x) for run in curves.values()}
+    if logs[0][1].times is not None and len(sizes) == 1 and falls_short(min(ends), max(ends)):
+        episodes, read.step = np.arange(1.0, min(sizes) + 1), "episode"
+        curves = {key: Curves(episodes, run.y) for key, run in curves.items()}
+    read.scored = f"{read.score} in {listing(sorted({log.tool for _, log in logs}))}"
+    read.agents = {agent: {} for agent in agents}
+    read.add_curves(curves)
+    return read
 
 
 def _in_folders(folders: list[Path], reader: LogReader, notes: list[str]) -> list[tuple[Path, Log]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,9 @@ from blindtrial_eval.tables.scores import open_table
 
 # In order of preference: Stable-Baselines3's names, CleanRL's, and plain ones.
 _SCORES = ("eval/mean_reward", "rollout/ep_rew_mean", "charts/episodic_return", "results", "r")
+_LOST = labels.NO_SCORE - {""} | {"inf", "-inf", "infinity", "-infinity"}
 _WANDB_OWN = {"state", "notes", "user", "tags", "created", "runtime", "sweep", "id", "updated"}
+_WANDB_OWN |= {"name", "agent"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,9 @@ class LogReader:
         if _has(sheet, "r", "l", "t"):
             return self._monitor(sheet)
         if series := _wandb_series(sheet):
+            if grouped := [run for run, _ in series.values() if run.startswith("Group: ")]:
+                fault = "is a mean of runs, not a run. Ungroup the chart, and export it again."
+                raise InputError(f"{path}: {grouped[0]!r} {fault}")
             chosen = self._choose({metric for _, metric in series.values()}, path)
             tool = "Weights & Biases charts"
             return [
@@ -99,17 +105,20 @@ class LogReader:
         raise Question(f"{path} logs {listing(likely)}. Which is the score?", *answers)
 
     def _series(self, tool: str, sheet: Sheet, step: str, score: str) -> Log:
-        """A row may hold only other series. A score of `nan` or `inf` is a failure."""
-        x, y = sheet.column(step), sheet.column(score)
-        rows = [row for row in sheet.rows if row.cells[y]]
-        steps = np.array(replace(sheet, rows=rows).numbers(x, self.options.decimal))
-        lost = labels.NO_SCORE | {"inf", "-inf", "infinity", "-infinity"}
-        scored = [i for i, row in enumerate(rows) if row.cells[y].lower() not in lost]
-        values, order = np.full(len(rows), np.nan), np.argsort(steps, kind="stable")
-        kept = replace(sheet, rows=[rows[i] for i in scored])
-        values[scored] = kept.numbers(y, self.options.decimal)
+        """A row may hold only other series."""
+        y = sheet.column(score)
+        sheet = replace(sheet, rows=[row for row in sheet.rows if row.cells[y]])
+        steps = np.array(sheet.numbers(sheet.column(step), self.options.decimal))
+        values, order = self._scores(sheet, y), np.argsort(steps, kind="stable")
         named = "step" if "step" in step.lower() else step
         return Log(tool, Path(sheet.source), score, steps[order], values[order], named)
+
+    def _scores(self, sheet: Sheet, column: int) -> Floats:
+        """A score of `nan` or `inf` is a failure."""
+        scored = [cell.lower() not in _LOST for cell in sheet.cells(column)]
+        values, kept = np.full(len(scored), np.nan), [*compress(sheet.rows, scored)]
+        values[scored] = replace(sheet, rows=kept).numbers(column, self.options.decimal)
+        return values
 
     def _monitor(self, sheet: Sheet) -> list[Log]:
         """Its first line is `#{"t_start": …, "env_id": …}`. Its last may be half written."""
@@ -123,15 +132,12 @@ class LogReader:
         lengths = np.array(sheet.numbers(sheet.column("l"), decimal))
         if (lengths < 0).any():
             raise InputError(f"{sheet.source} has an episode of negative length.")
-        # The episodes are in the order of the lines.
-        rows = [Row(row.line, [*row.cells, str(row.line)]) for row in sheet.rows]
-        lined = replace(sheet, header=[*sheet.header, "#"], rows=rows)
-        names = self._choose(sheet.header, Path(sheet.source))
-        logs = [self._series("monitor logs", lined, "#", name) for name in names]
-        if any(len(log.y) < len(rows) for log in logs):
-            raise InputError(f"{sheet.source} has an episode with no score.")
-        task = env[1] if env else ""
-        return [replace(log, x=lengths, step="step", task=task, times=times) for log in logs]
+        path, task = Path(sheet.source), env[1] if env else ""
+        scores = {n: self._scores(sheet, sheet.column(n)) for n in self._choose(sheet.header, path)}
+        return [
+            Log("monitor logs", path, name, lengths, y, task=task, times=times)
+            for name, y in scores.items()
+        ]
 
     def _evaluations(self, path: Path) -> list[Log]:
         arrays = read_arrays(path)
@@ -167,17 +173,26 @@ def is_log(sheet: Sheet, options: TableOptions) -> bool:
 
 
 def without_wandb_columns(sheet: Sheet) -> Sheet:
-    """Weights & Biases' table of runs as a long table. Its Group, or else Name, is the agent."""
+    """Weights & Biases' table of runs as a long table. Its Group, or else Name, is the agent.
+
+    Its own `Agent` is the process that ran a sweep. A config's keys keep their letter case.
+    """
     if not _has(sheet, "name", "state") or sheet.find("created", "runtime") is None:
         return sheet
-    header, agent = [*sheet.header], sheet.column("name")
-    if (group := sheet.find("group")) is not None and all(row.cells[group] for row in sheet.rows):
+    header, agent, state = sheet.header, sheet.column("name"), sheet.column("state")
+    for row in sheet.rows:
+        if row.cells[state] in ("running", "crashed", "killed", "failed"):
+            fault = f"the run is marked {row.cells[state]}, so its last score is no final one."
+            remedy = "Delete the row, or mark it finished and write 'failed' for its score."
+            raise InputError(f"{sheet.where(row, state)}: {fault} {remedy}")
+    if (group := sheet.find("group")) is not None and {"", "-"}.isdisjoint(sheet.cells(group)):
         agent = group
-    if not _names(sheet, labels.AGENT_COLUMNS):
-        header[agent] = "agent"
-    kept = [i for i, name in enumerate(header) if plain_name(name) not in {*_WANDB_OWN, "name"}]
-    rows = [Row(row.line, [row.cells[i] for i in kept]) for row in sheet.rows]
-    table = replace(sheet, header=[header[i] for i in kept], rows=rows)
+    kept = [i for i, name in enumerate(header) if name == "agent" or name.lower() not in _WANDB_OWN]
+    names = {i: header[i] for i in kept}
+    if not any(labels.kind(name) in labels.AGENT_COLUMNS for name in names.values()):
+        names[agent] = "agent"
+    rows = [Row(row.line, [row.cells[i] for i in names]) for row in sheet.rows]
+    table = replace(sheet, header=[*names.values()], rows=rows)
     if _names(table, labels.REPEAT_COLUMNS):
         return table
     rows = [Row(row.line, [*row.cells, f"line {row.line}"]) for row in rows]
