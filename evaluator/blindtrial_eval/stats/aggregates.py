@@ -51,7 +51,7 @@ def percentile(percent: int, tasks: Sequence[Floats], sign: int) -> Floats:
     from_best = 100 - percent if sign > 0 else percent
     at, rest = divmod(from_best * (best_first.shape[1] - 1), 100)
     better, worse = best_first[:, at], best_first[:, at + bool(rest)]
-    return better + (worse - better) * rest / 100
+    return np.asarray(better + (worse - better) * rest / 100)
 
 
 def _best_first(tasks: Sequence[Floats], sign: int) -> Floats:
