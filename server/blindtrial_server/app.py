@@ -48,6 +48,7 @@ from blindtrial_server.web import (
     creating,
     grades,
     organizer,
+    people_actions,
     public,
     team,
     team_actions,
@@ -67,7 +68,10 @@ _ROUTES = (
     *(runs, steps, submissions, jobs, boards, admin),
 )
 # `public` comes last: it takes any word after a competition's slug for the name of a view.
-PAGES = account, team, team_actions, actions, amending, organizer, creating, grades, public
+PAGES = (
+    *(account, team, team_actions),
+    *(actions, people_actions, amending, organizer, creating, grades, public),
+)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -121,6 +121,10 @@ class _Columns:
             if row.cells[column] and not _PLACEHOLDER.fullmatch(row.cells[column]):
                 places[key] = column
         cells = {key: row.cells[column] for key, column in places.items()}
+        for key in ("student_id", "canvas_id") if self._form is not PLAIN else ():
+            if re.fullmatch(r"\d+\.0", cells.get(key, "")):
+                fault = f"the id was rewritten as {cells[key]}; import the export as it came"
+                raise InputError(f"{self._sheet.where(row, places[key])}: {fault}.")
         if name := " ".join(row.cells[i] for i in self._name_parts).strip():
             places["name"], cells["name"] = self._name_parts[0], name
         # Canvas's groups have no column of addresses, but many schools sign in with them.

@@ -108,6 +108,7 @@ def _add_series_tables() -> None:
         _key("series_teams", "series_id", "series", nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("folded_name", sa.String(), nullable=False),
+        sa.Column("former_names", sa.JSON()),
         sa.Column("token_hash", sa.String()),
         sa.UniqueConstraint(
             "series_id", "folded_name", name="uq_series_teams_series_id_folded_name"

@@ -69,6 +69,10 @@ class Caller:
     def is_visitor(self) -> bool:
         return self.staff is None and self.series_team_id is None
 
+    @property
+    def organizes_server(self) -> bool:
+        return self.role == "organizer" and self.series is None
+
     def is_staff_in(self, series: str | None) -> bool:
         return self.staff is not None and (self.series is None or series in self.series)
 

@@ -11,16 +11,19 @@ from blindtrial_server.store.tables import JobRow, PersonRow, RunRow, Submission
 
 def team_matches(text: str, by_people: bool) -> ColumnElement[bool]:
     """By its name or pseudonym and, for those who may see them, by its people's details."""
-    wanted = _storable(fold(text))
+    team = _any_holds(text, TeamRow.folded_name, TeamRow.pseudonym)
+    return team | TeamRow.people.any(person_matches(text)) if by_people else team
 
-    def any_of(*columns: QueryableAttribute[Any]) -> ColumnElement[bool]:
-        return or_(*(column.icontains(wanted, autoescape=True) for column in columns))
 
-    team = any_of(TeamRow.folded_name, TeamRow.pseudonym)
+def person_matches(text: str) -> ColumnElement[bool]:
     # SQLite knows the cases of ASCII letters only, so a name is also tried as it was typed.
     as_typed = PersonRow.name.icontains(_storable(text.strip()), autoescape=True)
-    person = any_of(PersonRow.folded_id, PersonRow.name, PersonRow.email, PersonRow.login)
-    return team | TeamRow.people.any(person | as_typed) if by_people else team
+    details = PersonRow.folded_id, PersonRow.name, PersonRow.email, PersonRow.login
+    return _any_holds(text, *details) | as_typed
+
+
+def _any_holds(text: str, *columns: QueryableAttribute[Any]) -> ColumnElement[bool]:
+    return or_(*(column.icontains(_storable(fold(text)), autoescape=True) for column in columns))
 
 
 def run_matches(text: str, by_people: bool) -> ColumnElement[bool]:

@@ -48,6 +48,12 @@ class SeriesTeams:
             if row.pseudonym:
                 self.taken[fold(row.pseudonym)] = None
 
+    def find(self, name: str) -> SeriesTeamRow | None:
+        """By its name, or else by one that it had before."""
+        key = fold(name)
+        former = (team for team in self.by_name.values() if key in (team.former_names or ()))
+        return self.by_name.get(key) or next(former, None)
+
     def add(self, name: str, *, or_bring_back: bool = False) -> tuple[SeriesTeamRow, str]:
         """Return the team and its token. A team that was removed comes back with its runs."""
         team = self.by_name.get(fold(name))
@@ -85,6 +91,7 @@ class SeriesTeams:
     def rename(self, team: SeriesTeamRow, name: str) -> list[TeamRow]:
         """Return the rows that keep the old name, because a receipt or a bundle may hold it."""
         self._require_free(name, team)
+        team.former_names = [*(team.former_names or ()), team.folded_name]
         team.name, team.folded_name = name, fold(name)
         kept = []
         for row in team.teams:
@@ -112,8 +119,7 @@ def align_teams(session: Session, series: SeriesRow) -> None:
     session.scalars(with_people.filter_by(series_id=series.id)).all()
     for competition in (own for own in series.competitions if own.is_readable):
         for i, baseline in enumerate(competition.spec.baselines):
-            team = teams.by_name.get(fold(baseline.name))
-            if team and competition not in [row.competition for row in team.teams]:
+            if fold(baseline.name) in teams.by_name:
                 fault = f"a team is named {baseline.name!r}"
                 raise SpecError({f"baselines[{i}].name": fault})
         for team in teams.by_name.values():

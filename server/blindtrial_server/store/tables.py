@@ -240,6 +240,8 @@ class SeriesTeamRow(Row):
     series_id: Mapped[int] = mapped_column(ForeignKey("series.id"))
     name: Mapped[str]
     folded_name: Mapped[str]
+    # Folded. A roster may go on using one of these.
+    former_names: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
     # Null once the team is removed. It then stays only for the runs that it has played.
     token_hash: Mapped[str | None] = mapped_column(unique=True)
 

@@ -360,7 +360,7 @@ def _apply_amendment(
     competition.revision += 1
     if "series" in changes:
         move_to_series(session, competition, new.series)
-    if changes.keys() & {"series", "pseudonyms"}:
+    if changes.keys() & {"series", "pseudonyms", "baselines"}:
         align_teams(session, competition.series)
     if scoring:
         require_unseen_rows(competition)

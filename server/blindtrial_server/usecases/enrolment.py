@@ -156,8 +156,7 @@ class _Enrolling:
         return person
 
     def _team(self, name: str) -> tuple[SeriesTeamRow, RosterTeam]:
-        # A team that was renamed may still have its old name on a board, and in the roster.
-        team, token = self._teams.taken.get(fold(name)), None
+        team, token = self._teams.find(name), None
         if team is None or team.token_hash is None:
             team, token = self._teams.add(team.name if team else name, or_bring_back=True)
         if team.folded_name not in self._listed:

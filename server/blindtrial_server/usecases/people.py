@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.spec.fields import Name
 from blindtrial_server.contest.callers import give_token
 from blindtrial_server.contest.people import find_person, people_of, place, still_open
+from blindtrial_server.contest.search import person_matches
 from blindtrial_server.contest.teams import find_team, present_team
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
@@ -41,10 +42,16 @@ class PlacedPerson(PersonView):
     )
 
 
-def list_people(user: User, slug: str, span: Span) -> Page[PersonView]:
+def list_people(user: User, slug: str, span: Span, search: str = "") -> Page[PersonView]:
     with user.as_organizer().reading(slug) as (session, competition):
         related = map(selectinload, (PersonRow.teams, PersonRow.series_team))
-        return page_of(session, people_of(competition.series).options(*related), span, _view)
+        people = people_of(competition.series).options(*related)
+        return page_of(session, people.where(person_matches(search)), span, _view)
+
+
+def get_person(user: User, slug: str, student_id: str) -> PersonView:
+    with user.as_organizer().reading(slug) as (session, competition):
+        return _view(find_person(session, competition.series, student_id))
 
 
 def move_person(user: User, slug: str, student_id: str, wanted: NewPlace) -> PlacedPerson:
@@ -103,11 +110,12 @@ def erase_person(user: User, slug: str, student_id: str) -> None:
 
 
 def _erase_from_audit_log(session: Session, person: PersonRow) -> None:
-    words = {person.name, person.email, person.login}
+    words = {person.name, person.email}
     if person.name and person.name.count(", ") == 1:  # Canvas writes the family name first
         words.add(" ".join(reversed(person.name.split(", "))))
     # An id such as 7 may also be part of a team's name or of a date.
-    anywhere, in_reasons = _whole(words), _whole({*words, person.student_id, person.canvas_id})
+    anywhere = _whole(words)
+    in_reasons = _whole({*words, person.student_id, person.login, person.canvas_id})
 
     def erased(value: Any, key: str) -> Any:
         if isinstance(value, dict):

@@ -180,7 +180,7 @@ def _replace(session: Session, settings: Settings, job: JobRow) -> None:
     new = add_run(session, old.team, old.stage, old.lanes, [task.name for task in old.tasks])
     # It takes the old run's place in its team's history and quota.
     new.play, new.charged_at = old.play, old.charged_at or old.created_at
-    new.own_lanes = old.own_lanes
+    new.own_lanes, new.person_id = old.own_lanes, old.person_id
     old.refunded_at = old.refunded_at or old.charged_at
     job.run, job.rerun = new, False
     publish(session, job, new, settings)

@@ -71,7 +71,7 @@ class User(Caller):
     def as_server_organizer(self) -> "Staff":
         """For what belongs to no series."""
         staff = self.as_organizer()
-        if self.series is not None:
+        if not self.organizes_server:
             raise self.lacks("the token of an organizer who is not limited to some series")
         return staff
 
@@ -135,6 +135,10 @@ class Staff(User):
         competition = super().competition(session, slug, lock=lock)
         self.require_series(competition.series.name)
         return competition
+
+    def require_competition(self, slug: str) -> None:
+        with self.server.database.read() as session:
+            self.competition(session, slug)
 
     def require_series(self, name: str | None) -> None:
         if not self.is_staff_in(name):

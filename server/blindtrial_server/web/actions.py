@@ -21,7 +21,7 @@ from blindtrial_server.web.confirming import (
 )
 from blindtrial_server.web.forms import checked, moment_of
 from blindtrial_server.web.organizer import show_tokens
-from blindtrial_server.web.page_request import Organizer, go_to, page_router
+from blindtrial_server.web.page_request import PageRequest, Staff, go_to, page_router
 
 router = page_router("/competitions/{slug}/organize/confirm")
 
@@ -282,6 +282,38 @@ class ResetToken(_OnTeam):
         return show_tokens(self.slug, self.request, rows, "The token is reset.")
 
 
+class Rename(_OnTeam):
+    verb, team_label = "Rename", "New name"
+
+    def describe(self) -> list[str]:
+        self.find_team()
+        self.fields = ("team",)
+        return [
+            "The team keeps its old name where it has a test run, and in revealed competitions, "
+            "because receipts and bundles hold that name."
+        ]
+
+    def perform(self, answer: Answer) -> None:
+        name = checked(teams.NewTeam, name=answer.team).name
+        teams.rename_team(self.user, self.slug, self.target, name)
+
+
+class Remove(_OnTeam):
+    verb = "Remove"
+
+    def describe(self) -> list[str]:
+        if self.find_team().view.removed:
+            raise nothing_to_do("The team is already removed")
+        place = f"all of {self.about.series}" if self.about.series else "the competition"
+        return [
+            f"The team leaves {place}. Its tokens and its people's stop working, and its open runs "
+            "end. Its entries stay on their boards, and adding its name again brings it back."
+        ]
+
+    def perform(self, answer: Answer) -> None:
+        teams.remove_team(self.user, self.slug, self.target)
+
+
 class Revoke(Action):
     verb, back = "Revoke", "/organize/teams"
 
@@ -309,17 +341,24 @@ ACTIONS: Actions = {
     "disqualify": Disqualify,
     "restore": Restore,
     "reset": ResetToken,
+    "rename": Rename,
+    "remove": Remove,
     "revoke": Revoke,
 }
+_FOR_ASSISTANTS = "refund", "extend", "unextend"
+
+
+def _question(slug: str, request: PageRequest, answer: Answer) -> Question:
+    if answer.action not in _FOR_ASSISTANTS:
+        request.user.as_organizer()
+    return Question(ACTIONS, request, slug, answer)
 
 
 @router.get("")
-def ask(
-    slug: str, request: Organizer, action: str = "", target: str = "", stage: str = ""
-) -> Response:
-    return Question(ACTIONS, request, slug, Answer(action=action, target=target, stage=stage)).ask()
+def ask(slug: str, request: Staff, action: str = "", target: str = "", stage: str = "") -> Response:
+    return _question(slug, request, Answer(action=action, target=target, stage=stage)).ask()
 
 
 @router.post("")
-def act(slug: str, request: Organizer, answer: Answered) -> Response:
-    return Question(ACTIONS, request, slug, answer).settle()
+def act(slug: str, request: Staff, answer: Answered) -> Response:
+    return _question(slug, request, answer).settle()

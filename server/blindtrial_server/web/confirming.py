@@ -28,6 +28,8 @@ class Answer(BaseModel):
     reason: str = ""
     stage: str = ""
     closes: str = ""
+    team: str = ""
+    also: str = ""
 
 
 Answered = Annotated[Answer, Form()]

@@ -13,13 +13,22 @@ from blindtrial_eval.tables.roster import ROSTER_COLUMNS, TOKEN_COLUMNS, roster_
 from blindtrial_server import clock
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Span
-from blindtrial_server.usecases import enrolment, exports, faults, jobs, organizers, runs, teams
+from blindtrial_server.usecases import (
+    enrolment,
+    exports,
+    faults,
+    jobs,
+    organizers,
+    people,
+    runs,
+    teams,
+)
 from blindtrial_server.usecases.exports import Table
 from blindtrial_server.usecases.gradebook import Layout
 from blindtrial_server.usecases.run_details import get_details
 from blindtrial_server.web.audit import in_words
 from blindtrial_server.web.forms import Text, checked, text_of
-from blindtrial_server.web.page_request import Organizer, Paged, PageRequest, page_router
+from blindtrial_server.web.page_request import Organizer, Paged, PageRequest, Staff, page_router
 from blindtrial_server.web.site import write_site
 
 router = page_router("/competitions/{slug}/organize")
@@ -28,7 +37,7 @@ _FIRST_FEW, _ROWS = Span(0, 10), 50
 
 
 @router.get("")
-def overview(slug: str, request: Organizer) -> Response:
+def overview(slug: str, request: Staff) -> Response:
     user = request.user
     running = runs.list_runs(user, slug, _FIRST_FEW, status="running")
     recent = runs.list_runs(user, slug, _FIRST_FEW)
@@ -42,14 +51,14 @@ def overview(slug: str, request: Organizer) -> Response:
         queue=jobs.list_jobs(user, slug, "queue", _FIRST_FEW),
         faulted=jobs.list_jobs(user, slug, "faulted", _FIRST_FEW),
         faults=faults.list_faults(user, slug, Span(0, _ROWS)),
-        workers=jobs.list_workers(user),
+        workers=jobs.list_workers(user) if user.organizes_server else None,
     )
 
 
 @router.get("/runs")
 def runs_page(
     slug: str,
-    request: Organizer,
+    request: Staff,
     span: Paged,
     stage: Stage | None = None,
     team: str | None = None,
@@ -63,10 +72,17 @@ def runs_page(
 
 
 @router.get("/teams")
-def teams_page(slug: str, request: Organizer, span: Paged, search: str = "") -> Response:
+def teams_page(slug: str, request: Staff, span: Paged, search: str = "") -> Response:
     found = teams.list_teams(request.user, slug, Span(span.offset, _ROWS), search=search)
-    codes = enrolment.list_invites(request.user, slug, Span(0, 1000)).items
+    organizes = request.user.role == "organizer"
+    codes = enrolment.list_invites(request.user, slug, Span(0, 1000)).items if organizes else []
     return request.show_in(slug, "organize/teams", teams=found, invites=codes, search=search)
+
+
+@router.get("/people")
+def people_page(slug: str, request: Organizer, span: Paged, search: str = "") -> Response:
+    found = people.list_people(request.user, slug, Span(span.offset, _ROWS), search)
+    return request.show_in(slug, "organize/people", people=found, search=search)
 
 
 @router.get("/audit")
@@ -83,20 +99,29 @@ def add_team(slug: str, request: Organizer, name: Text = "") -> Response:
 
 
 @router.post("/roster")
-def import_roster(slug: str, request: Organizer, file: UploadFile | None = None) -> Response:
+def import_roster(
+    slug: str, request: Organizer, file: UploadFile | None = None, solo: Text = ""
+) -> Response:
     if file is None or not file.filename:
         raise InputError("Choose the roster's CSV file.")
     students = roster_of(parse_sheet(text_of(file), file.filename, expect=ROSTER_COLUMNS))
-    done = enrolment.import_roster(request.user, slug, enrolment.Roster(students=students))
+    done = enrolment.import_roster(
+        request.user, slug, enrolment.Roster(students=students, solo=bool(solo))
+    )
     new_teams = sum(bool(team.token) for team in done.teams)
     said = [f"New students: {done.new_students}. New teams: {new_teams}."]
     said += [f"{move.student_id} moved from {move.left} to {move.joined}." for move in done.moved]
+    said += map(knows_token, dict.fromkeys(done.shared_tokens))
     if old := [person.student_id for person in done.people if not person.token]:
         said.append(f"These keep the tokens that they have: {listing(old)}.")
     if done.without_team:
         said.append(f"These have no team, and so no token: {listing(done.without_team)}.")
     rows = [dict(person) for person in done.people if person.token]
     return show_tokens(slug, request, rows, " ".join(said))
+
+
+def knows_token(team: str) -> str:
+    return f"Someone who left {team} still knows its token, until you reset that team."
 
 
 def show_tokens(slug: str, request: PageRequest, rows: list[dict[str, Any]], said: str) -> Response:

@@ -90,12 +90,20 @@ async def _signed_in(request: Anyone) -> PageRequest:
 SignedIn = Annotated[PageRequest, Depends(_signed_in)]
 
 
-async def _organizer(request: SignedIn) -> PageRequest:
-    """Use cases check this too, but some of an organizer's forms call none until they are sent."""
-    request.user.as_organizer()
+def _staff(slug: str, request: SignedIn) -> PageRequest:
+    request.user.as_staff().require_competition(slug)
     return request
 
 
+def _organizer(request: SignedIn) -> PageRequest:
+    """Use cases check this too, but some of an organizer's forms call none until they are sent."""
+    organizer = request.user.as_organizer()
+    if slug := request.http.path_params.get("slug"):
+        organizer.require_competition(slug)
+    return request
+
+
+Staff = Annotated[PageRequest, Depends(_staff)]
 Organizer = Annotated[PageRequest, Depends(_organizer)]
 
 

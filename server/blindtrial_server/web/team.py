@@ -17,6 +17,7 @@ from blindtrial_server.store.paging import Span
 from blindtrial_server.usecases import runs, submissions, teams
 from blindtrial_server.usecases.exports import Download
 from blindtrial_server.usecases.run_details import get_details
+from blindtrial_server.usecases.series import get_series
 from blindtrial_server.usecases.submissions import UploadRequest, accept_upload, require_within
 from blindtrial_server.web.forms import Text, checked
 from blindtrial_server.web.page_request import (
@@ -67,6 +68,7 @@ def team_page(slug: str, request: SignedIn, span: Paged, uploads: Offset = 0) ->
     return request.show_in(
         slug,
         "team",
+        series=get_series(user, request.viewer.series) if request.viewer.series else None,
         disqualified=team.disqualified,
         upload_mb=team.upload_limits.upload_mb,
         runs=listed,
@@ -104,7 +106,7 @@ async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:
 
 @router.get("/runs/{id}")
 def run_page(id: str, request: SignedIn, span: Paged) -> Response:
-    """For the run's team and for organizers."""
+    """For the run's team and for staff."""
     report = runs.get_report(request.user, id, Span(span.offset, _ROWS))
     results = {task.name: _results(task, outcome) for task, outcome in report.outcomes}
     details = get_details(request.user, [id])[id]

@@ -4,7 +4,7 @@ from anyio import from_thread
 from fastapi import Response
 
 from blindtrial_server import clock
-from blindtrial_server.usecases import runs, submissions
+from blindtrial_server.usecases import runs, submissions, teams
 from blindtrial_server.usecases.submissions import SubmissionView
 from blindtrial_server.web.confirming import (
     Action,
@@ -14,7 +14,7 @@ from blindtrial_server.web.confirming import (
     Question,
     nothing_to_do,
 )
-from blindtrial_server.web.page_request import SignedIn, go_to, page_router
+from blindtrial_server.web.page_request import PageRequest, SignedIn, go_to, page_router
 
 router = page_router("/competitions/{slug}/team/confirm")
 
@@ -115,11 +115,16 @@ ACTIONS: Actions = {
 }
 
 
+def _question(slug: str, request: PageRequest, answer: Answer) -> Question:
+    teams.get_own_team(request.user, slug)  # refuses staff, who could read the run or the upload
+    return Question(ACTIONS, request, slug, answer)
+
+
 @router.get("")
 def ask(slug: str, request: SignedIn, action: str = "", target: str = "") -> Response:
-    return Question(ACTIONS, request, slug, Answer(action=action, target=target)).ask()
+    return _question(slug, request, Answer(action=action, target=target)).ask()
 
 
 @router.post("")
 def act(slug: str, request: SignedIn, answer: Answered) -> Response:
-    return Question(ACTIONS, request, slug, answer).settle()
+    return _question(slug, request, answer).settle()

@@ -137,3 +137,8 @@ def test_canvas_and_moodle_exports_are_read_as_they_come(text, students):
 def test_moodles_several_groups_are_not_taken_for_one_team(text):
     with pytest.raises(InputError, match="choose the teams' grouping"):
         read(text)
+
+
+def test_an_export_whose_ids_became_decimals_is_refused():
+    with pytest.raises(InputError, match=r"line 2.*rewritten as 71\.0"):
+        read(CANVAS_GROUPS.replace(",71,", ",71.0,"))

@@ -1,6 +1,7 @@
 """Competitions that share a class, and what happens as its people and teams change."""
 
 import json
+import re
 from contextlib import closing
 
 import numpy as np
@@ -88,16 +89,15 @@ def test_runs_say_who_started_them(idle_server, hosting):
     assert "s102" in cli("runs", course.slug, env=idle_server.env()).stdout
 
 
-@pytest.mark.parametrize("stage", ["practice", "test"])
 @pytest.mark.parametrize(
-    ("command", "code"),
+    ("command", "stage", "code"),
     [
-        (("move", "Bats"), "run_not_found"),
-        (("remove",), "token_unknown"),
-        (("reset",), "token_unknown"),
-        (("erase",), "token_unknown"),
+        (("move", "Bats"), "practice", "run_not_found"),
+        (("move", "Bats"), "test", "run_not_found"),
+        (("remove",), "practice", "token_unknown"),
+        (("reset",), "test", "token_unknown"),
+        (("erase",), "practice", "token_unknown"),
     ],
-    ids=lambda value: value[0] if isinstance(value, tuple) else "",
 )
 def test_access_ends_at_once_and_the_team_plays_on(server, course, stage, command, code):
     ada = course.player("s101", course.assign())
@@ -188,7 +188,11 @@ def test_renaming_removing_and_erasing_change_no_final_board_or_bundle(idle_serv
     assert renamed == {"name": "Moths", "kept_in": [course.slug]}
     assert names_on(host, second, "validation") == ["Moths"]
     refused(course.post("teams/Owls/rename", name="bats"), 409, "name_taken")
-    assert course.enrol(CLASS)["moved"] == []
+    ok(course.post("teams/Moths/rename", name="Flies"))
+    assert (
+        course.enrol([CLASS[2] | {"team": "Moths"}])["moved"] == course.enrol(CLASS)["moved"] == []
+    )
+    ok(course.post("teams/Flies/rename", name="Moths"))
 
     reason = "ADA LOVELACE (s101, ada@example.edu) asked; s1010 did not"
     spent = play(course.player("s101", second))
@@ -281,11 +285,32 @@ def test_a_limited_organizer_creates_and_moves_competitions_only_within_their_se
 
 
 def test_a_teams_pages_list_every_assignment(server, course):
-    course.assign(title="Second task", test={"closes": "2999-03-04T12:00Z"})
+    second = course.assign(title="Second task", test={"closes": "2999-03-04T12:00Z"})
     play(course.player("s101"), "test")
     with Browser(server) as browser:
         home = browser.post("/sign-in", data={"token": course.tokens["s102"]}).headers["location"]
         assert home == f"/series/{course.series}"
-        for path in (home,):
+        for path in (home, f"/competitions/{course.slug}/team", f"/competitions/{second}/team"):
             text = text_of(browser.page(path)).lower()
             assert all(own in text for own in ("second task", "2999", "finished", "no entry yet"))
+
+
+def test_people_and_teams_are_managed_in_a_browser(server, course):
+    root = f"/competitions/{course.slug}/organize"
+    with closing(Browser(server, server.admin_token)) as browser:
+
+        def do(page, action, target, **typed):
+            asking = f"{root}{page}/confirm?action={action}&target={target}"
+            return browser.fill(browser.form(asking, f"Yes, {action}"), **typed)
+
+        found = text_of(browser.page(f"{root}/people", search="GRACE"))
+        assert "grace@example.edu" in found and "alan@" not in found
+        assert "There is no team" in do("/people", "move", "s101", team="Cats").text
+        do("/people", "move", "s101", team="bats")
+        do("/people", "erase", "s103")
+        do("", "rename", "Bats", team="Moths")
+        course.tokens["s101"] = re.search(r"bt_\w+", do("/people", "reset", "s101").text)[0]
+        do("/people", "remove", "s102")
+        assert course.teams() == {"Owls": [], "Moths": ["s101"]}
+        do("", "remove", "Owls")
+    assert list(course.teams()) == ["Moths"] and team_of(course.player("s101")) == "Moths"

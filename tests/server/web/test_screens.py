@@ -70,6 +70,8 @@ def gallery(server, course):
         car_competition(test=closes, description="# Rules\nBe *kind*.", grading=grading)
     )
     root, team = f"/competitions/{slug}", server.team(slug, GROUPS[0])
+    person = {"student_id": "007", "team": team.name, "email": "a.long.address@example.edu"}
+    ok(server.admin.post(f"{root}/roster", json={"students": [person]}))
     run = team.run(PushAll).run_id
     sent = ok(upload(team, stage=None, nominate=True, name="a_rather_long_name_for_an_agent.zip"))
     with server.session() as session:
@@ -80,7 +82,8 @@ def gallery(server, course):
     views = "", "/matrix", f"/versus?entry={first}&rival={third}", f"/entry?entry={first}"
     views += "/revealed", f"/replay?entry={first}"
     during = "?stage=test", "/matrix", "/start", "/join"
-    organize = "", "/teams", "/runs", "/audit", "/amend", "/confirm?action=extend&target=team+1"
+    organize = "", "/teams", "/people", "/runs", "/audit", "/amend"
+    organize += ("/confirm?action=extend&target=team+1",)
     return {
         None: [
             *("/", "/docs", "/sign-in", "/series/autumn", "/nowhere", video),

@@ -61,11 +61,15 @@ class World:
         return self.open(self.host.admin_token, page, button, files, **typed)
 
     def confirm(self, action, target="", page="organize", **typed):
-        browser = self.browse(self.host.admin_token if page == "organize" else self.owls.token)
+        browser = self.browse(self.owls.token if page == "team" else self.host.admin_token)
         asked = browser.get(f"{self.root}/{page}/confirm?action={action}&target={target}")
         form = browser.form(asked, "Yes, ")
         form.fields |= typed
         return browser, form, None
+
+    def on_person(self, action, **typed):
+        self.post("roster", students=[{"student_id": "007", "team": "larks"}])
+        return self.confirm(action, "007", "organize/people", **typed)
 
     def preview(self, button, **typed):
         browser, form, _ = self.organize("{root}/organize/amend", button, **typed)
@@ -134,13 +138,18 @@ FORMS = {
     "disqualify": lambda w: w.confirm("disqualify", "owls"),
     "restore": lambda w: w.confirm("restore", w.post("teams/owls/disqualify")["name"]),
     "reset": lambda w: w.confirm("reset", "owls"),
+    "rename": lambda w: w.confirm("rename", "owls", team="larks"),
+    "remove": lambda w: w.confirm("remove", "owls"),
+    "move": lambda w: w.on_person("move", team="owls"),
+    "reset person": lambda w: w.on_person("reset"),
+    "erase": lambda w: w.on_person("erase"),
     "revoke": lambda w: w.confirm("revoke", w.post("invites")["id"]),
     "nominate": lambda w: w.confirm("nominate", w.upload(), "team"),
     "withdraw": lambda w: w.confirm("withdraw", w.upload(nominate=True), "team"),
     "test": lambda w: w.confirm("test", w.upload(), "team"),
     "abandon": lambda w: w.confirm("abandon", w.begun_run(), "team"),
 }
-SHOW_A_SECRET = {"token", "join", "roster", "add team", "invite", "reset"}
+SHOW_A_SECRET = {"token", "join", "roster", "add team", "invite", "reset", "reset person"}
 
 
 def stored(host):
