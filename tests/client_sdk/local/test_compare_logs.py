@@ -87,13 +87,15 @@ def test_tensorboards_downloads_are_sorted_by_the_printed_command(save):
     assert list(column(board, "mean").items()) == [("dqn", 2.5), ("ppo", 11.5)]
 
 
-def test_a_chart_from_weights_and_biases(save):
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_chart_from_weights_and_biases(save, order):
     runs = {"ppo - big-1": 5, "ppo - big-2": 7, "sunny-3": 1, "calm-4": 2}
     ends = [f"{metric}{end}" for metric in ("_step", "reward") for end in ("", "__MIN", "__MAX")]
     rows = [["global_step", *(f"{run} - {end}" for run in runs for end in ends)]]
     for step, logged in (50, runs), (95, ["calm-4"]), (100, runs):
         cells = [[9, 9, 9, runs[run], -99, 99] if run in logged else [""] * 6 for run in runs]
         rows.append([step, *(cell for own in cells for cell in own)])
+    rows = [row[::order] for row in rows]
     path = save("export.csv", "\n".join(",".join(f'"{cell}"' for cell in row) for row in rows))
     with pytest.raises(InputError, match="--agent"):
         compare(path)

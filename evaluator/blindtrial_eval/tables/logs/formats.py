@@ -73,8 +73,9 @@ class LogReader:
                 raise InputError(f"{path}: {grouped[0]!r} {fault}")
             chosen = self._choose({metric for _, metric in series.values()}, path)
             tool = "Weights & Biases charts"
+            axis = min(header, key=lambda name: " - " in name)
             return [
-                replace(self._series(tool, sheet, header[0], column), name=run, score=metric)
+                replace(self._series(tool, sheet, axis, column), name=run, score=metric)
                 for column, (run, metric) in series.items()
                 if metric in chosen
             ]
