@@ -36,11 +36,14 @@ class Close(Action):
     verb, back = "Close", "/organize"
 
     def describe(self) -> list[str]:
-        return [
+        effects = [
             "No new run is admitted, except from a team with an extension. Uploads already "
             "accepted still count, nominations are played and runs under way get their grace. "
             "Then the test board is unsealed for everyone."
         ]
+        if self.about.grading:
+            effects.append("If the grading accepts late runs, their days count from now.")
+        return effects
 
     def perform(self, answer: Answer) -> None:
         competitions.close_competition(self.user, self.slug)
