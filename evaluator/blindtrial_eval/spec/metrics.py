@@ -49,7 +49,8 @@ def _read_score(written: Any) -> Any:
 
 Number = Annotated[float, Field(gt=-1e100, lt=1e100)]
 MetricName = Annotated[str, AfterValidator(_check_name)]
-ScoreOrWeights = Annotated[Score | dict[str, float], PlainValidator(_read_score)]
+_Scoring = Score | dict[str, float]
+ScoreOrWeights = Annotated[_Scoring, PlainValidator(_read_score, json_schema_input_type=_Scoring)]
 
 
 class MetricSpec(Section):

@@ -12,7 +12,7 @@ from blindtrial_eval.spec.criteria import RANKINGS, SCORE, By
 from blindtrial_eval.stats import means, signs
 from blindtrial_eval.stats.aggregates import Order, aggregate, order_by, percentile
 from blindtrial_eval.stats.lanes import breaches, count_wins, direction
-from blindtrial_eval.stats.result import Disagreement, Ranking, Standings
+from blindtrial_eval.stats.result import Disagreement, Ranking, Standings, as_ranking
 from blindtrial_eval.stats.scores import Counts, Flags, Floats, TaskScores, fill_failures
 from blindtrial_eval.stats.sequential import watched_p
 from blindtrial_eval.stats.standings import Evidence, standings
@@ -95,7 +95,7 @@ def rank_tasks(
         return result
 
     each = {part.name: board([part]) for part in every} if len(every) > 1 else {}
-    return Ranking(**board(every), tasks=each)
+    return as_ranking(board(every), each)
 
 
 def check_ranking(by: str) -> None:

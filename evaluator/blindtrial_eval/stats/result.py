@@ -3,7 +3,7 @@
 It is a plain dict of strict JSON. What a board does not claim is None.
 """
 
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, cast
 
 # Pydantic refuses typing.TypedDict before Python 3.12.
 from typing_extensions import TypedDict
@@ -165,3 +165,7 @@ class Ranking(Standings):
 
     tasks: dict[str, Standings]
     aggregates: NotRequired[Aggregates]
+
+
+def as_ranking(whole: Standings, tasks: dict[str, Standings]) -> Ranking:
+    return cast(Ranking, {**whole, "tasks": tasks})

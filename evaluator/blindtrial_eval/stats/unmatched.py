@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from blindtrial_eval.spec.criteria import SCORE, By
 from blindtrial_eval.stats import means
 from blindtrial_eval.stats.aggregates import aggregate, order_by
-from blindtrial_eval.stats.result import Ranking
+from blindtrial_eval.stats.result import Ranking, as_ranking
 from blindtrial_eval.stats.scores import Floats, check_field_size, exact_mean, fill_failures
 from blindtrial_eval.stats.standings import Evidence, standings
 
@@ -64,7 +64,7 @@ def rank_unmatched(
         ),
         order=order,
     )
-    return Ranking(**standings(evidence, baselines, by, claims=True), tasks={})
+    return as_ranking(standings(evidence, baselines, by, claims=True), {})
 
 
 def mann_whitney(a: Floats, b: Floats) -> tuple[float, float]:
