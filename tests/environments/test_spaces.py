@@ -140,4 +140,6 @@ def test_only_spaces_asks_what_kind_a_space_is():
         for path in (ROOT / folder).rglob("*.py")
         if questions_about_kinds(path.read_text(encoding="utf-8"))
     }
+    # A starter kit copies this file, to be the competitor's own code.
+    asking.remove("client_sdk/blindtrial/_client/kit/adapters.py")
     assert {path.rpartition("/")[0] for path in asking} == {"environments/blindtrial_envs/spaces"}

@@ -186,7 +186,8 @@ def _layers(env: Env) -> list[Any]:
 
 def _time_limit(env: Env, given: int | None) -> int | None:
     """In inner steps. A limit around another wrapper may count several of those as one."""
-    inside_out = reversed(_layers(env)[:-1])
+    checkers = gymnasium.wrappers.OrderEnforcing, gymnasium.wrappers.PassiveEnvChecker
+    inside_out = (x for x in reversed(_layers(env)[:-1]) if not isinstance(x, checkers))
     timers = takewhile(lambda x: isinstance(x, gymnasium.wrappers.TimeLimit), inside_out)
     limits = [given, libraries.own_time_limit(env.unwrapped)]
     limits += [timer._max_episode_steps for timer in timers]

@@ -11,7 +11,8 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+
+from blindtrial_envs.spaces import observation_layout
 
 # Attributes that are for drawing, are state, or that only the constructor reads.
 _IDLE = {
@@ -112,14 +113,14 @@ def follow_attributes(env: Any, changed: Collection[str]) -> None:
         if changed & {"masspole", "length"} and "polemass_length" not in changed:
             env.polemass_length = env.masspole * env.length
     for (kind, name), ranges in _BOUNDS.items():
-        space = getattr(env, name, None)
+        layout = observation_layout(getattr(env, name)) if kind in kinds else None
         # A subclass may have given it another space.
-        if kind in kinds and isinstance(space, Box) and space.shape == (len(ranges),):
-            lows, highs = space.low.copy(), space.high.copy()
+        if layout and layout.is_real and layout.shape == (len(ranges),):
+            lows, highs = layout.low.copy(), layout.high.copy()
             for place, ends in enumerate(ranges):
                 if changed & {attribute for _, attribute in ends}:
                     lows[place], highs[place] = (x * getattr(env, own) for x, own in ends)
-            setattr(env, name, Box(lows, highs, dtype=space.dtype.type))
+            setattr(env, name, layout.with_bounds(lows, highs))
 
 
 def remember_constants() -> None:

@@ -64,8 +64,8 @@ def export_table(
     """Marked as UTF-8, so that Excel shows every name rightly. A sealed board is refused,
     except in the gradebook of a series, where its grades are pending.
     """
-    boards, name = user.server.boards, f"{slug}-{stage}-{table}"
     with user.as_organizer().reading(slug) as (session, competition):
+        boards, name = user.server.boards, f"{slug}-{stage}-{table}"
         if table != "gradebook" and layout != PLAIN:
             raise InputError("Only the gradebook takes a form or a series.")
         if stage == "test" and not layout.series:

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from blindtrial._gym.restarting import RestartingGymLanes, RestartingLanes
 from blindtrial_envs.engine.lanes import Lanes
 from blindtrial_envs.errors import ActionError
 from blindtrial_envs.gym.host import IN_PROCESS
@@ -222,11 +223,25 @@ def test_the_contract_in_workers(clause, monkeypatch, tmp_path):
     clause(opener("gym:tests.support.gym_zoo:Exact", host))
 
 
+RESTARTING = {"mountain-car": RestartingLanes, "gym:FrozenLake-v1": RestartingGymLanes}
+
+
+@pytest.mark.parametrize("domain", RESTARTING)
+@pytest.mark.parametrize("clause", CHECKS, ids=lambda clause: clause.__name__)
+def test_the_contract_for_lanes_that_can_restart(domain, clause):
+    def make(chosen):
+        lanes = opener(domain)(chosen)
+        lanes.__class__, lanes._built = RESTARTING[domain], {}
+        return lanes
+
+    clause(make)
+
+
 def test_every_implementation_is_checked():
     def descendants(kind):
         return {kind}.union(*map(descendants, kind.__subclasses__()))
 
-    checked = {type(opener(domain)(ALL)) for domain in THETAS}
+    checked = {type(opener(domain)(ALL)) for domain in THETAS} | {*RESTARTING.values()}
     assert checked == {x for x in descendants(Lanes) if x.__module__.startswith("blindtrial")}
 
 

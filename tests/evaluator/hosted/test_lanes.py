@@ -26,7 +26,7 @@ def shell(script):
 
 @pytest.fixture(autouse=True)
 def _an_agent_has_time_to_end(monkeypatch):
-    monkeypatch.setattr("blindtrial_eval.hosted.players._SECONDS_TO_END", 60)
+    monkeypatch.setattr("blindtrial_eval.hosted.players.SECONDS_TO_END", 60)
 
 
 @pytest.fixture
