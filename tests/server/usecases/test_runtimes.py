@@ -255,7 +255,7 @@ def test_create_says_what_the_server_is_doing(admin, tmp_path, slow_build, monke
 
 
 def test_the_create_form_takes_files_and_zipped_folders(server, tmp_path, slow_build, monkeypatch):
-    monkeypatch.setattr("blindtrial_server.web.creating._WAIT_SECONDS", 0.05)
+    monkeypatch.setattr("blindtrial_server.web.creating.WAIT_SECONDS", 0.05)
     file, slug = lab_competition(tmp_path)
     uploads = [("file", ("lab.toml", file.read_bytes())), ("files", ("lab.py", LAB))]
     with closing(Browser(server, server.admin_token)) as browser:
