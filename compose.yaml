@@ -11,7 +11,7 @@ x-blindtrial: &blindtrial
   stop_grace_period: 30s
   cap_drop: [ALL]
   volumes: ["data:/data"]
-  environment:
+  environment: &environment
     BLINDTRIAL_DATABASE_URL: postgresql://blindtrial:${POSTGRES_PASSWORD:?put it in .env}@database/blindtrial
 
 services:
@@ -31,6 +31,15 @@ services:
   server:
     <<: *blindtrial
     command: [serve, --workers, "0"]
+    environment:
+      <<: *environment
+      # Each is passed on if .env or the shell sets it. See "Signing in" in docs/course.md.
+      BLINDTRIAL_OIDC_ISSUER:
+      BLINDTRIAL_OIDC_CLIENT_ID:
+      BLINDTRIAL_OIDC_CLIENT_SECRET:
+      BLINDTRIAL_OIDC_CLAIM:
+      BLINDTRIAL_OIDC_SCOPES:
+      BLINDTRIAL_OIDC_REDIRECT_URI:
     # Loopback only: a reverse proxy on this machine adds TLS.
     ports: ["127.0.0.1:8000:8000"]
     depends_on:

@@ -196,34 +196,29 @@ class Result:
     def _repr_html_(self) -> str:
         rows = []
         for task, scores in self.scores.items():
-            finished = scores[~np.isnan(scores)]
+            failed = int(np.isnan(scores).sum())
             figures = [
-                f"{statistic(finished):,.6g}" if len(finished) else "–"
+                "–" if failed else f"{statistic(scores):,.6g}"
                 for statistic in (np.mean, np.median, np.min, np.max)
             ]
-            rows.append([task, str(len(scores)), str(len(scores) - len(finished)), *figures])
+            rows.append([task, str(len(scores)), str(failed), *figures])
         header = "Task", "Lanes", "Failed", "Mean", "Median", "Lowest", "Highest"
         summary = (html.element("div", line) for line in str(self).splitlines())
         return html.block([*summary, html.table(header, rows, text=[0])])
 
     def _summary(self, task: str) -> str:
+        """With a failed lane there is no mean: that of the others would flatter the run."""
         scores = self.scores[task]
-        finished = scores[~np.isnan(scores)]
-        why = ", ".join(sorted(set(self.failures[task].values())))
-        if not len(finished):
+        failed, why = np.isnan(scores).sum(), ", ".join(sorted(set(self.failures[task].values())))
+        if failed == len(scores):
             return f"all {len(scores)} lanes failed ({why})"
-        mean = (
-            f"{finished.mean():,.6g}" if abs(finished.mean()) < 1e5 else f"{finished.mean():,.0f}"
-        )
-        failed = (
-            f"; {len(scores) - len(finished)} more failed ({why})"
-            if len(finished) < len(scores)
-            else ""
-        )
+        if failed:
+            return f"{failed} of {len(scores)} lanes failed ({why}), so no mean is given"
+        mean = f"{scores.mean():,.6g}" if abs(scores.mean()) < 1e5 else f"{scores.mean():,.0f}"
         metrics = self.metrics.get(task, {}).items()
         means = ", ".join(f"{name} {np.nanmean(own):,.6g}" for name, own in metrics)
-        lanes = f"{len(finished)} lane{'s' * (len(finished) != 1)}"
-        return f"mean {mean} over {lanes}{f' ({means})' if means else ''}{failed}"
+        lanes = f"{len(scores)} lane{'s' * (len(scores) != 1)}"
+        return f"mean {mean} over {lanes}{f' ({means})' if means else ''}"
 
 
 def make_result(

@@ -60,7 +60,8 @@ def rules_in_words(competition: Competition) -> list[str]:
             f"A test run may start up to {count(grading.days_accepted, 'day')} late, on lanes of "
             f"its own. {free * bool(grading.late_days)}Each "
             f"{'further ' * bool(grading.late_days)}day, or part of one, costs "
-            f"{100 * grading.late_penalty:g}% of the points earned."
+            f"{100 * grading.late_penalty:g}% of the points earned. A late run on your own machine "
+            "counts until its last step."
         )
     return lines
 

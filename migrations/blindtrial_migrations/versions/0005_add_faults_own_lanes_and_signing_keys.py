@@ -48,8 +48,8 @@ _INTO_SERIES = (
     )
     """,
     """
-    INSERT INTO people (series_id, student_id, folded_id, series_team_id)
-    SELECT series_id, student_id, folded_id, series_team_id
+    INSERT INTO people (series_id, student_id, folded_id, series_team_id, knows_team_token)
+    SELECT series_id, student_id, folded_id, series_team_id, true
     FROM students JOIN teams ON teams.id = team_id
     JOIN competitions ON competitions.id = teams.competition_id ORDER BY students.id
     """,
@@ -124,6 +124,7 @@ def _add_series_tables() -> None:
         *(sa.Column(name, sa.String()) for name in ("name", "email", "login", "canvas_id")),
         _key("people", "series_team_id", "series_teams"),
         sa.Column("token_hash", sa.String()),
+        sa.Column("knows_team_token", sa.Boolean(), nullable=False),
         sa.UniqueConstraint("series_id", "folded_id", name="uq_people_series_id_folded_id"),
         sa.UniqueConstraint("token_hash", name="uq_people_token_hash"),
     )

@@ -18,6 +18,12 @@ from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, T
 _STAMP_INTERVAL = timedelta(seconds=2)
 # A longer pause between two sweeps means that the process, its machine or its database was away.
 _OUTAGE_SECONDS = 10
+# Not a test run that has begun, whose `active_at` says how late it is.
+_CAN_IDLE = RunTaskRow.run_id.in_(
+    select(RunRow.id)
+    .filter_by(ended_at=None, play="remote")
+    .where((RunRow.stage != "test") | (RunRow.status == "open"))
+)
 
 
 class Sweeper:
@@ -62,8 +68,7 @@ def forgive_downtime(session: Session) -> None:
             if since := _grace_counted_to(run):
                 run.downtime_seconds += max(0.0, (now - since).total_seconds())
                 run.served_at = now
-    unended = select(RunRow.id).filter_by(ended_at=None)
-    session.execute(update(RunTaskRow).where(RunTaskRow.run_id.in_(unended)).values(active_at=now))
+    session.execute(update(RunTaskRow).where(_CAN_IDLE).values(active_at=now))
 
 
 def _grace_counted_to(run: RunRow) -> datetime | None:
@@ -109,7 +114,5 @@ def _may_have_overdue(session: Session, competition: CompetitionRow) -> bool:
     if any(window(competition, stage).has_closed for stage in ("practice", *SCORED_STAGES)):
         return True
     since = clock.now() - timedelta(minutes=competition.spec.idle_minutes)
-    unended = select(RunRow.id).filter_by(ended_at=None, play="remote")
-    unended = unended.where((RunRow.stage != "test") | (RunRow.status == "open"))
-    idle = select(RunTaskRow.id).where(RunTaskRow.run_id.in_(unended), RunTaskRow.active_at < since)
+    idle = select(RunTaskRow.id).where(_CAN_IDLE, RunTaskRow.active_at < since)
     return session.scalar(idle.limit(1)) is not None

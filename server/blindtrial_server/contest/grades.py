@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.marks import Mark, marks_on, points_text
 from blindtrial_eval.reports.wording import number
+from blindtrial_eval.spec.grading import GradingSpec
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.boards import BoardCache
@@ -50,11 +51,61 @@ class Grade(BaseModel):
 
 
 def days_late(run: RunRow) -> int:
-    """A part of a day counts as one. An extension forgives days, even if it is given afterwards."""
-    due = window(run.team.competition, "test", run.team).closes
-    if run.late_at is None or due is None:
+    """A remote run counts to its last step, less the grace: until then its agent can change."""
+    if run.late_at is None:
         return 0
-    return max(0, math.ceil((run.late_at - due) / timedelta(days=1)))
+    if run.play != "remote":
+        return _days_after_close(run.team, run.late_at)
+    last_step = min(max(task.active_at for task in run.tasks), run.ended_at or clock.now())
+    grace = timedelta(minutes=run.spec.test.grace_minutes, seconds=run.downtime_seconds)
+    return _days_after_close(run.team, max(run.late_at, last_step - grace))
+
+
+def _days_after_close(team: TeamRow, moment: datetime) -> int:
+    """A part of a day counts as one. An extension forgives days, even if it is given afterwards."""
+    due = window(team.competition, "test", team).closes
+    return max(0, math.ceil((moment - due) / timedelta(days=1))) if due else 0
+
+
+def late_cost(session: Session, team: TeamRow, person_id: int | None) -> str | None:
+    """What a test run would cost if it were played now, in words. None if it would not be late."""
+    competition, grading = team.competition, team.competition.spec.grading
+    may_enter = window(competition, "test", team, late=True).is_open
+    if not (grading and may_enter and (late := _days_after_close(team, clock.now()))):
+        return None
+    earlier = [entry for entry in _late_entries(session, competition) if entry[0] is not team]
+    people = [person for person in team.people if person.id == person_id] or team.people
+    seats: list[Seat] = [(person, team) for person in people] or [(None, team)]
+    spent = {sum(days for own, days in earlier if _shares(seat, own)) for seat in seats}
+    _, words = _penalty(grading, late, max(spent), "the points earned")
+    whose = " That is for the member with the fewest late days left." * (len(spent) > 1)
+    return f"A test run now is {words}{whose}"
+
+
+def _penalty(grading: GradingSpec, late: int, spent_before: int, of: str) -> tuple[float, str]:
+    """The share of the points that is lost, and why."""
+    free = min(late, max(0, grading.late_days - spent_before))
+    share = min(1.0, (late - free) * grading.late_penalty)
+    parts = [f"{free} from the allowance"] * bool(free)
+    if late > free:
+        parts.append(f"{late - free} costing {100 * share:g}% of {of}")
+    return share, f"{count(late, 'day')} late: {', '.join(parts)}."
+
+
+def _late_entries(session: Session, competition: CompetitionRow) -> list[tuple[TeamRow, int]]:
+    """Those of the whole series with their days, in the order in which they were made."""
+    readable = [own.id for own in competition.series.competitions if own.is_readable]
+    runs = LATE_ENTRIES.join(TeamRow).where(TeamRow.competition_id.in_(readable))
+    runs = runs.order_by(RunRow.late_at).options(selectinload(RunRow.tasks))
+    return [(run.team, days_late(run)) for run in session.scalars(runs)]
+
+
+def _shares(seat: Seat, entrant: TeamRow) -> bool:
+    """The allowance follows the student from team to team."""
+    person, team = seat
+    if person:
+        return person in entrant.people
+    return team is not None and entrant.series_team is team.series_team
 
 
 class Grader:
@@ -72,6 +123,7 @@ class Grader:
         related = map(selectinload, (TeamRow.people, TeamRow.extensions, TeamRow.series_team))
         self._teams = session.scalars(teams_of(competition).options(*related)).all()
         self._team_of = {person: team for team in self._teams for person in team.people}
+        self._late_entries = _late_entries(session, competition)
 
     def seats(self) -> list[Seat]:
         """The roster in its order, then each team without students."""
@@ -109,7 +161,8 @@ class Grader:
         ] or ["Disqualified." if team.disqualified else "No entry."]
         earned = math.fsum(mark.points for mark in grade.marks if mark.earned)
         if late and grade.marks:
-            earned, sentence = self._after_penalty(earned, late, spent_before)
+            lost, sentence = _penalty(self.grading, late, spent_before, number(earned, 8))
+            earned *= 1 - lost
             sentences.append(sentence)
         if self._stage != "test":
             grade.status = "forecast"
@@ -120,14 +173,6 @@ class Grader:
             grade.status = "final"
         grade.points, grade.reason = round(earned, 2), " ".join(sentences)
         return grade
-
-    def _after_penalty(self, earned: float, late: int, spent_before: int) -> tuple[float, str]:
-        free = min(late, max(0, self.grading.late_days - spent_before))
-        share = min(1.0, (late - free) * self.grading.late_penalty)
-        parts = [f"{free} from the allowance"] * bool(free)
-        if share:
-            parts.append(f"{late - free} costing {100 * share:g}% of {number(earned, 8)}")
-        return earned * (1 - share), f"{count(late, 'day')} late: {', '.join(parts)}."
 
     def _wait(self, team: TeamRow) -> str | None:
         """Why the team has no grade yet. A sealed board tells nothing, not even of a zero."""
@@ -171,21 +216,13 @@ class Grader:
     def _lateness(self, seat: Seat) -> tuple[int, int, int]:
         """The days that this entry is late, those spent before it, and those spent in all.
 
-        The allowance follows the student from team to team. It goes to entries in the order in
-        which they were made, so that a later one never changes an earlier grade.
+        The allowance goes to entries in their order, so a later one never changes an earlier grade.
         """
-        person, team = seat
+        _, team = seat
         late = before = spent = 0
         for own, days in self._late_entries:
-            if person in own.people if person else team and own.series_team is team.series_team:
+            if _shares(seat, own):
                 if own is team and self._stage == "test":
                     late, before = days, spent
                 spent += days
         return late, before, spent
-
-    @cached_property
-    def _late_entries(self) -> list[tuple[TeamRow, int]]:
-        readable = [own.id for own in self.competition.series.competitions if own.is_readable]
-        runs = LATE_ENTRIES.join(TeamRow).where(TeamRow.competition_id.in_(readable))
-        runs = runs.order_by(RunRow.late_at)
-        return [(run.team, days_late(run)) for run in self._session.scalars(runs)]

@@ -45,6 +45,8 @@ def place(
     person: PersonRow, team: SeriesTeamRow | None, counting: Collection[CompetitionRow]
 ) -> None:
     """They act for `team` from now on, and share its results in the `counting` competitions."""
+    if team is not person.series_team:
+        person.knows_team_token = False
     person.series_team = team
     if team is None:
         person.token_hash = None

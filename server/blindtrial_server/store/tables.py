@@ -269,6 +269,8 @@ class PersonRow(Row):
     # The team that they act for now. Without one they have no token.
     series_team_id: Mapped[int | None] = mapped_column(ForeignKey("series_teams.id"), index=True)
     token_hash: Mapped[str | None] = mapped_column(unique=True)
+    # 0.1.0 gave them their team's token, which they still know once they have their own.
+    knows_team_token: Mapped[bool] = mapped_column(default=False)
 
     series: Mapped[SeriesRow] = relationship()
     series_team: Mapped[SeriesTeamRow | None] = relationship(back_populates="people")

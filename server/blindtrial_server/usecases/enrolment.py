@@ -126,7 +126,7 @@ class _Enrolling:
             self._cut_off(old)
             move = Move(student_id=person.student_id, left=old.name, joined=team.name)
             self.done.moved.append(move)
-            if person.token_hash is None:
+            if person.knows_team_token:
                 self.done.shared_tokens.append(old.name)
         place(person, team, self._counting)
         # Those whom 0.1.0 enrolled go on with their team's token for as long as they stay in it.

@@ -74,11 +74,12 @@ def make_own_token(user: User, session_key: str) -> str:
     person_id = require_own_token(user)
     with user.server.database.read() as session:
         slug = session.get_one(PersonRow, person_id).series.competitions[0].slug
-    with changing_access(user, slug) as (session, _, cut_off):
+    with changing_access(user, slug) as (session, competition, cut_off):
         person = session.get(PersonRow, person_id)
         if person is None or person.series_team is None:
             raise user.lacks("a student who is in a team")
         cut_off(person.series_team)
         token = give_token(person)
+        user.audit(session, "make_token", competition, student_id=person.student_id)
         carry_over(session, session_key, token)
         return token

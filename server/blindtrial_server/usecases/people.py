@@ -84,7 +84,7 @@ def remove_person(user: User, slug: str, student_id: str) -> PlacedPerson:
 
 
 def _shared_token(person: PersonRow) -> str | None:
-    return person.series_team.name if person.series_team and not person.token_hash else None
+    return person.series_team.name if person.series_team and person.knows_team_token else None
 
 
 def reset_person_token(user: User, slug: str, student_id: str) -> PersonToken:

@@ -135,6 +135,8 @@ def reset_token(user: User, slug: str, name: str) -> TeamTokens:
     with _interrupting(user.as_organizer(), slug, name) as (session, row):
         team = present_team(row)
         people = [PersonToken(student_id=x.student_id, token=give_token(x)) for x in team.people]
+        for person in team.people:
+            person.knows_team_token = False
         user.audit(session, "reset_token", row.competition, team=team.name)
         return TeamTokens(name=team.name, token=give_token(team), people=people)
 

@@ -122,7 +122,8 @@ class User(Caller):
         given = {name: value for name, value in details.items() if value is not None}
         # Someone will paste a token into a reason.
         text = without_tokens(pydantic_core.to_json(given).decode())
-        entry = AuditRow(organizer=self.staff, action=action, details=json.loads(text))
+        who = self.staff or "A student"
+        entry = AuditRow(organizer=who, action=action, details=json.loads(text))
         entry.competition = competition
         entry.series_id = competition.series.id if competition else None
         session.add(entry)

@@ -16,6 +16,7 @@ from blindtrial_eval.reports.marks import rules_in_words
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server.contest.callers import Caller
+from blindtrial_server.contest.grades import late_cost
 from blindtrial_server.contest.quota import Quota, quota_of
 from blindtrial_server.contest.results import (
     criteria_of,
@@ -74,6 +75,7 @@ class StageView(BaseModel):
     opens: datetime | None
     closes: datetime | None
     late_until: datetime | None = Field(description="Set if `[grading]` accepts late runs.")
+    late_cost: str | None = Field(description="In words, if the calling team would be late now.")
     grace_minutes: float
     quota: Quota | None = Field(description="The calling team's, on a scored stage.")
 
@@ -156,7 +158,7 @@ def view_competition(
         idle_minutes=spec.idle_minutes,
         grading=rules_in_words(spec),
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],
-        stages={stage: _view_stage(session, competition, stage, team) for stage in stages},
+        stages={stage: _view_stage(session, competition, stage, team, caller) for stage in stages},
         team=team.name if team else None,
         pseudonyms=bool(spec.pseudonyms),
         pseudonym=team.pseudonym if team else None,
@@ -166,10 +168,16 @@ def view_competition(
 
 
 def _view_stage(
-    session: Session, competition: CompetitionRow, stage: Stage, team: TeamRow | None
+    session: Session,
+    competition: CompetitionRow,
+    stage: Stage,
+    team: TeamRow | None,
+    caller: Caller,
 ) -> StageView:
     spec, times = competition.spec.stage(stage), window(competition, stage, team)
     late = window(competition, stage, team, late=True)
+    quota = quota_of(session, team, stage) if team and stage in SCORED_STAGES else None
+    has_test_left = stage == "test" and quota and quota.left
     return StageView(
         lanes=competition.spec.lanes(stage),
         play=spec.play,
@@ -179,8 +187,9 @@ def _view_stage(
         opens=times.opens,
         closes=times.closes,
         late_until=late.closes if late.closes != times.closes else None,
+        late_cost=late_cost(session, team, caller.person_id) if team and has_test_left else None,
         grace_minutes=spec.grace_minutes,
-        quota=quota_of(session, team, stage) if team and stage in SCORED_STAGES else None,
+        quota=quota,
     )
 
 

@@ -23,6 +23,7 @@ SENTENCES = {
     "invite": "Made invite {invite}",
     "revoke_invite": "Revoked invite {invite}",
     "reset_token": "Reset a token",
+    "make_token": "{student_id} made a token of their own",
     "rename_team": "Renamed the team {team} to {to}",
     "remove_team": "Removed the team {team}",
     "move_person": "Moved {student_id}",

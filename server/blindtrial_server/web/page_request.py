@@ -128,7 +128,8 @@ def error_page(request: Request, error: Exception) -> Response:
     except STORAGE_FAULTS:
         failed = PageRequest(request, Viewer())
     if refused.code in ("signed_out", "stale_form"):
-        return failed.show("unsent", 403, refused=refused)
+        provider = failed.user.server.settings.oidc_issuer is not None
+        return failed.show("unsent", 403, refused=refused, provider=provider)
     return _show_error(failed, refused)
 
 

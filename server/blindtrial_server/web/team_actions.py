@@ -81,8 +81,8 @@ class PlayTest(_OnUpload):
             _history(self.find_upload()),
             "This is your one test run: it starts now, and you get no other.",
         ]
-        if self.about.stages["test"].closed:
-            effects.append("The deadline has passed, so it costs late days or points.")
+        if cost := self.about.stages["test"].late_cost:
+            effects.append(cost)
         if other := self.other_nomination():
             effects.append(f"Your nomination of {_named(other)} will then not be played.")
         return effects

@@ -38,6 +38,7 @@ def test_a_kit_plays_at_once_and_never_replaces_a_teams_work(server, tmp_path):
     assert played.failures == {"car": {}}
 
     (tmp_path / "train.py").write_text("mine")
+    assert "BLINDTRIAL_TOKEN=" not in (tmp_path / "README.md").read_text()  # no placeholder
     (tmp_path / "README.md").unlink()
     with blindtrial.Client(server.url, team.token) as client:
         again = client.fetch(team.slug, kit=tmp_path, force=True)

@@ -173,7 +173,7 @@ def test_some_failed_lanes_are_a_result_but_a_winner_that_fails_all_held_out_is_
     )
     file = save(short(table=ROWS[:2]), tmp_path / "car.toml")
     agent = f"{tmp_path}/a.py:near"
-    assert "1 more failed" in cli("evaluate", file, agent).stdout
+    assert "1 of 2 lanes failed" in cli("evaluate", file, agent).stdout
     # This seed holds out the second row.
     search = "--grid", "a=1", "--holdout", 1, "--seed", 1, "--out", tmp_path / "p.toml"
     with pytest.raises(blindtrial.AgentError, match="failed every held-out lane"):

@@ -122,7 +122,8 @@ def test_one_lanes_exception_forfeits_that_lane_and_shows_its_traceback(caplog):
     assert result.failures == {"car": {1: "forfeited"}}
     assert "task car, lane 1, step 1: ZeroDivisionError" in caplog.text
     assert "return 1 // (self.lane - 1) * 0" in caplog.text
-    assert str(result) == "Fragile on car: mean -4 over 2 lanes; 1 more failed (forfeited)"
+    assert str(result) == "Fragile on car: 1 of 3 lanes failed (forfeited), so no mean is given"
+    assert "-4" not in result._repr_html_()
 
 
 def test_a_batch_agent_loses_only_the_lanes_whose_action_is_bad_and_counts():

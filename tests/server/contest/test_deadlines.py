@@ -17,9 +17,13 @@ from tests.support.server import ok, refused, wait_until
 NOON, NEXT_DAY = "2031-03-01T12:00:00Z", "2031-03-02T12:00:00Z"
 
 
-@pytest.fixture
-def slug(server, clock):
+@pytest.fixture(autouse=True)
+def _before_noon(clock):
     clock.set("2031-03-01T11:50:00Z")
+
+
+@pytest.fixture
+def slug(server):
     return server.create(brief_competition(test={"lanes": 8, "closes": NOON, "grace_minutes": 10}))
 
 

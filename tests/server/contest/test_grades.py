@@ -6,6 +6,7 @@ from scipy.stats import binom, norm
 
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.spec.reading import parse_competition
+from blindtrial_server.contest.deadlines import forgive_downtime
 from blindtrial_server.store.tables import RunRow
 from tests.support.courses import Course, add_staff
 from tests.support.jobs import ByHand, submit, upload
@@ -181,6 +182,39 @@ def test_a_late_run_under_way_seals_nothing_and_late_days_end(host, clock):
     message = refused(course.player("Bats").ask("test"), 409, "stage_closed")["message"]
     assert "accepted until 2030-03-06 12:00:00 UTC" in message
     assert grades(course)["s103"]["points"] == 0
+
+
+def test_a_late_run_that_is_kept_open_pays_for_the_days_until_its_last_step(host, clock):
+    course = start(host, LATE)
+    clock.set("2030-03-01T12:01:00Z")
+    kept, dropped = (course.player(team).open("test") for team in ("Owls", "Bats"))
+    for run in (kept, dropped):
+        run.step(0)
+    clock.set("2030-03-04T11:00:00Z")
+    with host.session() as session:
+        forgive_downtime(session)
+    kept.step(1, [0] * LANES)
+    for team, run in (("Owls", kept), ("Bats", dropped)):
+        ok(course.player(team).http.post(f"/runs/{run.id}/abandon"))
+    assert [own["late_days"] for own in grades(course).values()] == [3, 3, 1]
+
+
+def test_run_and_submit_say_what_being_late_costs(hosting, host, clock, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "agent.py").write_text("def act(observation): return 0")
+    course = start(host, LATE)
+    second = course.assign(**LATE)
+
+    def said(holder, *words):
+        env = host.env() | {"BLINDTRIAL_TOKEN": course.tokens[holder]}
+        return " ".join(cli(*words, "--stage", "test", env=env).stderr.split())
+
+    assert "late" not in said("s101", "run", second, "random")
+    clock.set("2030-03-02T11:00:00Z")
+    assert "1 day late: 1 from the allowance." in said("s103", "run", course.slug, "random")
+    clock.set("2030-03-04T11:00:00Z")
+    cost = "3 days late: 1 from the allowance, 2 costing 50% of the points earned."
+    assert cost in said("Bats", "submit", second, "agent.py")
 
 
 def test_a_nomination_is_on_time_and_none_is_taken_late(hosting, host, clock):

@@ -69,9 +69,11 @@ def test_a_database_of_0_1_0_keeps_its_class_and_can_become_a_series(tmp_path, k
         later = host.create(brief_competition(series="term"))
         play(Team(host, later, "Owls", "firstOwls"))
         host.team(later, "Moths")
+        # With a token of their own, they still know the team's.
+        own = ok(host.admin.post(f"/competitions/{later}/people/007/token"))
         moved = cli_json("people", "move", later, "007", "Moths", env=env)
         assert moved["shared_token"] == "Owls"
-        assert ok(host.http(moved["token"]).get("/competitions/first"))["team"] == "Moths"
+        assert ok(host.http(own["token"]).get("/competitions/first"))["team"] == "Moths"
         cli_json("people", "erase", later, "007", env=env)
         assert "007" not in [
             own["student_id"] for own in cli_json("people", "list", later, env=env)

@@ -3,12 +3,14 @@
 import re
 import socket
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import pytest
 
 from blindtrial_envs.errors import InputError
 from blindtrial_server.cli import read_settings
+from blindtrial_server.settings import Settings
 from tests.support.courses import Course
 from tests.support.pages import Browser, text_of
 from tests.support.server import ok, refused, serving
@@ -71,6 +73,10 @@ def test_a_student_signs_in_and_makes_a_token(server, course, browse):
     run = ok(server.http(token).post(f"/competitions/{course.slug}/runs", json={"stage": "test"}))
     assert (run["team"], run["started_by"]) == ("Owls", "s102")
     refused(course.player("s102").ask(), 401, "token_unknown")
+    log = browse(server.admin_token).page(f"/competitions/{course.slug}/organize/audit")
+    assert "s102 made a token of their own." in log and token not in log
+    form = browser.form("/token", "Make a token")
+    assert 'href="/sign-in/provider"' in elsewhere.fill(form).text  # whose session has ended
     ok(course.player("s101").ask())
     assert "Sign out" in browser.page("/") and "Sign out" not in elsewhere.page("/")
     assert browse(course.tokens["Owls"]).get("/token").status_code == 403
@@ -118,6 +124,12 @@ def test_a_wrong_issuer_is_refused(server, course, browse, configure):
     # Here the metadata agrees, and the signed token does not.
     configure("issuer", f"{issuer}/other")
     assert_refused(browser, arrive(browser, "ada@example.edu"), "'iss'")
+
+
+def test_compose_passes_every_setting_of_the_provider_on():
+    compose = (Path(__file__).parents[3] / "compose.yaml").read_text()
+    passed = re.findall(r"BLINDTRIAL_(OIDC_\w+):$", compose, re.MULTILINE)
+    assert passed == [name.upper() for name in Settings.model_fields if name.startswith("oidc_")]
 
 
 def test_an_expired_token_is_refused(course, browse, configure):

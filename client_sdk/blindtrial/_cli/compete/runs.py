@@ -41,6 +41,7 @@ def run(
     stage = stage.lower()
     try:
         with blindtrial.Client(server.url, server.token) as client:
+            warn_if_late(client, slug, stage)
             result = client.run(
                 slug,
                 agent,
@@ -74,6 +75,11 @@ def run(
         warn("the environment failed in some lanes, so this run waits for an organizer's ruling.")
     if all_failed(result):
         raise AgentError(f"Every lane of {result.agent} failed.")
+
+
+def warn_if_late(client: "blindtrial.Client", slug: str, stage: str | None) -> None:
+    if stage == "test" and (cost := client.competition(slug)["stages"][stage].get("late_cost")):
+        warn(f"the deadline has passed. {cost}")
 
 
 def _explain_resume(error: BaseException, stage: str, words: list[str], token: str | None) -> None:

@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from blindtrial._cli.compete.agent_options import result_to_json
-from blindtrial._cli.compete.runs import keep_receipt
+from blindtrial._cli.compete.runs import keep_receipt, warn_if_late
 from blindtrial._cli.options import RunId, Slug
 from blindtrial._cli.printing import show_state
 from blindtrial._cli.server import Server
@@ -59,6 +59,7 @@ def submit(
         raise InputError("A nomination is played only at the close. Add --stage to play it now.")
     if check:
         return check_submission(server.client, slug, path, as_json=server.as_json)
+    warn_if_late(server.client, slug, stage)
     accepted = server.client.submit(slug, path, stage=stage, nominate=nominate)
     if server.as_json and not wait:
         return print_json(accepted)

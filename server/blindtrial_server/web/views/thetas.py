@@ -122,7 +122,8 @@ def _dependence(
 
 
 def _mean_text(scores: Floats) -> str:
-    return "failed" if np.isnan(scores).all() else word(float(np.nanmean(scores)))
+    failed = np.isnan(scores).sum()
+    return f"{failed:,} of {scores.size:,} failed" if failed else word(float(scores.mean()))
 
 
 def _compare(scores: Floats, groups: Sequence[NDArray[np.intp]]) -> tuple[float, int]:
