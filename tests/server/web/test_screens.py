@@ -19,6 +19,8 @@ PHONE, DESK = {"width": 320, "height": 640}, {"width": 1280, "height": 800}
 GROUPS = [f"Reinforcement Learning Group {i}" for i in range(1, 9)]
 AXE = "async (options) => (await axe.run(options)).violations"
 OF_COLOUR_AND_WIDTH = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
+SPOIL = """document.querySelector("h1").style.color = "#eee";
+document.querySelector("main").append(document.createElement("input"))"""
 # One template makes the API reference's cards, and one the charts of parameters. Axe is slow.
 WITHOUT_REPEATS = """document
   .querySelectorAll(".reference .card:nth-of-type(n+3), figure:nth-of-type(n+4)")
@@ -140,6 +142,8 @@ def test_every_page_fits_a_phone_and_axe_finds_no_serious_fault(page, server, ga
         page.set_viewport_size(DESK)
         found += serious_faults(page)
         faults |= {address: found} if found else {}
+    page.evaluate(SPOIL)  # axe does find faults where there are some
+    assert [fault.split(":")[0] for fault in serious_faults(page)] == ["color-contrast", "label"]
     assert "status of 404" in page.troubles.pop(0)  # of /nowhere
     assert not faults, pformat(faults, width=200)
 
