@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from blindtrial_envs.cache_key import cache_key
@@ -34,7 +35,16 @@ def inlined(function: F) -> F:
 def compile_loop(loop: F, *, nogil: bool = False, layout: str = "") -> F:
     """Compile a loop on first use, and cache it on disk."""
     name_for_cache(loop, layout)
-    return cast(F, njit(cache=True, error_model="numpy", nogil=nogil)(loop))
+    return cast(F, njit(cache=can_cache(loop), error_model="numpy", nogil=nogil)(loop))
+
+
+def can_cache(loop: Callable[..., Any]) -> bool:
+    """Numba refuses to compile for a cache if it can write neither beside the code nor at home."""
+    try:
+        FunctionCache(loop)
+    except RuntimeError:
+        return False
+    return True
 
 
 def name_for_cache(loop: Callable[..., Any], layout: str = "") -> None:

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -12,6 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from blindtrial_envs.errors import InputError, RefusedError, SpecError
+from blindtrial_eval.protocol.frames import UPGRADE
 from blindtrial_eval.spec.fields import problems_of
 from blindtrial_server.errors import STORAGE_FAULTS, log, refusal
 from blindtrial_server.usecases.exports import Download
@@ -24,6 +27,10 @@ _HTTP_ERRORS = {
     405: ("method_not_allowed", "This route takes another method. They are listed at /docs."),
     413: ("too_large", None),
 }
+
+# What a client gets when it speaks another version of the API.
+_MISUNDERSTOOD = ("not_found", "method_not_allowed", "invalid_request")
+_SDK = re.compile(r"blindtrial/(\d{1,4})\.(\d{1,4})\b")
 
 
 class ErrorView(BaseModel):
@@ -71,8 +78,23 @@ def error_json(refused: RefusedError, **more: Any) -> str:
     return json.dumps({"code": refused.code, "message": str(refused), **refused.details, **more})
 
 
-def error_response(error: Exception) -> Response:
-    refused = as_refusal(error)
+def _with_upgrade_advice(refused: RefusedError, user_agent: str) -> RefusedError:
+    if refused.code not in _MISUNDERSTOOD or not (sdk := _SDK.match(user_agent)):
+        return refused
+    theirs = [int(part) for part in sdk.groups()]
+    ours = [int(part) for part in version("blindtrial").split(".")[:2]]
+    if theirs == ours:
+        return refused
+    message = (
+        f"{refused}\nYour Blindtrial is {theirs[0]}.{theirs[1]}, and the server's is "
+        f"{ours[0]}.{ours[1]}. To upgrade {'yours' if theirs < ours else 'the server'}, {UPGRADE}."
+    )
+    return RefusedError(message, refused.code, refused.status, refused.details)
+
+
+def error_response(error: Exception, request: Request | None = None) -> Response:
+    user_agent = request.headers.get("user-agent", "") if request else ""
+    refused = _with_upgrade_advice(as_refusal(error), user_agent)
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if "retry_after" in refused.details:
         headers["Retry-After"] = str(math.ceil(refused.details["retry_after"]))
@@ -83,7 +105,7 @@ def error_response(error: Exception) -> Response:
 
 def handle_errors(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return error_response(error)
+        return error_response(error, request)
 
     for kind in (*_EXPECTED, *STORAGE_FAULTS, Exception):
         app.add_exception_handler(kind, handle)

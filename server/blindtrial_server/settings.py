@@ -1,5 +1,6 @@
 """What the operator can set: by a flag of `serve`, or as BLINDTRIAL_<NAME> in the environment."""
 
+import re
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
@@ -16,6 +17,9 @@ from blindtrial_eval.workers.hosts import GuardedHost, server_host
 from blindtrial_eval.workers.worker import WorkerLimits
 from blindtrial_server.database_url import is_sqlite, read_url
 
+# A prefix that began like one of our own addresses could not be told from it.
+_OWN_PATHS = "api|competitions|create|docs|runs|series|sign-in|sign-out|static|token|videos"
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BLINDTRIAL_")
@@ -23,6 +27,8 @@ class Settings(BaseSettings):
     home: Path = Path("blindtrial-home")
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    # Where a proxy shows the server, if not at its root: /rl, say.
+    path_prefix: str = ""
     database_url: str | None = Field(None, repr=False)  # it may hold a password
     allowed_modules: tuple[str, ...] = ()
     # Processes for hosted runs and baselines: by default one for each core. With 0, none.
@@ -61,6 +67,15 @@ class Settings(BaseSettings):
     oidc_scopes: str = "openid email profile"
     # By default /sign-in/return at the address that the browser asked for.
     oidc_redirect_uri: str | None = None
+
+    @model_validator(mode="after")
+    def _check_prefix(self) -> Self:
+        self.path_prefix = self.path_prefix.rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", self.path_prefix, re.ASCII):
+            raise SpecError({"path_prefix": "must be a plain path, such as /rl"})
+        if taken := re.match(f"/({_OWN_PATHS})(/|$)", self.path_prefix):
+            raise SpecError({"path_prefix": f"cannot begin with /{taken[1]}, which pages use"})
+        return self
 
     @model_validator(mode="after")
     def _check_provider(self) -> Self:

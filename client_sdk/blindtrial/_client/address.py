@@ -3,12 +3,15 @@
 import ipaddress
 import re
 import socket
-import ssl
 from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 import httpx
+from socksio import SOCKSError
 
+from blindtrial._client.network import certificates, proxy_for
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.protocol.tokens import without_tokens
 
@@ -56,14 +59,32 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def http_client(url: str, verify: ssl.SSLContext | bool = True, **options: Any) -> httpx.Client:
+def http_client(url: str, **options: Any) -> httpx.Client:
     """A client for that server. It heeds the environment's proxies, except for loopback."""
     address = httpx.URL(url)
+    # Redirects are not followed, so plain HTTP never meets a certificate.
+    verify = certificates() if address.scheme == "https" else False
     if is_loopback(address.host):
-        # Certificates are slow to load. Redirects are not followed, so plain HTTP never needs one.
-        transport = _Loopback(verify=False if address.scheme == "http" else verify)
-        return httpx.Client(transport=transport, **options)
-    return httpx.Client(verify=verify, **options)
+        client = httpx.Client(transport=_Loopback(verify), **options)
+    else:
+        client = httpx.Client(transport=_Distant(verify, proxy=proxy_for(address)), **options)
+    client.headers["User-Agent"] = _user_agent()
+    return client
+
+
+@cache
+def _user_agent() -> str:
+    return f"blindtrial/{version('blindtrial')}"
+
+
+class _Distant(httpx.HTTPTransport):
+    """httpx lets the errors of its SOCKS library through."""
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return super().handle_request(request)
+        except SOCKSError as error:
+            raise httpx.ProxyError(f"the proxy does not speak SOCKS 5: {error}") from error
 
 
 class _Loopback(httpx.HTTPTransport):

@@ -7,11 +7,9 @@ answered late, which the server allows.
 """
 
 import logging
-import ssl
 import time
 from collections import deque
 from contextlib import ExitStack, suppress
-from functools import cache
 
 import httpcore
 import httpx
@@ -31,11 +29,6 @@ _FAULTS = (httpcore.NetworkError, httpcore.TimeoutException, WebSocketException)
 _SILENT = logging.Logger("blindtrial.websocket", logging.CRITICAL)
 
 
-@cache
-def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()  # slow to load
-
-
 class WebSocket:
     """Raises `DroppedError` if it cannot be opened, and once it is of no more use."""
 
@@ -48,9 +41,7 @@ class WebSocket:
             "Sec-WebSocket-Version": "13",
         }
         with ExitStack() as stack:
-            # Redirects are not followed, so plain HTTP never meets a certificate.
-            verify = _certificates() if url.startswith("https:") else False
-            http = stack.enter_context(http_client(url, verify, timeout=_OPEN_SECONDS))
+            http = stack.enter_context(http_client(url, timeout=_OPEN_SECONDS))
             try:
                 reply = stack.enter_context(http.stream("GET", url, headers=headers | upgrade))
             except httpx.RequestError as error:

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.files.zips import refusing_damage
+from blindtrial_eval.files.zips import name_in_zip, refusing_damage
 
 MAX_FILES = 10_000
 MAX_BYTES = 256 * 2**20
@@ -132,7 +132,7 @@ def files_of_zip(source: Path | IO[bytes]) -> Iterator[FileSet]:
 
     def members() -> Iterator[tuple[str, Member]]:
         for info in archive.infolist():
-            name, mode = info.filename, info.external_attr >> 16
+            name, mode = name_in_zip(info), info.external_attr >> 16
             if name.endswith("/") or is_clutter(name):
                 continue
             if stat.S_ISLNK(mode):

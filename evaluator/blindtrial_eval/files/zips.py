@@ -1,10 +1,11 @@
-"""Everything that `zipfile` raises at a damaged file, which is far more than `BadZipFile`."""
+"""Other people's zips: their names, and all that `zipfile` raises at a damaged one."""
 
 import struct
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from blindtrial_envs.errors import InputError
 
@@ -12,6 +13,15 @@ from blindtrial_envs.errors import InputError
 DAMAGED_CONTENT = zipfile.BadZipFile, zlib.error, EOFError
 # A password or an unknown version is a RuntimeError, and a bad name or offset a ValueError.
 _DAMAGED_INDEX = RuntimeError, ValueError, OverflowError, struct.error
+_NAME_IS_UTF8 = 0x800
+
+
+def name_in_zip(entry: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without saying so, and writes accents apart from their letters."""
+    if not entry.flag_bits & _NAME_IS_UTF8:
+        with suppress(UnicodeError):
+            return unicodedata.normalize("NFC", entry.filename.encode("cp437").decode())
+    return entry.filename
 
 
 @contextmanager

@@ -102,8 +102,9 @@ def _run(
     variables, flags = ({}, []) if _uv_has_indexes() else _as_pip_would()
     with TemporaryDirectory(prefix=".download-", dir=budget and budget.cache) as scratch:
         wanted, held = Path(scratch, "wanted.txt"), Path(scratch, "pins.txt")
-        wanted.write_text("\n".join([*requirements, *_ALWAYS * ("--no-deps" not in arguments)]))
-        held.write_text("\n".join(pins))
+        lines = [*requirements, *_ALWAYS * ("--no-deps" not in arguments)]
+        wanted.write_text("\n".join(lines), "utf-8")
+        held.write_text("\n".join(pins), "utf-8")
         flags += ["--only-binary", ":all:", "--python", BARE_PYTHON, "--no-python-downloads"]
         flags += ["--constraints", str(held)] if pins else []
         flags += ["--cache-dir", f"{scratch}/uv"] if budget else []
@@ -152,8 +153,8 @@ def _uv(
                 if check:
                     check()
         except BaseException:
-            if check and process.returncode is None:  # with the Pythons that compile for it
-                os.killpg(process.pid, signal.SIGKILL)
+            if sys.platform != "win32" and check and process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)  # with the Pythons that compile for it
             process.kill()
             raise
     return subprocess.CompletedProcess(process.args, process.returncode, *said)

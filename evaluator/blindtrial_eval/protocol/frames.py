@@ -24,6 +24,7 @@ from blindtrial_envs.spaces import Layout, to_wire
 from blindtrial_envs.step import Step
 
 FLAT, FULL = 1, 2  # the versions
+UPGRADE = "run `git pull` and `pip install --upgrade .` in the clone of Blindtrial"
 MEDIA_TYPE = "application/octet-stream"
 MAX_FRAME_BYTES = 16 * 2**20  # of a request
 MAX_REPLY_BYTES = 128 * 2**20  # before compression; 1,300 lanes of Atari fit
@@ -164,7 +165,10 @@ def _read_header(frame: bytes, header: struct.Struct, kind: int) -> tuple[Any, .
         raise FrameError(f"A frame has at least {header.size} bytes; this has {len(frame)}.")
     fields = header.unpack_from(frame)
     if fields[0] != FLAT and fields[0] != FULL:
-        raise FrameError(f"The frame has version {fields[0]}; only 1 and 2 are known here.")
+        raise FrameError(
+            f"The frame has version {fields[0]}; only 1 and 2 are known here. "
+            f"To upgrade the {'server' if kind == _REQUEST else 'client'}, {UPGRADE}."
+        )
     if fields[1] != kind or (fields[2] and fields[:3] != (FULL, _REPLY, 1)):
         raise FrameError(f"Bytes 1 to 3 of this frame must be {kind}, 0, 0.")
     return fields

@@ -3,9 +3,12 @@
 A cache is a folder for runtimes and their files: a server's home, or else the user's own.
 """
 
+import atexit
 import os
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from blindtrial_envs.errors import InputError, SpecError
@@ -16,9 +19,24 @@ FILES_FOLDER = "runtime-files"
 
 
 def user_cache() -> Path:
+    """With no home to make it in, it lasts only as long as this process."""
     from platformdirs import user_cache_path
 
-    return Path(os.environ.get("BLINDTRIAL_CACHE") or user_cache_path("blindtrial")).absolute()
+    if chosen := os.environ.get("BLINDTRIAL_CACHE"):
+        return Path(chosen).absolute()
+    usual = user_cache_path("blindtrial").absolute()
+    nearest = next((own for own in (usual, *usual.parents) if os.access(own, os.F_OK)), usual)
+    if nearest == usual or (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return usual
+    # In the environment, so that our workers find the same one.
+    folder = os.environ["BLINDTRIAL_CACHE"] = mkdtemp(prefix="blindtrial-cache-")
+    atexit.register(_remove, folder, os.getpid())
+    return Path(folder)
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # and not a fork of it
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def zip_of(digest: str, cache: Path) -> Path:

@@ -1,6 +1,8 @@
 """What all commands share: options, and the way results and errors are printed."""
 
+import codecs
 import gc
+import io
 import json
 import sys
 import traceback
@@ -101,8 +103,17 @@ def warn(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
+def _print_any_name() -> None:
+    """Files and pipes get UTF-8. A terminal keeps its encoding, and gets escapes for the rest."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and codecs.lookup(stream.encoding).name != "utf-8":
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def run_app(app: typer.Typer) -> None:
     """Run a command; an error of ours becomes one message and exit status 1."""
+    _print_any_name()
     try:
         app()
     except BlindtrialError as error:

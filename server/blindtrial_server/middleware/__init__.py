@@ -6,6 +6,7 @@ from starlette.types import Receive, Scope, Send
 
 from blindtrial_server.middleware.limits import Limits
 from blindtrial_server.middleware.metrics import Observe, new_registry
+from blindtrial_server.middleware.prefix import UnderPrefix
 
 
 class _Compress(GZipMiddleware):
@@ -23,3 +24,5 @@ def add_middleware(app: FastAPI) -> None:
     app.add_middleware(_Compress, minimum_size=4096, compresslevel=1)
     app.add_middleware(Limits, app.state.context)
     app.add_middleware(Observe, app.state.metrics)
+    if prefix := app.state.context.settings.path_prefix:
+        app.add_middleware(UnderPrefix, prefix)

@@ -14,6 +14,7 @@ from blindtrial_envs.step import FLAGS, timing_of
 from blindtrial_eval.protocol.frames import (
     FLAT,
     MEDIA_TYPE,
+    UPGRADE,
     FrameError,
     Reply,
     Request,
@@ -123,7 +124,7 @@ class FrameStep:
                 if not (domain.observation_layout.flat and domain.action_layout.flat):
                     raise FrameError(
                         f"Frames of version 1 cannot carry the spaces of task {task.name}. "
-                        "Upgrade blindtrial, or send version 2."
+                        f"Upgrade blindtrial, or send version 2. To upgrade, {UPGRADE}."
                     )
         return request
 

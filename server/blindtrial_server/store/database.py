@@ -148,12 +148,20 @@ class Database:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_START_LOCK})")
 
     def _configure_postgres(self, connection: Any, record: Any) -> None:
-        connection.execute(f"SET lock_timeout = {math.ceil(self._wait * 1000)}")
+        settings = [f"lock_timeout = {math.ceil(self._wait * 1000)}"]
         # A process that freezes inside a transaction must not keep its competition locked.
-        connection.execute("SET idle_in_transaction_session_timeout = '1min'")
+        settings.append("idle_in_transaction_session_timeout = '1min'")
         # A database may be set up to report a commit before it is on disk.
         if connection.execute("SHOW synchronous_commit").fetchone() == ("off",):
-            connection.execute("SET synchronous_commit = on")
+            settings.append("synchronous_commit = on")
+        # A pooler such as PgBouncer makes up the process id that it greets us with. It may give
+        # each transaction another session, so neither settings nor prepared statements last.
+        (process,) = connection.execute("SELECT pg_backend_pid()").fetchone()
+        if process == connection.info.backend_pid:
+            connection.execute("; ".join(f"SET {own}" for own in settings))
+        else:
+            connection.prepare_threshold = None
+            record.info["each_transaction"] = "; ".join(f"SET LOCAL {own}" for own in settings)
         connection.commit()
 
     def close(self) -> None:
@@ -169,6 +177,8 @@ class Database:
         if self.is_sqlite:
             for statement in sqlite_statements:
                 connection.exec_driver_sql(statement).close()
+        elif settings := connection.info.get("each_transaction"):
+            connection.exec_driver_sql(settings).close()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ Flushing a file keeps its bytes but not its name, which is an entry of its folde
 """
 
 import os
+import sys
 from pathlib import Path
 
 
@@ -26,7 +27,11 @@ def make_home(home: Path) -> None:
 
 
 def _flush_one(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    # Windows cannot open a folder, and flushes only a file that is open for writing.
+    windows = sys.platform == "win32"
+    if windows and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if windows else os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -2,8 +2,9 @@
 
 import gzip
 import hashlib
+import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -30,6 +31,9 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Vary": "Accept-Encoding, Cookie",
 }
+
+# Users' text cannot match, since its quotes are escaped.
+_OWN_LINK = re.compile(r'\s(?:href|src|action|formaction)="(?=/(?!/))')
 
 # Raw HTML stays text. Images are left as links, since they would come from another host.
 _MARKDOWN = MarkdownIt("js-default").disable("image")
@@ -94,6 +98,7 @@ def render(template: str, /, **values: Any) -> Markup:
 @dataclass(frozen=True)
 class Html:
     html: str
+    _moved: dict[str, "Html"] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def body(self) -> bytes:
@@ -110,6 +115,15 @@ class Html:
 
     def reply(self, request: Request, status: int = 200, *, private: bool = False) -> Response:
         """A `private` page is kept by no cache, so Back does not show it after signing out."""
+        prefix = request.scope.get("app_root_path")
+        return (self._under(prefix) if prefix else self)._reply(request, status, private)
+
+    def _under(self, prefix: str) -> "Html":
+        if prefix not in self._moved:
+            self._moved[prefix] = Html(_OWN_LINK.sub(rf"\g<0>{prefix}", str(self.html)))
+        return self._moved[prefix]
+
+    def _reply(self, request: Request, status: int, private: bool) -> Response:
         headers = {**HEADERS, "Cache-Control": "no-store" if private else "no-cache"}
         if status == 200 and request.method == "GET":
             headers["ETag"] = self.etag

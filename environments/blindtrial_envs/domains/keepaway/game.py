@@ -12,7 +12,7 @@ import llvmlite.binding
 from numba import cfunc, from_dtype, types
 from numba.core.compiler_lock import global_compiler_lock
 
-from blindtrial_envs.compiling import Record, name_for_cache
+from blindtrial_envs.compiling import Record, can_cache, name_for_cache
 from blindtrial_envs.domains.keepaway.physics import REACH, move_all
 from blindtrial_envs.domains.keepaway.players import keeper_command, keeper_on_ball, taker_command
 from blindtrial_envs.domains.keepaway.referee import judge, line_up
@@ -69,7 +69,8 @@ class _Linked:
         with global_compiler_lock:
             if self._compiled is None:
                 name_for_cache(self._function)
-                compiled = cfunc(self._signature, cache=True, error_model="numpy")(self._function)
+                cache = can_cache(self._function)
+                compiled = cfunc(self._signature, cache=cache, error_model="numpy")(self._function)
                 llvmlite.binding.add_symbol(self._symbol, compiled.address)
                 self._compiled = compiled
 

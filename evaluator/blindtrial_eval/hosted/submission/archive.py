@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from blindtrial_envs.errors import InputError
-from blindtrial_eval.files.zips import refusing_damage
+from blindtrial_eval.files.zips import name_in_zip, refusing_damage
 from blindtrial_eval.hosted.submission.contents import (
     MAX_FILES,
     Contents,
@@ -112,17 +112,17 @@ def _files(archive: zipfile.ZipFile) -> Iterator[tuple[str, File]]:
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
-    name = entry.filename.replace("\\", "/")  # as some Windows tools write it
+    name = name_in_zip(entry).replace("\\", "/")  # as some Windows tools write it
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if ".." in parts or re.match("/|[A-Za-z]:", name):
-        raise InputError(f"{shown(entry.filename)} lies outside the submission's folder.")
+        raise InputError(f"{shown(name_in_zip(entry))} lies outside the submission's folder.")
     return "/".join(parts)
 
 
 def _file(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> File:
     def chunks() -> Iterator[bytes]:
         # ZipFile gives no more than the size in the index, and then checks the checksum.
-        damaged = f"{shown(entry.filename)} is damaged"
+        damaged = f"{shown(name_in_zip(entry))} is damaged"
         try:
             with refusing_damage(damaged), archive.open(entry) as source:
                 while chunk := source.read(MIB):
