@@ -33,6 +33,9 @@ services:
     command: [serve, --workers, "0"]
     environment:
       <<: *environment
+      # The proxy arrives from the bridge's gateway, which lies in one of Docker's default ranges.
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-172.16.0.0/12,192.168.0.0/16}
+      BLINDTRIAL_PATH_PREFIX:
       # Each is passed on if .env or the shell sets it. See "Signing in" in docs/course.md.
       BLINDTRIAL_OIDC_ISSUER:
       BLINDTRIAL_OIDC_CLIENT_ID:

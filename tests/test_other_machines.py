@@ -69,6 +69,15 @@ def test_a_client_of_another_version_is_told_to_upgrade(theirs, whose, server):
     reply = server.admin.post("/competitions/car/teams", json={"nom": 1}, headers=headers)
     message = refused(reply, 422, "invalid_request")["message"]
     assert f"To upgrade {whose}" in message and "pip install --upgrade" in message
+    unknown = refused(server.admin.get("/no-such-route", headers=headers), 404, "not_found")
+    assert f"To upgrade {whose}" in unknown["message"]
+
+
+def test_a_frame_of_another_version_is_told_to_upgrade(server):
+    run = server.team(server.create()).open("practice")
+    headers = {"Content-Type": "application/octet-stream"}
+    reply = run.http.post(f"{run.path}/steps", content=b"\x03\x01" + bytes(14), headers=headers)
+    assert "To upgrade the server, run `git pull`" in reply.json()["message"]
 
 
 def test_the_sdk_sends_its_version(server, monkeypatch):

@@ -157,7 +157,7 @@ def _wants_page(request: Request) -> bool:
 async def no_route(request: Request, error: Exception) -> Response:
     """A request that no route takes gets a page if it is a browser's, and else JSON."""
     if not _wants_page(request):
-        return error_response(error)
+        return error_response(error, request)
     refused = refusal(404, "not_found", "There is no such page.")
     if as_refusal(error).status == 405:
         message = "This address belongs to a form, and opening it does nothing."
