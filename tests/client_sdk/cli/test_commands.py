@@ -89,7 +89,7 @@ def test_a_competition_is_created_played_closed_and_ranked(server, tmp_path):
 
 
 def test_a_mistyped_file_is_refused_in_one_line(server, tmp_path):
-    (tmp_path / "car.toml").write_text(FILE.replace("force", "froce"))
+    (tmp_path / "car.toml").write_text(FILE.replace("force", "froce").replace("by-", "a-"))
     for arguments in (["create", "car.toml"], ["evaluate", "car.toml", "random"]):
         done = blindtrial(*arguments, cwd=tmp_path, env=server.env(), status=1)
         assert done.stderr.count("\n") == 1
