@@ -1,6 +1,5 @@
 """The `blindtrial-server` command. Each subcommand imports what it needs, so `--help` is quick."""
 
-import gc
 import json
 import logging
 import signal
@@ -15,7 +14,15 @@ import typer
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.protocol.tokens import without_tokens
-from blindtrial_eval.terminal.commands import Json, new_app, print_json, run_app, warn, with_version
+from blindtrial_eval.terminal.commands import (
+    Json,
+    loading_libraries,
+    new_app,
+    print_json,
+    run_app,
+    warn,
+    with_version,
+)
 
 if TYPE_CHECKING:
     from blindtrial_server.settings import Settings
@@ -63,7 +70,8 @@ def serve(
     agent_python: AgentPython = None,
 ) -> None:
     """Migrate the database and serve, until Ctrl-C or SIGTERM."""
-    from blindtrial_server.serving import WebServer
+    with loading_libraries():
+        from blindtrial_server.serving import WebServer
 
     settings = read_settings(
         home=home,
@@ -78,7 +86,6 @@ def serve(
     log_as_json()
     check_agent_python(settings)
     server = WebServer(settings)
-    gc.freeze()  # or each full collection would stop everything to walk the libraries
     stop_on_sigterm()
     with server.running():
         token_file = settings.admin_token_file

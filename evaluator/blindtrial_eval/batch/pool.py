@@ -5,6 +5,7 @@ crashed worker fails every task, and it cannot be stopped in the middle of one.
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import queue
@@ -111,7 +112,10 @@ def serve(preload: str) -> None:
             os._exit(0)  # the caller has gone, perhaps killed: do not outlive it
 
     threading.Thread(target=listen, daemon=True).start()
+    gc.disable()  # collections would walk the libraries again and again as they load
     import_module(preload)
+    gc.freeze()
+    gc.enable()
     while True:
         try:
             function, args, kwargs = pickle.loads(calls.get())
