@@ -90,7 +90,10 @@ def test_from_creation_to_a_verified_bundle(name, server, hosting, tmp_path, mon
         assert organizer.result(run["id"]).scores[task].tolist() == played.scores[task].tolist()
         organizer.reveal(slug)
         organizer.export(slug, tmp_path / "bundle.zip", bundle=True)
-    assert "the actions replay to the scores" in command("verify", tmp_path / "bundle.zip").stdout
+    # In the server's cache, the runtime need not be built a second time.
+    cache = {"BLINDTRIAL_CACHE": str(server.settings.home)}
+    verified = command("verify", tmp_path / "bundle.zip", env=cache)
+    assert "the actions replay to the scores" in verified.stdout
 
     with Browser(server) as visitor:
         address = f"/competitions/{slug}/replay?entry=hosted&lane=1"

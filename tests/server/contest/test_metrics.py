@@ -116,7 +116,7 @@ def test_pages_count_wins_as_the_board_does(server, contest):
         assert "keep speed at most 0.03" in board
         versus = browser.page(f"/competitions/{slug}/versus", entry="racer", rival="coaster")
         # It has the better score in every lane, and loses them all.
-        assert versus.count("1 to 0, won by coaster") == 4
+        assert versus.count("1 to 0, won by coaster</title></rect>") == 4
         assert text_of(versus).count("coaster on a constraint") == 4
         assert "Broken lanes 4" in text_of(
             browser.page(f"/competitions/{slug}/entry", entry="racer")
