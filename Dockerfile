@@ -2,9 +2,11 @@
 ARG BASE=python:3.12-slim-bookworm
 FROM ${BASE}
 
+# Mesa draws MuJoCo's videos.
 # pg_restore reads the PostgreSQL backups that version 0.1.0 made. Later ones need no program.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap postgresql-client \
+        libegl1 libopengl0 libgl1-mesa-dri \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /data blindtrial \
     && install -d -m 700 -o blindtrial -g blindtrial /data

@@ -10,6 +10,8 @@ x-blindtrial: &blindtrial
   restart: unless-stopped
   stop_grace_period: 30s
   cap_drop: [ALL]
+  # Docker's defaults forbid the namespaces and mounts that bubblewrap builds its sandbox from.
+  security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
   volumes: ["data:/data"]
   environment: &environment
     BLINDTRIAL_DATABASE_URL: postgresql://blindtrial:${POSTGRES_PASSWORD:?put it in .env}@database/blindtrial
@@ -52,8 +54,6 @@ services:
     <<: *blindtrial
     command: [worker]
     healthcheck: { disable: true }
-    # Docker's defaults forbid the namespaces and mounts that bubblewrap builds its sandbox from.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
     depends_on:
       server: { condition: service_healthy }
 

@@ -32,7 +32,7 @@ def test_a_class_from_the_first_file_to_the_final_grades(server, clock, tmp_path
         cli("teams", "import", slug, "roster.csv", **teacher)
     mailed = csv_rows((tmp_path / f"{slug}-tokens.csv").read_bytes())
     tokens = {int(row["student_id"]) % 60: row["token"] for row in mailed}
-    assert len(mailed) == 150 and len({row["token"] for row in mailed}) == 60
+    assert len(mailed) == 150 and len({row["token"] for row in mailed}) == 150
 
     (tmp_path / "class_agent.py").write_text(AGENT)
 

@@ -87,12 +87,15 @@ def read(python, tmp_path, monkeypatch):
     source = READER.format(folder=str(folder))
     upload = pack(write_files(tmp_path / "reader", {"a.py": source}))
 
-    def play(allowed, **changes):
+    def play(allowed, worker_has_the_flag=True):
         settings = {"workers": 0, "agent_python": folder, "allowed_modules": allowed}
         with serving(tmp_path / "home", **settings) as host:
             submit(host.team(host.create(small())), upload)
             worker = ByHand(host)
-            output = worker.play(replace(worker.next(), **changes)).output
+            order = worker.next()
+            if not worker_has_the_flag:
+                order = replace(order, host=replace(order.host, allowed=()))
+            output = worker.play(order).output
         assert output.startswith("["), output
         return json.loads(output.splitlines()[0].replace("'", '"'))
 
@@ -121,4 +124,4 @@ def test_a_module_in_a_shared_namespace_is_hidden_alone(read):
 def test_a_worker_without_the_flag_hides_what_its_server_allows(read, tmp_path):
     with serving(tmp_path / "home", workers=0, allowed_modules=ALLOWED[:2]):
         pass
-    assert read(ALLOWED[2:], allowed_modules=()) == []
+    assert read(ALLOWED[2:], worker_has_the_flag=False) == []
