@@ -1,5 +1,7 @@
 import runpy
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,6 +61,16 @@ def test_shared_files_keep_clear_of_the_kits_own(server, tmp_path, hosting):
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch")  # it trains on one lane
+def train(kit, monkeypatch):
+    """As `python train.py` would, which knows no `agent` that another test has imported."""
+    path = [folder for folder in sys.path if not Path(folder, "agent.py").exists()]
+    monkeypatch.setattr("sys.path", [str(kit), *path])
+    for name in [name for name in sys.modules if name.partition(".")[0] == "agent"]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.setattr("sys.argv", ["train.py", "--steps=8"])
+    runpy.run_path(str(kit / "train.py"), run_name="__main__")
+
+
 def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     server, tmp_path, hosting, monkeypatch
 ):
@@ -77,9 +89,7 @@ def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     script = (kit / "train.py").read_text().replace("LANES = 8", "LANES = 1")
     (kit / "train.py").write_text(script)
     monkeypatch.setenv("BLINDTRIAL_TOKEN", team.token)
-    monkeypatch.setattr("sys.argv", ["train.py", "--steps=8"])
-    monkeypatch.syspath_prepend(kit)
-    runpy.run_path(str(kit / "train.py"), run_name="__main__")
+    train(kit, monkeypatch)
     assert {path.stem for path in (kit / "agent/models").iterdir()} == {"tide", "cards"}
     assert team.run(kit / "agent", "practice").failures == {"tide": {}, "cards": {}}
 
@@ -98,9 +108,7 @@ def test_a_hidden_bound_on_actions_is_the_tuning_sets_in_training(server, tmp_pa
         with closing(blindtrial.make_sb3_vec(source, **where)) as envs:
             assert envs.action_space == spaces.Box(-widest, widest, (1,))
 
-    monkeypatch.setattr("sys.argv", ["train.py", "--steps=8"])
-    monkeypatch.syspath_prepend(tmp_path)
-    runpy.run_path(str(tmp_path / "train.py"), run_name="__main__")
+    train(tmp_path, monkeypatch)
     assert blindtrial.evaluate(fetched["path"], tmp_path / "agent").failures == {"swing": {}}
 
 
