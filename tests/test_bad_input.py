@@ -15,7 +15,7 @@ from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import parse_competition, parse_toml
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.backup.archive import restore
-from blindtrial_server.web.creating import locate
+from blindtrial_server.web.competition_form import locate
 from tests.support.cars import car
 
 TOML_READERS = {

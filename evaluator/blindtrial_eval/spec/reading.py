@@ -62,8 +62,9 @@ def load_competition(stored: Any, host: Host = IN_PROCESS) -> Competition:
     """Read what `Competition.stored` gave. Only a `gym:` domain of version 1 is built for it."""
     try:
         competition = Competition.model_validate(stored)
-        competition.resolve(host)
         competition.model_dump_json()  # JSON can spell half a character, which nothing can store
+        competition.resolve(host)
+        competition.model_dump_json()  # and so can an environment, as it describes itself
     except PydanticSerializationError:
         raise SpecError({"top level": "a theta or a parameter is not Unicode text"}) from None
     except ValidationError as error:

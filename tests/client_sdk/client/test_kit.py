@@ -60,7 +60,6 @@ def test_shared_files_keep_clear_of_the_kits_own(server, tmp_path, hosting):
     assert blindtrial.evaluate(fetched["path"], kit / "agent").failures == {"tide": {}}
 
 
-@pytest.mark.filterwarnings("ignore:You have specified a mini-batch")  # it trains on one lane
 def train(kit, monkeypatch):
     """As `python train.py` would, which knows no `agent` that another test has imported."""
     path = [folder for folder in sys.path if not Path(folder, "agent.py").exists()]
@@ -71,6 +70,7 @@ def train(kit, monkeypatch):
     runpy.run_path(str(kit / "train.py"), run_name="__main__")
 
 
+@pytest.mark.filterwarnings("ignore:You have specified a mini-batch")  # it trains on one lane
 def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     server, tmp_path, hosting, monkeypatch
 ):
