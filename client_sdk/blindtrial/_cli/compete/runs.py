@@ -41,7 +41,8 @@ def run(
     stage = stage.lower()
     try:
         with blindtrial.Client(server.url, server.token) as client:
-            warn_if_late(client, slug, stage)
+            if not resume:  # which must wait for a server that is down, as this would not
+                warn_if_late(client, slug, stage)
             result = client.run(
                 slug,
                 agent,
