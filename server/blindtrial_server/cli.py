@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.batch.startup import loading_libraries
 from blindtrial_eval.protocol.tokens import without_tokens
 from blindtrial_eval.terminal.commands import (
     Json,
-    loading_libraries,
     new_app,
     print_json,
     run_app,

@@ -5,7 +5,6 @@ crashed worker fails every task, and it cannot be stopped in the middle of one.
 """
 
 import contextlib
-import gc
 import os
 import pickle
 import queue
@@ -16,6 +15,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
+
+from blindtrial_eval.batch.startup import loading_libraries
 
 MAX_WORKERS = 1024
 
@@ -112,10 +113,8 @@ def serve(preload: str) -> None:
             os._exit(0)  # the caller has gone, perhaps killed: do not outlive it
 
     threading.Thread(target=listen, daemon=True).start()
-    gc.disable()  # collections would walk the libraries again and again as they load
-    import_module(preload)
-    gc.freeze()
-    gc.enable()
+    with loading_libraries():
+        import_module(preload)
     while True:
         try:
             function, args, kwargs = pickle.loads(calls.get())

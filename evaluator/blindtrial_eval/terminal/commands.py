@@ -1,13 +1,11 @@
 """What all commands share: options, and the way results and errors are printed."""
 
 import codecs
-import gc
 import io
 import json
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any
@@ -61,17 +59,6 @@ def with_version(
     ] = False,
 ) -> None:
     pass  # an app's callback, there only to add the option
-
-
-@contextmanager
-def loading_libraries() -> Iterator[None]:
-    """Hide what is imported here from the garbage collector, which saves a tenth of start-up."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 class _AsList(list[Any]):

@@ -12,7 +12,8 @@ from typer import Argument, Option
 from blindtrial._cli.compete.agent_options import all_failed, read_params, result_to_json
 from blindtrial._cli.options import AGENT_HELP, CompetitionFile, Params, ParamsFile, Seed
 from blindtrial_envs.errors import AgentError, InputError
-from blindtrial_eval.terminal.commands import Json, loading_libraries, print_json, warn
+from blindtrial_eval.batch.startup import loading_libraries
+from blindtrial_eval.terminal.commands import Json, print_json, warn
 
 if TYPE_CHECKING:
     from blindtrial_eval.hosted.submission.opening import GivenAgent
