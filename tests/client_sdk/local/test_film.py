@@ -133,3 +133,20 @@ def test_an_agent_that_fails_is_named_with_its_fault(tmp_path):
     with pytest.raises(AgentError, match=r"step 0.*unknown action 7"):
         agent = find_agent(lambda _: 7)
         film_agent(competition(), agent, None, tmp_path / "a.gif", lane=0, episode=0, seed=0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "advice"),
+    [
+        (ModuleNotFoundError("No module named 'pygame'", name="pygame"), "it needs pygame-ce"),
+        (ImportError("Unable to load OpenGL library"), "apt install libegl1"),
+    ],
+)
+def test_a_machine_that_cannot_render_is_told_what_to_install(fault, advice, tmp_path, monkeypatch):
+    def render(env):
+        raise fault
+
+    monkeypatch.setattr(gymnasium.envs.classic_control.CartPoleEnv, "render", render)
+    with pytest.raises(InputError, match=advice):
+        film(tmp_path, structure("gym:CartPole-v1", max_episode_steps=3), "random")
+    assert not (tmp_path / "out.gif").exists()
