@@ -1,6 +1,7 @@
 """A batch of bare environments in this process, which may be a worker's."""
 
 import logging
+import sys
 import time
 import traceback
 from typing import Any
@@ -132,6 +133,7 @@ class BareEnvironments:
         try:
             picture = np.asarray(env.render())
         except (Exception, SystemExit) as error:
+            _free_quietly(error)
             raise InputError(f"{name} cannot be drawn: {_drawing_fault(error)}") from error
         if picture.ndim != 3 or picture.shape[2] not in (3, 4) or picture.dtype.kind not in "iuf":
             raise InputError(f"{name} cannot be drawn: render() does not return an RGB array.")
@@ -163,6 +165,15 @@ class _Clipping(gymnasium.ActionWrapper[Any, Any, Any]):
 
 def _number(reward: Any) -> float:
     return float(np.asarray(reward, float).item())
+
+
+def _free_quietly(error: BaseException) -> None:
+    """Let go of what the traceback holds. A half-built viewer of MuJoCo's raises as it is freed."""
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _: None
+    try:
+        traceback.clear_frames(error.__traceback__)
+    finally:
+        sys.unraisablehook = hook
 
 
 def _drawing_fault(error: BaseException) -> str:

@@ -1,6 +1,8 @@
 """`blindtrial film`, and the frames of a keepaway episode."""
 
+import gc
 import json
+import sys
 from itertools import pairwise
 
 import gymnasium
@@ -150,3 +152,20 @@ def test_a_machine_that_cannot_render_is_told_what_to_install(fault, advice, tmp
     with pytest.raises(InputError, match=advice):
         film(tmp_path, structure("gym:CartPole-v1", max_episode_steps=3), "random")
     assert not (tmp_path / "out.gif").exists()
+
+
+def test_a_viewer_that_was_left_half_built_adds_no_traceback(tmp_path, monkeypatch):
+    class Viewer:  # as Gymnasium's for MuJoCo
+        def __init__(self):
+            raise ImportError("Unable to load OpenGL library")
+
+        def __del__(self):
+            self.opengl_context.free()
+
+    printed = []
+    monkeypatch.setattr(sys, "unraisablehook", printed.append)
+    monkeypatch.setattr(gymnasium.envs.classic_control.CartPoleEnv, "render", lambda _: Viewer())
+    with pytest.raises(InputError, match="apt install libegl1"):
+        film(tmp_path, structure("gym:CartPole-v1", max_episode_steps=3), "random")
+    gc.collect()
+    assert not printed
