@@ -11,6 +11,7 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
+import tomli_w
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 
 import blindtrial
@@ -110,6 +111,24 @@ def test_ppo_trains_on_a_servers_practice_stage(sb3, server):
     with closing(envs):
         model = sb3.PPO("MlpPolicy", envs, **BRIEF).learn(64)
     assert [(own["r"], own["l"]) for own in model.ep_info_buffer] == [(-5, 5)] * 12
+
+
+def test_hidden_bounds_on_actions_come_with_advice_that_works(sb3, hosting, server, tmp_path):
+    (tmp_path / "swing.py").write_text(
+        "from gymnasium.envs.classic_control import PendulumEnv\nclass Swing(PendulumEnv): ..."
+    )
+    task = PENDULUM | {"domain": "gym:swing:Swing", "runtime": {"files": ["swing.py"]}}
+    task["theta"] = {"max_torque": {"uniform": [3.0, 6.0]}}
+    file = tmp_path / "swing.toml"
+    file.write_text(tomli_w.dumps(car_competition(tasks=[task], practice={"thetas": 1})))
+    with blindtrial.Client(server.url, server.admin_token) as organizer:
+        team = server.team(organizer.create(file)["slug"])
+    with pytest.warns(UserWarning, match=r"no finite bounds.*envs\.action_space = "):
+        envs = blindtrial.make_sb3_vec(team.slug, num_envs=2, url=server.url, token=team.token)
+    with closing(envs):
+        envs.action_space = Box(-10, 10, envs.action_space.shape)
+        model = sb3.PPO("MlpPolicy", envs, **BRIEF).learn(16)
+    assert team.run(model, "practice").failures == {"swing": {}}
 
 
 def test_the_wrong_vector_names_the_right_one(sb3):

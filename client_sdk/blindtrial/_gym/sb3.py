@@ -1,6 +1,7 @@
 """Stable-Baselines3's interface to the lanes. Importing this imports PyTorch."""
 
 import copy
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,23 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 
 from blindtrial._gym.endless_lanes import EndlessLanes
 from blindtrial._gym.env import check_started, render_mode_of
+from blindtrial_envs.spaces import action_layout
 from blindtrial_envs.step import RESTING, TERMINATED, TRUNCATED
 from blindtrial_eval.spec.arguments import whole_number
+
+_NO_BOUNDS = (
+    "This task's actions have no finite bounds, as under `secret` when a bound follows a theta "
+    "and the environment is hidden. Stable-Baselines3 needs some, so choose them before you build "
+    "the model: envs.action_space = gymnasium.spaces.Box(low, high, envs.action_space.shape). "
+    "Each lane clips actions to its own bounds, so wide ones do no harm."
+)
 
 
 def monitored(lanes: EndlessLanes, seed: int | None) -> VecEnv:
     """With the episode statistics that a model logs."""
-    envs = TaskVecEnv(lanes)
+    envs, actions = TaskVecEnv(lanes), action_layout(lanes.action_space)
+    if actions.is_real and not np.isfinite([actions.low, actions.high]).all():
+        warnings.warn(_NO_BOUNDS, stacklevel=3)
     if seed is not None:
         envs.seed(seed)
         envs.action_space.seed(seed)
