@@ -23,7 +23,7 @@ _EXAMPLE = {
     ],
 }
 CompetitionBody = Annotated[dict[str, Any], Body(examples=[_EXAMPLE])]
-PatchBody = Annotated[dict[str, Any], Body(examples=[{"test": {"closes": "2027-03-08T12:00Z"}}])]
+PatchBody = Annotated[dict[str, Any], Body(examples=[{"test": {"closes": "2099-03-08T12:00Z"}}])]
 Wait = Annotated[
     float | None,
     Query(
