@@ -76,6 +76,7 @@ def upgrade() -> None:
         sa.Column("downtime_seconds", sa.Double(), nullable=False, server_default="0"),
         sa.Column("libraries", sa.JSON()),
         sa.Column("late_at", sa.DateTime()),
+        sa.Column("due_at", sa.DateTime()),
     ):
         op.add_column("runs", column)
     op.add_column("submissions", sa.Column("libraries", sa.JSON()))

@@ -30,8 +30,11 @@ Status = Literal["final", "provisional", "forecast", "pending", "absent"]
 # A student and the team whose result is theirs. Either may be missing.
 Seat = tuple[PersonRow | None, TeamRow | None]
 
-LATE_ENTRIES = select(RunRow).where(
-    RunRow.stage == "test", RunRow.late_at.is_not(None), CHARGED | RunRow.ended_at.is_(None)
+# A run that is to be played again still counts: the fault does not make its team less late.
+LATE_RUNS = select(RunRow).where(
+    RunRow.stage == "test",
+    RunRow.late_at.is_not(None),
+    CHARGED | RunRow.ended_at.is_(None) | (RunRow.ruling == "again"),
 )
 
 
@@ -58,13 +61,15 @@ def days_late(run: RunRow) -> int:
         return _days_after_close(run.team, run.late_at)
     last_step = min(max(task.active_at for task in run.tasks), run.ended_at or clock.now())
     grace = timedelta(minutes=run.spec.test.grace_minutes, seconds=run.downtime_seconds)
-    return _days_after_close(run.team, max(run.late_at, last_step - grace))
+    return _days_after_close(run.team, max(run.late_at, last_step - grace), run.due_at)
 
 
-def _days_after_close(team: TeamRow, moment: datetime) -> int:
+def _days_after_close(team: TeamRow, moment: datetime, due_at: datetime | None = None) -> int:
     """A part of a day counts as one. An extension forgives days, even if it is given afterwards."""
-    due = window(team.competition, "test", team).closes
-    return max(0, math.ceil((moment - due) / timedelta(days=1))) if due else 0
+    closes = window(team.competition, "test", None if due_at else team).closes
+    if closes is None:
+        return 0
+    return max(0, math.ceil((moment - max(closes, due_at or closes)) / timedelta(days=1)))
 
 
 def late_cost(session: Session, team: TeamRow, person_id: int | None) -> str | None:
@@ -95,9 +100,12 @@ def _penalty(grading: GradingSpec, late: int, spent_before: int, of: str) -> tup
 def _late_entries(session: Session, competition: CompetitionRow) -> list[tuple[TeamRow, int]]:
     """Those of the whole series with their days, in the order in which they were made."""
     readable = [own.id for own in competition.series.competitions if own.is_readable]
-    runs = LATE_ENTRIES.join(TeamRow).where(TeamRow.competition_id.in_(readable))
+    runs = LATE_RUNS.join(TeamRow).where(TeamRow.competition_id.in_(readable))
     runs = runs.order_by(RunRow.late_at).options(selectinload(RunRow.tasks))
-    return [(run.team, days_late(run)) for run in session.scalars(runs)]
+    days: dict[TeamRow, int] = {}
+    for run in session.scalars(runs):
+        days[run.team] = max(days.get(run.team, 0), days_late(run))
+    return list(days.items())
 
 
 def _shares(seat: Seat, entrant: TeamRow) -> bool:

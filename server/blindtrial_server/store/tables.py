@@ -366,6 +366,8 @@ class RunRow(Row):
     libraries: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True), deferred=True)
     # When its team asked for it, if that was after the team's close.
     late_at: Mapped[datetime | None]
+    # Its team's close, if the ruling `again` has since extended that. Late days count from here.
+    due_at: Mapped[datetime | None]
     # Who started it, if they used a token of their own.
     person_id: Mapped[int | None] = _person_key()
 

@@ -125,7 +125,7 @@ def _play_again(session: Session, run: RunRow, closes: datetime | None) -> None:
     elif run.stage == "test":
         # Even before the close, or closing by hand would unseal the board without this team.
         until = closes or clock.now() + TIME_TO_PLAY_AGAIN
-        present = window(team.competition, "test", team).closes
+        run.due_at = present = window(team.competition, "test", team).closes
         set_extension(team, "test", max(until, present or until))
 
 

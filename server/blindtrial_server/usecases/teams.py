@@ -17,7 +17,7 @@ from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.callers import give_token
 from blindtrial_server.contest.deadlines import end_overdue_runs
-from blindtrial_server.contest.grades import LATE_ENTRIES, days_late
+from blindtrial_server.contest.grades import LATE_RUNS, days_late
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
 from blindtrial_server.contest.people import place, still_open
 from blindtrial_server.contest.quota import Quota, quota_of
@@ -224,6 +224,8 @@ def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamV
                 require_fresh_lanes(session, team)
         set_extension(team, stage, closes)
         if closes and stage == "test":
+            for run in team_runs(session, team, stage=stage, ruling="again"):
+                run.due_at = None  # unlike a ruling's extension, this one forgives
             renew_nomination(session, team)
         end_overdue_runs(session, competition)
         action = "extend" if closes else "withdraw_extension"
@@ -244,7 +246,8 @@ def _require_run_left(session: Session, team: TeamRow, stage: Stage, closes: dat
 
 
 def _days_late(session: Session, team: TeamRow) -> int:
-    return sum(map(days_late, session.scalars(LATE_ENTRIES.where(RunRow.team_id == team.id))))
+    runs = session.scalars(LATE_RUNS.where(RunRow.team_id == team.id))
+    return max(map(days_late, runs), default=0)
 
 
 def _require_time_left(competition: CompetitionRow, stage: Stage, closes: datetime) -> None:

@@ -7,6 +7,7 @@ from scipy.stats import binom, norm
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_eval.spec.reading import parse_competition
 from blindtrial_server.contest.deadlines import forgive_downtime
+from blindtrial_server.contest.run_endings import end_run
 from blindtrial_server.store.tables import RunRow
 from tests.support.courses import Course, add_staff
 from tests.support.jobs import ByHand, submit, upload
@@ -197,6 +198,27 @@ def test_a_late_run_that_is_kept_open_pays_for_the_days_until_its_last_step(host
     for team, run in (("Owls", kept), ("Bats", dropped)):
         ok(course.player(team).http.post(f"/runs/{run.id}/abandon"))
     assert [own["late_days"] for own in grades(course).values()] == [3, 3, 1]
+
+
+def test_a_run_that_is_played_again_is_as_late_as_the_one_that_was_lost(host, clock):
+    course = start(host, LATE)
+    owls, bats = course.player("Owls"), course.player("Bats")
+    for team, moment in ((owls, "2030-03-01T11:00:00Z"), (bats, "2030-03-04T11:00:00Z")):
+        clock.set(moment)
+        run = team.open("test")
+        run.step(0)
+        with host.session() as session:
+            end_run(session, session.get_one(RunRow, run.id), "platform_fault")
+        ok(host.admin.post(f"/runs/{run.id}/ruling", json={"ruling": "again"}))
+        clock.advance(days=2)
+        play_for(team, "test", 9)
+
+    def standing():
+        return [(own["points"], own["late_days"]) for own in grades(course).values()]
+
+    assert standing() == [(100, 0), (100, 0), (75, 3)]
+    assert ok(to_team(bats, "extension", closes="2030-03-03T12:00:00Z"))["late_days"] == 1
+    assert standing() == [(100, 0), (100, 0), (100, 1)]
 
 
 def test_run_and_submit_say_what_being_late_costs(hosting, host, clock, tmp_path, monkeypatch):
