@@ -11,7 +11,7 @@ from blindtrial_server.api.parameters import BEARER, Anyone, Organizer, Paged, t
 from blindtrial_server.contest.grades import Grade
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Page
-from blindtrial_server.store.tables import Status
+from blindtrial_server.store.rows import Status
 from blindtrial_server.usecases import boards, exports, grades, runs
 from blindtrial_server.usecases.boards import EntryCurves, EntryScores
 from blindtrial_server.usecases.exports import Table

@@ -5,8 +5,8 @@ from fastapi.responses import JSONResponse
 
 from blindtrial_server.api.parameters import Anyone, Organizer
 from blindtrial_server.contest.preparations import Preparing
-from blindtrial_server.usecases import competitions, views
-from blindtrial_server.usecases.competitions import AmendedView
+from blindtrial_server.usecases import amendments, competitions, views
+from blindtrial_server.usecases.amendments import AmendedView
 
 router = APIRouter(prefix="/competitions", tags=["competitions"])
 
@@ -69,13 +69,13 @@ async def replace_competition(
     slug: str, body: CompetitionBody, user: Organizer, wait: Wait = None
 ) -> Any:
     """Amend a competition to a whole new file. What decides scores is fixed by a scored run."""
-    return _reply(await competitions.replace_competition(user, slug, body, wait))
+    return _reply(await amendments.replace_competition(user, slug, body, wait))
 
 
 @router.patch("/{slug}", response_model=AmendedView, responses=_PREPARING)
 async def amend_competition(slug: str, body: PatchBody, user: Organizer, wait: Wait = None) -> Any:
     """Amend some keys of a competition. Sections are merged, and null removes a key."""
-    return _reply(await competitions.amend_competition(user, slug, body, wait))
+    return _reply(await amendments.amend_competition(user, slug, body, wait))
 
 
 @router.post("/{slug}/reveal")

@@ -12,11 +12,11 @@ from sqlalchemy.orm import Session
 from blindtrial_envs.errors import RefusedError
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.disk import flush
+from blindtrial_server.store.rows import Role
 from blindtrial_server.store.tables import (
     CompetitionRow,
     OrganizerRow,
     PersonRow,
-    Role,
     SeriesTeamRow,
     TeamRow,
 )

@@ -1,78 +1,23 @@
 """The database's tables. A change here needs a revision in `blindtrial_migrations`."""
 
-import json
-from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any, ClassVar, Literal, TypeVar
+from datetime import datetime
+from typing import Any
 
-from pydantic import BaseModel
-from sqlalchemy import (
-    JSON,
-    BigInteger,
-    DateTime,
-    Dialect,
-    ForeignKey,
-    Index,
-    MetaData,
-    String,
-    TypeDecorator,
-    UniqueConstraint,
-)
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from blindtrial_envs.errors import InputError
-from blindtrial_envs.gym.host import Host
 from blindtrial_eval.bundle import signing
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
-from blindtrial_eval.spec.reading import load_competition
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_server import clock
-from blindtrial_server.errors import log, refusal
-
-Status = Literal["open", "running", "finished", "failed"]
-Role = Literal["organizer", "assistant"]
-View = TypeVar("View", bound=BaseModel)
-
-
-class Moment(TypeDecorator[datetime]):
-    """An instant, kept as UTC without a zone because SQLite would drop the zone unread."""
-
-    impl = DateTime
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC).replace(tzinfo=None)
-
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.replace(tzinfo=UTC)
+from blindtrial_server.errors import refusal
+from blindtrial_server.store.rows import Role, Row, Status
+from blindtrial_server.store.stored_competitions import spec_of
 
 
 def _now() -> datetime:
     return clock.now()
-
-
-class Row(DeclarativeBase):
-    # Named constraints let a migration alter them on SQLite too.
-    metadata = MetaData(
-        naming_convention={
-            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
-            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
-            "fk": "fk_%(table_name)s_%(column_0_name)s",
-            "pk": "pk_%(table_name)s",
-        }
-    )
-    type_annotation_map: ClassVar[dict[Any, Any]] = {
-        datetime: Moment,
-        Stage: String,
-        Status: String,
-        Role: String,
-    }
-
-    def view(self, model: type[View], /, **given: Any) -> View:
-        """Each field of the model that is not `given` is the row's column of the same name."""
-        copied = {name: getattr(self, name) for name in model.model_fields if name not in given}
-        return model(**copied, **given)
 
 
 class OrganizerRow(Row):
@@ -100,24 +45,6 @@ class SeriesRow(Row):
     competitions: Mapped[list["CompetitionRow"]] = relationship(
         back_populates="series", order_by="CompetitionRow.id"
     )
-
-
-@lru_cache(maxsize=256)
-def _load_stored(spec_json: str, host: Host) -> Competition | None:
-    """None if a plug-in was removed, or a module is no longer allowed."""
-    written = json.loads(spec_json)
-    try:
-        return load_competition(written, host)
-    except InputError as error:
-        # The text may quote G, so only the operator sees it.
-        log.error("The competition %s cannot be loaded: %s", written["slug"], error)
-        return None
-
-
-def _spec_of(row: "CompetitionRow | EditionRow") -> Competition | None:
-    session = object_session(row)
-    assert session, "read a competition inside its transaction"
-    return _load_stored(row.spec_json, session.info["host"])
 
 
 class CompetitionRow(Row):
@@ -149,14 +76,14 @@ class CompetitionRow(Row):
     @property
     def spec(self) -> Competition:
         """The competition file, hidden part included. It is shared: do not change it."""
-        if spec := _spec_of(self):
+        if spec := spec_of(self, self.spec_json):
             return spec
         message = f"This server cannot load {self.slug}. Its log tells its operator why."
         raise refusal(409, "competition_unavailable", message)
 
     @property
     def is_readable(self) -> bool:
-        return _spec_of(self) is not None
+        return spec_of(self, self.spec_json) is not None
 
 
 class EditionRow(Row):
@@ -172,7 +99,7 @@ class EditionRow(Row):
 
     @property
     def spec(self) -> Competition:
-        if spec := _spec_of(self):
+        if spec := spec_of(self, self.spec_json):
             return spec
         message = "This server can no longer load the competition's earlier rules."
         raise refusal(409, "competition_unavailable", message)

@@ -13,7 +13,8 @@ from blindtrial_server.contest.callers import ADMIN, hash_token, new_token
 from blindtrial_server.contest.series import lock_enrolment
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import AuditRow, OrganizerRow, Role
+from blindtrial_server.store.rows import Role
+from blindtrial_server.store.tables import AuditRow, OrganizerRow
 from blindtrial_server.usecases.user import User
 
 

@@ -22,7 +22,8 @@ from blindtrial_server.contest.search import run_matches
 from blindtrial_server.contest.teams import find_team
 from blindtrial_server.errors import refusal
 from blindtrial_server.store.paging import Page, Span, page_of
-from blindtrial_server.store.tables import RunRow, RunTaskRow, Status
+from blindtrial_server.store.rows import Status
+from blindtrial_server.store.tables import RunRow, RunTaskRow
 from blindtrial_server.usecases import views
 from blindtrial_server.usecases.jobs import OutputView, QueueView, view_output, view_queue
 from blindtrial_server.usecases.user import Context, User

@@ -35,7 +35,8 @@ from blindtrial_server.contest.states import (
     stage_state,
 )
 from blindtrial_server.errors import refusal
-from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, Status, TeamRow
+from blindtrial_server.store.rows import Status
+from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
 
 class TaskView(BaseModel):

@@ -11,7 +11,7 @@ from blindtrial_envs.errors import InputError, RefusedError
 from blindtrial_eval.spec.runtime_files import written_runtimes
 from blindtrial_server.contest.preparations import Preparing
 from blindtrial_server.replies import as_refusal
-from blindtrial_server.usecases import competitions
+from blindtrial_server.usecases import amendments
 from blindtrial_server.usecases.amendment_preview import Unconfirmed
 from blindtrial_server.web.audit import value_in_words
 from blindtrial_server.web.competition_form import (
@@ -34,7 +34,7 @@ def amend_page(slug: str, request: Organizer) -> Response:
 
 def _show_forms(slug: str, request: PageRequest, status: int = 200, **values: Any) -> Response:
     if not values.get("text"):
-        file = competitions.get_file(request.user, slug)
+        file = amendments.get_file(request.user, slug)
         for _, runtime in written_runtimes(file):
             # Both are kept unless the files or requirements change, which these would hinder.
             runtime.pop("digest", None)
@@ -76,7 +76,7 @@ async def amend(
     text = text_of(file) if file and file.filename else text
     try:
         if not read:
-            old = await to_thread.run_sync(competitions.get_file, request.user, slug)
+            old = await to_thread.run_sync(amendments.get_file, request.user, slug)
             read = await to_thread.run_sync(read_form, request.user, text, file, tables, files, old)
         return await _amend(slug, request, text, read, agreed)
     except (InputError, RefusedError) as error:
@@ -87,7 +87,7 @@ async def amend(
 async def _amend(slug: str, request: PageRequest, text: str, read: str, agreed: str) -> Response:
     structure = structure_of(read)
     whole = "slug" in structure or text
-    amend = competitions.replace_competition if whole else competitions.amend_competition
+    amend = amendments.replace_competition if whole else amendments.amend_competition
     path = f"/competitions/{slug}/organize"
     fields = {"text": text, "read": read, "agreed": agreed}
     try:
