@@ -2,6 +2,7 @@
 
 The server is a process of its own. The client asks as a browser does, with gzip, over bare sockets
 so that it is not the bottleneck. Rounds alternate between the targets, and the median is shown.
+Then a new server ranks 1,000 teams, and is asked for all that shows their board.
 Run from the project's root: python -m benchmarks.board
 """
 
@@ -16,6 +17,7 @@ from pathlib import Path
 import httpx
 import psutil
 
+from benchmarks.work import loopback_server, megabytes
 from tests.support.boards import crowd, enter
 from tests.support.server import ServerProcess, car_competition
 
@@ -48,9 +50,36 @@ async def measure(
     return replies / (time.perf_counter() - start), replies / (sum(process.cpu_times()[:2]) - cpu)
 
 
+def large_board(teams: int) -> None:
+    with loopback_server() as server:
+        slug = server.create(car_competition(test={"lanes": 100}))
+        with server.session() as session:
+            enter(session, slug, "test", crowd(teams, 100))
+        server.close_competition(slug)
+        api, pages = f"/api/v1/competitions/{slug}", f"/competitions/{slug}"
+        paths = {
+            "the board's JSON": f"{api}/leaderboard",
+            "1,000 pairs": f"{api}/pairs?limit=1000",
+            "one entry's pairs": f"{api}/pairs?limit=1000&entry=team {teams}",
+            "the board's page": pages,
+            "the matrix": f"{pages}/matrix",
+            "an entry's page": f"{pages}/entry?entry=team {teams}",
+            "standings.csv": f"{api}/exports/standings.csv",
+            "site.zip": f"{api}/exports/site.zip",
+        }
+        process = psutil.Process(server.process.pid)
+        print(f"\n{f'{teams:,} teams':<18} {'MB':>6} {'CPU seconds':>12} {'peak MB so far':>15}")
+        for name, path in paths.items():
+            before = sum(process.cpu_times()[:2])
+            size = len(server.admin.get(server.url + path).raise_for_status().content) / 1e6
+            seconds = sum(process.cpu_times()[:2]) - before
+            print(f"{name:<18} {size:>6.2f} {seconds:>12.2f} {megabytes(process.pid):>15.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entries", type=int, default=200)
+    parser.add_argument("--teams", type=int, default=1000, help="for the large board")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2.0)
     options = parser.parse_args()
@@ -83,6 +112,7 @@ def main() -> None:
         rate = statistics.median(one[i][0] for one in rounds)
         wall, cpu = (statistics.median(one[i][k] / one[0][k] for one in rounds) for k in (0, 1))
         print(f"{name:<16} {rate:>9,.0f} {wall:>11.2f} {cpu:>12.2f}")
+    large_board(options.teams)
 
 
 if __name__ == "__main__":

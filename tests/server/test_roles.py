@@ -31,7 +31,7 @@ TABLE = {
     "visitor rival team assistant outsider limited organizer admin": """
         GET /api/v1/health, GET /api/v1/competitions, GET /api/v1/series/{name}, GET /api/v1…
         GET /api/v1…/leaderboard, GET /api/v1…/reveal, GET /api/v1…/exports/bundle.zip
-        POST /api/v1…/join
+        GET /api/v1…/pairs, POST /api/v1…/join
         GET /, GET /docs, GET /openapi.json, GET /static, GET /videos/{name}.mp4, GET /series/{name}
         GET /sign-in, POST /sign-in, POST /sign-out,
         GET /sign-in/provider, GET …/join, POST …/join

@@ -4,7 +4,7 @@ import logging
 import os
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -117,15 +117,20 @@ class Api:
     def post(self, path: str, body: Any = None, *, repeatable: bool = False) -> Any:
         return self.call("POST", path, repeatable=repeatable, json=body)
 
-    def get_pages(self, path: str, limit: int | None = None, **query: Any) -> Any:
-        """The last page of a list, with the `items` of every page: all, or the first `limit`."""
-        items: list[Any] = []
+    def pages(self, path: str, limit: int | None = None, **query: Any) -> Iterator[Any]:
+        """The pages of a list: all, or those that hold its first `limit` items."""
+        offset = 0
         while True:
-            size = _PAGE_SIZE if limit is None else min(_PAGE_SIZE, limit - len(items))
-            page = self.get(path, offset=len(items), limit=size, **query)
-            items += page["items"]
-            if not page["items"] or len(items) >= min(page["total"], limit or page["total"]):
-                return page | {"items": items}
+            size = _PAGE_SIZE if limit is None else min(_PAGE_SIZE, limit - offset)
+            yield (page := self.get(path, offset=offset, limit=size, **query))
+            offset += len(page["items"])
+            if not page["items"] or offset >= min(page["total"], limit or page["total"]):
+                return
+
+    def get_pages(self, path: str, limit: int | None = None, **query: Any) -> Any:
+        """The last page of a list, with the `items` of every page."""
+        pages = list(self.pages(path, limit, **query))
+        return pages[-1] | {"items": [item for page in pages for item in page["items"]]}
 
     def get_items(self, path: str, limit: int | None = None, **query: Any) -> list[Any]:
         return list(self.get_pages(path, limit, **query)["items"])

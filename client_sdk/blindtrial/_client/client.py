@@ -96,7 +96,10 @@ class Client(
         return dict(self._api.get(route("competitions", slug)))
 
     def leaderboard(self, slug: str, stage: str | None = None) -> dict[str, Any]:
-        """A stage's ranking; by default the test's once it is unsealed, until then validation's."""
+        """A stage's ranking; by default the test's once it is unsealed, until then validation's.
+
+        Above 200 entries it has no `pairs`; the method `pairs` gives them.
+        """
         from blindtrial_eval.reports.documents import ranking_report
         from blindtrial_eval.reports.notebook import with_tables
 

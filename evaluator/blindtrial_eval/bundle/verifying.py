@@ -18,7 +18,7 @@ from blindtrial_eval.bundle.receipts import Receipt, check_receipt, score_digest
 from blindtrial_eval.bundle.report import Finding, Report, listed
 from blindtrial_eval.bundle.runtime_check import TRUST_ADVICE, can_replay
 from blindtrial_eval.play.result import with_metrics
-from blindtrial_eval.reports.board import BoardEntry, rank_board
+from blindtrial_eval.reports.board import BoardEntry, as_served, rank_board
 from blindtrial_eval.spec.commitment import commitment
 from blindtrial_eval.spec.competition import Competition
 from blindtrial_eval.spec.draws import Draw
@@ -208,6 +208,8 @@ def _board_faults(
         raise bundle.damaged("its rulings void every lane")
     expected = rank_board(spec, entries, void, manifest.public_key)
     recorded = bundle.read(BOARD, dict[str, Any])
+    if "pairs" not in recorded:  # 0.1.0 listed them however many they were
+        expected = as_served(expected)
     ignored = _PROSE + _SINCE_FORMAT_2 * (manifest.format == 1)
     differences = _differences(recorded, expected, _LAST_DIGITS, ignore=ignored)
     if difference := next(differences, None):

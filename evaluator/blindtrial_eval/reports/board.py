@@ -1,6 +1,5 @@
 """Ranks scores by the rules of a competition."""
 
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.summaries import describe_ranking
 from blindtrial_eval.spec.competition import Competition
-from blindtrial_eval.stats.pairs import Pairs
+from blindtrial_eval.stats.pairs import Pairs, neighbour_pairs
 from blindtrial_eval.stats.ranking import rank_tasks
 from blindtrial_eval.stats.result import Ranking
 from blindtrial_eval.stats.scores import Metrics, gather
@@ -86,16 +85,16 @@ def rank_board(
     return board
 
 
+def as_served(board: Mapping[str, Any]) -> dict[str, Any]:
+    """A large field has no `pairs`: a short or empty list would be mistaken for all of them."""
+    served = dict(board)
+    if isinstance(board["pairs"], Pairs):
+        served |= {
+            "pair_count": len(served.pop("pairs")),
+            "neighbour_pairs": neighbour_pairs(board),
+        }
+    return served
+
+
 def board_json(board: Mapping[str, Any]) -> bytes:
-    """A large field's pairs are written a block at a time, so that they never all exist."""
-    written = io.BytesIO()
-    for i, (key, value) in enumerate(board.items()):
-        written.write((b"," if i else b"{") + pydantic_core.to_json(key) + b":")
-        if isinstance(value, Pairs):
-            for j, block in enumerate(value.blocks()):
-                written.write((b"," if j else b"[") + pydantic_core.to_json(block)[1:-1])
-            written.write(b"]")
-        else:
-            written.write(pydantic_core.to_json(value, fallback=list))
-    written.write(b"}")
-    return written.getvalue()
+    return pydantic_core.to_json(as_served(board), fallback=list)

@@ -8,6 +8,7 @@ from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports import grids
 from blindtrial_eval.reports.aggregates import HEADINGS, aggregate_grids, improvement_grid
 from blindtrial_eval.reports.grids import Board, Grid, printable
+from blindtrial_eval.stats.pairs import neighbour_pairs, pair_count
 
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -39,11 +40,13 @@ def ranking_report(ranking: Board, most_pairs: int | None = MOST_PAIRS) -> Repor
     if "aggregates" in ranking:
         improvements = improvement_grid(ranking, _MOST_IMPROVEMENTS)
         tables += [*aggregate_grids(ranking), *[improvements] * bool(improvements.rows)]
-    pairs = [*ranking["pairs"][:most_pairs], *ranking["baseline_pairs"][:most_pairs]][:most_pairs]
+    listed = ranking["pairs"] if "pairs" in ranking else neighbour_pairs(ranking)
+    pairs = [*listed[:most_pairs], *ranking["baseline_pairs"][:most_pairs]][:most_pairs]
     details = [grids.pair_grid(pairs, ranking["claims"])] if pairs else []
     remarks = [*ranking["notes"], *grids.legend(ranking)]
-    total = len(ranking["pairs"]) + len(ranking["baseline_pairs"])
-    cut = f": the first {len(pairs)} of {total:,}" * (len(pairs) < total)
+    total = pair_count(ranking) + len(ranking["baseline_pairs"])
+    which = "the first" if "pairs" in ranking else "neighbours at the top,"
+    cut = f": {which} {len(pairs)} of {total:,}" * (len(pairs) < total)
     return Report(_opening(ranking), tables, remarks, details, f"Pairs{cut}")
 
 

@@ -21,7 +21,7 @@ from blindtrial_eval.reports.grids import (
     printable,
     task_grid,
 )
-from blindtrial_eval.stats.pairs import pairs_of
+from blindtrial_eval.stats.pairs import neighbour_pairs, pair_count
 
 # Beyond this many pairs, only neighbours on the board are shown.
 _MOST_PAIRS = 28
@@ -90,10 +90,11 @@ def _print_pairs(ranking: Mapping[str, Any]) -> None:
     tests = "Sign tests" if ranking["test"] == "sign" else "Mann-Whitney tests"
     tests = "Sequential sign tests" if ranking.get("sequential") else tests
     heading = tests if ranking["claims"] else "Lanes won, tied and lost"
-    pairs: Sequence[Any] = ranking["pairs"]
-    if len(pairs) > _MOST_PAIRS:
-        pairs = [pair for place in range(10) for pair in pairs_of(ranking, place, place + 2)]
-        heading += f": neighbours at the top (--json has all {len(ranking['pairs']):,} pairs)"
+    pairs: Sequence[Any] = ranking.get("pairs", ())
+    if (total := pair_count(ranking)) > _MOST_PAIRS:
+        rest = f"--json has all {total:,} pairs" if pairs else "--entry NAME shows one against all"
+        pairs = neighbour_pairs(ranking, 10)
+        heading += f": neighbours at the top ({rest})"
     if pairs:
         print_grid(pair_grid(pairs, ranking["claims"]), heading)
     pairs, heading = ranking["baseline_pairs"], "Against the baselines"

@@ -1,19 +1,19 @@
 """Routes that read a competition's results, as JSON or as files."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import Field
 
 from blindtrial_eval.spec.stages import ScoredStage, Stage
-from blindtrial_eval.stats.result import Ranking
+from blindtrial_eval.stats.result import Pair, Ranking
 from blindtrial_server.api.parameters import BEARER, Anyone, Organizer, Paged, token_hash_of
 from blindtrial_server.contest.grades import Grade
 from blindtrial_server.replies import download_response
 from blindtrial_server.store.paging import Page
 from blindtrial_server.store.rows import Status
 from blindtrial_server.usecases import boards, exports, grades, runs
-from blindtrial_server.usecases.boards import EntryCurves, EntryScores
+from blindtrial_server.usecases.boards import EntryCurves, EntryScores, PairPage
 from blindtrial_server.usecases.exports import Table
 from blindtrial_server.usecases.gradebook import Layout
 from blindtrial_server.usecases.views import RunSummary
@@ -25,8 +25,14 @@ _ZIP: dict[str, Any] = {"content": {"application/zip": {}}}
 
 
 class Leaderboard(Ranking):
-    """A ranking whose entries also have `play` and `own_lanes`. A sealed one lists none."""
+    """A ranking whose entries also have `play` and `own_lanes`. A sealed one lists none.
 
+    Above 200 entries it has `pair_count` and `neighbour_pairs` in place of `pairs`.
+    """
+
+    pairs: NotRequired[list[Pair]]  # type: ignore[misc]
+    pair_count: NotRequired[int]
+    neighbour_pairs: NotRequired[Annotated[list[Pair], Field(description="Each with the next.")]]
     competition: str
     stage: str
     sealed: bool
@@ -44,6 +50,14 @@ async def get_leaderboard(
     body = await boards.get_leaderboard(server, token_hash, slug, stage, gzipped=gzipped)
     headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"} if gzipped else None
     return Response(body, headers=headers, media_type="application/json")
+
+
+@router.get("/pairs", tags=["boards"])
+def list_pairs(
+    slug: str, span: Paged, user: Anyone, stage: ScoredStage | None = None, entry: str | None = None
+) -> PairPage:
+    """The pairs of a board that is not sealed: all in its order, or one entry's with each rival."""
+    return boards.list_pairs(user, slug, stage, entry, span)
 
 
 @router.get("/runs", tags=["dashboards"])

@@ -1,6 +1,7 @@
 """Chooses each team's entry and ranks them."""
 
 import gzip
+import hashlib
 import re
 import threading
 import time
@@ -18,6 +19,7 @@ from sqlalchemy.orm import Session, selectinload
 from blindtrial_eval.files.phrases import count
 from blindtrial_eval.reports.board import BoardEntry, board_json, rank_board
 from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.stats.pairs import Pairs
 from blindtrial_eval.tables.roster import fold
 from blindtrial_server.contest import pseudonyms
 from blindtrial_server.contest.callers import Caller
@@ -31,6 +33,7 @@ from blindtrial_server.contest.seal import (
     waiting_for,
 )
 from blindtrial_server.contest.states import board_state
+from blindtrial_server.errors import refusal
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
@@ -93,7 +96,21 @@ class Board:
             return self
         quoted = {old.encode(): pydantic_core.to_json(new)[1:-1] for old, new in names.items()}
         text = re.sub(pseudonyms.PATTERN, lambda found: quoted.get(found[0], found[0]), self.json)
-        return Board(pydantic_core.from_json(text))
+        ranking = pydantic_core.from_json(text)
+        if isinstance(pairs := self.ranking["pairs"], Pairs):
+            ranking["pairs"] = pairs.renamed(names)
+        return Board(ranking)
+
+    def position_of(self, name: str | None) -> int:
+        """Among the entries, which the baselines follow."""
+        for position, own in enumerate((*self.ranking["entries"], *self.ranking["baselines"])):
+            if own["name"] == name:
+                return position
+        raise refusal(404, "entry_not_found", f"This board has no entry {name or ''!r:.120}.")
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.json).hexdigest()[:16]
 
     @cached_property
     def json(self) -> bytes:
@@ -213,6 +230,9 @@ class BoardCache:
             board = _compute(session, competition, key)
             if pack:
                 _ = board.gzipped_json
+            # A stage's earlier states do not come back, and a large board holds many megabytes.
+            for old in [own for own in self._boards if own[:2] == key[:2] and own != key]:
+                del self._boards[old]
             self._boards[key] = _CachedBoard(competition.revision, board, began)
             self._boards.move_to_end(key)
             if len(self._boards) > _BOARDS_KEPT:

@@ -14,6 +14,8 @@ from blindtrial_eval.play.result import Curve, Outcome, nulls_for_nan, scores_to
 from blindtrial_eval.reports.board import VoidLanes
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import Stage
+from blindtrial_eval.stats.pairs import pairs_at
+from blindtrial_eval.stats.result import Pair
 from blindtrial_server.contest.boards import Board, known_names, shown_entries
 from blindtrial_server.contest.callers import VISITOR, identify
 from blindtrial_server.contest.results import (
@@ -24,7 +26,7 @@ from blindtrial_server.contest.results import (
     void_lanes,
 )
 from blindtrial_server.contest.runs import find_task
-from blindtrial_server.contest.seal import Hold, holds, is_sealed
+from blindtrial_server.contest.seal import Hold, holds, is_sealed, require_unsealed
 from blindtrial_server.store.action_logs import logged_frames
 from blindtrial_server.store.paging import Page, Span
 from blindtrial_server.store.tables import CompetitionRow, RunRow
@@ -68,6 +70,11 @@ class EntryCurves(BaseModel):
     name: str
     baseline: bool
     curves: dict[str, MeanCurve] = Field(description="By task.")
+
+
+class PairPage(Page[Pair]):
+    stage: str
+    board: str = Field(description="Pages belong together only while this stays the same.")
 
 
 class EntryTask(NamedTuple):
@@ -148,6 +155,26 @@ async def get_leaderboard(
 
     # Threads of its own, or the board would queue behind a crowd that starts or ends its runs.
     return await asyncio.get_running_loop().run_in_executor(server.boards.readers, read)
+
+
+def list_pairs(
+    user: User, slug: str, stage: Stage | None, entry: str | None, span: Span
+) -> PairPage:
+    """The board's `pairs`, or those of the one that it calls `entry` with each other entry."""
+    with user.reading(slug) as (session, competition):
+        if stage == "test":
+            require_unsealed(session, competition)
+        public = user.server.boards.polled(session, competition, stage)
+        board = public.with_names(known_names(session, competition, user))
+    ranking, shown = board.ranking, slice(span.offset, span.offset + span.limit)
+    if entry is None:
+        items, total = ranking["pairs"][shown], len(ranking["pairs"])
+    else:
+        own = board.position_of(entry)
+        met = [sorted((own, rival)) for rival in range(len(ranking["entries"])) if rival != own]
+        items, total = pairs_at(ranking, met[shown]), len(met)
+    about = {"stage": ranking["stage"], "board": public.digest}
+    return PairPage(items=items, total=total, **vars(span), **about)
 
 
 def list_scores(user: User, slug: str, stage: Stage, span: Span) -> Page[EntryScores]:

@@ -177,6 +177,7 @@ def play_hosted(admin, team, slug, folder, worker):
 def publish(admin, team, slug, folder):
     admin.close_competition(slug)
     assert [entry["name"] for entry in team.leaderboard(slug)["entries"]] == ["Owls"]
+    assert [pair["a"] for pair in team.pairs(slug, entry="dice")] == ["Owls"]
     assert [entry["scores"] for entry in team.scores(slug, "test")] == [{"car": [-2]}] * 2
     assert {entry["name"] for entry in team.curves(slug, "test")} == {"Owls", "dice"}
     admin.amend(slug, {"grading": {"targets": [{"points": 5, "reach": -2}]}})

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from blindtrial import compare
-from blindtrial_eval.reports.board import board_json
 from blindtrial_eval.stats import pairs
 from blindtrial_eval.terminal.commands import print_json
 from blindtrial_eval.terminal.rankings import print_ranking
@@ -39,9 +38,8 @@ def test_users_get_plain_lists_however_they_ask(listed):
         assert type(own) is list and own == listed["pairs"]
 
 
-def test_what_is_printed_and_served_is_unchanged(listed, capsys):
+def test_what_is_printed_is_unchanged(listed, capsys):
     board = ranked().unlisted()
-    assert json.loads(board_json(board)) == listed
     print_json(board)
     assert capsys.readouterr().out == json.dumps(listed, indent=2, ensure_ascii=False) + "\n"
     print_ranking(listed, "")
@@ -56,5 +54,7 @@ def test_pairs_are_found_by_position(listed):
     for (i, a), (j, b) in combinations(enumerate(names), 2):
         found = pairs.pair_at(board, i, j)
         assert (found["a"], found["b"]) == (a, b)
+    found = pairs.pairs_at(board, reversed(list(combinations(range(len(names)), 2))))
+    assert [(own["a"], own["b"]) for own in found][::-1] == list(combinations(names, 2))
     among = [(own["a"], own["b"]) for own in pairs.pairs_among(board, 4)]
     assert among == list(combinations(names[:4], 2))

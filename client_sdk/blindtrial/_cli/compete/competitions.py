@@ -56,10 +56,24 @@ def _contents(file: dict[str, Any]) -> str:
     return f"the distribution from which scored stages draw their {drawn}"
 
 
-def board(server: Server, slug: Slug, stage: BoardStage = None) -> None:
+def board(
+    server: Server,
+    slug: Slug,
+    stage: BoardStage = None,
+    entry: Annotated[
+        str | None, Option(metavar="NAME", help="Show this entry against each rival instead.")
+    ] = None,
+) -> None:
     """Show a leaderboard."""
-    from blindtrial_eval.terminal.rankings import print_ranking
+    from blindtrial_eval.reports.grids import pair_grid
+    from blindtrial_eval.terminal.rankings import print_grid, print_ranking
 
+    if entry is not None:
+        pairs = server.client.pairs(slug, stage and stage.lower(), entry=entry)
+        server.exit_if_json(pairs)
+        if not pairs:
+            return print("It has no rival yet.")
+        return print_grid(pair_grid(pairs, claims=pairs[0]["p"] is not None))
     ranking = server.client.leaderboard(slug, stage and stage.lower())
     server.exit_if_json(ranking)
     print_ranking(ranking, f"{ranking['competition']}: {ranking['stage']} board")

@@ -12,7 +12,9 @@ from blindtrial._client.api import Api, route
 from blindtrial._client.bodies import FilePath
 from blindtrial._client.competition_files import fetch_files, send_competition
 from blindtrial._client.methods import replies
-from blindtrial_envs.errors import InputError
+from blindtrial_envs.errors import InputError, RefusedError
+
+_TRIES_AT_PAIRS = 3
 
 
 class CompetitionMethods:
@@ -90,6 +92,27 @@ class CompetitionMethods:
     def revelation(self, slug: str) -> replies.Revelation:
         """The secret and the whole competition file, once they have been revealed."""
         return self._api.get(route("competitions", slug, "reveal"))
+
+    def pairs(
+        self, slug: str, stage: str | None = None, *, entry: str | None = None
+    ) -> list[dict[str, Any]]:
+        """All the pairs of a board of any size, or those of one entry with each rival.
+
+        `stage` is as for `leaderboard`. If the board changes between pages, they are read again.
+        """
+        for _ in range(_TRIES_AT_PAIRS):
+            pairs, boards = [], set()
+            for page in self._api.pages(
+                route("competitions", slug, "pairs"), stage=stage, entry=entry
+            ):
+                pairs += page["items"]
+                boards.add(page["board"])
+                if len(boards) > 1:
+                    break
+            else:
+                return pairs
+        message = "The board keeps changing. Ask for one entry's pairs, or again when it is quiet."
+        raise RefusedError(message, "board_changed", 409, {})
 
     def scores(self, slug: str, stage: str) -> list[replies.EntryScores]:
         """Each lane's score, for each entry of a board that is not sealed."""

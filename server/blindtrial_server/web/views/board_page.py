@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from typing import Annotated, Any, NamedTuple, TypeVar, cast
 from urllib.parse import urlencode
 
@@ -12,7 +13,7 @@ from blindtrial_eval.reports.grids import metric_columns
 from blindtrial_eval.reports.wording import lane_rule
 from blindtrial_eval.spec.stages import ScoredStage
 from blindtrial_eval.spec.task import TaskSpec
-from blindtrial_eval.stats.pairs import pair_at
+from blindtrial_eval.stats.pairs import pair_at, pairs_at
 from blindtrial_server.contest.boards import Board
 from blindtrial_server.contest.states import State, board_state
 from blindtrial_server.errors import refusal
@@ -33,6 +34,12 @@ class HeadToHead(NamedTuple):
     losses: int
     pair: dict[str, Any]
     swapped: bool
+
+    @classmethod
+    def of(cls, name: str, pair: Any) -> "HeadToHead":
+        if pair["a"] == name:
+            return cls(pair["wins"], pair["ties"], pair["losses"], pair, False)
+        return cls(pair["losses"], pair["ties"], pair["wins"], pair, True)
 
     @property
     def verdict(self) -> str:
@@ -90,10 +97,17 @@ class Standings:
     def head_to_head(self, a: str, b: str) -> HeadToHead | None:
         if a == b or not self.has_pairs or not {a, b} <= self._positions.keys():
             return None
-        pair: Any = pair_at(self.ranking, *sorted((self._positions[a], self._positions[b])))
-        if pair["a"] == a:
-            return HeadToHead(pair["wins"], pair["ties"], pair["losses"], pair, False)
-        return HeadToHead(pair["losses"], pair["ties"], pair["wins"], pair, True)
+        positions = sorted((self._positions[a], self._positions[b]))
+        return HeadToHead.of(a, pair_at(self.ranking, *positions))
+
+    def verdicts(self, names: list[str]) -> dict[tuple[str, str], str]:
+        """For every two of these, which are in the board's order, either way round."""
+        pairs = pairs_at(self.ranking, combinations(map(self._positions.__getitem__, names), 2))
+        return {
+            (name, rival): HeadToHead.of(name, pair).verdict
+            for pair in pairs
+            for name, rival in ((pair["a"], pair["b"]), (pair["b"], pair["a"]))
+        }
 
 
 def standings_of(board: Board, task: str | None) -> Standings:

@@ -33,10 +33,10 @@ def view(page: BoardPage) -> dict[str, Any]:
 
 def _map(standings: Standings, names: list[str]) -> dict[str, str]:
     """For each verdict, an SVG path that strokes its runs of cells."""
-    strokes = defaultdict(list)
+    strokes, verdicts = defaultdict(list), standings.verdicts(names)
     for y, name in enumerate(names):
-        results, x = (standings.head_to_head(name, rival) for rival in names), 0
-        for verdict, run in groupby(result.verdict if result else "level" for result in results):
+        x = 0
+        for verdict, run in groupby(verdicts.get((name, rival), "level") for rival in names):
             length = len(list(run))
             strokes[verdict].append(f"M{x} {y}.5h{length}")
             x += length
