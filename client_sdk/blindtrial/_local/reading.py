@@ -36,7 +36,9 @@ def _without_withheld(structure: Mapping[str, Any]) -> Mapping[str, Any]:
             "Task %r is left out: its files are not shared, so only the server can play it.",
             tasks[i].get("name"),
         )
-    return {**structure, "tasks": [task for i, task in enumerate(tasks) if i not in withheld]}
+    kept = [task for i, task in enumerate(tasks) if i not in withheld]
+    # The grading may name a task that is left out, and only a server gives grades.
+    return {**structure, "tasks": kept, "grading": None}
 
 
 def try_once(competition: Competition) -> None:

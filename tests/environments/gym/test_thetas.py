@@ -313,6 +313,7 @@ def test_what_nobody_writes_is_not_in_the_files_schema():
 def test_a_withheld_task_leaves_the_others_playable(caplog):
     file = structure(LAB + "Walk")
     hidden = file["tasks"][0] | {"name": "hidden", "runtime": {"withheld": True}}
+    file["grading"] = {"targets": [{"task": "hidden", "points": 1, "reach": 0}]}
     played = blindtrial.evaluate(file | {"tasks": [hidden, *file["tasks"]]}, "random", lanes=1)
     assert list(played.scores) == [file["tasks"][0]["name"]]
     assert "'hidden' is left out" in caplog.text
