@@ -1,7 +1,7 @@
 """Makes this version's fixtures: what its users would have stored, and what it showed of that.
 
-The hand-written files start as copies of the latest version's. Every score in them is a count of
-steps, so the last bit of another machine's mathematics library changes none.
+It starts from the files in `written/`: before a release, add to those whatever is newly stored.
+Every score in them is a count, so the last bit of another machine's mathematics changes none.
 """
 
 import getpass
@@ -26,13 +26,14 @@ from blindtrial_eval.hosted.submission.packing import pack
 from blindtrial_server import clock
 from blindtrial_server.store.backup.archive import back_up
 from blindtrial_server.store.tables import RunTaskRow
-from tests.release.opening import AGENT, STORED, ask, policy, versions
+from tests.release.opening import AGENT, STORED, ask, find_policy, remote_tasks
+from tests.support.courses import add_staff
 from tests.support.jobs import ByHand, submit, upload
-from tests.support.organizing import amend, cli, cli_json, refund, reveal, to_team
-from tests.support.server import JsonRun, Team, ok, serving, wait_until
+from tests.support.organizing import amend, cli, cli_json, csv_rows, refund, reveal, to_team
+from tests.support.server import Team, ok, serving, wait_until
 from tests.support.shared import ROOT
 
-WRITTEN = "agent.py", "finished.toml", "roster.csv", "thetas.csv", "under-way.toml"
+WRITTEN = Path(__file__).with_name("written")
 COMMANDS = [
     f"evaluate finished.toml {AGENT} --lanes 3 --seed 1",
     f"evaluate under-way.toml {AGENT} --lanes 3",
@@ -41,7 +42,7 @@ COMMANDS = [
     "check under-way.toml --samples 1",
     "compare scores.csv",
     "power --entries 3 --win-chance 0.7 --lanes 50",
-    "verify bundle.zip",
+    "verify bundle.zip --receipt receipt.json",
 ]
 SAVED_STEPS = 30
 
@@ -50,12 +51,12 @@ def make(*, replace):
     place = STORED / version("blindtrial")
     if place.exists() and not replace:
         raise SystemExit(f"{place.name} has its fixtures. If it was never released, add --force.")
-    with tempfile.TemporaryDirectory() as scratch, chdir(made := _begin(Path(scratch))):
-        home = Path(scratch, "home")
-        with (
-            mock.patch.dict(os.environ, BLINDTRIAL_CHECKPOINTS=scratch),
-            serving(home, workers=0, database_url=None) as host,
-        ):
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        chdir(made := shutil.copytree(WRITTEN, Path(scratch, "made"))),
+        mock.patch.dict(os.environ, BLINDTRIAL_CHECKPOINTS=scratch, BLINDTRIAL_CACHE=scratch),
+    ):
+        with serving(Path(scratch, "home"), workers=0, database_url=None) as host:
             record = _fill(host)
         record["commands"] = {typed: cli_json(*typed.split()) for typed in COMMANDS}
         # A line for each reply keeps the file small, and its changes readable.
@@ -63,41 +64,38 @@ def make(*, replace):
         Path("record.json").write_text(re.sub(r'(?=,"\w+ GET /)', "\n", text) + "\n", "utf-8")
         for file in made.iterdir():
             if file.is_file():
-                _refuse_traces(file.name, file.read_bytes(), scratch)
+                refuse_traces(file.name, file.read_bytes(), scratch)
         shutil.rmtree(place, ignore_errors=True)
         left_over = shutil.ignore_patterns("__pycache__", "*.journal", "again.toml")
         shutil.copytree(made, place, ignore=left_over, copy_function=shutil.copyfile)
     return place
 
 
-def _begin(scratch):
-    (made := scratch / "made").mkdir()
-    for name in WRITTEN:
-        shutil.copy(versions()[-1] / name, made)
-    return made
-
-
 def _fill(host):
     worker, tokens = ByHand(host), {"admin": host.admin_token}
     tokens["organizer"] = cli_json("organizers", "add", "second", env=host.env())["token"]
-    tokens["team"], paths = _play_to_the_end(host, worker)
+    tokens["person"], paths = _play_to_the_end(host, worker)
+    tokens["assistant"] = add_staff(host, ["course"], "assistant")
     record = {"tokens": tokens, **_leave_under_way(host, worker)}
-    paths += ["/audit", "/organizers", "/competitions", "/competitions/under-way"]
+    paths += ["/audit", "/organizers", "/competitions", "/series/course"]
+    paths += [f"/competitions/under-way{path}" for path in ("", "/teams", "/people")]
     asked = [f"admin GET {path}" for path in paths]
-    asked += ["team GET /competitions/finished", "organizer GET /competitions/under-way/invites"]
+    asked += [f"person GET /competitions/{path}" for path in ("finished", "finished/grades")]
+    asked += ["person GET /series/course", "assistant GET /competitions/under-way/runs"]
+    asked += ["organizer GET /competitions/under-way/invites"]
     record["replies"] = {request: ask(host, tokens, request) for request in asked}
     return {"made_at": clock.now().isoformat(), **record}
 
 
 def _play_to_the_end(host, worker):
-    """Return a team's token, and the paths that show what happened."""
+    """Return a person's token, and the paths that show what happened."""
     slug, env = "finished", host.env()
     cli("create", "finished.toml", env=env)
     # This leaves an earlier edition of the rules behind.
     ok(amend(host, slug, validation={"lanes": 1}))
     cli("teams", "import", slug, "roster.csv", "--out", "tokens.csv", env=env)
-    rows = [line.split(",") for line in Path("tokens.csv").read_text("utf-8-sig").splitlines()]
-    remote, hosted = (Team(host, slug, *row[1:]) for row in rows[2:])
+    rows = csv_rows(Path("tokens.csv").read_bytes())[1:3]
+    remote, hosted = (Team(host, slug, row["team"], row["token"]) for row in rows)
     quitter, cheat = host.team(slug, "quitter"), host.team(slug, "cheat")
 
     cli("fetch", slug, "--out", "fetched.toml", env=host.env(remote.token))
@@ -105,14 +103,17 @@ def _play_to_the_end(host, worker):
     blindtrial.tune("fetched.toml", AGENT, search, holdout=0, workers=1, out="params.toml")
     for stage in ("practice", "validation", "test"):
         remote.run(AGENT, stage, params={"above": 0.002})
+    cli("receipt", slug, "--out", "receipt.json", env=host.env(remote.token))
     submit(hosted, pack("agent.py"), "test")
-    (given_up := quitter.open("test")).play(policy)
+    (given_up := quitter.open("test")).play(find_policy())
     ok(quitter.http.post(f"/runs/{given_up.id}/abandon"))
     (refunded := cheat.open()).step(0)
     ok(refund(host, refunded))
     ok(to_team(cheat, "disqualify", reason="Two teams"))
+    _void_a_fault(host.team(slug, "unlucky"))
     worker.drain()
     host.close_competition(slug)
+    cli("people", "move", slug, "010", remote.name, env=env)
     ok(reveal(host, slug))
     with tempfile.TemporaryDirectory() as exported:
         cli("export", slug, "--bundle", "--out", exported, env=env)
@@ -120,14 +121,29 @@ def _play_to_the_end(host, worker):
             shutil.copy(Path(exported, name), name)
 
     own = ["", "/teams", "/runs", "/submissions", "/reveal", "/leaderboard?stage=validation"]
+    own += ["/people", "/grades"]
     own += [f"/{name}?stage=test" for name in ("leaderboard", "scores", "curves")]
     own += [f"/exports/{name}.csv" for name in ("standings", "scores", "baselines", "gradebook")]
     paths = [f"/competitions/{slug}{path}" for path in own]
     for run in ok(host.admin.get(f"/competitions/{slug}/runs"))["items"]:
         paths.append(f"/runs/{run['id']}")
         if run["stage"] == "test":
-            paths.append(f"/runs/{run['id']}/tasks/listed")
+            paths += [f"/runs/{run['id']}/tasks/{task}" for task in ("listed", "ring")]
+        if (run["stage"], run["team"]) == ("test", remote.name):
+            paths.append(f"/runs/{run['id']}/receipt")
     return remote.token, [*paths, f"/jobs?competition={slug}&show=all"]
+
+
+def _void_a_fault(team):
+    policy, runs = find_policy(), remote_tasks(team, ok(team.ask("test")))
+    ring = runs.pop("ring")
+    actions = list(map(policy, ring.step(0)["observations"]))
+    actions[0]["stride"] = 777  # at which lab.py raises
+    ring.play(policy, ring.step(1, actions))
+    for run in runs.values():
+        run.play(policy)
+    ruling = "--rule", "void", "--reason", "Our slip"
+    cli("faults", team.slug, ring.id, *ruling, env=team.host.env())
 
 
 def _leave_under_way(host, worker):
@@ -142,7 +158,7 @@ def _leave_under_way(host, worker):
     played = blindtrial.evaluate("under-way.toml", AGENT, stage="test", secret=host.secret(slug))
 
     view = ok(remote.ask("test"))
-    runs = {task["name"]: JsonRun(remote.http, view | {"tasks": [task]}) for task in view["tasks"]}
+    policy, runs = find_policy(), remote_tasks(remote, view)
     replies = {name: run.play(policy, until=SAVED_STEPS) for name, run in runs.items()}
     wait_until(lambda: _saved_steps(host, view) == {SAVED_STEPS})
     unsaved = {name: list(map(policy, reply["observations"])) for name, reply in replies.items()}
@@ -163,12 +179,12 @@ def _saved_steps(host, run):
         return set(session.scalars(select(RunTaskRow.saved_seq).filter_by(run_id=run["id"])))
 
 
-def _refuse_traces(name, content, scratch):
+def refuse_traces(name, content, scratch):
     """A fixture must not say where it was made."""
     if name.endswith(".zip"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             for member in archive.namelist():
-                _refuse_traces(f"{name}/{member}", archive.read(member), scratch)
+                refuse_traces(f"{name}/{member}", archive.read(member), scratch)
         return
     places = ROOT, Path.home(), sys.prefix, scratch
     for trace in (*map(str, places), socket.gethostname(), getpass.getuser()):

@@ -3,7 +3,10 @@
 import csv
 import io
 import math
+import runpy
 from pathlib import Path
+
+from tests.support.server import JsonRun
 
 STORED = Path(__file__).with_name("stored")
 AGENT = "agent.py:push"
@@ -16,9 +19,15 @@ def versions():
     return sorted(STORED.glob("[0-9]*"), key=lambda path: [*map(int, path.name.split("."))])
 
 
-def policy(observation):
-    """As `AGENT` plays by default."""
-    return 2 if observation[1] >= 0 else 0
+def find_policy():
+    """`AGENT` as a function, from the version whose files are in the working folder."""
+    file, name = AGENT.split(":")
+    return runpy.run_path(file)[name]
+
+
+def remote_tasks(team, view):
+    """Each task of a run by its name, to be stepped as JSON."""
+    return {task["name"]: JsonRun(team.http, view | {"tasks": [task]}) for task in view["tasks"]}
 
 
 def ask(host, tokens, request):
@@ -33,7 +42,7 @@ def ask(host, tokens, request):
     return reply.json()
 
 
-def lost(then, now, place=""):
+def lost(then, now, place="", *, exactly=False):
     """Yield what a later reply no longer says. It may say more.
 
     >>> list(lost({"a": [1, 2.0], "b": 3}, {"a": [1, 2.5], "c": 3}))
@@ -44,11 +53,11 @@ def lost(then, now, place=""):
             if key not in now:
                 yield f"{place}.{key} is gone"
             elif key not in _PROSE:
-                yield from lost(value, now[key], f"{place}.{key}")
+                yield from lost(value, now[key], f"{place}.{key}", exactly=exactly)
     elif isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
         for i, pair in enumerate(zip(then, now, strict=True)):
-            yield from lost(*pair, f"{place}[{i}]")
-    elif _number(then) is not None and _number(now) is not None:
+            yield from lost(*pair, f"{place}[{i}]", exactly=exactly)
+    elif not exactly and _number(then) is not None and _number(now) is not None:
         if not math.isclose(_number(then), _number(now), rel_tol=1e-9, abs_tol=1e-12):
             yield f"{place} was {then}, and is {now}"
     elif then != now:

@@ -19,10 +19,12 @@ from blindtrial_server.settings import Settings
 from blindtrial_server.store.backup.archive import restore
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import RunRow
-from tests.release.opening import STORED, ask, lost, policy, versions
+from tests.release import killed_home
+from tests.release.opening import STORED, ask, find_policy, lost, remote_tasks, versions
+from tests.support.hosting import real_sandbox
 from tests.support.jobs import ByHand
 from tests.support.organizing import cli, cli_json, reveal
-from tests.support.server import JsonRun, Team, ok, refused, serving, wait_until
+from tests.support.server import Team, ok, refused, serving, wait_until
 
 # The changelog names this break: tune has had lanes of its own since 0.1.0, and so other means.
 TUNED_MEAN = re.compile(r"\.tune .*\.(mean|held_out_mean|drop) was \S+, and is -?\d")
@@ -33,6 +35,8 @@ NEWEST = ".check under-way.toml --samples 1.tasks[1].version was 1, and is 2"
 @pytest.fixture(params=versions(), ids=lambda folder: folder.name)
 def record(request, tmp_path, monkeypatch):
     """The working folder becomes a copy of that version's files."""
+    if (request.param / "lab.py").exists():
+        real_sandbox()  # only there does a server or `verify` run a competition's own code
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "files"))
     return json.loads((request.param / "record.json").read_text(encoding="utf-8"))
 
@@ -45,13 +49,17 @@ def host(record, tmp_path, clock):
         yield host
 
 
+def verification(commands):
+    return next(said for typed, said in commands.items() if typed.startswith("verify "))
+
+
 def test_this_version_has_its_fixtures():
     assert version("blindtrial") in [path.name for path in versions()], "run scripts/pin --stored"
 
 
 def test_commands_make_the_same_of_the_files(record):
     now = {typed: cli_json(*typed.split()) for typed in record["commands"]}
-    assert now["verify bundle.zip"]["verdict"] == "verified"
+    assert verification(now)["verdict"] == "verified"
     changed = [line for line in lost(record["commands"], now) if not TUNED_MEAN.match(line)]
     assert changed in ([], [NEWEST])
 
@@ -64,7 +72,7 @@ def test_the_server_shows_all_that_it_showed(record, host):
 
 def test_its_logs_still_make_a_bundle_that_verifies(record, host):
     cli("export", "finished", "--bundle", "--out", "again.zip", env=host.env())
-    commitment = record["commands"]["verify bundle.zip"]["commitment"]
+    commitment = verification(record["commands"])["commitment"]
     assert cli_json("verify", "again.zip", "--commitment", commitment)["verdict"] == "verified"
 
 
@@ -81,12 +89,12 @@ def resume(record, host):
     """As a client does after a restart, and return the run's view."""
     left = record["remote"]
     team, seq = Team(host, "under-way", "remote", left["token"]), left["saved_seq"] + 1
-    view = ok(team.ask("test"))
-    for task in view["tasks"]:
-        run, actions = JsonRun(team.http, view | {"tasks": [task]}), left["unsaved"][task["name"]]
-        assert refused(run.post(seq + 1, 1), 409, "out_of_turn")["expected"] == seq
-        refused(run.post(seq, 1), 409, "actions_changed")
-        run.play(policy, run.step(seq, actions))
+    for name, run in remote_tasks(team, ok(team.ask("test"))).items():
+        actions = left["unsaved"][name]
+        other = actions[0] | {"stride": 9} if name == "ring" else 1
+        assert refused(run.post(seq + 1, other), 409, "out_of_turn")["expected"] == seq
+        refused(run.post(seq, other), 409, "actions_changed")
+        run.play(find_policy(), run.step(seq, actions))
     return run.view()
 
 
@@ -106,6 +114,16 @@ def test_a_half_played_job_and_a_nomination_are_played_to_a_verified_end(record,
     ok(reveal(host, "under-way"))
     cli("export", "under-way", "--bundle", "--out", "ended.zip", env=host.env())
     assert cli_json("verify", "ended.zip")["verdict"] == "verified"
+
+
+@pytest.mark.parametrize("kept", sorted(STORED.glob("home-*.zip")), ids=lambda path: path.stem)
+def test_every_domain_goes_on_from_the_folder_of_a_killed_server(kept, tmp_path, clock):
+    shutil.unpack_archive(kept, tmp_path)
+    record = json.loads((tmp_path / "record.json").read_text(encoding="utf-8"))
+    clock.set(record["made_at"])
+    with serving(tmp_path / "home", workers=0, database_url=None) as host:
+        changed = [list(lost(*pair)) for pair in killed_home.finish(host, record)]
+    assert changed == [[], []]
 
 
 def test_a_fault_that_0_1_0_scored_is_open_unless_its_result_was_revealed(tmp_path):
