@@ -9,7 +9,7 @@ import pytest
 from tests.support.commands import command
 from tests.support.shared import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_readmes_agent_gives_the_readmes_result(tmp_path):

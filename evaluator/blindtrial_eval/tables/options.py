@@ -10,7 +10,7 @@ from blindtrial_envs.errors import InputError
 
 @dataclass(frozen=True)
 class TableOptions:
-    """docs/researchers.md describes each choice."""
+    """`blindtrial compare --help` describes each choice."""
 
     agent_column: str | None = None
     score_column: str | None = None
