@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from blindtrial._local.compare_aggregates import aggregate_runs
-from blindtrial._local.compare_sources import Sources, collect, curves_of
+from blindtrial._local.compare_sources import Entries, collect, curves_of
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_eval.reports.documents import curves_report, ranking_report
 from blindtrial_eval.reports.notebook import with_tables
@@ -21,7 +22,7 @@ from blindtrial_eval.stats.scores import Floats
 from blindtrial_eval.stats.unmatched import rank_unmatched
 from blindtrial_eval.tables.options import Question, TableOptions
 from blindtrial_eval.tables.reference import Reference, read_reference
-from blindtrial_eval.tables.runs import Runs
+from blindtrial_eval.tables.runs import NamedScores, Runs
 
 
 class Compared(Ranking):
@@ -89,26 +90,10 @@ def compare(
     aggregates = aggregates or reference is not None or report is not None
     if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, such as report.html, not {report}.")
-    options = TableOptions(
-        agent_column,
-        score_column,
-        _several(trial),
-        _several(group or ()),
-        None,
-        decimal,
-        blanks_fail,
-        unmatched,
-        pool,
-        names_tasks=bool(scales) or isinstance(failure_score, Mapping),
-        agents=_several(agents),
-        files=files,
-        run_is=run_is,
-        until=until,
-        final=final,
-        rows=rows or ("runs" if aggregates else None),
-    )
-    found = collect(sources, options)
-    names = found.names
+    names_tasks = bool(scales) or isinstance(failure_score, Mapping)
+    rows = rows or ("runs" if aggregates else None)
+    found = collect(sources, _options(asked, names_tasks=names_tasks, rows=rows))
+    names = [*found.agents]
     baselines = _several(baselines)
     _check_known("baseline", baselines, names)
     if found.baselines != set(names):
@@ -173,7 +158,8 @@ def compare(
                 "(--failure-score): one that is no better than any real score."
             )
     describe_ranking(ranking, scales)
-    ranking["notes"] += found.notes + _generous_failures(lanes, failure_score, lower_is_better)
+    ranking["notes"] += dict.fromkeys(found.notes)
+    ranking["notes"] += _generous_failures(lanes, failure_score, lower_is_better)
     if own_runs:
         aggregate_runs(ranking, own_runs, bounds, failure_score, resamples, seed)
     result = Compared(reading=found.reading(), **ranking)
@@ -218,37 +204,22 @@ def compare_curves(
     curves on a `task`, or their `probes`), or a mapping from names to results or to arrays of
     (lanes, checkpoints). It returns what `blindtrial compare --checkpoint --json` prints.
     """
-    options = TableOptions(
-        agent_column,
-        score_column,
-        _several(trial),
-        _several(group or ()),
-        checkpoint,
-        decimal,
-        blanks_fail,
-        unmatched,
-        pool,
-        names_tasks=True,
-        agents=_several(agents),
-        files=files,
-        run_is=run_is,
-        until=until,
-        rows="lanes",
-    )
-    found = collect(sources, options)
-    if found.read and not found.read.step:
-        raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
-    runs = Runs({}) if found.agents else found.runs(by_lane=True)
+    found = collect(sources, _options(locals(), names_tasks=True, rows="lanes"))
+    runs = Runs({})
+    if isinstance(found, NamedScores):
+        if not found.step:
+            raise InputError("Name the column of checkpoints, such as checkpoint='episode'.")
+        runs, unmatched = found.runs(by_lane=True), unmatched or found.logged
     by_task = runs.curves or {n: curves_of(n, own, probes) for n, own in found.agents.items()}
     learned = {name: own[_one_task(own, task)] for name, own in by_task.items()}
     result = describe_curves(
         learned,
         threshold=threshold,
-        unmatched=unmatched or bool(found.read and found.read.logged),
+        unmatched=unmatched,
         failure_score=failure_score,
         lower_is_better=lower_is_better,
     )
-    result["notes"] += found.notes
+    result["notes"] += dict.fromkeys(found.notes)
     if figures:
         from blindtrial._local.compare_files import save_figures
         from blindtrial_eval.reports.figures import learning_curves
@@ -262,6 +233,13 @@ def compare_curves(
         save_figures({"curves": figure}, Path(figures), figure_format)
     reading = re.sub(r", averaged over the last .*", ", at each checkpoint.", found.reading())
     return with_tables(ComparedCurves(reading=reading, **result), curves_report)
+
+
+def _options(keywords: Mapping[str, Any], **implied: Any) -> TableOptions:
+    """The keywords that say how to read have the names of its fields."""
+    given = {own.name: keywords[own.name] for own in fields(TableOptions) if own.name in keywords}
+    lists = {name: _several(given[name] or ()) for name in ("trial", "group", "agents")}
+    return TableOptions(**given | lists | implied)
 
 
 def _several(names: str | Collection[str]) -> list[str]:
@@ -309,9 +287,9 @@ def _generous_failures(
     return notes
 
 
-def _independent_runs(found: Sources) -> tuple[str, dict[str, Floats]]:
+def _independent_runs(found: NamedScores | Entries) -> tuple[str, dict[str, Floats]]:
     scores = found.runs(by_lane=True).scores
-    task, *others = scores[found.names[0]]
+    task, *others = next(iter(scores.values()))
     if others:
         raise InputError("Unmatched runs are compared on one task at a time.")
     return task, {name: own[task] for name, own in scores.items()}

@@ -7,7 +7,7 @@ imported for a table.
 import csv
 import io
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -29,151 +29,142 @@ from blindtrial_eval.tables.scores import open_table, read_scores
 
 
 @dataclass
-class Sources:
-    """Either scores `read` from tables or logs, or `agents`: each name's arrays or result.
+class Entries:
+    """Each agent's arrays, or its result. It answers as the `NamedScores` of a table do."""
 
-    Exports and results bring the rest: `criteria` by task, and tables of each of the `metrics`.
-    """
-
-    options: TableOptions
-    read: NamedScores | None = None
-    agents: dict[str, Any] = field(default_factory=dict)
-    criteria: Mapping[str, Criteria] = field(default_factory=dict)
-    metrics: dict[str, NamedScores] = field(default_factory=dict)
-    baselines: set[str] = field(default_factory=set)
-
-    @property
-    def names(self) -> list[str]:
-        return [*(self.read or self).agents]
-
-    @property
-    def notes(self) -> list[str]:
-        return self.read.notes if self.read else []
-
-    @property
-    def unmatched(self) -> bool:
-        """Logged runs pair with nothing, but their tasks do, if there are several."""
-        if self.read and self.read.logged:
-            return len({trial.lane for own in self.read.agents.values() for trial in own}) == 1
-        return self.options.unmatched
+    agents: dict[str, Any]
+    unmatched: bool
+    criteria: Mapping[str, Criteria]
+    baselines: set[str]
+    notes: list[str] = field(default_factory=list)
 
     def reading(self) -> str:
-        if self.read:
-            return reading_of(self.names, self.read.unit, self.read.scored)
-        return reading_of(self.names, "run" if self.unmatched else "lane", "as given")
+        return reading_of(self.agents, "run" if self.unmatched else "lane", "as given")
 
     def runs(self, by_lane: bool = False) -> Runs:
-        if self.read:
-            return self.read.runs(by_lane)
         scores = {
             name: {task: own.lane_scores()[0] for task, own in gather({name: tasks}).items()}
-            for name, tasks in self.scores().items()
+            for name, tasks in self._by_task().items()
         }
         if len({frozenset(own) for own in scores.values()}) > 1:
             raise InputError("These agents do not have scores for the same tasks.")
         curves = {name: getattr(own, "curves", {}) for name, own in self.agents.items()}
         return Runs(scores, curves if all(curves.values()) else {})
 
-    def scores(self) -> dict[str, Mapping[str, Any]]:
+    def matched(self) -> dict[str, TaskScores]:
+        """Everyone's scores and metrics on each task, side by side."""
+        results = {name: own for name, own in self.agents.items() if _is_result(own)}
+        metrics = {name: own.trial_metrics for name, own in results.items()}
+        void = getattr(next(iter(results.values()), None), "void", {})
+        gathered = gather(self._by_task(), metrics, self.criteria).items()
+        tasks = {name: task.without(void.get(name, ())) for name, task in gathered}
+        return {name: task for name, task in tasks.items() if task.lanes}
+
+    def _by_task(self) -> dict[str, Mapping[str, Any]]:
         tasks = {name: getattr(own, "trial_scores", own) for name, own in self.agents.items()}
         return {name: own if isinstance(own, Mapping) else {"": own} for name, own in tasks.items()}
 
-    def matched(self) -> dict[str, TaskScores]:
-        """Everyone's scores and metrics on each task, side by side."""
-        if not self.read:
-            results = {name: own for name, own in self.agents.items() if _is_result(own)}
-            metrics = {name: own.trial_metrics for name, own in results.items()}
-            void = getattr(next(iter(results.values()), None), "void", {})
-            gathered = gather(self.scores(), metrics, self.criteria).items()
-            tasks = {name: task.without(void.get(name, ())) for name, task in gathered}
-            return {name: task for name, task in tasks.items() if task.lanes}
-        tasks = self.read.matched()
-        measured = {name: own.matched() for name, own in self.metrics.items()}
-        for task, criteria in self.criteria.items():
-            values = {name: measured[name][task].values for name in criteria.measured}
-            tasks[task] = tasks[task].judged_by(criteria, values)
-        return tasks
 
-
-def collect(sources: Iterable[Any], options: TableOptions) -> Sources:
+def collect(sources: Sequence[Any], options: TableOptions) -> NamedScores | Entries:
     sheets: list[Sheet] = []
     logs: list[Path | Sheet] = []
     agents: dict[str, Any] = {}
-    listed = (given if isinstance(given, list | tuple) else [given] for given in sources)
-    for source in chain.from_iterable(map(_opened, chain.from_iterable(listed))):
+    for source in _opened(sources, options):
         is_arrays = isinstance(source, Path) and source.suffix == ".npz"
         if is_arrays and "timesteps" not in (held := arrays.read_arrays(source)):
             source, options = held, replace(options, rows=options.rows or "runs")
-        if isinstance(source, Path) and formats.is_no_table(source):
+        if isinstance(source, Mapping):
+            if twice := agents.keys() & source:
+                advice = "Pass a mapping that names each one."
+                raise InputError(f"Two agents are called {min(twice)!r}. {advice}")
+            agents |= source
+        elif isinstance(source, Path) or formats.is_log(source, options):
             logs.append(source)
-        elif isinstance(source, Path) or hasattr(source, "columns"):
-            sheet = (
-                open_table(source, options) if isinstance(source, Path) else _frame_sheet(source)
-            )
-            if formats.is_log(sheet, options):
-                logs.append(sheet)
-            else:
-                sheets.append(formats.without_wandb_columns(sheet))
         else:
-            for name, own in _named(source):
-                if name in agents:
-                    raise InputError(
-                        f"Two agents are called {name!r}. Pass a mapping that names each one."
-                    )
-                agents[name] = own
+            sheets.append(formats.without_wandb_columns(source))
     if bool(sheets) + bool(agents) + bool(logs) > 1:
         raise InputError("Compare tables with tables, logs with logs, and arrays with results.")
     if not logs and (options.files or options.run_is or (agents and options.until)):
         raise InputError("--files, --run-is and --until are for logs.")
     if sheets:
         return _tables(sheets, options)
-    if not agents and not logs:
-        raise InputError("There is nothing to compare.")
     if agents and not options.checkpoint and all(map(_has_named_levels, agents.values())):
         return _series_as_tables(agents, options)
-    columns = options.pool, options.group, options.trial_columns, options.agent_column
+    columns = options.pool, options.group, options.trial, options.agent_column
     if any(columns) or (agents and (options.score_column or options.agents)):
         raise InputError("Only tables have such columns, and only their rows can be pooled.")
-    if logs:
-        return Sources(options, read_logs(logs, options))
-    has_two_axes = all(getattr(own, "ndim", 0) == 2 for own in agents.values())
-    if has_two_axes and options.rows == "runs":
-        return Sources(options, arrays.rliable_scores(agents, options))
-    if has_two_axes and not options.rows:
+    return read_logs(logs, options) if logs else _entries(agents, options)
+
+
+def _opened(sources: Sequence[Any], options: TableOptions) -> Iterator[Any]:
+    """Each source as a sheet, the path of a log or of arrays, or a mapping from agents' names."""
+    for source in sources:
+        if isinstance(source, list | tuple):
+            yield from _opened(source, options)
+        elif isinstance(source, str | os.PathLike):
+            for own in exports.opened(Path(source)):
+                if isinstance(own, Path):
+                    yield own if formats.is_no_table(own) else open_table(own, options)
+                else:
+                    yield {own.agent: own}
+        elif hasattr(source, "columns"):
+            yield _frame_sheet(source)
+        elif _is_result(source) or exports.is_json_entry(source):
+            entry = source if _is_result(source) else exports.json_entry(source, "An entry")
+            yield {entry.agent: entry}
+        elif isinstance(source, Mapping):
+            yield from ({str(name): own} for name, own in source.items())
+        else:
+            raise InputError(
+                f"Cannot compare {type(source).__name__}: pass a table's path, a DataFrame, "
+                "results of evaluate, or a mapping from names to scores."
+            )
+
+
+def _entries(agents: dict[str, Any], options: TableOptions) -> NamedScores | Entries:
+    if not agents:
+        raise InputError("There is nothing to compare.")
+    if options.rows != "lanes" and all(getattr(own, "ndim", 0) == 2 for own in agents.values()):
+        if options.rows:
+            return arrays.rliable_scores(agents, options)
         raise InputError(
             "These arrays have two axes. Pass rows='runs' if they are runs × tasks, as rliable "
             "takes them, or rows='lanes' if they are lanes × trials."
         )
-    results = [own for own in agents.values() if _is_result(own)]
-    # Independent runs may be of different competitions.
-    carried = () if options.unmatched else (own.criteria.items() for own in results)
-    return Sources(
-        options,
-        agents=agents if options.unmatched else _paired(agents),
-        criteria=_agreed(chain.from_iterable(carried)),
-        baselines={name for name, own in agents.items() if getattr(own, "baseline", False)},
-    )
+    baselines = {name for name, own in agents.items() if getattr(own, "baseline", False)}
+    if options.unmatched:  # Independent runs may be of different competitions.
+        return Entries(agents, True, {}, baselines)
+    results = {name: own for name, own in agents.items() if _is_result(own)}
+    if len(played := {own.lanes_id: name for name, own in results.items()}) > 1:
+        a, b, *_ = played.values()
+        raise InputError(
+            f"{a!r} and {b!r} did not play the same lanes. Evaluate both with the same file, "
+            "lanes and seed, or pass unmatched=True."
+        )
+    # pandas objects are lined up by their labels.
+    labelled = {name: own for name, own in agents.items() if hasattr(own, "reindex")}
+    for name, own in labelled.items():
+        model, first = next(iter(labelled.items()))
+        if not own.index.is_unique or set(own.index) != set(first.index):
+            raise InputError(f"{name!r} and {model!r} must label the same trials, each once.")
+        agents[name] = own.reindex(first.index)
+    criteria = _agreed(own.criteria.items() for own in results.values())
+    return Entries(agents, False, criteria, baselines)
 
 
-def _opened(source: Any) -> Sequence[Any]:
-    if isinstance(source, str | os.PathLike):
-        return exports.opened(Path(source))
-    return [exports.json_entry(source, "An entry") if exports.is_json_entry(source) else source]
-
-
-def _agreed(found: Iterable[tuple[str, Criteria]]) -> dict[str, Criteria]:
+def _agreed(carried: Iterable[Iterable[tuple[str, Criteria]]]) -> dict[str, Criteria]:
     criteria: dict[str, Criteria] = {}
-    for task, own in found:
+    for task, own in chain(*carried):
         if criteria.setdefault(task, own) != own:
             raise InputError(f"These do not agree on how the task {task!r} is ranked.")
     return criteria
 
 
-def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
+def _tables(sheets: list[Sheet], options: TableOptions) -> NamedScores:
     baselines = set[str]().union(*map(exports.baselines_in, sheets))
     carried = [exports.criteria_in(sheet) for sheet in sheets]
-    if not (criteria := _agreed(chain.from_iterable(carried))):
-        return Sources(options, read_scores(sheets, options), baselines=baselines)
+    if not (criteria := _agreed(carried)):
+        return replace(read_scores(sheets, options), baselines=baselines)
     if not all(carried):
         raise InputError("Only some of these tables say how they are ranked. Export all alike.")
 
@@ -185,60 +176,30 @@ def _tables(sheets: list[Sheet], options: TableOptions) -> Sources:
         name = sheets[0].header[sheets[0].column(options.score_column or SCORE)]
         scores = read(name)
         scores.notes.append(f"Only the column {name} is ranked, not as the board ranks.")
-        return Sources(options, scores, baselines=baselines)
+        return replace(scores, baselines=baselines)
     names = dict.fromkeys(name for own in criteria.values() for name in own.measured)
     scores, metrics = read(SCORE), {name: read(name) for name in names}
-    return Sources(options, scores, {}, criteria, metrics, baselines)
+    return replace(scores, criteria=criteria, metrics=metrics, baselines=baselines)
 
 
 def _has_named_levels(source: Any) -> bool:
     return hasattr(source, "to_frame") and source.index.nlevels > 1 and all(source.index.names)
 
 
-def _series_as_tables(agents: Mapping[str, Any], options: TableOptions) -> Sources:
+def _series_as_tables(agents: Mapping[str, Any], options: TableOptions) -> NamedScores:
     """Series indexed by, say, game and seed nest as those columns do. NaN is still a failure."""
     sheets = [
-        _frame_sheet(
-            own.astype(object).where(own.notna(), "failed").to_frame("score").assign(agent=name)
-        )
+        _frame_sheet(own.astype(object).fillna("failed").to_frame("score").assign(agent=name))
         for name, own in agents.items()
     ]
     levels = [str(name) for name in next(iter(agents.values())).index.names]
-    named = replace(options, agent_column="agent", score_column="score", trial_columns=levels)
-    return _tables(sheets, named)
+    return _tables(
+        sheets, replace(options, agent_column="agent", score_column="score", trial=levels)
+    )
 
 
 def _is_result(source: Any) -> bool:
     return hasattr(source, "lanes_id")
-
-
-def _named(source: Any) -> list[tuple[str, Any]]:
-    if _is_result(source):
-        return [(source.agent, source)]
-    if isinstance(source, Mapping):
-        return [(str(name), own) for name, own in source.items()]
-    raise InputError(
-        f"Cannot compare {type(source).__name__}: pass a table's path, a DataFrame, results of "
-        "evaluate, or a mapping from names to scores."
-    )
-
-
-def _paired(agents: dict[str, Any]) -> dict[str, Any]:
-    """Check that results met the same lanes, and line pandas objects up by their labels."""
-    results = {own.lanes_id: name for name, own in agents.items() if _is_result(own)}
-    if len(results) > 1:
-        a, b, *_ = results.values()
-        raise InputError(
-            f"{a!r} and {b!r} did not play the same lanes. Evaluate both with the same file, "
-            "lanes and seed, or pass unmatched=True."
-        )
-    labelled = {name: own for name, own in agents.items() if hasattr(own, "reindex")}
-    for name, own in labelled.items():
-        model, first = next(iter(labelled.items()))
-        if not own.index.is_unique or set(own.index) != set(first.index):
-            raise InputError(f"{name!r} and {model!r} must label the same trials, each once.")
-        agents[name] = own.reindex(first.index)
-    return agents
 
 
 def _frame_sheet(frame: Any) -> Sheet:

@@ -9,19 +9,20 @@ and one that the others do not settle is refused.
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from blindtrial_envs.errors import InputError
 
 _MARKS = {".": "point", ",": "comma"}
-_PLAIN = str.maketrans("−–\u00a0\u202f\u2009’", "--   '")
+_GAPS = " '’\u00a0\u202f\u2009"
+_WITH_SPREAD = re.compile(r"([^±(]{0,99}[\d%]) ?(?:±|\+/?-|\(±?) ?\d[\d.,eE+%-]{0,99}\)?")
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    # India groups by two above the thousands: 12,34,567.
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:{thousands}\d\d)+,\d{{3}}"
-    digits = rf"(?:{grouped}|\d+)(?:{decimal}\d*)?|{decimal}\d+"
-    return re.compile(rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?", re.ASCII)
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_GAPS}]\d{{3}})+"
+    indian = rf"[1-9]\d?(?:{thousands}\d\d)+,\d{{3}}"  # 12,34,567
+    digits = rf"(?:{grouped}|{indian}|\d+)(?:{decimal}\d*)?|{decimal}\d+"
+    return re.compile(rf"[-+−–]?(?:{digits})(?:[eE][-+−–]?\d+)?", re.ASCII)
 
 
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
@@ -29,16 +30,12 @@ _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 def is_number(cell: str) -> bool:
     """Whether the cell starts as a number does, allowing `12.3±0.4` and `85%`."""
-    text = without_spread(cell).removesuffix("%").strip().translate(_PLAIN)
-    return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
+    return bool(_marks_that_fit(without_spread(cell).removesuffix("%").strip()))
 
 
 def without_spread(cell: str) -> str:
     """`12.3±0.4`, `12.3 +/- 0.4` and `12.3 (0.4)` all give `12.3`."""
-    if "±" not in cell and "+" not in cell and "(" not in cell:
-        return cell
-    found = re.fullmatch(r"([^±(]*[\d%]) ?(?:±|\+/?-|\(±?) ?\d[\d.,eE+%-]*\)?", cell[:200])
-    return found[1] if found and len(cell) <= 200 else cell
+    return found[1] if (found := _WITH_SPREAD.fullmatch(cell)) else cell
 
 
 def read_numbers(
@@ -47,56 +44,51 @@ def read_numbers(
     decimal: str | None = None,
     where: Callable[[int], str] = "Cell {}".format,
     advice: str = "",
+    failures: Collection[str] = (),
 ) -> list[float]:
     """Read the cells of a table with this separator. `decimal` is "." or ",", if it is known.
 
     For messages, `where` names the cell at a position, and `advice` follows an ambiguous one.
+    The words of `failures` are read as NaN, in any letter case.
     """
-    if decimal is not None and decimal not in _MARKS:
-        raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    texts = [cell if cell.isascii() else cell.translate(_PLAIN) for cell in cells]
-    mark = decimal or _decimal_mark(texts, separator, where, advice)
-    pattern = _PATTERNS[mark]
-    to_python = str.maketrans({" ": None, "'": None, ".": None, ",": None} | {mark: "."})
+    mark = decimal or _decimal_mark(cells, separator, where, advice)
+    to_python = str.maketrans(f"−–{mark}", "--.", f".,{_GAPS}".replace(mark, ""))
     values = []
-    for position, text in enumerate(texts):
-        if not pattern.fullmatch(text):
-            raise InputError(f"{where(position)}: {_fault(cells[position], mark)}")
-        values.append(float(text.translate(to_python)))
-        if math.isinf(values[-1]):
-            raise InputError(f"{where(position)}: {text[:40]!r} is too large a number.")
+    for position, cell in enumerate(cells):
+        value = float(cell.translate(to_python)) if _PATTERNS[mark].fullmatch(cell) else math.nan
+        if not math.isfinite(value) and cell.lower() not in failures:
+            raise InputError(f"{where(position)}: {_fault(cell, mark)}")
+        values.append(value)
     return values
 
 
+def _marks_that_fit(cell: str) -> list[str]:
+    return [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(cell)]
+
+
 def _decimal_mark(
-    texts: Sequence[str], separator: str, where: Callable[[int], str], advice: str
+    cells: Sequence[str], separator: str, where: Callable[[int], str], advice: str
 ) -> str:
-    unsettled = []
-    for position, text in enumerate(texts):
-        if "." in text or "," in text:
-            fits = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
-            if len(fits) == 1:
-                return fits[0]
-            if fits:
-                unsettled.append(position)
-    with_comma = [position for position in unsettled if "," in texts[position]]
+    marked = [(i, cell) for i, cell in enumerate(cells) if "." in cell or "," in cell]
+    for _, cell in marked:
+        if len(marks := _marks_that_fit(cell)) == 1:
+            return marks[0]
     # 1.250 is taken at face value, unless the table looks as if it came from a land of decimal
     # commas: semicolons between its cells, or tabs and some whole numbers.
-    suspect = separator == ";" or (separator == "\t" and len(unsettled) < len(texts))
-    if with_comma or (unsettled and suspect):
-        position = (with_comma or unsettled)[0]
-        text = texts[position]
-        raise InputError(
-            f"{where(position)}: {text!r} is ambiguous: it could be {re.sub('[.,]', '', text)} or "
-            f"{text.replace(',', '.')}. Write it without a thousands separator, or with one "
-            f"more decimal.{advice}"
-        )
+    suspect = separator == ";" or (separator == "\t" and sum(map(is_number, cells)) > len(marked))
+    for position, cell in marked:
+        if (suspect or "," in cell) and _marks_that_fit(cell):
+            raise InputError(
+                f"{where(position)}: {cell!r} is ambiguous: it could be {re.sub('[.,]', '', cell)} "
+                f"or {cell.replace(',', '.')}. Write it without a thousands separator, or with one "
+                f"more decimal.{advice}"
+            )
     return "."
 
 
 def _fault(cell: str, mark: str) -> str:
-    if not cell:
-        return "the cell is blank."
-    if any(pattern.fullmatch(cell.translate(_PLAIN)) for pattern in _PATTERNS.values()):
+    if mark in (marks := _marks_that_fit(cell)):
+        return f"{cell[:40]!r} is too large a number."
+    if marks:
         return f"{cell[:40]!r} does not fit a table whose decimal mark is the {_MARKS[mark]}."
-    return f"{cell[:40]!r} is not a number."
+    return f"{cell[:40]!r} is not a number." if cell else "the cell is blank."

@@ -3,12 +3,13 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from statistics import mode
 from typing import NamedTuple
+from unicodedata import normalize
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.numerals import is_number
@@ -55,7 +56,8 @@ def split_rows(text: str, separator: str, source: str, trim: bool = True) -> Ite
                 raise csv.Error(f"it has {len(raw):,} cells, more than any table may")
             if reader.line_num > line and _swallows_rows(raw, reader.line_num - line):
                 raise csv.Error("a quotation mark is never closed")
-            cells = [cell.strip() if cell.isascii() else _as_it_looks(cell) for cell in raw]
+            # Names that look the same must be the same, or one team would become two.
+            cells = [normalize("NFC", cell).replace("\u00a0", " ").strip() for cell in raw]
             while trim and cells and not cells[-1]:
                 cells.pop()
             if any(cells) and not _NO_ROW.fullmatch(cells[0]):
@@ -68,11 +70,6 @@ def split_rows(text: str, separator: str, source: str, trim: bool = True) -> Ite
 def _swallows_rows(cells: list[str], breaks: int) -> bool:
     """Whether a stray quotation mark ran on to the end of the text, or to the next quoted cell."""
     return cells[-1].count("\n") > breaks or any("\n" in c and c.endswith('"') for c in cells)
-
-
-def _as_it_looks(cell: str) -> str:
-    """Names that look the same must be the same, or one team would become two."""
-    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip()
 
 
 def find_separator(text: str) -> str:
@@ -112,39 +109,32 @@ def is_comment(cells: list[str], width: int, separator: str) -> bool:
 
 
 def header_position(rows: list[Row], expected: set[str], separator: str) -> int:
-    """The header is the first row as wide as the table. It may be in a `#` line."""
+    """The header is the likeliest row above the first row of numbers. It may be a `#` line."""
+    table = [row.cells for row in rows]
+    width = mode([len(cells) for cells in reversed(table) if cells[0][:1] != "#"] or [1])
 
     def known_names(cells: list[str]) -> int:
         return sum(plain_name(cell.lstrip("#")) in expected for cell in cells)
 
     def is_data(cells: list[str]) -> bool:
-        mostly_numbers = 2 * sum(map(is_number, cells)) >= len(cells)
+        mostly_numbers = len(cells) >= width and 2 * sum(map(is_number, cells)) >= len(cells)
         return mostly_numbers and cells[0][:1] not in "#" and not known_names(cells)
 
-    table = [row.cells for row in rows]
-    widths = Counter(len(cells) for cells in reversed(table) if not cells[0].startswith("#"))
-    width = widths.most_common(1)[0][0] if widths else 1
     # A title such as "Class list,2027" looks like data, but not with a sure header below it.
     sure = next((i for i, cells in enumerate(table[:10]) if known_names(cells) > 1), 0)
-    data = (i for i in range(sure, len(table)) if len(table[i]) >= width and is_data(table[i]))
-    first_data = next(data, len(table))
-    above = range(first_data)
-    wide = [i for i in above if len(table[i]) >= width]
-    plain = [i for i in wide if not table[i][0].startswith("#")]
-    if any(known_names(table[i]) for i in wide):
-        best = max(wide, key=lambda i: (known_names(table[i]), i in plain))
-        # "run,812,790" under a row of names is a task called run, not a header.
-        first, *others = table[best]
-        scores = plain_name(first) != "trial" and others and all(map(is_number, others))
-        return plain[plain.index(best) - 1] if scores and best in plain[1:] else best
-    # Rows that are too wide must not hide the header. Between blanks, it could be a title's words.
-    if separator != " " and known_names(table[sure]) > 1 and not table[sure][0].startswith("#"):
-        return sure
-    if width == 1 and plain and first_data < len(table):
-        return plain[-1]
-    if plain:
-        return plain[0]
-    if wide:
-        return wide[-1]
-    # A header that is too short must not pass for a title, or the first row would be lost.
-    return next((i for i in reversed(above) if len(table[i]) > 1), first_data % len(table))
+    end = next((i for i in range(sure, len(table)) if is_data(table[i])), len(table))
+
+    def likelihood(i: int) -> tuple[int, ...]:
+        first, *others = cells = table[i]
+        plain = not first.startswith("#")
+        # "run,812,790" holds the scores of a task called run.
+        scores = others and plain_name(first) != "trial" and all(map(is_number, others))
+        names = 0 if scores else known_names(cells)
+        if len(uncommented(cells, separator)) < width:
+            # It must not pass for a title, or a row would be lost. Between blanks, words are cells.
+            return 0, names > 1 and plain and separator != " ", False, bool(others), i
+        # Take the first of equals, unless those before it could be titles.
+        titled = not plain or (width == 1 and end < len(table))
+        return names, False, True, plain, i if titled else -i
+
+    return max(range(end), key=likelihood, default=0)

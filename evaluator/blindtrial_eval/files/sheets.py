@@ -17,17 +17,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from blindtrial_envs.errors import InputError, suggest
+from blindtrial_eval.files import sheet_layout as layout
 from blindtrial_eval.files.numerals import is_number, read_numbers
-from blindtrial_eval.files.sheet_layout import (
-    SAMPLE_ROWS,
-    Row,
-    find_separator,
-    header_position,
-    is_comment,
-    plain_name,
-    split_rows,
-    uncommented,
-)
+from blindtrial_eval.files.sheet_layout import Row, plain_name
 from blindtrial_eval.files.workbooks import ZIP, workbook_text
 
 __all__ = ["Row", "Sheet", "csv_text", "parse_sheet", "plain_name", "read_bytes", "read_sheet"]
@@ -59,7 +51,7 @@ class Sheet:
         return next((known.index(n) for n in map(plain_name, names) if n in known), None)
 
     def column(self, name: str) -> int:
-        found = self.find(name)
+        found = self.header.index(name) if name in self.header else self.find(name)
         if found is None:
             raise InputError(f"{self.source} has no column {name!r}: {suggest(name, self.header)}")
         return found
@@ -75,10 +67,15 @@ class Sheet:
         label = f" ({row.cells[0][:40]!r})" if named else ""
         return f"{self.where(row)}{label}, column {self.header[column]!r}"
 
-    def numbers(self, column: int, decimal: str | None = None) -> list[float]:
-        """A column as finite numbers. A blank cell is an error."""
-        rows, cells = self.rows, self.cells(column)
-        return read_numbers(cells, self.separator, decimal, lambda i: self.where(rows[i], column))
+    def numbers(
+        self, column: int, decimal: str | None = None, failures: Collection[str] = ()
+    ) -> list[float]:
+        """A column as finite numbers, but for the words of `failures`. A blank is an error."""
+
+        def where(position: int) -> str:
+            return self.where(self.rows[position], column)
+
+        return read_numbers(self.cells(column), self.separator, decimal, where, failures=failures)
 
 
 def read_sheet(path: str | Path, *, expect: Collection[str] = ()) -> Sheet:
@@ -91,11 +88,7 @@ def read_sheet(path: str | Path, *, expect: Collection[str] = ()) -> Sheet:
     if content.startswith(ZIP):
         text = workbook_text(content, file, tab if named else None, MAX_BYTES, MAX_CELLS)
         return parse_sheet(text, str(path), expect=expect, separator=",")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'.") from error
-    return parse_sheet(text, str(path), expect=expect)
+    return parse_sheet(content.decode(errors="surrogateescape"), str(path), expect=expect)
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -115,16 +108,16 @@ def parse_sheet(
     """Read text; messages call it `source`."""
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES // 2**20} MB.")
-    if "\0" in text:
+    if re.search(r"[\0\udc80-\udcff]", text):  # UTF-16, or bytes that could not be decoded
         raise InputError(f"{source} is not UTF-8 text: save it as 'CSV UTF-8'.")
     text = text.removeprefix("\ufeff")
-    separator = separator or find_separator(text)
-    rows = split_rows(text, separator, source)
-    top = list(islice(rows, SAMPLE_ROWS))
+    separator = separator or layout.find_separator(text)
+    rows = layout.split_rows(text, separator, source)
+    top = list(islice(rows, layout.SAMPLE_ROWS))
     if not top:
         raise InputError(f"{source} is empty.")
-    at = header_position(top, {plain_name(name) for name in expect}, separator)
-    header = uncommented(top[at].cells, separator)
+    at = layout.header_position(top, {plain_name(name) for name in expect}, separator)
+    header = layout.uncommented(top[at].cells, separator)
     body = top[at + 1 :]
     if separator in " \t" and body and all(len(row.cells) == len(header) + 1 for row in body):
         header = ["", *header]  # R and pandas print no name above the rows' names.
@@ -132,7 +125,7 @@ def parse_sheet(
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
     kept, comments = [], []
     for row in chain(body, rows):
-        if is_comment(row.cells, len(header), separator):
+        if layout.is_comment(row.cells, len(header), separator):
             comments.append(row)
         # Files that were put end to end repeat their header.
         elif [row.cells[0].removeprefix("\ufeff"), *row.cells[1:]] != top[at].cells:

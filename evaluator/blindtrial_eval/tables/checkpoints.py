@@ -39,7 +39,7 @@ def aligned(runs: Sequence[Curves], end: float, most: float, notes: list[str]) -
     if len(steps) <= most and all(np.array_equal(run.x, steps) for run in runs):
         kept = steps <= max(end, steps[0])
         return Curves(steps[kept], np.array([run.y[kept] for run in runs]))
-    notes += [] if ALIGNED in notes else [ALIGNED]
+    notes.append(ALIGNED)
     starts = [run.x[0] for run in runs]
     edges = np.linspace(min(0, *starts), end, CHECKPOINTS + 1)
     parts = {high: low for low, high in pairwise(edges) if high >= min(end, max(starts))}

@@ -41,7 +41,7 @@ def roles_of(sheet: Sheet, options: TableOptions) -> Roles:
         agent = None  # A wide table, one of whose agents is called "model".
     group = [sheet.column(name) for name in options.group]
     free = [i for i in range(len(header)) if i not in (agent, step, *group)]
-    named = [sheet.column(name) for name in options.trial_columns]
+    named = [sheet.column(name) for name in options.trial]
     keys = [i for i in free if (i in named if named else kinds[i] in TRIAL_COLUMNS and i != score)]
     exported = labels.ENTRY_COLUMNS if "lane" in kinds else ()
     rest = [i for i in free if i not in keys and kinds[i] not in exported]
@@ -135,7 +135,7 @@ def _agents(sheet: Sheet, columns: list[int]) -> list[int]:
         f"{found}. Which are the agents?",
         *(["--agent-column", sheet.header[i]] for i in worded),
         *(["--score-column", name] for name in metrics if not texts),
-        *[each("--agent", names)] * bool(names),
+        each("--agent", names),
     )
 
 

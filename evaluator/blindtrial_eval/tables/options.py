@@ -14,7 +14,7 @@ class TableOptions:
 
     agent_column: str | None = None
     score_column: str | None = None
-    trial_columns: Sequence[str] = ()
+    trial: Sequence[str] = ()
     group: Sequence[str] = ()
     checkpoint: str | None = None
     decimal: str | None = None
@@ -33,6 +33,8 @@ class TableOptions:
     def __post_init__(self) -> None:
         if self.pool and self.group:
             raise InputError("Choose one of --pool and --group.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if not 0 <= self.final <= 1:
             raise InputError(f"--final is a share of the steps, from 0 to 1, not {self.final}.")
         if self.until is not None and not self.until > 0:
@@ -60,7 +62,7 @@ class Question(InputError):
         return self.asked("")
 
     def asked(self, command: str) -> str:
-        found, *answers = self.args
+        found, *answers = filter(None, self.args)
         lines = (f"\n  {command} {shlex.join(answer)}" for answer in answers[:8])
         lead = f" {'Run' if command else 'Pass'}{' one of' * (len(answers) > 1)}:"
         return f"{found}{lead if answers else ''}{''.join(lines)}"

@@ -17,7 +17,9 @@ def read_reference(
     source: Reference, tasks: Collection[str], decimal: str | None = None
 ) -> dict[str, tuple[float, float]]:
     """A table names the task in its first column. It may hold more tasks than are asked for."""
-    given = source if isinstance(source, Mapping) else _table(source, decimal)
+    if not isinstance(source, str | os.PathLike | Mapping):
+        raise InputError("A reference is a table's path, or a mapping from tasks to (low, high).")
+    given = source if isinstance(source, Mapping) else _table(os.fspath(source), decimal)
     bounds = {}
     for task in tasks:
         if not task and len(given) != 1:
@@ -38,10 +40,8 @@ def read_reference(
     return bounds
 
 
-def _table(path: str | os.PathLike[str], decimal: str | None) -> dict[str, Sequence[float]]:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError("A reference is a table's path, or a mapping from tasks to (low, high).")
-    sheet = read_sheet(os.fspath(path), expect=[*_LOW, *_HIGH])
+def _table(path: str, decimal: str | None) -> dict[str, Sequence[float]]:
+    sheet = read_sheet(path, expect=[*_LOW, *_HIGH])
     low, high = sheet.find(*_LOW), sheet.find(*_HIGH)
     if not low or not high:
         raise InputError(

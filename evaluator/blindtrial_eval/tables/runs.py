@@ -15,6 +15,7 @@ import numpy as np
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.phrases import count, listing
+from blindtrial_eval.spec.criteria import Criteria
 from blindtrial_eval.stats.curves import Curves
 from blindtrial_eval.stats.scores import Floats, TaskScores, exact_mean
 from blindtrial_eval.tables.checkpoints import aligned, falls_short, mean_between
@@ -67,6 +68,20 @@ class NamedScores:
     logged: bool = False
     curves: dict[tuple[str, Trial], Curves] = field(default_factory=dict)
     ends: dict[Trial, float] = field(default_factory=dict)
+    # A competition's export brings these: `criteria` by task, and the `metrics` that they name.
+    criteria: Mapping[str, Criteria] = field(default_factory=dict)
+    metrics: dict[str, "NamedScores"] = field(default_factory=dict)
+    baselines: set[str] = field(default_factory=set)
+
+    @property
+    def unmatched(self) -> bool:
+        """Logged runs pair with nothing, but their tasks do, if there are several."""
+        if self.logged:
+            return len({trial.lane for own in self.agents.values() for trial in own}) == 1
+        return self.options.unmatched
+
+    def reading(self) -> str:
+        return reading_of(self.agents, self.unit, self.scored)
 
     def add_curves(self, curves: Mapping[tuple[str, Trial], Curves]) -> None:
         """Score each by a window that ends at the same step for all the runs of a task."""
@@ -107,6 +122,10 @@ class NamedScores:
             values = np.array([[own[trial] for trial in trials] for own in self.agents.values()])
             starts = [i for i, own in enumerate(trials) if not i or own.lane != trials[i - 1].lane]
             tasks[task] = TaskScores(values, np.array(starts), [trials[i].lane for i in starts])
+        measured = {name: own.matched() for name, own in self.metrics.items()}
+        for task, criteria in self.criteria.items():
+            metrics = {name: measured[name][task].values for name in criteria.measured}
+            tasks[task] = tasks[task].judged_by(criteria, metrics)
         return tasks
 
     def runs(self, by_lane: bool = False) -> Runs:

@@ -24,13 +24,13 @@ from blindtrial_eval.tables.labels import BLANKS, KNOWN_COLUMNS, METRICS, NO_SCO
 from blindtrial_eval.tables.options import Question, TableOptions, each
 from blindtrial_eval.tables.runs import NamedScores, Trial
 
-# Agent → trial → its scores, each by its step, or else by its line.
+# Agent → trial → its scores, each by its step, or else by a count.
 Cells = dict[str, dict[Trial, dict[float, float]]]
 
 
 def open_table(path: str | Path, options: TableOptions) -> Sheet:
     given = filter(None, [options.agent_column, options.score_column, options.checkpoint])
-    expected = [*KNOWN_COLUMNS, *options.trial_columns, *options.group, *given]
+    expected = [*KNOWN_COLUMNS, *options.trial, *options.group, *given]
     sheet = read_sheet(path, expect=expected)
     unnamed = sheet.index is None and sheet.header[0] and sheet.find(*expected) is None
     names = [name for name in sheet.header[1:] if name.lower() not in NO_SCORE]
@@ -46,6 +46,8 @@ def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
     cells: Cells = {}
     scores = NamedScores(options)
     roles = [_read(sheet, cells, scores, alone=len(sheets) == 1) for sheet in sheets]
+    if len({own.step is None for own in roles}) > 1:
+        raise InputError("Only some of these tables hold curves. Give all the same steps, or none.")
     if not cells:
         raise InputError(f"No row is of the agent {listing(options.agents)}.")
     check_field_size(len(cells))
@@ -73,7 +75,6 @@ def read_scores(sheets: Sequence[Sheet], options: TableOptions) -> NamedScores:
     scores.unit = f"{unit or 'row'} ({len(lanes):,} in all)"
     scores.unit += f", with each {repeat} in it" if repeat else ""
     scores.scored = f"the column {scores.score}" if scores.score else "each agent's column"
-    scores.notes = list(dict.fromkeys(scores.notes))
     if slip := _misspelling(cells, scores):
         if not options.unmatched:
             raise Question(f"{slip} Correct it. Or are the runs independent?", ["--unmatched"])
@@ -102,10 +103,8 @@ def _read(sheet: Sheet, cells: Cells, scores: NamedScores, alone: bool) -> Roles
     if agent is not None or (measure and not names[1:]):
         scores.score, names = names[0], [Path(sheet.source).stem]
     values = iter(_values(sheet, columns, options, notes))
-    places = [r.line for r in sheet.rows] if step is None else sheet.numbers(step, options.decimal)
-    # The rows of a group need nothing to tell them apart.
-    may_repeat = step is not None or (options.group and not inner)
-    for row, trial, place in zip(sheet.rows, trials, places, strict=True):
+    steps = [0.0] * len(trials) if step is None else sheet.numbers(step, options.decimal)
+    for row, trial, x in zip(sheet.rows, trials, steps, strict=True):
         if agent is not None:
             if not (cell := row.cells[agent]):
                 raise InputError(f"{sheet.where(row, agent)}: the agent has no name.")
@@ -114,7 +113,9 @@ def _read(sheet: Sheet, cells: Cells, scores: NamedScores, alone: bool) -> Roles
                 notes.append(f"The rows of {cell!r} were left out: no --agent names it.")
         for name, value in zip(names, values, strict=False):
             rows = cells.setdefault(name, {}).setdefault(trial, {}) if name else {}
-            if place in rows or (rows and not may_repeat):
+            # The rows of a group need nothing to tell them apart.
+            place = len(rows) if options.group and not inner and step is None else x
+            if place in rows:
                 found = f"{sheet.where(row)}: {name!r} already has a score for {trial}."
                 raise Question(found, *_ways_to_tell_apart(sheet, roles, options))
             rows[place] = value
@@ -124,10 +125,10 @@ def _read(sheet: Sheet, cells: Cells, scores: NamedScores, alone: bool) -> Roles
 def _ways_to_tell_apart(sheet: Sheet, roles: Roles, options: TableOptions) -> list[list[str]]:
     keys = sorted(roles.task + roles.lane + roles.inner)
     names = [sheet.header[i] for i in keys if sheet.header[i] not in options.group]
-    unsaid = [name for name in names if name not in options.trial_columns]
+    unsaid = [name for name in names if name not in options.trial]
     more = [i for i in roles.unused if tells_rows_apart(sheet, roles.agent, roles.step, *keys, i)]
-    grouped = [each("--group", names)] if names and roles.step is None else []
-    return [each("--trial", [*unsaid, sheet.header[i]]) for i in more] + grouped
+    grouped = each("--group", names) if roles.step is None else []
+    return [*(each("--trial", [*unsaid, sheet.header[i]]) for i in more), grouped]
 
 
 def _trials(sheet: Sheet, roles: Roles, scores: NamedScores, alone: bool) -> list[Trial]:
@@ -151,7 +152,7 @@ def _trials(sheet: Sheet, roles: Roles, scores: NamedScores, alone: bool) -> lis
         raise Question(
             f"{sheet.source} has one curve for each agent, along {step!r}, and that supports no "
             "claim. Add runs, and a column such as 'run'. Or are the rows independent trials?",
-            *[["--trial", step]] * (not scores.options.checkpoint),
+            [] if scores.options.checkpoint else ["--trial", step],
         )
     if not scores.options.unmatched:
         if roles.agent is not None or not alone:
@@ -181,15 +182,10 @@ def _values(
             found = f"{where(blanks[0])}: there is no score{more}. Fill it in, or write 'failed'."
             raise Question(f"{found}{unequal} Or is every blank a failure?", ["--blanks-fail"])
         notes.append(f"{where(blanks[0])} has no score{more}: counted as a failed lane.")
-    scored = [i for i, cell in enumerate(cells) if cell.lower() not in NO_SCORE]
-    texts = [cells[i] for i in scored]
-    if all(text.endswith("%") for text in texts):
-        texts = [text[:-1].strip() for text in texts]
-    numbers = read_numbers(
-        texts, sheet.separator, options.decimal, lambda i: where(scored[i]), " Or pass --decimal."
-    )
-    values = dict(zip(scored, numbers, strict=True))
-    return [values.get(position, math.nan) for position in range(len(cells))]
+    if all(cell.endswith("%") or cell.lower() in NO_SCORE for cell in cells):
+        cells = [cell.removesuffix("%").strip() or cell for cell in cells]
+    advice = " Or pass --decimal."
+    return read_numbers(cells, sheet.separator, options.decimal, where, advice, NO_SCORE)
 
 
 def _score(cells: Cells, scores: NamedScores) -> None:

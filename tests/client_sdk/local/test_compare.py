@@ -112,6 +112,19 @@ def test_groups_of_unequal_size_each_make_one_lane(save):
     assert compare(path)["pairs"] == grouped["pairs"]
 
 
+def test_a_group_may_have_rows_in_several_files(save):
+    first, second = save("game,a,b\nx,1,4\n", "1.csv"), save("game,a,b\nx,3,8\n", "2.csv")
+    assert column(compare(first, second, group="game"), "mean") == {"a": 2, "b": 6}
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_curves_are_not_compared_with_final_scores(save, order):
+    curves = save("seed,step,score\n1,10,0\n1,20,9\n2,10,0\n2,20,9\n", "a.csv")
+    finals = save("seed,score\n1,5\n2,5\n", "b.csv")
+    with pytest.raises(InputError, match="Only some of these tables hold curves"):
+        compare([curves, finals][::order])
+
+
 @pytest.mark.parametrize("cell", ["", "NaN", "n/a"])
 def test_a_blank_is_named_and_never_dropped(save, cell):
     path = save(f"game,a,b\npong,1,2\nqbert,{cell},-5\n")

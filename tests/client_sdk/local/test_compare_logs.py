@@ -183,6 +183,26 @@ def test_what_weights_and_biases_exports_beside_runs_is_not_counted(save):
         compare(save("runs.csv", table.replace("finished", "crashed", 1)))
 
 
+def test_a_chart_grouped_by_a_setting_is_refused_unless_each_group_is_one_run(save):
+    def chart(spread):
+        lines = {f"algo: {a}, lr: {n}": level + n for a, level in LEVELS.items() for n in (1, 2)}
+        names = [f'"{line} - reward{end}"' for line in lines for end in ("", "__MIN", "__MAX")]
+        cells = [str(score + sign * spread) for score in lines.values() for sign in (0, -1, 1)]
+        return save("chart.csv", f"Step,{','.join(names)}\n1,{','.join(cells)}\n")
+
+    with pytest.raises(InputError, match="'algo: ppo, lr: 1' is a mean of runs"):
+        compare(chart(spread=1), agents=[*LEVELS])
+    assert column(compare(chart(spread=0), agents=[*LEVELS]), "mean") == {"ppo": 11.5, "dqn": 2.5}
+
+
+def test_runs_whose_names_differ_only_in_punctuation_keep_their_own_scores(save):
+    runs = {"ppo-1": 10, "ppo_1": 20, "dqn-1": 1, "dqn-2": 2}
+    names = [f"{run} - reward{end}" for run in runs for end in ("", "__MIN", "__MAX")]
+    cells = [str(score) for score in runs.values() for _ in range(3)]
+    path = save("chart.csv", f"Step,{','.join(names)}\n1,{','.join(cells)}\n")
+    assert column(compare(path, agents=[*LEVELS]), "mean") == {"ppo": 15, "dqn": 1.5}
+
+
 def test_a_run_that_diverged_failed_and_a_file_counts_once(save):
     for name, score in ("a/1", "nan"), ("a/2", 5), ("b/1", 1), ("b/2", 2):
         save(f"{name}.csv", f"step,reward\n1,9\n2,{score}\n")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +67,7 @@ class LogReader:
         if _has(sheet, "r", "l", "t"):
             return self._monitor(sheet)
         if series := _wandb_series(sheet):
-            if grouped := [run for run, _ in series.values() if run.startswith("Group: ")]:
+            if grouped := [run for name, (run, _) in series.items() if _is_group(sheet, name)]:
                 fault = "is a mean of runs, not a run. Ungroup the chart, and export it again."
                 raise InputError(f"{path}: {grouped[0]!r} {fault}")
             chosen = self._choose({metric for _, metric in series.values()}, path)
@@ -116,10 +115,7 @@ class LogReader:
 
     def _scores(self, sheet: Sheet, column: int) -> Floats:
         """A score of `nan` or `inf` is a failure."""
-        scored = [cell.lower() not in _LOST for cell in sheet.cells(column)]
-        values, kept = np.full(len(scored), np.nan), [*compress(sheet.rows, scored)]
-        values[scored] = replace(sheet, rows=kept).numbers(column, self.options.decimal)
-        return values
+        return np.array(sheet.numbers(column, self.options.decimal, _LOST))
 
     def _monitor(self, sheet: Sheet) -> list[Log]:
         """Its first line is `#{"t_start": …, "env_id": …}`. Its last may be half written."""
@@ -164,7 +160,7 @@ def is_log(sheet: Sheet, options: TableOptions) -> bool:
     """Whether a table is one tool's log, or has steps and scores but names no agent or trial."""
     if _has(sheet, "r", "l", "t") or _wandb_series(sheet) or _has(sheet, "time/total_timesteps"):
         return not (options.agent_column or _names(sheet, labels.AGENT_COLUMNS))
-    told = options.agent_column or options.trial_columns or options.group
+    told = options.agent_column or options.trial or options.group
     if told or _names(sheet, (*labels.AGENT_COLUMNS, *labels.TRIAL_COLUMNS)):
         return False
     steps = labels.step_columns(sheet.header)
@@ -180,7 +176,7 @@ def without_wandb_columns(sheet: Sheet) -> Sheet:
     """
     if not _has(sheet, "name", "state") or sheet.find("created", "runtime") is None:
         return sheet
-    header, agent, state = sheet.header, sheet.column("name"), sheet.column("state")
+    header, agent, state = sheet.header, sheet.column("Name"), sheet.column("State")
     for row in sheet.rows:
         if row.cells[state] in ("running", "crashed", "killed", "failed"):
             fault = f"the run is marked {row.cells[state]}, so its last score is no final one."
@@ -211,6 +207,12 @@ def _has(sheet: Sheet, *names: str) -> bool:
 
 def _names(sheet: Sheet, kinds: Collection[str]) -> bool:
     return any(labels.kind(name) in kinds for name in sheet.header)
+
+
+def _is_group(sheet: Sheet, line: str) -> bool:
+    """A grouped chart names a line `KEY: VALUE`. Several runs in it put its `__MIN` below it."""
+    mean, least = (sheet.cells(sheet.column(name)) for name in (line, f"{line}__MIN"))
+    return line.startswith("Group: ") or (": " in line.rpartition(" - ")[0] and mean != least)
 
 
 def _wandb_series(sheet: Sheet) -> dict[str, tuple[str, str]]:
