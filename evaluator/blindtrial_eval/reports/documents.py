@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
+from unicodedata import name as unicode_name
 
 from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports import grids
@@ -10,12 +12,23 @@ from blindtrial_eval.reports.aggregates import HEADINGS, aggregate_grids, improv
 from blindtrial_eval.reports.grids import Board, Grid, printable
 from blindtrial_eval.stats.pairs import neighbour_pairs, pair_count
 
+
+def _greek(letter: str) -> str:
+    """pdfLaTeX has Greek only as mathematics."""
+    name = unicode_name(letter).split()[-1].lower().replace("lamda", "lambda")
+    return f"$\\{name.title() if letter.isupper() else name}$"
+
+
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "±": r"$\pm$"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "–": "--", "±": r"$\pm$", "−": "$-$"}
+    | {letter: _greek(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"}
 )
+# LaTeX never breaks a float, so what would not fit on a page goes into the next.
+_FLOAT_LINES = 36
+_HEAD_LINES = 3
 
 # A class of 300 has 44,850 pairs.
 MOST_PAIRS = 200
@@ -66,11 +79,22 @@ def markdown(report: Report) -> str:
 
 
 def latex(report: Report) -> str:
-    """A table for the booktabs package, with the summary as its caption."""
-    caption = _latex_text(" ".join([report.summary, *report.remarks]))
-    tables = "\n\\par\\medskip\n".join(map(_latex_table, report.grids))
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", tables, r"\end{table}"]
-    return "\n".join(lines) + "\n"
+    """Tables for the booktabs package, with the summary as the first one's caption."""
+    caption = " ".join([report.summary, *report.remarks])
+    floats: list[list[Grid]] = [[]]
+    room = _FLOAT_LINES - min(len(caption) // 70, _FLOAT_LINES // 2)
+    for grid in report.grids:
+        rows = grid.rows
+        while rows:
+            if floats[-1] and room < len(rows) + _HEAD_LINES:
+                floats.append([])
+                room = _FLOAT_LINES
+            part, rows = rows[: room - _HEAD_LINES], rows[room - _HEAD_LINES :]
+            floats[-1].append(replace(grid, rows=part))
+            room -= len(part) + _HEAD_LINES
+    return "".join(
+        _latex_float("Continued." if i else caption, own) for i, own in enumerate(floats)
+    )
 
 
 def curves_csv(comparison: Board) -> str:
@@ -145,7 +169,15 @@ def _markdown_table(grid: Grid) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return printable(text).translate(_LATEX)
+    signed = re.sub(r"(?<![^\s\[(])-(?=\d)", "−", printable(text))
+    # Two hyphens, as in an option's name, would be set as a dash.
+    return "-{}-".join(part.translate(_LATEX) for part in signed.split("--"))
+
+
+def _latex_float(caption: str, parts: Sequence[Grid]) -> str:
+    tables = "".join(f"\\par\\medskip\n{_latex_table(part)}\n" for part in parts)
+    head = f"\\begin{{table}}\n\\centering\n\\caption{{{_latex_text(caption)}}}\n"
+    return f"{head}{tables}\\end{{table}}\n"
 
 
 def _latex_table(grid: Grid) -> str:

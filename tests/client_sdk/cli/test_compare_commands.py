@@ -47,6 +47,17 @@ def test_names_stay_text_in_every_format(table):
     assert [(row["name"], row["mean"]) for row in rows] == [(f"'{NAME}", "4.0"), ("zero", "0.0")]
 
 
+def test_latex_has_what_pdflatex_can_set_and_no_float_longer_than_a_page(tmp_path):
+    names = ["Sarsa(λ)", "ε-greedy --fast", *(f"x{n}" for n in range(48))]
+    path = tmp_path / "scores.csv"
+    path.write_text(f"trial,{','.join(names)}\nt,{','.join(str(-n) for n in range(1, 51))}\n")
+    latex = run("compare", path, "--format", "latex")
+    assert latex.isascii() and r"1 & Sarsa($\lambda$) & " in latex
+    assert r"2 & $\epsilon$-greedy -{}-fast & " in latex and " & $-$50 & " in latex
+    rows = [part.count(" \\\\\n") - 1 for part in latex.split(r"\begin{tabular}")[1:]]
+    assert sum(rows) == 50 and max(rows) < 36 and latex.count(r"\begin{table}") == len(rows)
+
+
 def test_options_reach_the_ranking(tmp_path):
     path = tmp_path / "union.csv"
     path.write_text("task,lane,a,b,c\nx,0,failed,2,0\nx,1,4,2,0\ny,0,50,100,0\ny,1,50,100,0\n")
