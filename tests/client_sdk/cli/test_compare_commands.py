@@ -53,7 +53,7 @@ def test_latex_has_what_pdflatex_can_set_and_no_float_longer_than_a_page(tmp_pat
     path.write_text(f"trial,{','.join(names)}\nt,{','.join(str(-n) for n in range(1, 51))}\n")
     latex = run("compare", path, "--format", "latex")
     assert latex.isascii() and r"1 & Sarsa($\lambda$) & " in latex
-    assert r"2 & $\epsilon$-greedy -{}-fast & " in latex and " & $-$50 & " in latex
+    assert r"2 & $\epsilon$-greedy -{}-fast & " in latex and r" & $-$50 \\" in latex
     rows = [part.count(" \\\\\n") - 1 for part in latex.split(r"\begin{tabular}")[1:]]
     assert sum(rows) == 50 and max(rows) < 36 and latex.count(r"\begin{table}") == len(rows)
 
