@@ -74,6 +74,9 @@ def _along(a: Motion, slope: Motion, time: float) -> Motion:
 
 @kernel
 def _at_goal(theta: Record, angle_1: float, angle_2: float) -> bool:
+    # Mostly the tip is far too low, which cos(x) ≥ 1 − x²/2 shows without the cosines' cost.
+    if theta.length_2 - theta.length_1 * (1 - angle_1**2 / 2) < theta.goal_height - 1e-9:
+        return False
     height = -theta.length_1 * math.cos(angle_1) - theta.length_2 * math.cos(angle_1 + angle_2)
     return bool(height > theta.goal_height)
 

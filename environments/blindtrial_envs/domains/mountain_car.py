@@ -52,11 +52,11 @@ def reset(state: Record, theta: Record, stream: Record) -> None:
 @kernel
 def step(state: Record, theta: Record, action: int, stream: Record) -> tuple[float, bool]:
     push = (action - 1) * theta.force - theta.gravity * math.cos(3.0 * state.position)
-    state.velocity = min(max(state.velocity + push, -TOP_SPEED), TOP_SPEED)
-    state.position = min(max(state.position + state.velocity, LEFT), RIGHT)
-    if state.position == LEFT and state.velocity < 0.0:
-        state.velocity = 0.0
-    return -1.0, state.position >= GOAL
+    velocity = min(max(state.velocity + push, -TOP_SPEED), TOP_SPEED)
+    position = min(max(state.position + velocity, LEFT), RIGHT)
+    # The wall stops the car. A test of the velocity's sign would be mispredicted half of the time.
+    state.position, state.velocity = position, max(velocity, 0.0 if position == LEFT else velocity)
+    return -1.0, position >= GOAL
 
 
 @kernel
