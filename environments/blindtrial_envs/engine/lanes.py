@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from blindtrial_envs.domain import Domain
 from blindtrial_envs.engine import records
+from blindtrial_envs.engine.crew import Crew
 from blindtrial_envs.engine.meter import Meter
 from blindtrial_envs.engine.metrics import OF_THE_LEVELS, weigh
 from blindtrial_envs.engine.rules import Rules
@@ -61,8 +62,13 @@ class Lanes:
         keys: Sequence[bytes],
         thetas: Sequence[Sequence[Theta]],
         kernels: Domain | None = None,
+        *,
+        cores: int = 1,
     ) -> None:
-        """This may compile, and so take seconds. `kernels` stands in for a domain that has none."""
+        """This may compile, and so take seconds. `kernels` stands in for a domain that has none.
+
+        A slow step is shared between at most `cores` threads.
+        """
         if kernels:
             thetas = [[{}] * len(trials) for trials in thetas]
         kernels = kernels or domain
@@ -75,7 +81,10 @@ class Lanes:
         self._lanes = arrays.lanes
         changing = arrays.lanes, arrays.scores, arrays.curves, arrays.probes
         self._changing: tuple[NDArray[Any], ...] = changing
-        self._loop: Callable[..., int] = partial(_compiled_step(kernels), *arrays)
+        self._loop: Callable[..., int] = partial(_compiled_step(kernels), 0, self.count, *arrays)
+        self._crew = None
+        if min(cores, self.count) > 1:
+            self._loop = self._crew = Crew(kernels, arrays, self._loop, cores)
         self.meter = Meter(rules, arrays, compiled=domain.compiled) if rules.metered else None
         if self.meter:
             self._loop = self.meter.after(self._loop)
@@ -137,6 +146,8 @@ class Lanes:
 
     def close(self) -> None:
         """Release what the environments hold. Scores stay readable; closing twice is harmless."""
+        if self._crew:
+            self._crew.close()
 
     def recount(self) -> None:
         """Bring `playing` up to date after the arrays were changed from outside `step`."""
@@ -232,10 +243,10 @@ class Lanes:
 
 @cache
 def _compiled_step(domain: Domain) -> Callable[..., int]:
-    """The loop's machine code, which skips Numba's look at ten arguments' types on every call."""
+    """The loop's machine code, which skips Numba's look at the arguments' types on every call."""
     arrays = records.make_arrays(domain, Rules(budget=1, max_episode_steps=1), [bytes(16)], [[{}]])
     actions = domain.action_layout.to_rows(domain.action_layout.blank(1))
     outputs = np.empty((1, 1), _FLOAT32), np.empty(1), np.empty(1, _UINT8)
     loop: Any = step_loop(domain)
-    code: Callable[..., int] = loop.compile(tuple(map(typeof, (*arrays, actions, *outputs))))
+    code: Callable[..., int] = loop.compile(tuple(map(typeof, (0, 1, *arrays, actions, *outputs))))
     return code

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from blindtrial_envs import distortions
 from blindtrial_envs.compiling import Record, compile_loop, inlined
 from blindtrial_envs.domain import Domain
@@ -142,10 +144,12 @@ def kernels_of(domain: Domain) -> tuple[Callable[..., Any], ...]:
 
 @cache
 def step_loop(domain: Domain) -> Callable[..., int]:
-    """The domain's compiled loop. It returns how many lanes have not finished."""
+    """The domain's compiled loop. It returns how many of those lanes have not finished."""
     reset, step, observe, perturb, distort, keep_time = kernels_of(domain)
 
     def step_lanes(
+        first: int,
+        last: int,
         lanes: Any,
         thetas: Any,
         packed_rules: Any,
@@ -158,7 +162,7 @@ def step_loop(domain: Domain) -> Callable[..., int]:
         flags: Any,
     ) -> int:
         rules, playing = packed_rules[0], 0
-        for i in range(len(lanes)):
+        for i in range(np.uint64(first), np.uint64(last)):  # so that no index can be negative
             lane = lanes[i]
             for j in range(len(lane.action)):
                 lane.action[j] = actions[i, j]

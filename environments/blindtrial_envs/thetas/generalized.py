@@ -83,7 +83,9 @@ class Generalized:
 
     def draw(self, key: bytes, trials: int, row: int | None = None) -> list[Theta]:
         """Draw a lane's G, unless `row` names it, and from that a theta for each trial."""
-        if row is None:
+        if len(self.gs) == 1:
+            row = 0
+        elif row is None:
             dice = Dice(key, None)
             weights = [w.draw(dice, f"weights/{i}") for i, w in enumerate(self._weights)]
             row = dice.pick("choice", weights)

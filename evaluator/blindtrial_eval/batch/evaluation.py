@@ -22,6 +22,7 @@ from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import MAX_LANES
 
 log = logging.getLogger("blindtrial")
+from blindtrial_eval.workers.pool import available_cores
 
 # For each task and worker, where an agent gains nothing from having many lanes at once.
 _SMALL_BATCHES = 25
@@ -38,7 +39,7 @@ def play_shared(
     """Do what `play_locally` does."""
     workers = whole_number("workers", sharing.workers, 1, MAX_WORKERS)
     if workers == 1 and sharing.journal is None:
-        return play_locally(draw, agent, lanes, seed, show)
+        return play_locally(draw, agent, lanes, seed, show, available_cores())
     given, params = sharing.agent, dict(sharing.agent.params)
     context = BatchContext.of(draw, given.code, agent, seed, given.digest())
     pickle_params(params)  # refuses those that could be neither sent nor kept

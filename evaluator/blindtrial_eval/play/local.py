@@ -28,6 +28,7 @@ def play_locally(
     lanes: Mapping[str, Sequence[int]],
     seed: int,
     show: Callable[[Sequence[float]], None] = lambda shares: None,
+    cores: int = 1,
 ) -> dict[str, Outcome]:
     """Play these lanes of each named task. `show` is given each task's progress now and then.
 
@@ -42,7 +43,9 @@ def play_locally(
         try:
             if guard.needs_twins and may_fuse(draw, agent, lanes):
                 return play_fused_with_twin(_play, guard, draw, lanes, tasks, seeds, show)
-            return _play(draw, lanes, lambda name: guard.player(tasks[name], seeds[name]), show)
+            return _play(
+                draw, lanes, lambda name: guard.player(tasks[name], seeds[name]), show, cores
+            )
         except SharingError as error:
             guard.start_again(error)
         at_once = _FORKS_AT_ONCE if guard.template.forks else _INTERPRETERS_AT_ONCE
@@ -72,6 +75,7 @@ def _play(
     lanes: Mapping[str, Sequence[int]],
     player_of: Callable[[str], Player],
     show: Callable[[Sequence[float]], None],
+    cores: int = 1,
 ) -> dict[str, Outcome]:
     """A compiled agent on a compiled domain runs inside the engine's loop, for the same scores."""
     engines: dict[str, Lanes] = {}
@@ -87,7 +91,7 @@ def _play(
         for name, indexes in lanes.items():
             player = player_of(name)
             closing.callback(player.close)
-            engine = engines[name] = draw.open(draw.competition.task(name), indexes)
+            engine = engines[name] = draw.open(draw.competition.task(name), indexes, cores=cores)
             closing.callback(engine.close)
             if engine.domain.compiled and (parts := _fusable(player)):
                 fused.append((engine, parts))

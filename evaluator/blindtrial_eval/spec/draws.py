@@ -50,13 +50,18 @@ class Draw:
         tables = [task for task in self.competition.tasks if task.table and self.own_lanes]
         return any(len(self._spare_rows(task)) < self.competition.test.lanes for task in tables)
 
-    def open(self, task: TaskSpec, lanes: Sequence[int], *, drawing: bool = False) -> Lanes:
-        """Make the engine for these lanes of a task. `drawing` lets a `gym:` lane be rendered."""
+    def open(
+        self, task: TaskSpec, lanes: Sequence[int], *, drawing: bool = False, cores: int = 1
+    ) -> Lanes:
+        """Make the engine for these lanes of a task.
+
+        `drawing` lets a `gym:` lane be rendered. `cores` are for a compiled domain's steps.
+        """
         keys = self.keys(task, lanes)
         domain, rules = task.dynamics, task.rules(scored=self.scored)
         if isinstance(domain, GymDomain):
             return GymLanes(domain, rules, keys, self.thetas(task, lanes), drawing=drawing)
-        return Lanes(domain, rules, keys, self.thetas(task, lanes))
+        return Lanes(domain, rules, keys, self.thetas(task, lanes), cores=cores)
 
     def keys(self, task: TaskSpec, lanes: Sequence[int]) -> list[bytes]:
         """For each lane, the key of its random streams."""
@@ -69,9 +74,9 @@ class Draw:
         if self.stage == "practice" and self.competition.methodology == "secret":
             # Practice replays the tuning set; a new theta would reveal more of G.
             seed, lanes = 0, [lane % self.competition.practice.thetas for lane in lanes]
-        rows = self._rows(task) if task.table else None
+        rows, generalized = self._rows(task) if task.table else None, task.generalized
         return [
-            task.generalized.draw(
+            generalized.draw(
                 self._key("theta", self.stage, task.name, lane, seed),
                 task.trials_per_lane or 1,
                 rows[lane % len(rows)] if rows else None,
