@@ -20,9 +20,9 @@ from blindtrial_eval.play.result import Outcome, join_outcomes
 from blindtrial_eval.spec.arguments import whole_number
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import MAX_LANES
+from blindtrial_eval.workers.pool import available_cores
 
 log = logging.getLogger("blindtrial")
-from blindtrial_eval.workers.pool import available_cores
 
 # For each task and worker, where an agent gains nothing from having many lanes at once.
 _SMALL_BATCHES = 25
