@@ -238,8 +238,9 @@ def compare_curves(
 def _options(keywords: Mapping[str, Any], **implied: Any) -> TableOptions:
     """The keywords that say how to read have the names of its fields."""
     given = {own.name: keywords[own.name] for own in fields(TableOptions) if own.name in keywords}
-    lists = {name: _several(given[name] or ()) for name in ("trial", "group", "agents")}
-    return TableOptions(**given | lists | implied)
+    for name in "trial", "group", "agents":
+        given[name] = _several(given[name] or ())
+    return TableOptions(**given | implied)
 
 
 def _several(names: str | Collection[str]) -> list[str]:

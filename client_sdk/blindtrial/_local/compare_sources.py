@@ -189,7 +189,9 @@ def _has_named_levels(source: Any) -> bool:
 def _series_as_tables(agents: Mapping[str, Any], options: TableOptions) -> NamedScores:
     """Series indexed by, say, game and seed nest as those columns do. NaN is still a failure."""
     sheets = [
-        _frame_sheet(own.astype(object).fillna("failed").to_frame("score").assign(agent=name))
+        _frame_sheet(
+            own.astype(object).where(own.notna(), "failed").to_frame("score").assign(agent=name)
+        )
         for name, own in agents.items()
     ]
     levels = [str(name) for name in next(iter(agents.values())).index.names]

@@ -16,7 +16,7 @@ _HIGH = ("human", "high", "max", "best", "expert", "optimal")
 def read_reference(
     source: Reference, tasks: Collection[str], decimal: str | None = None
 ) -> dict[str, tuple[float, float]]:
-    """A table names the task in its first column. It may hold more tasks than are asked for."""
+    """The first of a table's other columns names the task. It may hold more tasks than these."""
     if not isinstance(source, str | os.PathLike | Mapping):
         raise InputError("A reference is a table's path, or a mapping from tasks to (low, high).")
     given = source if isinstance(source, Mapping) else _table(os.fspath(source), decimal)
@@ -43,14 +43,15 @@ def read_reference(
 def _table(path: str, decimal: str | None) -> dict[str, Sequence[float]]:
     sheet = read_sheet(path, expect=[*_LOW, *_HIGH])
     low, high = sheet.find(*_LOW), sheet.find(*_HIGH)
-    if not low or not high:
+    task = next((i for i in range(len(sheet.header)) if i not in (low, high)), None)
+    if low is None or high is None or task is None:
         raise InputError(
-            f"{path} needs a first column that names the task, and columns called random and "
+            f"{path} needs a column that names the task, and columns called random and "
             f"human, or low and high. It has {', '.join(map(repr, sheet.header))}."
         )
     found: dict[str, Sequence[float]] = {}
     columns = sheet.numbers(low, decimal), sheet.numbers(high, decimal)
     for row, *bounds in zip(sheet.rows, *columns, strict=True):
-        if found.setdefault(row.cells[0], bounds) != bounds:
-            raise InputError(f"{sheet.where(row)}: {row.cells[0]!r} already has other scores.")
+        if found.setdefault(row.cells[task], bounds) != bounds:
+            raise InputError(f"{sheet.where(row)}: {row.cells[task]!r} already has other scores.")
     return found

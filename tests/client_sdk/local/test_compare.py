@@ -7,6 +7,7 @@ from blindtrial import InputError, compare, compare_curves
 from blindtrial_eval.files.sheets import csv_text
 from blindtrial_eval.reports.summaries import rank
 from blindtrial_eval.stats.curves import Curves
+from blindtrial_eval.tables.reference import read_reference
 from tests.support.rankings import column, counts, find_pair, without_reading
 from tests.support.shared import shared
 
@@ -163,6 +164,11 @@ def test_an_absent_row_is_named_and_never_dropped(save):
 def test_what_is_unclear_is_refused_with_its_cause(save, text, options, message):
     with pytest.raises(InputError, match=message):
         compare(save(text), **options)
+
+
+@pytest.mark.parametrize("text", ["game,low,high\nx,1,5\n", "high,low,game\n5,1,x\n"])
+def test_reference_scores_are_found_by_their_columns_names(save, text):
+    assert read_reference(save(text), ["x"]) == {"x": (1, 5)}
 
 
 def test_pandas_objects_are_joined_by_their_labels():

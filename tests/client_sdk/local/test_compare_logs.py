@@ -240,6 +240,10 @@ def test_training_and_evaluation_are_not_mixed(save):
             },
             "'b' has no run of the task 'a-v1'",
         ),
+        (
+            dict.fromkeys(["a/1.csv", "b/1.csv"], "Wall time,Step,Value\n1.5,8,2\nTotal,8,2\n"),
+            "line 3 looks like a summary",
+        ),
         ({"a/evaluations.npz": "text", "b/evaluations.npz": ""}, "no .npz file"),
     ],
 )

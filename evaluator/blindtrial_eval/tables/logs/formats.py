@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from blindtrial_envs.errors import InputError
+from blindtrial_eval.files.numerals import is_number
 from blindtrial_eval.files.phrases import listing
 from blindtrial_eval.files.sheets import Row, Sheet, plain_name
 from blindtrial_eval.stats.scores import Floats, exact_mean
@@ -64,6 +65,9 @@ class LogReader:
 
     def sheet(self, sheet: Sheet) -> list[Log]:
         path, header = Path(sheet.source), sheet.header
+        firsts = sheet.cells(0)
+        if firsts and is_number(firsts[0]) and labels.is_summary(firsts[-1]):
+            raise InputError(f"{sheet.where(sheet.rows[-1])} looks like a summary. Delete the row.")
         if _has(sheet, "r", "l", "t"):
             return self._monitor(sheet)
         if series := _wandb_series(sheet):
