@@ -53,9 +53,9 @@ def list_competitions(user: Anyone) -> list[views.CompetitionSummary]:
 
 
 @router.get("/{slug}")
-def get_competition(slug: str, user: Anyone) -> views.CompetitionView:
+async def get_competition(slug: str, user: Anyone) -> views.CompetitionView:
     """What the caller may see of a competition."""
-    return competitions.get_competition(user, slug)
+    return await competitions.get_competition_in_a_batch(user, slug)
 
 
 @router.post("/{slug}/close")

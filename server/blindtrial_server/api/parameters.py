@@ -26,8 +26,8 @@ async def _visitor(request: Request) -> User:
     return User(server=request.app.state.context)
 
 
-def _anyone(request: Request, _: Annotated[object, BEARER]) -> User:
-    return find_user(request.app.state.context, token_hash_of(request))
+async def _anyone(request: Request, _: Annotated[object, BEARER]) -> User:
+    return await find_user(request.app.state.context, token_hash_of(request))
 
 
 # A route that takes a `Visitor` ignores any token.

@@ -13,9 +13,9 @@ router = APIRouter(tags=["runs"])
 
 
 @router.post("/competitions/{slug}/runs", status_code=201, responses={200: {"model": RunView}})
-def start_run(slug: str, body: NewRun, user: Anyone, response: Response) -> RunView:
+async def start_run(slug: str, body: NewRun, user: Anyone, response: Response) -> RunView:
     """Open a run, or return the team's open run of a scored stage. Step 0 charges it."""
-    run, new = runs.start_run(user, slug, body)
+    run, new = await runs.start_run(user, slug, body)
     response.status_code = 201 if new else 200
     return run
 

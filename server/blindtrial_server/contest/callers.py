@@ -3,14 +3,16 @@
 import hashlib
 import os
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session, contains_eager, joinedload
 
 from blindtrial_envs.errors import RefusedError
 from blindtrial_server.errors import refusal
+from blindtrial_server.store.batches import each
 from blindtrial_server.store.disk import flush
 from blindtrial_server.store.rows import Role
 from blindtrial_server.store.tables import (
@@ -22,6 +24,23 @@ from blindtrial_server.store.tables import (
 )
 
 ADMIN = "admin"
+
+_TEAMS_BY_TOKEN = select(SeriesTeamRow.token_hash, SeriesTeamRow.id).where(
+    SeriesTeamRow.token_hash.in_(bindparam("tokens"))
+)
+_PEOPLE_BY_TOKEN = select(PersonRow.token_hash, PersonRow.id, PersonRow.series_team_id).where(
+    PersonRow.token_hash.in_(bindparam("tokens"))
+)
+_PRESENT_TEAMS = (
+    select(TeamRow)
+    .filter_by(competition_id=bindparam("competition"))
+    .join(SeriesTeamRow)
+    .where(SeriesTeamRow.id.in_(bindparam("teams")), SeriesTeamRow.token_hash.is_not(None))
+    .options(joinedload(TeamRow.extensions))
+)
+_PRESENT_TEAMS_WITH_PEOPLE = _PRESENT_TEAMS.options(
+    contains_eager(TeamRow.series_team).selectinload(SeriesTeamRow.people)
+)
 
 
 def new_token() -> str:
@@ -92,21 +111,15 @@ class Caller:
         return team.name if knows else team.public_name
 
     def team_in(self, session: Session, competition: CompetitionRow) -> TeamRow | None:
-        if self.series_team_id is None:
-            return None
-        own = select(TeamRow).filter_by(
-            competition_id=competition.id, series_team_id=self.series_team_id
-        )
-        # An upload may outlast its sender's place in the team, or the team's in the series.
-        own = own.join(SeriesTeamRow).where(SeriesTeamRow.token_hash.is_not(None))
-        if self.person_id:
-            own = own.join(SeriesTeamRow.people).where(PersonRow.id == self.person_id)
-        return session.scalar(own)
+        return teams_in(session, competition, [self])[0]
 
     def require_team(self, session: Session, competition: CompetitionRow) -> TeamRow:
         if team := self.team_in(session, competition):
             return team
-        raise self.lacks(f"the token of a team in {competition.slug}")
+        raise self.lacks_team(competition)
+
+    def lacks_team(self, competition: CompetitionRow) -> RefusedError:
+        return self.lacks(f"the token of a team in {competition.slug}")
 
     def lacks(self, what: str) -> RefusedError:
         if self.is_visitor:
@@ -117,13 +130,45 @@ class Caller:
 VISITOR = Caller()
 
 
+def teams_in(
+    session: Session, competition: CompetitionRow, callers: Sequence[Caller]
+) -> list[TeamRow | None]:
+    """The team for which each caller acts."""
+    if not (ids := {caller.series_team_id for caller in callers} - {None}):
+        return [None] * len(callers)
+    # An upload may outlast its sender's place in the team, or the team's in the series.
+    query = _PRESENT_TEAMS_WITH_PEOPLE if any(own.person_id for own in callers) else _PRESENT_TEAMS
+    rows = session.scalars(query, {"competition": competition.id, "teams": list(ids)})
+    teams = {team.series_team_id: team for team in rows.unique()}
+
+    def team_of(caller: Caller) -> TeamRow | None:
+        team = teams.get(caller.series_team_id)
+        if team and caller.person_id and team.series_team:
+            members = (person.id for person in team.series_team.people)
+            return team if caller.person_id in members else None
+        return team
+
+    return list(map(team_of, callers))
+
+
 def identify(session: Session, token_hash: str | None) -> Caller:
-    if token_hash is None:
-        return VISITOR
-    if team_id := session.scalar(select(SeriesTeamRow.id).filter_by(token_hash=token_hash)):
-        return Caller(series_team_id=team_id)
-    if person := session.scalar(select(PersonRow).filter_by(token_hash=token_hash)):
-        return Caller(series_team_id=person.series_team_id, person_id=person.id)
+    if isinstance(caller := identify_all(session, [token_hash])[0], Exception):
+        raise caller
+    return caller
+
+
+def identify_all(session: Session, token_hashes: Sequence[str | None]) -> list[Caller | Exception]:
+    found: dict[str | None, Caller] = {None: VISITOR}
+    if given := list(filter(None, token_hashes)):
+        for token_hash, team in session.execute(_TEAMS_BY_TOKEN, {"tokens": given}):
+            found[token_hash] = Caller(series_team_id=team)
+    if others := [own for own in given if own not in found]:
+        for token_hash, person, team in session.execute(_PEOPLE_BY_TOKEN, {"tokens": others}):
+            found[token_hash] = Caller(series_team_id=team, person_id=person)
+    return each(lambda own: found.get(own) or _staff_with(session, own), token_hashes)
+
+
+def _staff_with(session: Session, token_hash: str) -> Caller:
     if row := session.scalar(select(OrganizerRow).filter_by(token_hash=token_hash)):
         return Caller(row.name, row.role, None if row.series is None else frozenset(row.series))
     message = "This server knows no such token. It may be mistyped, or have been reset."

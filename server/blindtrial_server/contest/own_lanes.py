@@ -1,5 +1,6 @@
 """A team that may have seen the common test lanes plays fresh ones, from the same G."""
 
+from collections.abc import Sequence
 from itertools import count
 
 from sqlalchemy import select
@@ -11,18 +12,12 @@ from blindtrial_server.errors import refusal
 from blindtrial_server.store.tables import CompetitionRow, RunRow, TeamRow
 
 
-def own_lanes_for(session: Session, team: TeamRow, late: bool = False) -> int:
-    """The `own_lanes` of the team's next test run."""
-    fresh = late or _has_seen(session, team)
-    return _fresh_draw(session, team.competition).own_lanes if fresh else 0
-
-
 def require_fresh_lanes(session: Session, team: TeamRow, late: bool = False) -> None:
     """Refuse to grant a test run that would be scored on rows of a secret table that were seen."""
     competition = team.competition
     secret = competition.spec.methodology == "secret"
-    fresh = late or _has_seen(session, team)
-    if secret and fresh and _fresh_draw(session, competition).reuses_rows:
+    fresh = late or who_has_seen(session, [team])
+    if secret and fresh and fresh_draw(session, competition).reuses_rows:
         message = (
             f"{team.name} may have seen the test lanes, and the table of thetas does not have "
             f"{competition.spec.test.lanes:,} spare rows left for fresh ones."
@@ -30,14 +25,21 @@ def require_fresh_lanes(session: Session, team: TeamRow, late: bool = False) -> 
         raise refusal(409, "no_fresh_lanes", message)
 
 
-def _has_seen(session: Session, team: TeamRow) -> bool:
-    """A hosted run shows its team nothing of its lanes until the board is unsealed."""
-    begun = select(RunRow.id).filter_by(team_id=team.id, stage="test", play="remote")
-    begun = begun.where(RunRow.charged_at.is_not(None))
-    return bool(team.competition.unsealed_at or session.scalar(begun.limit(1)))
+def who_has_seen(session: Session, teams: Sequence[TeamRow]) -> set[int]:
+    """The ids of those, among teams of one competition, who may have seen its test lanes.
+
+    A hosted run shows its team nothing of its lanes until the board is unsealed.
+    """
+    ids = {team.id for team in teams}
+    if not teams or teams[0].competition.unsealed_at:
+        return ids
+    begun = select(RunRow.team_id).filter_by(stage="test", play="remote")
+    return set(
+        session.scalars(begun.where(RunRow.team_id.in_(ids), RunRow.charged_at.is_not(None)))
+    )
 
 
-def _fresh_draw(session: Session, competition: CompetitionRow) -> Draw:
+def fresh_draw(session: Session, competition: CompetitionRow) -> Draw:
     """The first that no run has played or is about to."""
     runs = select(RunRow.own_lanes).where(
         RunRow.charged_at.is_not(None) | RunRow.ended_at.is_(None)

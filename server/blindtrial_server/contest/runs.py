@@ -1,12 +1,15 @@
 """Admits, finds and charges runs. Callers that write hold the competition's lock."""
 
 import secrets
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import Select, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, bindparam, select
+from sqlalchemy.orm import Session, joinedload
 
 from blindtrial_envs.errors import InputError, suggest
 from blindtrial_envs.numerics import fingerprint
@@ -16,13 +19,21 @@ from blindtrial_eval.spec.limits import check_size
 from blindtrial_eval.spec.stages import SCORED_STAGES, LaneCount, Stage
 from blindtrial_server import clock
 from blindtrial_server.contest.callers import Caller
-from blindtrial_server.contest.own_lanes import own_lanes_for, require_fresh_lanes
-from blindtrial_server.contest.quota import require_quota
+from blindtrial_server.contest.own_lanes import fresh_draw, require_fresh_lanes, who_has_seen
+from blindtrial_server.contest.quota import Quota, quotas_of, require_quota
 from blindtrial_server.contest.schedule import window
 from blindtrial_server.errors import refusal
+from blindtrial_server.store.batches import each
 from blindtrial_server.store.tables import CompetitionRow, RunRow, RunTaskRow, TeamRow
 
 MAX_PRACTICE_LANES = 8192
+
+_RUNS = select(RunRow).where(RunRow.id.in_(bindparam("runs"))).options(joinedload(RunRow.team))
+_OPEN_RUNS = select(RunRow).where(
+    RunRow.team_id.in_(bindparam("teams")),
+    RunRow.stage == bindparam("stage"),
+    RunRow.ended_at.is_(None),
+)
 
 
 class NewRun(Section):
@@ -47,28 +58,87 @@ def open_runs(session: Session, team: TeamRow, stage: Stage) -> list[RunRow]:
     return team_runs(session, team, stage=stage, ended_at=None)
 
 
-def start_remote_run(
-    session: Session, team: TeamRow, wanted: NewRun, max_practice_runs: int
-) -> tuple[RunRow, bool]:
-    """Return the run and whether it is new: a scored stage has one open run for each team."""
-    spec, stage = team.competition.spec, wanted.stage
-    if stage != "practice" and (wanted.lanes or wanted.tasks or wanted.seed):
-        raise InputError("Only a practice run chooses its lanes, seed or tasks.")
-    if spec.stage(stage).play == "hosted":
-        raise refusal(409, "hosted_only", f"The {stage} stage takes hosted runs only.")
-    already = open_runs(session, team, stage)
-    if already and stage != "practice":
-        return already[0], False
-    admit(session, team, stage)
-    require_few_open(team, already, max_practice_runs)
-    lanes = wanted.lanes or spec.lanes(stage)
-    check_size(spec, lanes, scored=stage != "practice")
-    if stage == "practice":
-        _require_room(spec, lanes, already)
-    chosen = {spec.task(name).name for name in wanted.tasks or ()}
-    names = [task.name for task in spec.tasks if not chosen or task.name in chosen]
-    late_at = late_start(session, team, stage)
-    return add_run(session, team, stage, lanes, names, wanted.seed, late_at), True
+class Admissions:
+    """Lets some teams of one competition into one stage, reading what it needs for all at once.
+
+    It does not see its own changes, so it serves each team only once. The caller flushes.
+    """
+
+    def __init__(self, session: Session, teams: Sequence[TeamRow], stage: Stage) -> None:
+        self._session, self._teams, self._stage = session, teams, stage
+
+    @cached_property
+    def _quotas(self) -> dict[int, Quota]:
+        return quotas_of(self._session, self._teams, self._stage)
+
+    @cached_property
+    def _have_seen(self) -> set[int]:
+        return who_has_seen(self._session, self._teams)
+
+    @cached_property
+    def _open_runs(self) -> defaultdict[int, list[RunRow]]:
+        found = defaultdict(list)
+        asked = {"teams": [team.id for team in self._teams], "stage": self._stage}
+        for run in self._session.scalars(_OPEN_RUNS, asked):
+            found[run.team_id].append(run)
+        return found
+
+    def admit(self, team: TeamRow) -> None:
+        """Refuse unless the team may begin a run of this stage now."""
+        stage = self._stage
+        require_qualified(team)
+        require_not_closed(team, stage, late=True)
+        times = window(team.competition, stage, team)
+        if times.opens and not times.has_opened:
+            message = f"The {stage} stage opens at {clock.show(times.opens)}."
+            raise refusal(409, "stage_not_open", message)
+        if stage != "practice":
+            require_quota(team, self._quotas[team.id])
+
+    def start_remote_run(
+        self, team: TeamRow, wanted: NewRun, max_practice_runs: int
+    ) -> tuple[RunRow, bool]:
+        """Return the run and whether it is new: a scored stage has one open run for each team."""
+        spec, stage = team.competition.spec, self._stage
+        if stage != "practice" and (wanted.lanes or wanted.tasks or wanted.seed):
+            raise InputError("Only a practice run chooses its lanes, seed or tasks.")
+        if spec.stage(stage).play == "hosted":
+            raise refusal(409, "hosted_only", f"The {stage} stage takes hosted runs only.")
+        already = self._open_runs[team.id]
+        if already and stage != "practice":
+            return already[0], False
+        self.admit(team)
+        require_few_open(team, already, max_practice_runs)
+        lanes = wanted.lanes or spec.lanes(stage)
+        check_size(spec, lanes, scored=stage != "practice")
+        if stage == "practice":
+            _require_room(spec, lanes, already)
+        chosen = {spec.task(name).name for name in wanted.tasks or ()}
+        names = [task.name for task in spec.tasks if not chosen or task.name in chosen]
+        late_at = late_start(self._session, team, stage)
+        return self.add_run(team, lanes, names, wanted.seed, late_at), True
+
+    def add_run(
+        self, team: TeamRow, lanes: int, tasks: list[str], seed: int, late_at: datetime | None
+    ) -> RunRow:
+        stage, own = self._stage, 0
+        if stage == "test" and not team.baseline and (late_at or team.id in self._have_seen):
+            own = fresh_draw(self._session, team.competition).own_lanes
+        run = RunRow(
+            id=secrets.token_hex(12), team=team, stage=stage, lanes=lanes, seed=seed, own_lanes=own
+        )
+        run.late_at = late_at
+        run.tasks = [RunTaskRow(name=name) for name in tasks]
+        self._session.add(run)
+        return run
+
+    def begin_run(self, run: RunRow) -> None:
+        """Charge the run, in the transaction that lets its first observation out."""
+        if run.status == "open":
+            self.admit(run.team)
+            run.status, run.numerics = "running", fingerprint()
+            if run.stage != "practice":
+                run.charged_at = clock.now()
 
 
 def late_start(session: Session, team: TeamRow, stage: Stage) -> datetime | None:
@@ -99,29 +169,13 @@ def add_run(
     seed: int = 0,
     late_at: datetime | None = None,
 ) -> RunRow:
-    own = (
-        own_lanes_for(session, team, bool(late_at)) if stage == "test" and not team.baseline else 0
-    )
-    run = RunRow(
-        id=secrets.token_hex(12), team=team, stage=stage, lanes=lanes, seed=seed, own_lanes=own
-    )
-    run.late_at = late_at
-    run.tasks = [RunTaskRow(name=name) for name in tasks]
-    session.add(run)
+    run = Admissions(session, [team], stage).add_run(team, lanes, tasks, seed, late_at)
     session.flush()
     return run
 
 
 def admit(session: Session, team: TeamRow, stage: Stage) -> None:
-    """Refuse unless the team may begin a run of this stage now."""
-    require_qualified(team)
-    require_not_closed(team, stage, late=True)
-    times = window(team.competition, stage, team)
-    if times.opens and not times.has_opened:
-        message = f"The {stage} stage opens at {clock.show(times.opens)}."
-        raise refusal(409, "stage_not_open", message)
-    if stage != "practice":
-        require_quota(session, team, stage)
+    Admissions(session, [team], stage).admit(team)
 
 
 def require_qualified(team: TeamRow) -> None:
@@ -147,24 +201,28 @@ def require_few_open(team: TeamRow, already: list[RunRow], most: int) -> None:
         raise refusal(429, "too_many_open_runs", message, retry_after=60)
 
 
-def begin_run(session: Session, run: RunRow) -> None:
-    """Charge the run, in the transaction that lets its first observation out."""
-    if run.status == "open":
-        admit(session, run.team, run.stage)
-        run.status, run.numerics = "running", fingerprint()
-        if run.stage != "practice":
-            run.charged_at = clock.now()
-
-
 def find_run(session: Session, run_id: str, caller: Caller, *, lock: bool = False) -> RunRow:
+    run = _shown_to(caller, run_id, session.get(RunRow, run_id) if run_id.isalnum() else None)
+    if lock:
+        lock_run(session, run)
+    return run
+
+
+def find_runs(
+    session: Session, run_ids: Sequence[str], callers: Sequence[Caller | Exception]
+) -> list[RunRow | Exception]:
+    """As `find_run`, for each id and its caller."""
+    rows = session.scalars(_RUNS, {"runs": list(filter(str.isalnum, run_ids))})
+    runs = {run.id: run for run in rows}
+    return each(_shown_to, callers, run_ids, list(map(runs.get, run_ids)))
+
+
+def _shown_to(caller: Caller, run_id: str, run: RunRow | None) -> RunRow:
     """Another team's run is answered as if it did not exist."""
     if caller.is_visitor:
         raise caller.lacks("the token of the run's team")
-    run = session.get(RunRow, run_id) if run_id.isalnum() else None
     if run is None or not (caller.is_team(run.team) or caller.is_staff_of(run.team.competition)):
         raise refusal(404, "run_not_found", f"You have no run {run_id!r:.80}.")
-    if lock:
-        lock_run(session, run)
     return run
 
 

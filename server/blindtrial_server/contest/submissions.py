@@ -123,7 +123,7 @@ def require_nominating(session: Session, team: TeamRow) -> None:
     require_hosted_play(team.competition, "test")
     runs.require_qualified(team)
     runs.require_not_closed(team, "test")
-    require_quota(session, team, "test")
+    require_quota(team, quota_of(session, team, "test"))
 
 
 def nominate(session: Session, submission: SubmissionRow) -> None:

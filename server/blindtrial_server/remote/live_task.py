@@ -73,11 +73,11 @@ class LiveTask:
         self._progress = saved.progress
         self._saved_at = self._measured_at = began
         self._log: LogWriter | None = None
-        self._lanes = None
+        self._lanes, self._size = None, 0
         if not saved.finished:
             settings = services.settings
             self._lanes, first = rebuild(lease, saved, settings.action_logs)
-            self._reply = Reply(0, 0, 0.0, first)
+            self._reply, self._size = Reply(0, 0, 0.0, first), self._lanes.size
             # A log that an earlier version cut short cannot be continued after the gap.
             if keeps_log(lease.task, lease.draw.stage) and not saved.log_capped:
                 where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
@@ -95,7 +95,7 @@ class LiveTask:
     @property
     def size(self) -> int:
         """The bytes that its lanes take."""
-        return self._lanes.size if self._lanes else 0
+        return self._size if self._lanes else 0
 
     @property
     def has_lanes(self) -> bool:
@@ -183,7 +183,7 @@ class LiveTask:
 
     async def _begin(self, digest: bytes) -> None:
         columns = {"saved_seq": 0, "saved_digest": digest, "active_at": clock.now()}
-        await off_loop(self._services.storage, self._services.leases.begin, self.lease, columns)
+        await self._services.leases.begin(self.lease, columns)
         self._seq, self._saved_seq, self._digest = 0, 0, digest
 
     async def _commit(self, seq: int, digest: bytes) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -37,11 +38,12 @@ class LiveTasks:
     """Checks the caller of each step, and hands the step to its `LiveTask`."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
+        storage = ThreadPoolExecutor(4, "storage")
         self._services = Services(
             settings,
-            TaskLeases(database),
+            TaskLeases(database, partial(off_loop, storage)),
             Writer(database),
-            storage=ThreadPoolExecutor(4, "storage"),
+            storage=storage,
             engines=ThreadPoolExecutor(16, "engine"),
         )
         self.loaded: dict[Address, LiveTask] = {}
@@ -89,9 +91,7 @@ class LiveTasks:
                 if team == held.lease.series_team_id and not held.released:
                     held.tokens.add(token_hash)
                     return held
-            lease, saved = await off_loop(
-                services.storage, services.leases.take, token_hash, *address
-            )
+            lease, saved = await services.leases.take(token_hash, *address)
             if stale := self.loaded.get(address):
                 self._forget(address, stale)
             try:

@@ -8,6 +8,7 @@ from blindtrial_envs.step import Step
 from blindtrial_eval.protocol.action_log import recorded_steps
 from blindtrial_eval.protocol.frames import decode_reply
 from blindtrial_server.remote.leases import Lease, Saved
+from blindtrial_server.remote.shared_draws import SharedDraw
 from blindtrial_server.store.action_logs import logged_frames
 
 
@@ -17,7 +18,7 @@ class RecoveryError(Exception):
 
 def rebuild(lease: Lease, saved: Saved, logs: Path) -> tuple[Lanes, Step]:
     """Return the lanes and their latest step. This may compile, so keep it off the event loop."""
-    lanes = lease.draw.open(lease.task, range(lease.lanes))
+    lanes = SharedDraw(**vars(lease.draw)).open(lease.task, range(lease.lanes))
     try:
         if not saved.seq and saved.snapshot is None:
             return lanes, lanes.start()

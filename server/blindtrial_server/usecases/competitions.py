@@ -131,6 +131,16 @@ def get_competition(user: User, slug: str) -> views.CompetitionView:
         return views.view_competition(session, competition, user)
 
 
+async def get_competition_in_a_batch(user: User, slug: str) -> views.CompetitionView:
+    """As `get_competition`, for the route that every team asks before it opens a run."""
+
+    def view(users: list[User]) -> list[views.CompetitionView]:
+        with User(server=user.server).reading(slug) as (session, competition):
+            return views.competition_views(session, competition, users)
+
+    return await user.server.batches.run(("view", slug), view, user)
+
+
 def close_competition(user: User, slug: str) -> views.CompetitionView:
     with user.as_organizer().locking(slug) as (session, competition):
         if competition.closed_at is None:

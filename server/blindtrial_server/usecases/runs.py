@@ -1,5 +1,6 @@
 """Starts, shows and ends runs. Their steps go from their route straight to `remote`."""
 
+from functools import partial
 from typing import NamedTuple
 
 from anyio import to_thread
@@ -11,19 +12,21 @@ from blindtrial_eval.bundle.signing import sign
 from blindtrial_eval.play.result import Outcome
 from blindtrial_eval.spec.stages import Stage
 from blindtrial_eval.spec.task import TaskSpec
+from blindtrial_server.contest.callers import teams_in
 from blindtrial_server.contest.jobs import job_of
 from blindtrial_server.contest.own_lanes import require_fresh_lanes
 from blindtrial_server.contest.results import outcome_of, trial_metrics_of, trial_scores_of
 from blindtrial_server.contest.run_endings import REASONS, end_run, take_back
-from blindtrial_server.contest.runs import NewRun, find_task, runs_in, start_remote_run
+from blindtrial_server.contest.runs import Admissions, NewRun, find_task, runs_in
 from blindtrial_server.contest.schedule import refuse_once_revealed
 from blindtrial_server.contest.seal import note_unsealing
 from blindtrial_server.contest.search import run_matches
 from blindtrial_server.contest.teams import find_team
 from blindtrial_server.errors import refusal
+from blindtrial_server.store.batches import each
 from blindtrial_server.store.paging import Page, Span, page_of
 from blindtrial_server.store.rows import Status
-from blindtrial_server.store.tables import RunRow, RunTaskRow
+from blindtrial_server.store.tables import RunRow, RunTaskRow, TeamRow
 from blindtrial_server.usecases import views
 from blindtrial_server.usecases.jobs import OutputView, QueueView, view_output, view_queue
 from blindtrial_server.usecases.user import Context, User
@@ -41,14 +44,34 @@ class RunReport(NamedTuple):
     has_receipt: bool
 
 
-def start_run(user: User, slug: str, wanted: NewRun) -> tuple[views.RunView, bool]:
+async def start_run(user: User, slug: str, wanted: NewRun) -> tuple[views.RunView, bool]:
     """Return the run, and whether it is new."""
-    most = user.server.settings.max_open_practice_runs
-    with user.locking(slug) as (session, competition):
-        run, new = start_remote_run(session, user.require_team(session, competition), wanted, most)
-        if new:
-            run.person_id = user.person_id
-        return views.view_run(run), new
+    start, key = (
+        partial(_start_runs, user.server, slug, wanted.stage),
+        ("start", slug, wanted.stage),
+    )
+    return await user.server.batches.run(key, start, (user, wanted), user.series_team_id)
+
+
+def _start_runs(
+    server: Context, slug: str, stage: Stage, asked: list[tuple[User, NewRun]]
+) -> list[tuple[views.RunView, bool] | Exception]:
+    most, (users, wishes) = server.settings.max_open_practice_runs, zip(*asked, strict=True)
+    with User(server=server).locking(slug) as (session, competition):
+        teams = teams_in(session, competition, users)
+        admissions = Admissions(session, list(filter(None, teams)), stage)
+
+        def start(user: User, team: TeamRow | None, wanted: NewRun) -> tuple[RunRow, bool]:
+            if team is None:
+                raise user.lacks_team(competition)
+            run, new = admissions.start_remote_run(team, wanted, most)
+            if new:
+                run.person_id = user.person_id
+            return run, new
+
+        started, viewer = each(start, users, teams, wishes), views.RunViewer()
+        session.flush()
+        return each(lambda own: (viewer.view(own[0]), own[1]), started)
 
 
 def get_run(user: User, run_id: str) -> views.RunView:

@@ -17,7 +17,7 @@ from sqlalchemy.orm import QueryableAttribute, Session
 
 from blindtrial_eval.protocol.tokens import without_tokens
 from blindtrial_server.contest.boards import BoardCache
-from blindtrial_server.contest.callers import Caller, identify
+from blindtrial_server.contest.callers import Caller, identify_all
 from blindtrial_server.contest.installs import Installs
 from blindtrial_server.contest.preparations import Preparations
 from blindtrial_server.contest.runs import find_run
@@ -26,6 +26,7 @@ from blindtrial_server.contest.series import lock_competitions, lock_enrolment
 from blindtrial_server.errors import refusal
 from blindtrial_server.remote.live_tasks import LiveTasks
 from blindtrial_server.settings import Settings
+from blindtrial_server.store.batches import Batches
 from blindtrial_server.store.bundles import Bundles
 from blindtrial_server.store.database import Database
 from blindtrial_server.store.tables import AuditRow, CompetitionRow, RunRow, SeriesRow
@@ -45,6 +46,7 @@ class Context:
     boards: BoardCache
     worker: Worker | None
     videos: Videos
+    batches: Batches = field(default_factory=Batches)
     bundles: Bundles = field(default_factory=Bundles)
     installs: Installs = field(default_factory=Installs)
     preparations: Preparations = field(default_factory=Preparations)
@@ -155,11 +157,15 @@ class Staff(User):
         return query.where(series_id.in_(own))
 
 
-def find_user(server: Context, token_hash: str | None) -> User:
+async def find_user(server: Context, token_hash: str | None) -> User:
     if token_hash is None:
         return User(server=server)
-    with server.database.read() as session:
-        caller = identify(session, token_hash)
+
+    def identify(token_hashes: list[str]) -> list[Caller | Exception]:
+        with server.database.read() as session:
+            return identify_all(session, token_hashes)
+
+    caller: Caller = await server.batches.run("identify", identify, token_hash)
     return User(**vars(caller), server=server)
 
 

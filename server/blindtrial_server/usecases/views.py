@@ -4,6 +4,7 @@ Under `secret`, G leaves only for an organizer.
 """
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,9 +16,9 @@ from blindtrial_eval.protocol.task import task_to_json
 from blindtrial_eval.reports.marks import rules_in_words
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.stages import SCORED_STAGES, Stage
-from blindtrial_server.contest.callers import Caller
+from blindtrial_server.contest.callers import Caller, teams_in
 from blindtrial_server.contest.grades import late_cost
-from blindtrial_server.contest.quota import Quota, quota_of
+from blindtrial_server.contest.quota import Quota, quotas_of
 from blindtrial_server.contest.results import (
     criteria_of,
     failures_of,
@@ -143,10 +144,18 @@ def summarize(competition: CompetitionRow) -> CompetitionSummary:
 def view_competition(
     session: Session, competition: CompetitionRow, caller: Caller
 ) -> CompetitionView:
-    spec, team = competition.spec, caller.team_in(session, competition)
+    return competition_views(session, competition, [caller])[0]
+
+
+def competition_views(
+    session: Session, competition: CompetitionRow, callers: Sequence[Caller]
+) -> list[CompetitionView]:
+    """What each of the callers sees. The views share what is public, so do not change them."""
+    spec, teams = competition.spec, teams_in(session, competition, callers)
     stages: list[Stage] = ["practice", *SCORED_STAGES]
+    quotas = {stage: quotas_of(session, list(filter(None, teams)), stage) for stage in stages}
     sealed, waits = is_sealed(session, competition), waiting_for(session, competition)
-    return competition.view(
+    public = competition.view(
         CompetitionView,
         **dict(summarize(competition)),
         description=spec.description,
@@ -155,30 +164,42 @@ def view_competition(
         sealed=sealed,
         waiting_for=waits,
         board_state=board_state("test", sealed, waits),
-        holds=holds(session, competition) if caller.is_staff_of(competition) and waits else [],
+        holds=[],
         idle_minutes=spec.idle_minutes,
         grading=rules_in_words(spec),
         tasks=[TaskView(**task_to_json(spec.public_task(task))) for task in spec.tasks],
-        stages={stage: _view_stage(session, competition, stage, team, caller) for stage in stages},
-        team=team.name if team else None,
+        stages={stage: _view_stage(competition, stage, None) for stage in stages},
+        team=None,
         pseudonyms=bool(spec.pseudonyms),
-        pseudonym=team.pseudonym if team else None,
+        pseudonym=None,
         file=_competitors_file(competition),
-        whole_file=spec.stored() if caller.organizes(competition) else None,
+        whole_file=None,
     )
 
+    def own_stage(caller: Caller, team: TeamRow, stage: Stage) -> StageView:
+        view = _view_stage(competition, stage, team) if team.extensions else public.stages[stage]
+        quota = quotas[stage].get(team.id)
+        has_test_left = stage == "test" and quota and quota.left
+        cost = late_cost(session, team, caller.person_id) if has_test_left else None
+        return view.model_copy(update={"quota": quota, "late_cost": cost})
 
-def _view_stage(
-    session: Session,
-    competition: CompetitionRow,
-    stage: Stage,
-    team: TeamRow | None,
-    caller: Caller,
-) -> StageView:
+    def view(caller: Caller, team: TeamRow | None) -> CompetitionView:
+        own: dict[str, Any] = {}
+        if team:
+            own = {"team": team.name, "pseudonym": team.pseudonym}
+            own["stages"] = {stage: own_stage(caller, team, stage) for stage in stages}
+        if waits and caller.is_staff_of(competition):
+            own["holds"] = holds(session, competition)
+        if caller.organizes(competition):
+            own["whole_file"] = spec.stored()
+        return public.model_copy(update=own)
+
+    return list(map(view, callers, teams))
+
+
+def _view_stage(competition: CompetitionRow, stage: Stage, team: TeamRow | None) -> StageView:
     spec, times = competition.spec.stage(stage), window(competition, stage, team)
     late = window(competition, stage, team, late=True)
-    quota = quota_of(session, team, stage) if team and stage in SCORED_STAGES else None
-    has_test_left = stage == "test" and quota and quota.left
     return StageView(
         lanes=competition.spec.lanes(stage),
         play=spec.play,
@@ -188,9 +209,9 @@ def _view_stage(
         opens=times.opens,
         closes=times.closes,
         late_until=late.closes if late.closes != times.closes else None,
-        late_cost=late_cost(session, team, caller.person_id) if team and has_test_left else None,
+        late_cost=None,
         grace_minutes=spec.grace_minutes,
-        quota=quota,
+        quota=None,
     )
 
 
@@ -298,24 +319,33 @@ def summarize_run(run: RunRow) -> RunSummary:
 
 
 def view_run(run: RunRow) -> RunView:
-    ended = [task for task in run.tasks if task.finished or run.ended_at]
-    commitment = (run.edition or run.team.competition).commitment
-    lanes = f"{commitment} {run.stage} {run.seed or run.own_lanes} {run.lanes}"
-    return RunView(
-        **dict(summarize_run(run)),
-        tasks=[_view_task(task) for task in run.tasks],
-        lanes_id=hashlib.sha256(lanes.encode()).hexdigest()[:16],
-        scores={task.name: nulls_for_nan(lane_scores(trial_scores_of(task))) for task in ended},
-        metrics={task.name: lane_metrics(trial_metrics_of(task)) for task in ended},
-        criteria={task: own.to_json() for task, own in criteria_of(run).items()},
-        failures={task.name: failures_of(task) for task in ended},
-    )
+    return RunViewer().view(run)
 
 
-def _view_task(task: RunTaskRow) -> RunTaskView:
-    spec = task.run.spec
-    public = task_to_json(spec.public_task(spec.task(task.name)))
-    return task.view(RunTaskView, **public, lanes=task.run.lanes)
+class RunViewer:
+    """Describes each task once, for all the runs that it views."""
+
+    def __init__(self) -> None:
+        self._public: dict[tuple[int, int | None, str], dict[str, Any]] = {}
+
+    def view(self, run: RunRow) -> RunView:
+        ended = [task for task in run.tasks if task.finished or run.ended_at]
+        commitment = (run.edition or run.team.competition).commitment
+        lanes = f"{commitment} {run.stage} {run.seed or run.own_lanes} {run.lanes}"
+        return RunView(
+            **dict(summarize_run(run)),
+            tasks=[self._view_task(run, task) for task in run.tasks],
+            lanes_id=hashlib.sha256(lanes.encode()).hexdigest()[:16],
+            scores={task.name: nulls_for_nan(lane_scores(trial_scores_of(task))) for task in ended},
+            metrics={task.name: lane_metrics(trial_metrics_of(task)) for task in ended},
+            criteria={task: own.to_json() for task, own in criteria_of(run).items()},
+            failures={task.name: failures_of(task) for task in ended},
+        )
+
+    def _view_task(self, run: RunRow, task: RunTaskRow) -> RunTaskView:
+        if (key := (run.team.competition_id, run.edition_id, task.name)) not in self._public:
+            self._public[key] = task_to_json(run.spec.public_task(run.spec.task(task.name)))
+        return task.view(RunTaskView, **self._public[key], lanes=run.lanes)
 
 
 def view_outcome(task: RunTaskRow, lanes: slice) -> OutcomeView:

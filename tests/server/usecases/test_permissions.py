@@ -10,8 +10,8 @@ from blindtrial_envs.errors import RefusedError
 from blindtrial_server.usecases.user import User
 
 ORGANIZERS_ONLY = {
-    "competitions": "create_competition amend_competition replace_competition "
-    "close_competition reveal_competition",
+    "amendments": "amend_competition get_file replace_competition",
+    "competitions": "create_competition close_competition reveal_competition",
     "enrolment": "create_invite import_roster list_invites revoke_invite",
     "exports": "export_site export_table",
     "faults": "list_faults rule_on_fault",
