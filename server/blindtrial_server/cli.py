@@ -1,5 +1,6 @@
 """The `blindtrial-server` command. Each subcommand imports what it needs, so `--help` is quick."""
 
+import gc
 import json
 import logging
 import signal
@@ -86,6 +87,10 @@ def serve(
     log_as_json()
     check_agent_python(settings)
     server = WebServer(settings)
+    # A crowd's requests and rows are many, and live for a moment. Collecting them early, and
+    # with them all that the application is made of, took a seventh of the time to open its runs.
+    gc.freeze()
+    gc.set_threshold(5000)
     stop_on_sigterm()
     with server.running():
         token_file = settings.admin_token_file
