@@ -7,7 +7,7 @@ from functools import partial
 from importlib.metadata import version
 
 from anyio.to_thread import current_default_thread_limiter
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
 
@@ -93,12 +93,12 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.streams = Streams(live_tasks)
     app.state.pages = public.PageCache()
     app.state.write_site = write_site  # the one thing that a route needs of the pages
-    api = APIRouter(
-        prefix="/api/v1", responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}}
-    )
     for module in _ROUTES:
-        api.include_router(module.router)
-    app.include_router(api)
+        app.include_router(
+            module.router,
+            prefix="/api/v1",
+            responses={"4XX": {"model": ErrorView}, 503: {"model": ErrorView}},
+        )
     for module in PAGES:
         app.include_router(module.router)
     app.mount("/static", StaticFiles(directory=STATIC))
