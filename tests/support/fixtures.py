@@ -19,6 +19,8 @@ def _checkpoints_and_runtimes_stay_out_of_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BLINDTRIAL_CHECKPOINTS", str(tmp_path_factory.mktemp("checkpoints")))
         patch.setenv("BLINDTRIAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        # Left to itself, Stable-Baselines3 leaves a temporary folder for each model it trains.
+        patch.setenv("SB3_LOGDIR", str(tmp_path_factory.mktemp("sb3")))
         yield
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from blindtrial_envs.gym.finding import Allowed
 from blindtrial_eval.isolation.bubblewrap import Sandbox
 from blindtrial_eval.isolation.limits import Limits
-from blindtrial_eval.isolation.mounts import AGENT_FOLDER, SCRATCH, package_mounts
+from blindtrial_eval.isolation.mounts import AGENT_FOLDER, package_mounts
 from blindtrial_eval.isolation.runtimes import Runtime
 from blindtrial_eval.isolation.syscalls import sandbox_filter
 
@@ -76,7 +76,8 @@ class Launch:
     ) -> tuple["subprocess.Popen[bytes]", bytes]:
         """Return the process, and what it must be sent first.
 
-        `board` is an open file, named `board` in `scratch` unless there is a sandbox.
+        `scratch` is a folder as the worker sees it. `board` is an open file, named `board` in
+        there unless there is a sandbox.
         """
         files = self.runtime and (AGENT_FOLDER if self.sandbox else str(self.runtime.files))
         mounts = zip(PACKAGES, package_mounts(PACKAGES), strict=True)
@@ -88,7 +89,7 @@ class Launch:
             "sandboxed": bool(self.sandbox),
             "owner": os.getpid(),
             "board": board if self.sandbox else str(scratch / "board"),
-            "folder": f"{SCRATCH}/work" if self.sandbox else self.folder or str(scratch / "work"),
+            "folder": self.folder or str(scratch / "work"),
             "files": files,
             "path": [files, *self.path] if files else self.path,
             "packages": {name: own.target if self.sandbox else own.source for name, own in mounts},

@@ -18,6 +18,7 @@ from typing import Any
 import psutil
 
 from blindtrial_envs.errors import BlindtrialError
+from blindtrial_eval.isolation.mounts import SCRATCH
 from blindtrial_eval.workers import wire
 from blindtrial_eval.workers.launch import Launch
 
@@ -77,11 +78,14 @@ class Worker:
             raise WorkersUnavailable(f"An environment's worker did not start: {error}") from error
 
     def _start(self, board_bytes: int) -> None:
-        folder = self._closing.enter_context(
-            tempfile.TemporaryDirectory(prefix="blindtrial-", ignore_cleanup_errors=True)
-        )
         with ExitStack() as theirs:
-            board = _sealed_file(board_bytes) if self.launch.sandbox else _file(folder, board_bytes)
+            if self.launch.sandbox:  # its folder is in memory, so none is left if we are killed
+                folder, board = SCRATCH, _sealed_file(board_bytes)
+            else:
+                folder = self._closing.enter_context(
+                    tempfile.TemporaryDirectory(prefix="blindtrial-", ignore_cleanup_errors=True)
+                )
+                board = _file(folder, board_bytes)
             theirs.callback(os.close, board)
             self.board = mmap.mmap(board, board_bytes)
             self._mark = wire.mark_of(self.board)

@@ -234,6 +234,8 @@ def test_a_hung_worker_dies_with_its_owner(sandbox, tmp_path, kind):
     finally:
         for process in filter(is_alive, family):
             process.kill()
+    if kind == "sandboxed":  # a server ends its pool's processes like this, each time
+        assert not list(tmp_path.glob("blindtrial-*"))
 
 
 def is_alive(process):
