@@ -163,8 +163,8 @@ def identify_all(session: Session, token_hashes: Sequence[str | None]) -> list[C
         for token_hash, team in session.execute(_TEAMS_BY_TOKEN, {"tokens": given}):
             found[token_hash] = Caller(series_team_id=team)
     if others := [own for own in given if own not in found]:
-        for token_hash, person, team in session.execute(_PEOPLE_BY_TOKEN, {"tokens": others}):
-            found[token_hash] = Caller(series_team_id=team, person_id=person)
+        for token_hash, person, acts_for in session.execute(_PEOPLE_BY_TOKEN, {"tokens": others}):
+            found[token_hash] = Caller(series_team_id=acts_for, person_id=person)
     return each(lambda own: found.get(own) or _staff_with(session, own), token_hashes)
 
 

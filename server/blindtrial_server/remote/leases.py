@@ -1,7 +1,7 @@
 """The transactions behind stepping: taking a task's lease, and its first and last saves."""
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property, partial
@@ -131,14 +131,8 @@ class TaskLeases:
             known = [own if isinstance(own, Caller) else VISITOR for own in callers]
             teams = teams_in(session, competition, known)
             runs = find_runs(session, [own.run_id for own in asked], callers)
-            names = [(own.run_id, own.task) for own in asked if own.task.isprintable()]
-            rows = session.scalars(
-                _LOCK_SAVED_TASKS, {"runs": [run for run, _ in names], "names": names}
-            )
-            tasks = {(task.run_id, task.name): task for task in rows}
-            digests: dict[int, dict[int, bytes]] = {task.id: {} for task in tasks.values()}
-            for task_id, seq, digest in session.execute(_DIGESTS, {"tasks": list(digests)}):
-                digests[task_id][seq] = digest
+            tasks = _lock_tasks(session, asked)
+            digests = _digests_of(session, tasks.values())
 
             def take(
                 own: _Asked, caller: Caller, run: RunRow, team: TeamRow | None
@@ -154,8 +148,15 @@ class TaskLeases:
                     self._claim(run, task)
                 assert caller.series_team_id
                 lease = Lease(
-                    *(competition.id, run.id, task.id, task.fence),
-                    *(caller.series_team_id, own.token_hash, draw, spec, run.lanes),
+                    competition_id=competition.id,
+                    run_id=run.id,
+                    task_id=task.id,
+                    fence=task.fence,
+                    series_team_id=caller.series_team_id,
+                    token_hash=own.token_hash,
+                    draw=draw,
+                    task=spec,
+                    lanes=run.lanes,
                 )
                 return lease, _saved(task, digests[task.id])
 
@@ -221,6 +222,21 @@ class TaskLeases:
         ours = update(RunTaskRow).filter_by(id=lease.task_id, fence=lease.fence)
         if session.connection().execute(ours.values(renewal() | columns)).rowcount != 1:
             raise FencedError
+
+
+def _lock_tasks(session: Session, asked: list[_Asked]) -> dict[tuple[str, str], RunTaskRow]:
+    """By their run and name."""
+    # PostgreSQL refuses to look for text with a NUL in it.
+    names = [(own.run_id, own.task) for own in asked if own.task.isprintable()]
+    rows = session.scalars(_LOCK_SAVED_TASKS, {"runs": [run for run, _ in names], "names": names})
+    return {(task.run_id, task.name): task for task in rows}
+
+
+def _digests_of(session: Session, tasks: Iterable[RunTaskRow]) -> dict[int, dict[int, bytes]]:
+    digests: dict[int, dict[int, bytes]] = {task.id: {} for task in tasks}
+    for task_id, seq, digest in session.execute(_DIGESTS, {"tasks": list(digests)}):
+        digests[task_id][seq] = digest
+    return digests
 
 
 def _saved(task: RunTaskRow, digests: dict[int, bytes]) -> Saved:
