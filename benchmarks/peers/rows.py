@@ -110,10 +110,10 @@ def remote():
             "OpenEnv, 1,024 cars a message", openenv, connections=[1], cars=[LANES]
         )
         yield [
-            Pair(ours, apart, 500),
-            Pair(ours, envpool_side(envpool, "MountainCar-v0"), 2),
             Pair(ours, together),
-            Pair(practice, apart),
+            Pair(ours, envpool_side(envpool, "MountainCar-v0"), 3),
+            Pair(ours, apart),
+            Pair(practice, together),
         ]
 
 
@@ -132,8 +132,8 @@ def one_lane():
         scored = remote_side("Test stage, one lane", server, "test", 1, 5_000)
         echo = Side("A bare echo", partial(echoes_a_second, f"http://127.0.0.1:{port}", 1.0))
         yield [
-            Pair(practice, theirs, 2),
-            Pair(scored, theirs),
+            Pair(practice, theirs, 1.3),
+            Pair(scored, theirs, 1),
             Pair(practice, plain),
             Pair(echo, theirs),
         ]
@@ -143,8 +143,8 @@ def one_lane():
 def local():
     with timer("envpool") as envpool:
         yield [
-            Pair(local_side("mountain-car", 40_000), envpool_side(envpool, "MountainCar-v0"), 20),
-            Pair(local_side("acrobot", 5_000), envpool_side(envpool, "Acrobot-v1"), 5),
+            Pair(local_side("mountain-car", 40_000), envpool_side(envpool, "MountainCar-v0"), 25),
+            Pair(local_side("acrobot", 5_000), envpool_side(envpool, "Acrobot-v1"), 8),
         ]
 
 
