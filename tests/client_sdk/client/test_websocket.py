@@ -83,6 +83,37 @@ def test_sending_to_a_server_that_has_stopped_reading_gives_up(monkeypatch):
 def test_a_reply_past_the_limit_is_not_read():
     with (
         talking_to(lambda peer: peer.send(bytes(MAX_REPLY_BYTES + 1))) as socket,
-        pytest.raises(DroppedError, match="exceeds limit"),
+        pytest.raises(DroppedError, match="exceeds the limit"),
     ):
+        socket.receive()
+
+
+def test_fragments_that_add_up_past_the_limit_are_not_read(monkeypatch):
+    monkeypatch.setattr("blindtrial._client.websocket.MAX_REPLY_BYTES", 1000)
+    with (
+        talking_to(lambda peer: peer.send([bytes(400)] * 3)) as socket,
+        pytest.raises(DroppedError, match="exceeds the limit"),
+    ):
+        socket.receive()
+
+
+def test_frames_that_arrive_a_byte_at_a_time_are_read_whole(monkeypatch):
+    monkeypatch.setattr("blindtrial._client.websocket._READ_BYTES", 1)
+    with talking_to(lambda peer: [peer.send(peer.recv() * n) for n in (1, 100)]) as socket:
+        for count in (1, 100):
+            socket.send(b"step")
+            assert socket.receive() == b"step" * count
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [b"HTTP/1.1 502", b"\x82\x81abcde", b"\x83\x00", b"\xc2\x00", b"\x89\x7e\x00\x7e" + bytes(126)],
+    ids=["text", "masked", "opcode", "compressed", "long ping"],
+)
+def test_what_is_no_frame_drops_the_stream(junk):
+    def garble(peer):
+        peer.socket.sendall(junk + bytes(200))
+        peer.recv()
+
+    with talking_to(garble) as socket, pytest.raises(DroppedError, match=r"other than|masked"):
         socket.receive()
