@@ -138,12 +138,15 @@ def by_place(thetas: Sequence[Sequence[Theta]], rules: Rules) -> Sequence[Sequen
 def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np.void]:
     """Pack a theta for each lane and trial. A parameter left out keeps its default."""
     packed = np.zeros((len(thetas), len(thetas[0])), theta_dtype(domain))
+    every = [theta for trials in thetas for theta in trials]
     for name, default in domain.defaults.items():
-        words, column = domain.all_parameters[name].words, packed[name]
-        for lane, trials in enumerate(thetas):
-            for trial, theta in enumerate(trials):
-                value = theta.get(name, default)
-                column[lane, trial] = words.index(value) if words else value
+        words, column = domain.all_parameters[name].words, packed.reshape(-1)[name]
+        values: list[Any] = [theta.get(name, default) for theta in every]
+        if words:
+            values = [words.index(value) for value in values]
+        elif column.ndim > 1:  # one number may stand for all the dimensions
+            values = [[x] * column.shape[1] if np.isscalar(x) else x for x in values]
+        column[:] = values
     for parameter in observation_parameters(domain.observation_layout):
         column = packed[parameter.name]
         packed[DISTORTS] |= ((column != parameter.default) | np.signbit(column)).any(axis=-1)

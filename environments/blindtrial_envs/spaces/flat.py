@@ -107,8 +107,11 @@ class FlatLabels(_Flat, DiscreteLayout):
         return buffer if self.dtype is self._wire_dtype else buffer.astype(self.dtype)
 
     def invalid_lanes(self, drafts: NDArray[Any]) -> list[int]:
-        # The usual case takes one pass: without its sign, a negative number is a large one.
-        if (unsigned := _UNSIGNED.get(drafts.dtype)) is not None:
+        # The usual cases take one pass: without its sign, a negative number is a large one.
+        if len(drafts) == 1:
+            if 0 <= (label := drafts.item()) < self.labels and label == int(label):
+                return []
+        elif (unsigned := _UNSIGNED.get(drafts.dtype)) is not None:
             sizes = drafts.view(unsigned)
             if sizes.item(sizes.argmax()) < self.labels:
                 return []

@@ -60,7 +60,8 @@ class Streams:
             return reply
 
         try:
-            await stream.answer(step, self._turns)
+            # In a task of its own, a step does not resume and suspend every middleware.
+            await asyncio.create_task(stream.answer(step, self._turns))
         finally:
             for streams in (self.open, self._waiting):
                 if streams.get(address) is stream:
@@ -114,7 +115,8 @@ class _Stream:
         if message["type"] == "websocket.disconnect" or self.superseded:
             return False
         self._stepping = True
-        self._deadline.reschedule(None)
+        if self._deadline.when() is not None:
+            self._deadline.reschedule(None)
         answer: dict[str, bytes | str]
         try:
             if (frame := message.get("bytes")) is None:

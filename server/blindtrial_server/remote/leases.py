@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, select, tuple_, update
 from sqlalchemy.orm import Session, joinedload, undefer
 
-from blindtrial_envs.spaces import Layout
+from blindtrial_envs.domain import Domain
 from blindtrial_eval.spec.draws import Draw
 from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server import clock
@@ -62,8 +62,9 @@ class Lease:
     lanes: int
 
     @cached_property
-    def action_layout(self) -> Layout:
-        return self.task.dynamics.action_layout
+    def domain(self) -> Domain:
+        """Every step asks, and a model's private attribute is slow to read."""
+        return self.task.dynamics
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class LiveTask:
                 where = settings.action_logs, lease.run_id, lease.task_id, lease.fence
                 self._log = LogWriter(*where, saved.log_parts, services.storage)
         if saved.reply is not None:
-            domain = lease.task.dynamics
+            domain = lease.domain
             self._reply = decode_reply(saved.reply, domain.observation_layout, domain.info_layout)
         self.used_at = time.monotonic()
 
@@ -151,7 +151,7 @@ class LiveTask:
 
         One that is in the middle of a slow step stays as it was last saved.
         """
-        compiled = self.lease.task.dynamics.compiled
+        compiled = self.lease.domain.compiled
         try:
             async with asyncio.timeout(None if compiled else _SLOW_STEP_SECONDS):
                 await self._lock.acquire()

@@ -61,7 +61,7 @@ class LiveTasks:
             task = self.find(token_hash, address) or await self.load(token_hash, address)
             # Outside the `try`: a fault leads to a refund, so no message may be able to cause one.
             lease = task.lease
-            request = canonical(read(lease), lease.action_layout, lease.lanes)
+            request = canonical(read(lease), lease.domain.action_layout, lease.lanes)
             try:
                 reply = await task.step(request)
                 self.steps += 1
@@ -96,7 +96,7 @@ class LiveTasks:
                 self._forget(address, stale)
             try:
                 engine = services.engines
-                if not saved.finished and not lease.task.dynamics.compiled:
+                if not saved.finished and not lease.domain.compiled:
                     await self._admit(address, lease)
                     # Waiting for an environment must never use up the threads of other runs.
                     engine = ThreadPoolExecutor(1, "environments")
@@ -115,7 +115,7 @@ class LiveTasks:
         holders, now = dict(self._admitted), time.monotonic()
         hold_seconds = self._services.settings.hold_seconds
         for other, task in self.loaded.items():
-            if task.has_lanes and not task.lease.task.dynamics.compiled:
+            if task.has_lanes and not task.lease.domain.compiled:
                 patience = min(max(_IDLE_SECONDS, task.rebuild_seconds), hold_seconds)
                 idle = not task.busy and now - task.used_at > patience
                 team, workers = task.lease.series_team_id, workers_needed(task.lease.lanes)

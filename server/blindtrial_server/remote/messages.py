@@ -22,6 +22,7 @@ from blindtrial_eval.protocol.frames import (
     encode_reply,
 )
 from blindtrial_eval.spec.fields import Section, spec_error
+from blindtrial_eval.spec.task import TaskSpec
 from blindtrial_server.remote.leases import Lease
 
 # As text, a number takes several bytes and a hundred times as long to write.
@@ -96,7 +97,7 @@ class JsonStep:
         self._body = body
 
     def read(self, lease: Lease) -> Request:
-        self._domain = lease.task.dynamics
+        self._domain = lease.domain
         if (numbers := lease.lanes * self._domain.observation_layout.size) > MAX_JSON_NUMBERS:
             raise InputError(
                 f"A step of this task holds {numbers:,} numbers, and the limit for JSON is "
@@ -115,21 +116,26 @@ class FrameStep:
         self._frame = frame
 
     def read(self, lease: Lease) -> Request:
-        request = decode_request(self._frame, lease.action_layout, lease.lanes)
+        domain = lease.domain
+        request = decode_request(self._frame, domain.action_layout, lease.lanes)
         if self._frame[0] == FLAT:
+            _require_flat(lease.task, domain)
             # Step 0 charges a scored run, which a client that lacks version 2 could not finish.
-            whole_run = request.seq == 0 and lease.draw.scored
-            for task in lease.draw.competition.tasks if whole_run else (lease.task,):
-                domain = task.dynamics
-                if not (domain.observation_layout.flat and domain.action_layout.flat):
-                    raise FrameError(
-                        f"Frames of version 1 cannot carry the spaces of task {task.name}. "
-                        f"Upgrade blindtrial, or send version 2. To upgrade, {UPGRADE}."
-                    )
+            if request.seq == 0 and lease.draw.scored:
+                for task in lease.draw.competition.tasks:
+                    _require_flat(task, task.dynamics)
         return request
 
     async def answer(self, reply: Reply) -> bytes:
         return await _write(encode_reply, reply, self._frame[0], _FRAME_BYTES_ON_LOOP)
+
+
+def _require_flat(task: TaskSpec, domain: Domain) -> None:
+    if not (domain.observation_layout.flat and domain.action_layout.flat):
+        raise FrameError(
+            f"Frames of version 1 cannot carry the spaces of task {task.name}. "
+            f"Upgrade blindtrial, or send version 2. To upgrade, {UPGRADE}."
+        )
 
 
 async def _write(write: Callable[[Reply, Any], bytes], reply: Reply, how: Any, most: int) -> bytes:
