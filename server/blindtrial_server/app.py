@@ -62,10 +62,10 @@ from blindtrial_server.worker.worker import Worker
 # More would only queue for the interpreter, and make the event loop queue behind them all.
 _REQUEST_THREADS = 8
 
-# In the order of the API's reference.
+# In the order of the API's reference. They are tried in turn, so the busiest come early.
 _ROUTES = (
-    *(competitions, series, runtime_files, teams, people),
-    *(runs, steps, submissions, jobs, boards, admin),
+    *(competitions, runs, steps, submissions, boards),
+    *(series, runtime_files, teams, people, jobs, admin),
 )
 # `public` comes last: it takes any word after a competition's slug for the name of a view.
 PAGES = (

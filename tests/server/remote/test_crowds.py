@@ -115,6 +115,8 @@ def test_a_crowd_is_charged_only_for_the_runs_that_begin(server):
     ]
     assert [lease.run_id for lease, _ in taken[:3]] == [run.id for run in runs]
 
+    alone = together(leases.take(hash_token(teams[0].token), runs[0].id, "\0"))
+    assert codes(alone) == ["task_not_found"]
     together(leases.take(hash_token(teams[1].token), runs[1].id, "car"))  # the lease moves on
     with server.session() as session:
         session.get_one(RunRow, runs[2].id).team.disqualified = True
