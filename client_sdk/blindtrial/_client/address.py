@@ -4,10 +4,11 @@ import ipaddress
 import re
 import socket
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
+import httpcore
 import httpx
 from socksio import SOCKSError
 
@@ -78,13 +79,32 @@ def _user_agent() -> str:
 
 
 class _Distant(httpx.HTTPTransport):
-    """httpx lets the errors of its SOCKS library through."""
+    """httpx lets the errors of its SOCKS library through, and gives that handshake no deadline."""
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
+        request.extensions["trace"] = _SocksDeadline(request.extensions["timeout"]["connect"])
         try:
             return super().handle_request(request)
         except SOCKSError as error:
             raise httpx.ProxyError(f"the proxy does not speak SOCKS 5: {error}") from error
+
+
+class _SocksDeadline:
+    """A callback for httpcore's `trace` extension, which shows it the handshake's stream."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = seconds
+
+    def __call__(self, event: str, details: dict[str, Any]) -> None:
+        if event == "socks.setup_socks5_connection.started":
+            self._stream = details["stream"]
+            self._stream.read = partial(self._stream.read, timeout=self._seconds)
+        elif event == "socks.setup_socks5_connection.complete":
+            del self._stream.read
+        elif event == "socks.setup_socks5_connection.failed":
+            self._stream.close()
+            if isinstance(details["exception"], httpcore.ReadTimeout):
+                raise httpcore.ConnectTimeout("the SOCKS proxy does not answer")
 
 
 class _Loopback(httpx.HTTPTransport):

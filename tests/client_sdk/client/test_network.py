@@ -1,6 +1,5 @@
 """Proxies and certificates. Every connection goes to a listener that the test has made."""
 
-import gc
 import os
 import socket
 import ssl
@@ -13,6 +12,7 @@ from truststore import _openssl
 
 import blindtrial
 from blindtrial._client import network
+from blindtrial._client.address import http_client
 from blindtrial._client.api import DroppedError
 from blindtrial._client.websocket import WebSocket
 from tests.support.proxy import Proxy
@@ -72,7 +72,6 @@ def test_a_run_goes_through_a_socks_proxy(scheme, server, monkeypatch):
     assert proxy.upgrades and not proxy.posted_steps
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")  # httpcore leaves that socket open
 def test_a_proxy_that_is_no_socks_proxy_is_named(monkeypatch):
     with Mute() as proxy:
         monkeypatch.setenv("ALL_PROXY", proxy.url.replace("http", "socks5"))
@@ -81,7 +80,16 @@ def test_a_proxy_that_is_no_socks_proxy_is_named(monkeypatch):
             pytest.raises(blindtrial.UnreachableError, match="does not speak SOCKS"),
         ):
             client.competition("car")
-    gc.collect()
+
+
+def test_a_socks_proxy_that_stays_silent_is_given_up(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{silent.getsockname()[1]}")
+        with (
+            http_client(url := f"http://{DISTANT}", timeout=0.1) as http,
+            pytest.raises(httpx.ConnectTimeout, match="SOCKS proxy does not answer"),
+        ):
+            http.get(url)
 
 
 @pytest.mark.parametrize("named", ["socks4://me:secret@127.0.0.1:1", "me:secret@:1", "x:y"])
