@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fuzz.parsers import TARGETS
+from fuzz.targets import TARGETS
 
 FOUND = Path(__file__).with_name("found")
 SERVER_TARGETS = ("api", "pages")

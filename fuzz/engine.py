@@ -1,9 +1,10 @@
 """Fuzzes one parser under Atheris: python -m fuzz.engine TARGET FOLDER SECONDS [INPUT]."""
 
+import gc
+import re
 import sys
 import warnings
 from contextlib import suppress
-from importlib import import_module
 from inspect import isfunction
 from pathlib import Path
 
@@ -11,23 +12,23 @@ import atheris
 
 from blindtrial_envs.errors import InputError
 from fuzz import mutating
-from fuzz.parsers import TARGETS
+from fuzz.targets import TARGETS
 
 SECONDS_FOR_AN_INPUT = 10
 MEMORY_MB = 1500
 # Of the environments only these: Numba's kernels would not compile with counters in them.
-_READERS = ("notation", "generalized", "distributions", "parameters", "actions")
+_READERS = re.compile(
+    r"blindtrial_envs\.(thetas|parameters|spaces|gym\.(description|settings|lanes))"
+)
 
 
 def main(target: str, where: str, seconds: str, replay: str | None = None) -> None:
     folder = Path(where)
-    for name in _READERS:
-        for value in vars(import_module(f"blindtrial_envs.{name}")).values():
-            for function in vars(value).values() if isinstance(value, type) else [value]:
-                if isfunction(function) and function.__module__ == f"blindtrial_envs.{name}":
-                    atheris.instrument_func(function)
     with atheris.instrument_imports(include=["blindtrial_eval"]):
         seeds, read = TARGETS[target](folder)
+    for function in gc.get_objects():
+        if isfunction(function) and _READERS.match(function.__module__ or ""):
+            atheris.instrument_func(function)
     for number, seed in enumerate(seeds):
         read(seed)  # a seed that is refused would leave the parser's depths untried
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)

@@ -6,14 +6,18 @@ import math
 import random
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+
+# The inputs to start from, and what reads one.
+Target = tuple[list[bytes], Callable[[bytes], object]]
 
 _VALUES: list[Any] = [
     *(None, True, False, [], {}, [[]], [{}], [0, 1], [1, 0], {"": None}),
     *(0, 1, 2, -1, 2**31, 2**53 + 1, 2**63, 10**400),
     *(0.5, -0.0, 5e-324, 1e99, -1e99, 1e308, -1e308, math.inf, math.nan),
     *("", " ", "\0", "\ud800", "é" * 70, "../x", "fixed", "meta", "mean", "final", "random"),
+    *("Box", "Discrete", "Text", "Dict", "bool", "int8", "uint64", "float16", "float64"),
     *("0001-01-01T00:00+23:00", "2027-01-01T00:00Z", "9999-12-31T23:59-23:00"),
     *({"uniform": [0, 1]}, {"normal": [0, 1e99]}, {"choice": [1, "a"]}, {"bernoulli": 1}),
     *({"normal": [1, 5e-324], "truncate": [0.1, 0.2]}, {"log_uniform": [5e-324, 1e99]}),
@@ -34,7 +38,7 @@ _ONE_IN = 150
 
 
 def mutate(data: bytes, seed: int) -> bytes | None:
-    """None leaves the change to Atheris. A header that ends in NUL, before JSON, is kept."""
+    """None leaves the change to Atheris. Whatever comes before JSON is kept."""
     dice = random.Random(seed)
     if dice.random() < 0.3 or not data.strip():
         return None
@@ -47,9 +51,9 @@ def mutate(data: bytes, seed: int) -> bytes | None:
             )
             changed[at : at + len(field)] = field
         return bytes(changed)
-    head, mark, body = data.rpartition(b"\0")
+    start = found.start() if (found := re.search(rb"[\[{]", data)) else 0
     try:
-        return head + mark + json.dumps(graft(json.loads(body), dice)).encode()
+        return data[:start] + json.dumps(graft(json.loads(data[start:]), dice)).encode()
     except (ValueError, RecursionError):
         token = dice.choice(list(_TOKEN.finditer(data)))
         return data[: token.start()] + dice.choice(_WORDS).encode() + data[token.end() :]

@@ -6,11 +6,14 @@ import tracemalloc
 import zipfile
 
 import pytest
+from gymnasium.spaces import Discrete
 
 from blindtrial_envs.errors import InputError, SpecError
+from blindtrial_envs.gym.description import Description
 from blindtrial_eval.bundle.reading import open_bundle
 from blindtrial_eval.hosted.submission.archive import inspect
 from blindtrial_eval.hosted.submission.manifest import parse_manifest
+from blindtrial_eval.hosted.submission.requirements import parse_requirements
 from blindtrial_eval.spec.hosted import HostedSpec
 from blindtrial_eval.spec.reading import parse_competition, parse_toml
 from blindtrial_server.settings import Settings
@@ -18,6 +21,7 @@ from blindtrial_server.store.backup.archive import restore
 from blindtrial_server.web.competition_form import locate
 from tests.support.cars import car
 
+SETTING = {"name": "g", "kind": "keyword", "loose": False, "effect": "unknown"}
 TOML_READERS = {
     "competition": lambda text: parse_competition(parse_toml(text)),
     "agent": lambda text: parse_manifest(text.encode()),
@@ -56,6 +60,21 @@ def test_text_that_could_not_be_stored_is_refused(change):
 def test_a_name_of_joiners_alone_is_not_visible(name):
     with pytest.raises(SpecError, match="expected visible text"):
         parse_competition(car() | {"baselines": [{"name": name, "agent": "random"}]})
+
+
+@pytest.mark.parametrize("line", ["numpy_", "numpy_>=2", "numpy[dev_]"])
+def test_a_requirement_that_could_not_be_read_again_as_stored_is_refused(line):
+    with pytest.raises(InputError, match="expected a package's name"):
+        parse_requirements(line.encode())
+
+
+@pytest.mark.parametrize(
+    "change", [{"frames_per_second": 10**400}, {"settings": [SETTING | {"real": 10**400}]}]
+)
+def test_a_workers_number_that_no_float_holds_is_refused(change):
+    sound = Description(observation_space=Discrete(2), action_space=Discrete(2)).to_json()
+    with pytest.raises(InputError, match="too large"):
+        Description.from_json(sound | change)
 
 
 def test_a_long_header_is_not_copied_for_each_key_below_it():

@@ -48,6 +48,7 @@ LONGEST_LIMIT = 10**9
 # How long to play in search of a key of `info` that is not always there.
 _INFO_STEPS, _INFO_SECONDS = 1000, 3.0
 _LONGEST_EXAMPLE = 10_000
+_MISREAD = (LookupError, TypeError, ValueError, OverflowError, AttributeError, RecursionError)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +109,7 @@ class Description:
                 }
                 or None,
             )
-        except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        except _MISREAD as error:
             raise InputError(f"the environment is not described rightly: {error}") from error
 
     def check_fits(self, other: "Env | Description") -> None:

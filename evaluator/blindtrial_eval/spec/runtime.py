@@ -31,7 +31,9 @@ def read_requirement(written: str) -> str:
         found = Requirement(written) if _PLAIN.fullmatch(written) else None
     except InvalidRequirement:
         found = None
-    if found is None or "===" in written or _ARCHIVE.search(found.name):
+    # `packaging` lets a name end in "_", but refuses the "-" that this is stored as.
+    is_whole = found and all(name[-1].isalnum() for name in (found.name, *found.extras))
+    if not (found and is_whole) or "===" in written or _ARCHIVE.search(found.name):
         raise ValueError(
             "expected a package's name, with extras and versions at most, such as "
             f'"gymnasium[mujoco]>=1.1", not {written!r:.80}; addresses, paths, options and '
