@@ -69,7 +69,8 @@ class LiveTask:
         self._finished = saved.finished
         self._answered = saved.digests
         self._seq = self._saved_seq = -1 if saved.seq is None else saved.seq
-        self._digest = saved.digest
+        self._loaded_digest = saved.digest
+        self._latest: Request | None = None
         self._progress = saved.progress
         self._saved_at = self._measured_at = began
         self._log: LogWriter | None = None
@@ -119,10 +120,16 @@ class LiveTask:
         """Every lane may fail at its first observation, but even then the task must begin."""
         return self._lanes is not None and not self._lanes.playing and self._seq >= 0
 
+    @property
+    def _digest(self) -> bytes | None:
+        """Of the latest step. In practice runs most steps never need one."""
+        if self._latest is None:
+            return self._loaded_digest
+        return numbering.digest_of(encode_request(self._latest))
+
     async def step(self, request: Request) -> Reply:
         """Play a canonical request, or repeat the latest. If this raises, no step was shown."""
         frame = encode_request(request)
-        digest = numbering.digest_of(frame)
         async with self._lock:
             if self.released:
                 raise FencedError
@@ -131,17 +138,18 @@ class LiveTask:
             if self._save_is_due():
                 await self._save()
             if request.seq == self._seq:
-                if digest != self._digest:
+                if numbering.digest_of(frame) != self._digest:
                     raise numbering.changed(request.seq, self._seq)
             elif self._finished:
                 raise numbering.finished(request.seq, self._seq)
             elif request.seq != self._seq + 1:
                 raise numbering.out_of_turn(request.seq, self._seq)
             elif request.seq == 0:
-                await self._begin(digest)
+                await self._begin(request, numbering.digest_of(frame))
             else:
-                await self._commit(request.seq, digest)
-                await self._play(request, frame, digest)
+                if self.lease.draw.scored:
+                    await self._commit(request.seq, numbering.digest_of(frame))
+                await self._play(request, frame)
             if self._played_out or self._has_new_losses:
                 await self._save()
             return self._reply
@@ -181,20 +189,20 @@ class LiveTask:
         interval = SAVE_SECONDS / 2 if new_second else SAVE_SECONDS
         return log_is_full or self.used_at - self._saved_at > interval
 
-    async def _begin(self, digest: bytes) -> None:
+    async def _begin(self, request: Request, digest: bytes) -> None:
         columns = {"saved_seq": 0, "saved_digest": digest, "active_at": clock.now()}
         await self._services.leases.begin(self.lease, columns)
-        self._seq, self._saved_seq, self._digest = 0, 0, digest
+        self._seq, self._saved_seq, self._latest = 0, 0, request
 
     async def _commit(self, seq: int, digest: bytes) -> None:
         if seq in self._answered:
             if self._answered[seq] != digest:
                 raise numbering.changed(seq, self._seq)
             del self._answered[seq]
-        elif self.lease.draw.scored:
+        else:
             await self._services.writer.commit_digest(self.lease, seq, digest)
 
-    async def _play(self, request: Request, frame: bytes, digest: bytes) -> None:
+    async def _play(self, request: Request, frame: bytes) -> None:
         lanes = self._lanes
         assert lanes
         if lanes.step_seconds < _ON_LOOP_SECONDS:
@@ -204,7 +212,7 @@ class LiveTask:
             self.used_at = time.monotonic()
         if self.used_at - self._measured_at > _PROGRESS_SECONDS or not lanes.playing:
             self._progress, self._measured_at = lanes.progress, self.used_at
-        self._seq, self._digest = request.seq, digest
+        self._seq, self._latest = request.seq, request
         # The last reply leaves only once it is saved.
         saved_seq = self._saved_seq if lanes.playing else request.seq
         self._reply = Reply(request.seq, saved_seq, self._progress, step)
