@@ -139,3 +139,12 @@ def test_a_large_bundle_verifies_with_its_pairs_or_without(server, monkeypatch, 
     cli("verify", bundle)
     monkeypatch.setattr(pairs, "MOST_LISTED", 3)
     cli("verify", bundle, status=0 if listed else 1)
+
+
+def test_only_the_latest_state_of_a_board_stays_in_memory(server):
+    slug = board_of(server, "test")
+    assert server.board(slug, "test")["sealed"]
+    server.close_competition(slug)
+    server.board(slug, "test")
+    kept = [own.board.ranking for own in server.context.boards._boards.values()]
+    assert [own["sealed"] for own in kept if own["competition"] == slug] == [False]
