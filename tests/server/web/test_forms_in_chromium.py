@@ -82,6 +82,8 @@ def test_an_upload_outlasts_signing_out_and_the_test_run_asks_first(page, server
     expect(page.locator("#run")).to_contain_text("agent.py")
     assert [run["stage"] for run in listed(team, "runs")] == ["test"]
     press(page, "Abandon", "link")
+    page.get_by_role("button", name="Yes, abandon").wait_for()
+    assert page.locator("[data-live]").count() == 0  # asking for news would race with the answer
     press(page, "Yes, abandon")
     expect(page.locator("#runs")).to_contain_text("abandoned")
 
