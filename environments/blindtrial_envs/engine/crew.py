@@ -173,7 +173,7 @@ def _take_part(
         _RELEASE(other.go)
         _ACQUIRE(other.bell, 0)
         _RELEASE(other.bell)
-    playing = _step_lanes(own.first, own.last, *arrays)
+    playing: int = _step_lanes(own.first, own.last, *arrays)
     for i in range(1, len(parts)):
         other = parts[i]
         if _ACQUIRE(other.go, 0):  # its thread has not come, so do not wait for it
