@@ -39,6 +39,10 @@ class Streams:
         self._turns = asyncio.Semaphore(_STREAMS_PER_PASS)
 
     async def serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
+        # In a task of its own, a step does not resume and suspend every middleware.
+        await asyncio.create_task(self._serve(socket, token_hash, address))
+
+    async def _serve(self, socket: WebSocket, token_hash: str | None, address: Address) -> None:
         # Accepted even if it will be refused, so a client can tell our refusal from a proxy's.
         try:
             await socket.accept()
@@ -60,8 +64,8 @@ class Streams:
             return reply
 
         try:
-            # In a task of its own, a step does not resume and suspend every middleware.
-            await asyncio.create_task(stream.answer(step, self._turns))
+            # Others can `stop` a stream only while it answers, so nothing else may be awaited here.
+            await stream.answer(step, self._turns)
         finally:
             for streams in (self.open, self._waiting):
                 if streams.get(address) is stream:

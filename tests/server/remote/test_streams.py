@@ -1,10 +1,13 @@
 """Connections that freeze, are cut or are refused."""
 
+import asyncio
 import os
+from unittest.mock import AsyncMock
 
 import pytest
 from websockets.exceptions import ConnectionClosed
 
+from blindtrial_server.api.streams import Streams
 from blindtrial_server.remote.live_tasks import Address
 from blindtrial_server.store.action_logs import discard_spent_logs
 from tests.support.agents import Wobbly, push
@@ -103,6 +106,24 @@ def test_a_new_connection_takes_over_from_a_frozen_one(server, slug):
                 exchange(frozen, request_frame(2, [0] * 6))
             assert exchange(fresh, request_frame(2, [2] * 6))["seq"] == 2
     wait_until(lambda: address not in server.streams.open)
+
+
+@pytest.mark.parametrize("passes", range(4))
+def test_a_stream_may_be_stopped_at_any_moment_of_its_life(passes):
+    """Its first and last passes of the event loop are too short to hit with real sockets."""
+    streams, socket = Streams(AsyncMock(loaded={})), AsyncMock()
+    socket.receive.return_value = {"type": "websocket.disconnect"}
+
+    async def stop_soon():
+        for _ in range(passes):
+            await asyncio.sleep(0)
+        await streams.tidy()
+
+    async def meet():
+        await asyncio.gather(streams.serve(socket, None, Address("run", "car")), stop_soon())
+
+    asyncio.run(meet())
+    assert socket.receive.called and not streams.open
 
 
 def test_idle_runs_leave_memory_with_their_sockets_and_come_back(tmp_path):
