@@ -70,7 +70,7 @@ class LiveTask:
         self._answered = saved.digests
         self._seq = self._saved_seq = -1 if saved.seq is None else saved.seq
         self._loaded_digest = saved.digest
-        self._latest: Request | None = None
+        self._latest_frame: bytes | None = None
         self._progress = saved.progress
         self._saved_at = self._measured_at = began
         self._log: LogWriter | None = None
@@ -123,9 +123,9 @@ class LiveTask:
     @property
     def _digest(self) -> bytes | None:
         """Of the latest step. In practice runs most steps never need one."""
-        if self._latest is None:
+        if self._latest_frame is None:
             return self._loaded_digest
-        return numbering.digest_of(encode_request(self._latest))
+        return numbering.digest_of(self._latest_frame)
 
     async def step(self, request: Request) -> Reply:
         """Play a canonical request, or repeat the latest. If this raises, no step was shown."""
@@ -145,7 +145,7 @@ class LiveTask:
             elif request.seq != self._seq + 1:
                 raise numbering.out_of_turn(request.seq, self._seq)
             elif request.seq == 0:
-                await self._begin(request, numbering.digest_of(frame))
+                await self._begin(frame)
             else:
                 if self.lease.draw.scored:
                     await self._commit(request.seq, numbering.digest_of(frame))
@@ -189,10 +189,11 @@ class LiveTask:
         interval = SAVE_SECONDS / 2 if new_second else SAVE_SECONDS
         return log_is_full or self.used_at - self._saved_at > interval
 
-    async def _begin(self, request: Request, digest: bytes) -> None:
+    async def _begin(self, frame: bytes) -> None:
+        digest = numbering.digest_of(frame)
         columns = {"saved_seq": 0, "saved_digest": digest, "active_at": clock.now()}
         await self._services.leases.begin(self.lease, columns)
-        self._seq, self._saved_seq, self._latest = 0, 0, request
+        self._seq, self._saved_seq, self._latest_frame = 0, 0, frame
 
     async def _commit(self, seq: int, digest: bytes) -> None:
         if seq in self._answered:
@@ -212,7 +213,7 @@ class LiveTask:
             self.used_at = time.monotonic()
         if self.used_at - self._measured_at > _PROGRESS_SECONDS or not lanes.playing:
             self._progress, self._measured_at = lanes.progress, self.used_at
-        self._seq, self._latest = request.seq, request
+        self._seq, self._latest_frame = request.seq, frame
         # The last reply leaves only once it is saved.
         saved_seq = self._saved_seq if lanes.playing else request.seq
         self._reply = Reply(request.seq, saved_seq, self._progress, step)
