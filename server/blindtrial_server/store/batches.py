@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from anyio import to_thread
 
 from blindtrial_envs.errors import BlindtrialError
+from blindtrial_server.errors import STORAGE_FAULTS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -63,11 +64,14 @@ class Batches:
                 else:
                     batch[one.owner] = one
             self._waiting[key] = later
+            served = list(batch.values())
             try:
-                results = await self._in_thread(work, [one.item for one in batch.values()])
+                results = await self._in_thread(work, [one.item for one in served])
             except Exception as error:
-                results = [error] * len(batch)
-            for one, result in zip(batch.values(), results, strict=True):
+                if isinstance(error, STORAGE_FAULTS):  # or the queue would wait for it in turns
+                    served, self._waiting[key] = served + self._waiting[key], []
+                results = [error] * len(served)
+            for one, result in zip(served, results, strict=True):
                 if not one.answer.cancelled():
                     one.answer.set_result(result)
         del self._waiting[key]

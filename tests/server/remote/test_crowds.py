@@ -4,6 +4,7 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from blindtrial_envs.errors import InputError
 from blindtrial_eval.spec.draws import Draw
@@ -57,6 +58,18 @@ def test_a_batch_has_one_item_of_each_owner_and_shares_only_what_its_work_raises
     assert seen == [[1, -1, 2, 4], [0, 5], [8]]
     shown = [own if isinstance(own, float) else type(own) for own in results]
     assert shown == [1, ZeroDivisionError, InputError, 0.5, 0.25, ZeroDivisionError, 0.125]
+
+
+def test_nobody_waits_twice_for_a_locked_database():
+    batches, waits = Batches(), []
+
+    def work(items):
+        waits.append(items)
+        raise PoolTimeout
+
+    results = together(*(batches.run("key", work, item, "team") for item in range(3)))
+    assert [type(own) for own in results] == [PoolTimeout] * 3 and waits == [[0]]
+    assert together(batches.run("key", list, "later", "team")) == ["later"]
 
 
 def test_each_of_a_crowd_sees_only_its_own_view(server):
