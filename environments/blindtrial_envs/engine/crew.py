@@ -75,15 +75,15 @@ class Crew:
 
     def close(self) -> None:
         self._play, self._most = self._alone, 1
-        for place, thread in enumerate(self._threads, 1):
-            part = self._parts[place]
+        while self._threads:
+            part, thread = self._parts[len(self._threads)], self._threads.pop()
             part["closed"] = True
             _acquire(int(part["bell"]), 0)  # an open lock must not be released
             _release(int(part["bell"]))
-            thread.join()
+            if thread.is_alive():  # one that starts later finds its part closed
+                thread.join()
             for name in _LOCKS:
                 _free(int(part[name]))
-        self._threads = []
 
     def _choose(self, buffers: tuple[NDArray[Any], ...]) -> None:
         """Other work may have the cores, and a crew is then slower than one thread."""
@@ -110,9 +110,11 @@ class Crew:
             for name in _LOCKS:
                 parts[place][name] = lock = _allocate()
                 _acquire(lock, 1)
-            thread = threading.Thread(target=self._serve, args=[place], daemon=True)
+        # All are listed before any starts, so that `close` finds them after Ctrl-C.
+        serving = partial(threading.Thread, target=self._serve, daemon=True)
+        self._threads = [serving(args=[place]) for place in range(1, size)]
+        for thread in self._threads:
             thread.start()
-            self._threads.append(thread)
 
     def _serve(self, place: int) -> None:
         try:

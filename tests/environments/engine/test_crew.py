@@ -63,6 +63,26 @@ def test_a_part_whose_thread_never_comes_is_played_by_the_caller(monkeypatch):
     shared.close()
 
 
+@pytest.mark.parametrize("started", [False, True])
+def test_ctrl_c_as_a_thread_starts_leaves_none_behind(monkeypatch, started):
+    before, start = threading.active_count(), threading.Thread.start
+
+    def start_until_interrupted(thread):
+        if started:
+            start(thread)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(threading.Thread, "start", start_until_interrupted)
+    shared, alone = cars(3), cars(1)
+    with pytest.raises(KeyboardInterrupt):
+        shared.start()
+    alone.start()
+    for lanes in [shared, alone] * 3:
+        act(lanes, 2)
+    shared.close()
+    assert threading.active_count() == before and shared.snapshot() == alone.snapshot()
+
+
 def test_a_crew_that_is_slower_is_set_aside_and_tried_again(monkeypatch):
     clock, ways = [0.0], []
     together = crew.Crew._together
