@@ -222,10 +222,15 @@ def extend_team(user: User, slug: str, name: str, extension: Extension) -> TeamV
             _require_run_left(session, team, stage, closes)
             if stage == "test" and competition.unsealed_at and quota_of(session, team, stage).left:
                 require_fresh_lanes(session, team)
-        set_extension(team, stage, closes)
+        until = closes
+        # Unlike a ruling's extension, this one forgives. It leaves the time to play again.
+        for run in team_runs(session, team, stage=stage, ruling="again"):
+            if run.late_at and run.due_at and closes and current and closes < current.closes:
+                run.due_at, until = closes, current.closes
+            else:
+                run.due_at = None
+        set_extension(team, stage, until)
         if closes and stage == "test":
-            for run in team_runs(session, team, stage=stage, ruling="again"):
-                run.due_at = None  # unlike a ruling's extension, this one forgives
             renew_nomination(session, team)
         end_overdue_runs(session, competition)
         action = "extend" if closes else "withdraw_extension"

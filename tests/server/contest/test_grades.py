@@ -221,6 +221,20 @@ def test_a_run_that_is_played_again_is_as_late_as_the_one_that_was_lost(host, cl
     assert standing() == [(100, 0), (100, 0), (100, 1)]
 
 
+def test_forgiving_late_days_does_not_cut_off_the_run_that_is_played_again(host, clock):
+    bats = start(host, LATE).player("Bats")
+    clock.set("2030-03-04T11:00:00Z")
+    (lost := bats.open("test")).step(0)
+    with host.session() as session:
+        end_run(session, session.get_one(RunRow, lost.id), "platform_fault")
+    ok(host.admin.post(f"/runs/{lost.id}/ruling", json={"ruling": "again"}))
+    clock.advance(days=2)
+    (again := bats.open("test")).step(0)
+    assert ok(to_team(bats, "extension", closes="2030-03-04T12:00:00Z"))["late_days"] == 0
+    assert again.view()["status"] == "running"
+    assert ok(to_team(bats, "extension", closes=None))["late_days"] == 3
+
+
 def test_run_and_submit_say_what_being_late_costs(hosting, host, clock, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "agent.py").write_text("def act(observation): return 0")
