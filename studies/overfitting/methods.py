@@ -15,9 +15,13 @@ ENVIRONMENTS = {
     "Puddle world": ["puddles"],
     "Union": ["car", "acrobot", "puddles"],
 }
-# A wide range needs more tiles, so their number is searched too.
-GRID = {"alpha": [0.1, 0.3, 1.0], "epsilon": [0.0, 0.1], "tiles": [3, 6, 12, 24, 48]}
-SMALL_GRID = {"alpha": [0.3], "epsilon": [0.0], "tiles": [3, 12]}
+# Each round searches its own parameters, and keeps the last winner's others. One grid of all three
+# would cost three times as much. No ε is below 0, and no tiling has fewer than 2 tiles.
+ROUNDS: list[dict[str, list[float]]] = [
+    {"alpha": [0.03, 0.1, 0.3, 1.0, 1.5], "epsilon": [0.0], "tiles": [2, 3, 6, 12, 24, 48, 96]},
+    {"epsilon": [0.0, 0.01, 0.1]},
+]
+SMALL_ROUNDS: list[dict[str, list[float]]] = [{"alpha": [0.3], "epsilon": [0.0], "tiles": [3, 12]}]
 TUNING_SEED, TEST_SEED = 1, 2
 
 Selection = Literal["mean", "copeland"]
@@ -34,19 +38,22 @@ def tuned(study: Study, file: str, environment: str, method: str, by: Selection)
     chosen, folder = competition(study, file, environment), study.out / "tuning"
     folder.mkdir(exist_ok=True)
     full = study.size == "full"
+    best: dict[str, Any] = {}
     with ThreadPoolExecutor(1) as here:
-        return blindtrial.tune(
-            chosen,
-            METHODS[method],
-            GRID if full else SMALL_GRID,
-            by=by,
-            lanes=study.lanes(chosen["validation"]["lanes"]),
-            holdout=0,
-            seed=TUNING_SEED,
-            out=folder / f"{file}-{environment}-{method}.toml".lower().replace(" ", "-"),
-            workers=study.workers if full else None,
-            executor=None if full else here,
-        )["params"]
+        for grid in ROUNDS if full else SMALL_ROUNDS:
+            best = blindtrial.tune(
+                chosen,
+                METHODS[method],
+                {name: [value] for name, value in best.items()} | grid,
+                by=by,
+                lanes=study.lanes(chosen["validation"]["lanes"]),
+                holdout=0,
+                seed=TUNING_SEED,
+                out=folder / f"{file}-{environment}-{method}.toml".lower().replace(" ", "-"),
+                workers=study.workers if full else None,
+                executor=None if full else here,
+            )["params"]
+    return best
 
 
 def scored(study: Study, chosen: Competition, agent: Any, **params: Any) -> blindtrial.Result:
