@@ -20,7 +20,7 @@ SECRET = hashlib.sha256(b"uncertainty overfitting").hexdigest()
 
 
 def three_methods(study: Study) -> Iterator[str]:
-    rows, settings, by_mean = [], [], {}
+    rows, by_mean = [], {}
     for file, environment in product(FILES, ENVIRONMENTS):
         if (file, environment) == ("single", "Union"):
             continue  # it would be three environments
@@ -34,14 +34,14 @@ def three_methods(study: Study) -> Iterator[str]:
         for by in SELECTIONS[: 1 if same else 2]:
             with announced(f"Scoring on {file} {environment.lower()}"):
                 results = {m: scored(study, chosen, METHODS[m], **picks[by][m]) for m in METHODS}
-            where = [f"{environment}, {file}", "either" if same else by]
-            rows.append(where + _compared(results))
-            settings.append(where + [_spelled(params) for params in picks[by].values()])
+            cells = _compared(results)
+            for place, params in enumerate(picks[by].values()):
+                cells[place] += f" ({_spelled(params)})"
+            rows.append([f"{environment}, {file}", "either" if same else by, *cells])
             by_mean.setdefault((environment, file), results)
     _draw(study, by_mean)
-    header = ["Environment", "Selected by", *METHODS]
-    yield table("Three tile coders", [*header, "By mean", "By sign test"], rows)
-    yield table("Their tuned α, ε and tiles", header, settings)
+    header = ["Environment", "Selected by", *METHODS, "By mean", "By sign test"]
+    yield table("Three tile coders, with their tuned α, ε and tiles", header, rows)
 
 
 def extreme(study: Study) -> Iterator[str]:
