@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -137,16 +138,18 @@ def by_place(thetas: Sequence[Sequence[Theta]], rules: Rules) -> Sequence[Sequen
 
 def pack_thetas(domain: Domain, thetas: Sequence[Sequence[Theta]]) -> NDArray[np.void]:
     """Pack a theta for each lane and trial. A parameter left out keeps its default."""
-    packed = np.zeros((len(thetas), len(thetas[0])), theta_dtype(domain))
-    every = [theta for trials in thetas for theta in trials]
-    for name, default in domain.defaults.items():
-        words, column = domain.all_parameters[name].words, packed.reshape(-1)[name]
-        values: list[Any] = [theta.get(name, default) for theta in every]
-        if words:
-            values = [words.index(value) for value in values]
-        elif column.ndim > 1:  # one number may stand for all the dimensions
-            values = [[x] * column.shape[1] if np.isscalar(x) else x for x in values]
-        column[:] = values
+    dtype, defaults = theta_dtype(domain), domain.defaults | {DISTORTS: False}
+    in_order = itemgetter(*dtype.names or ())
+    worded = [(name, own.words) for name, own in domain.all_parameters.items() if own.words]
+
+    def record(theta: Theta) -> Any:
+        values = {**defaults, **theta}
+        for name, words in worded:
+            values[name] = words.index(values[name])
+        return in_order(values)
+
+    packed = np.zeros((len(thetas), len(thetas[0])), dtype)
+    packed[...] = [list(map(record, trials)) for trials in thetas]
     for parameter in observation_parameters(domain.observation_layout):
         column = packed[parameter.name]
         packed[DISTORTS] |= ((column != parameter.default) | np.signbit(column)).any(axis=-1)
