@@ -33,6 +33,7 @@ def main(target: str, where: str, seconds: str, replay: str | None = None) -> No
         read(seed)  # a seed that is refused would leave the parser's depths untried
         (folder / "corpus" / f"seed-{number}").write_bytes(seed)
     warnings.simplefilter("error")
+    warnings.filterwarnings("ignore", "Reading `.npy`")  # NumPy's advice on a file of Python 2
 
     def try_input(data: bytes) -> None:
         for variant in mutating.with_inflated(data):
@@ -40,6 +41,8 @@ def main(target: str, where: str, seconds: str, replay: str | None = None) -> No
                 read(variant)
 
     def mutate(data: bytes, most: int, seed: int) -> bytes:
+        if seed % 5 == 0:  # of the seeds that run the same code, Atheris would change only one
+            data = seeds[seed // 5 % len(seeds)]
         # Given all the room there is, Atheris fills it, and long inputs are slow.
         return (mutating.mutate(data, seed) or atheris.Mutate(data, len(data) + 64))[:most]
 

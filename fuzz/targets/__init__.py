@@ -11,7 +11,7 @@ TARGETS = {
     for target in (
         *(steps.requests, steps.replies, steps.spaces),
         *(competitions.competition_file, competitions.competition_json, competitions.theta_table),
-        *(tables.score_table, tables.training_log, tables.roster),
+        *(tables.score_table, tables.score_arrays, tables.training_log, tables.roster),
         *(bundles.bundle_zip, bundles.bundle_files),
         *(uploads.upload_zip, uploads.upload_files, uploads.requirements, uploads.runtime_files),
         *(workers.worker_replies, workers.worker_description, workers.worker_outcomes),

@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 from pathlib import Path
 
 from fuzz.mutating import Target
@@ -29,6 +30,7 @@ def score_table(folder: Path) -> Target:
         documents.markdown(report), documents.latex(report)
 
     nested = "".join(f"t,{i // 4},{i // 2 % 2},{'ab'[i % 2]},{i % 5}\n" for i in range(12))
+    runs = "".join(f"run-{i},finished,2027-01-01,{'ab'[i % 2]},{i}\n" for i in range(4))
     curves = "".join(f"{'ab'[i % 2]},{i // 2 % 2},{i // 4},{i % 5}\n" for i in range(12))
     return [
         b"\x00trial,a,b,Notes\n1,1.5,2,x\n2,failed,3,\n3,4,4,\n",
@@ -36,6 +38,7 @@ def score_table(folder: Path) -> Target:
         b"\x02| env | a | b |\n|--|--|--|\n| x | **3** | 2 |\n| y | - | 1 |\n",
         b"\x00   a  b\n0  1  2\n1  3  4\n",
         b"\x01agent\tscore\na\t1\na\t2\nb\t3\nb\t5\n",
+        b"\x01Name,State,Created,Group,score\n" + runs.encode(),
         f"\x04task,lane,trial,agent,score\n{nested}".encode(),
         f"\x08agent,seed,step,score\n{curves}".encode(),
         f"\x09agent,seed,step,score\n{curves}".encode(),
@@ -86,6 +89,24 @@ def _workbook() -> bytes:
         book.active.append(row)
     book.save(saved)
     return saved.getvalue()
+
+
+def score_arrays(folder: Path) -> Target:
+    """An input is one agent's .npy, in an archive as rliable's users save them."""
+    import numpy as np
+
+    from blindtrial._local.compare import compare
+
+    path = folder / "input.npz"
+    np.save(sound := io.BytesIO(), np.arange(6.0).reshape(2, 3))
+
+    def read(data: bytes) -> None:
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("a.npy", data)
+            archive.writestr("b.npy", sound.getvalue())
+        json.dumps(compare(path), allow_nan=False)
+
+    return [sound.getvalue()], read
 
 
 def roster(folder: Path) -> Target:
