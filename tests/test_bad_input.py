@@ -11,6 +11,7 @@ from gymnasium.spaces import Discrete
 from blindtrial_envs.errors import InputError, SpecError
 from blindtrial_envs.gym.description import Description
 from blindtrial_eval.bundle.reading import open_bundle
+from blindtrial_eval.files.file_sets import files_of_zip
 from blindtrial_eval.hosted.submission.archive import inspect
 from blindtrial_eval.hosted.submission.manifest import parse_manifest
 from blindtrial_eval.hosted.submission.requirements import parse_requirements
@@ -132,6 +133,18 @@ def read_upload(path):
 def test_a_damaged_zip_is_refused_as_one(tmp_path, read, packed):
     (path := tmp_path / "given.zip").write_bytes(packed)
     with pytest.raises(InputError, match=r"not a whole|damaged|encrypted"):
+        read(path)
+
+
+def read_runtime_files(path):
+    with files_of_zip(path):
+        pass
+
+
+@pytest.mark.parametrize("read", [read_bundle, read_backup, read_upload, read_runtime_files])
+def test_a_zip_with_a_nameless_file_is_refused(tmp_path, read):
+    (path := tmp_path / "given.zip").write_bytes(zipped().replace("é".encode(), b"\0\0"))
+    with pytest.raises(InputError, match=r"has no name|not a whole backup|^'' "):
         read(path)
 
 

@@ -131,3 +131,5 @@ def _check_members(path: Path, archive: zipfile.ZipFile) -> None:
         raise InputError(f"{path} was packed again in another way; unpack it and name the folder.")
     if len(members) > len(archive.NameToInfo):
         raise InputError(f"{_not_whole(path)}: two of its files have the same name.")
+    if "" in archive.NameToInfo:
+        raise InputError(f"{_not_whole(path)}: one of its files has no name.")

@@ -12,7 +12,8 @@ from blindtrial_envs.errors import InputError
 # Once a member is open, reading it raises only these.
 DAMAGED_CONTENT = zipfile.BadZipFile, zlib.error, EOFError
 # A password or an unknown version is a RuntimeError, and a bad name or offset a ValueError.
-_DAMAGED_INDEX = RuntimeError, ValueError, OverflowError, struct.error
+# An empty name is an IndexError in some versions of Python.
+_DAMAGED_INDEX = RuntimeError, ValueError, IndexError, OverflowError, struct.error
 _NAME_IS_UTF8 = 0x800
 
 
