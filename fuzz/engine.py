@@ -26,12 +26,12 @@ def main(target: str, where: str, seconds: str, replay: str | None = None) -> No
     folder = Path(where)
     with atheris.instrument_imports(include=["blindtrial_eval"]):
         seeds, read = TARGETS[target](folder)
+        for number, seed in enumerate(seeds):
+            read(seed)  # a seed that is refused would leave the parser's depths untried
+            (folder / "corpus" / f"seed-{number}").write_bytes(seed)
     for function in gc.get_objects():
         if isfunction(function) and _READERS.match(function.__module__ or ""):
             atheris.instrument_func(function)
-    for number, seed in enumerate(seeds):
-        read(seed)  # a seed that is refused would leave the parser's depths untried
-        (folder / "corpus" / f"seed-{number}").write_bytes(seed)
     warnings.simplefilter("error")
     warnings.filterwarnings("ignore", "Reading `.npy`")  # NumPy's advice on a file of Python 2
 

@@ -58,14 +58,18 @@ def competition_json(folder: Path) -> Target:
     files = [tomllib.loads((EXAMPLES / f"{name}.toml").read_text()) for name in _COMPETITIONS]
     car = {"name": "car", "domain": "mountain-car", "steps": 9, "probes": {"episodes": 1}}
     lake = {"name": "lake", "domain": "gym:FrozenLake-v1", "episodes": 1}
+    far = {"name": "far", "info": "position", "episode": "max", "at_least": 0, "scale": [-1, 1]}
     tasks = [
         car | {"table": [{"Force": 0.001, "id": "a"}, {"observation_scale": [1, 2]}]},
-        lake | {"theta": {"map_name": {"choice": ["4x4"]}, "desc": ["SF", "HG"]}},
+        lake | {"theta": {"is_slippery": {"bernoulli": 0.5}}, "kwargs": {"desc": ["SF", "HG"]}},
+        car | {"score": {"far": 1, "steps": -1}, "rank_by": ["far"], "metrics": [far], "levels": 2},
     ]
+    grading = {"points": {"b": 40}, "targets": [{"points": 20, "reach": -9}], "late_days": 1}
     stages = {"test": {"opens": "2027-01-01T00:00Z", "closes": "2027-02-01T00:00Z"}}
     baselines = [{"name": "b", "agent": "sarsa", "params": {"alpha": 0.1}}]
     files += [
         {"slug": "a", "methodology": "open", "tasks": [task], "baselines": baselines, **stages}
+        | {"series": "s", "grading": grading, "hosted": {"requirements": ["numpy>=2"]}}
         for task in tasks
     ]
     return [json.dumps(file, default=str).encode() for file in files], read
