@@ -14,6 +14,7 @@ import numpy as np
 
 import blindtrial
 from benchmarks.domains import gymnasium_rate
+from benchmarks.peers.bare_car import bare_steps_a_second
 from benchmarks.peers.delay import delayed
 from benchmarks.peers.echo import echo_server, echoes_a_second
 from benchmarks.peers.peer import best_setting, timer
@@ -95,7 +96,7 @@ def remote_side(name, server, stage, lanes, steps):
 def local_side(domain, steps):
     """Whole calls of `evaluate`."""
     play = partial(blindtrial.evaluate, agent=Push, progress=False)
-    play(competition(LANES, 10, domain=domain))
+    play(competition(LANES, 1000, domain=domain))  # long enough to load all its compiled code
     long = competition(LANES, steps, domain=domain)
     return Side(f"evaluate, {domain}", partial(steps_a_second, steps, lambda: play(long)))
 
@@ -142,8 +143,11 @@ def one_lane():
 @contextmanager
 def local():
     with timer("envpool") as envpool:
+        car = envpool_side(envpool, "MountainCar-v0")
+        bare = Side("A bare loop of cars", partial(bare_steps_a_second, LANES, PEER_SECONDS))
         yield [
-            Pair(local_side("mountain-car", 40_000), envpool_side(envpool, "MountainCar-v0"), 25),
+            Pair(local_side("mountain-car", 40_000), car, 25),
+            Pair(bare, car),
             Pair(local_side("acrobot", 5_000), envpool_side(envpool, "Acrobot-v1"), 8),
         ]
 
