@@ -8,6 +8,7 @@ the threads meet inside compiled code, at the plain locks of Python's C API.
 import ctypes
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from time import perf_counter
 from types import FunctionType
@@ -111,10 +112,11 @@ class Crew:
                 parts[place][name] = lock = _allocate()
                 _acquire(lock, 1)
         # All are listed before any starts, so that `close` finds them after Ctrl-C.
-        serving = partial(threading.Thread, target=self._serve, daemon=True)
+        serving = partial(threading.Thread, target=self._serve, name="blindtrial-crew", daemon=True)
         self._threads = [serving(args=[place]) for place in range(1, size)]
         for thread in self._threads:
-            thread.start()
+            with suppress(RuntimeError):  # the system has none to spare, so the caller plays on
+                thread.start()
 
     def _serve(self, place: int) -> None:
         try:

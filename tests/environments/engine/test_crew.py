@@ -30,6 +30,10 @@ def eager(monkeypatch):
     monkeypatch.setattr(crew, "_CREW_SPELL", float("inf"))
 
 
+def crew_threads():
+    return sum(thread.name == "blindtrial-crew" for thread in threading.enumerate())
+
+
 def cars(cores, lanes=101):
     made = competition(**TASK)
     return Draw(made, local_secret(0), "local").open(made.tasks[0], range(lanes), cores=cores)
@@ -37,12 +41,12 @@ def cars(cores, lanes=101):
 
 @pytest.mark.parametrize(("cores", "lanes", "threads"), [(2, 101, 1), (5, 101, 4), (8, 3, 2)])
 def test_every_step_and_score_is_that_of_one_thread(cores, lanes, threads):
-    before, alone, shared = threading.active_count(), cars(1, lanes), cars(cores, lanes)
+    alone, shared = cars(1, lanes), cars(cores, lanes)
     assert_same_play(play(shared, rock), play(alone, rock))
-    assert threading.active_count() == before + threads
+    assert crew_threads() == threads
     shared.close()
     shared.close()
-    assert threading.active_count() == before
+    assert crew_threads() == 0
     assert shared.snapshot() == alone.snapshot() and np.isfinite(shared.trial_scores).all()
 
 
@@ -56,8 +60,11 @@ def test_the_other_thread_plays_its_part():
     lanes.close()
 
 
-def test_a_part_whose_thread_never_comes_is_played_by_the_caller(monkeypatch):
-    monkeypatch.setattr(crew.Crew, "_serve", lambda self, place: None)
+def test_a_part_whose_thread_cannot_start_is_played_by_the_caller(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
     shared = cars(3)
     assert_same_play(play(shared, rock), play(cars(1), rock))
     shared.close()
@@ -65,7 +72,7 @@ def test_a_part_whose_thread_never_comes_is_played_by_the_caller(monkeypatch):
 
 @pytest.mark.parametrize("started", [False, True])
 def test_ctrl_c_as_a_thread_starts_leaves_none_behind(monkeypatch, started):
-    before, start = threading.active_count(), threading.Thread.start
+    start = threading.Thread.start
 
     def start_until_interrupted(thread):
         if started:
@@ -80,7 +87,7 @@ def test_ctrl_c_as_a_thread_starts_leaves_none_behind(monkeypatch, started):
     for lanes in [shared, alone] * 3:
         act(lanes, 2)
     shared.close()
-    assert threading.active_count() == before and shared.snapshot() == alone.snapshot()
+    assert crew_threads() == 0 and shared.snapshot() == alone.snapshot()
 
 
 def test_a_crew_that_is_slower_is_set_aside_and_tried_again(monkeypatch):
@@ -115,7 +122,7 @@ def brittle_step(state, theta, action, stream):
 
 def test_a_kernels_exception_reaches_the_caller_from_any_thread():
     domain = replace(mountain_car.DOMAIN, step=brittle_step)
-    rules, before = Rules(budget=10**6, max_episode_steps=10**6), threading.active_count()
+    rules = Rules(budget=10**6, max_episode_steps=10**6)
     for lane in (0, 999):
         lanes = Lanes(domain, rules, [bytes(16)] * 1000, [[{}]] * 1000, cores=2)
         lanes.start()
@@ -124,4 +131,4 @@ def test_a_kernels_exception_reaches_the_caller_from_any_thread():
         with pytest.raises(ValueError, match="the axle broke"):
             act(lanes, 2 * (np.arange(1000) == lane))
         lanes.close()
-    assert threading.active_count() == before
+    assert crew_threads() == 0
