@@ -5,10 +5,16 @@ import pytest
 from scipy import stats
 
 from studies.common import Study
-from studies.ppo_thetas import __main__ as ppo
 
 
-def test_a_tiny_study_trains_each_arm_once_and_resumes(tmp_path, monkeypatch):
+@pytest.fixture
+def ppo():
+    from studies.ppo_thetas import __main__  # which imports torch
+
+    return __main__
+
+
+def test_a_tiny_study_trains_each_arm_once_and_resumes(ppo, tmp_path, monkeypatch):
     monkeypatch.setattr(ppo, "SEEDS", 1)
     study = Study("tiny", ["thetas"], 1, tmp_path)
     tables = list(ppo.sections(study))
@@ -19,7 +25,7 @@ def test_a_tiny_study_trains_each_arm_once_and_resumes(tmp_path, monkeypatch):
     assert list(ppo.sections(study)) == tables
 
 
-def test_the_few_thetas_are_drawn_from_g_and_begin_with_the_one():
+def test_the_few_thetas_are_drawn_from_g_and_begin_with_the_one(ppo):
     one, few, many = (ppo.training_set(3, count)["tasks"][0]["table"] for count in (1, 4, 500))
     assert one == few[:1] != ppo.training_set(4, 1)["tasks"][0]["table"]
     scales = np.log([theta["observation_scale"] for theta in many]).ravel()

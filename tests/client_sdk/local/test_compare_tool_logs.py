@@ -1,16 +1,8 @@
-"""Logs that the real tools wrote. They are in one file, so that torch is imported once."""
+"""Logs that the real tools wrote. The tools import torch, so each test imports its own."""
 
 import gymnasium
 import numpy as np
 import pytest
-from stable_baselines3.common.callbacks import EvalCallback
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.logger import configure
-from stable_baselines3.common.monitor import Monitor, load_results
-from stable_baselines3.common.results_plotter import ts2xy
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tensorboard.summary import Writer
-from torch.utils.tensorboard import SummaryWriter
 
 from blindtrial import InputError, compare, compare_curves
 from blindtrial._local.compare_sources import collect
@@ -51,6 +43,8 @@ def agents(folder):
 
 
 def test_monitor_logs(tmp_path):
+    from stable_baselines3.common.monitor import Monitor
+
     for folder, level in each_run(tmp_path):
         with Monitor(Paying(level), str(folder)) as env:
             for _ in range(20):
@@ -68,6 +62,10 @@ def test_monitor_logs(tmp_path):
 
 
 def test_the_monitors_of_a_vector_environment_are_one_run(tmp_path):
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.monitor import load_results
+    from stable_baselines3.common.results_plotter import ts2xy
+
     for folder, level in each_run(tmp_path):
         envs = make_vec_env(Paying, 3, monitor_dir=str(folder), env_kwargs={"level": level})
         envs.reset()
@@ -82,6 +80,8 @@ def test_the_monitors_of_a_vector_environment_are_one_run(tmp_path):
 
 
 def test_the_loggers_progress_and_events_agree_and_count_once(tmp_path):
+    from stable_baselines3.common.logger import configure
+
     for folder, level in each_run(tmp_path):
         logger = configure(str(folder), ["csv", "tensorboard"])
         for step in range(100, 1001, 100):
@@ -107,9 +107,10 @@ def test_the_loggers_progress_and_events_agree_and_count_once(tmp_path):
 class Untrained:
     """As much of a model as `EvalCallback` needs."""
 
-    num_timesteps, logger = 0, configure(format_strings=[""])
-
     def __init__(self, env):
+        from stable_baselines3.common.logger import configure
+
+        self.num_timesteps, self.logger = 0, configure(format_strings=[""])
         self.get_env, self.get_vec_normalize_env = lambda: env, lambda: None
 
     def predict(self, observation, **options):
@@ -117,6 +118,9 @@ class Untrained:
 
 
 def test_evaluations_are_scored_at_the_end_not_at_their_best(tmp_path):
+    from stable_baselines3.common.callbacks import EvalCallback
+    from stable_baselines3.common.env_util import make_vec_env
+
     for folder, level in each_run(tmp_path):
         env = make_vec_env(Paying, env_kwargs={"level": 0})
         callback = EvalCallback(env, n_eval_episodes=2, eval_freq=1, log_path=folder, verbose=0)
@@ -129,6 +133,8 @@ def test_evaluations_are_scored_at_the_end_not_at_their_best(tmp_path):
 
 @pytest.fixture
 def events(tmp_path):
+    from torch.utils.tensorboard import SummaryWriter
+
     with SummaryWriter(tmp_path) as writer:
         for step in 0, 7, 2**40:
             writer.add_scalar("reward", step / 3, step)
@@ -140,6 +146,9 @@ def events(tmp_path):
 
 
 def test_scalars_are_those_that_tensorboard_reads(events, tmp_path):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+    from tensorboard.summary import Writer
+
     theirs = EventAccumulator(str(events)).Reload().Scalars("reward")
     assert read_scalars(events) == {
         "reward": [(own.step, own.value) for own in theirs],
@@ -162,6 +171,8 @@ def test_an_event_file_may_be_cut_short_but_not_damaged(events):
 
 @pytest.mark.parametrize("restart", [30, 10])
 def test_a_resumed_run_is_one_run_and_a_second_start_is_asked_about(tmp_path, restart):
+    from torch.utils.tensorboard import SummaryWriter
+
     for folder, level in each_run(tmp_path):
         for part, (start, pay) in enumerate([(10, 99), (restart, level)]):
             with SummaryWriter(folder, filename_suffix=f".{part}") as writer:

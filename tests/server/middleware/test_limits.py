@@ -78,7 +78,9 @@ def test_each_token_has_its_own_rate_and_the_sdk_honours_retry_after(strict):
 
 
 def test_steps_are_never_refused_for_their_rate(strict):
-    run = strict.team(strict.create()).open()
+    # A car that coasts from rest never arrives, so both episodes last their 60 steps.
+    at_rest = car_competition({"theta": {"start": "fixed", "force": {"uniform": [0.001, 0.002]}}})
+    run = strict.team(strict.create(at_rest)).open()
     assert run.play(lambda observation: 1)["seq"] > 100
 
 
