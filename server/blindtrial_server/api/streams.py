@@ -23,7 +23,7 @@ _SOCKET_ENDS = (TimeoutError, WebSocketDisconnect, RuntimeError)
 # At most this many streams are stepped before the event loop gets a turn.
 _STREAMS_PER_PASS = 8
 # Yielding costs a pass of the event loop, so a quick stream yields only this often.
-_TURN_SECONDS = 0.001
+_TURN_SECONDS = 0.004
 
 
 class Streams:
