@@ -3,9 +3,10 @@
     python -m benchmarks.load [--teams 200] [--lanes 100] [--steps 300] [--only-opening]
 
 First the teams only open their runs, all in one instant, over bare sockets that cost next to
-nothing: that wait is the server's. Then each team is a thread that calls `Client.run`, which
-rehearses its agent in processes of its own, on the same cores. Every team already has an entry,
-and every run that ends changes the board. Exits with status 1 if a target is missed.
+nothing: that wait is the server's. Then each team is a thread that calls `Client.run`. Its agent
+gets no twins: real teams run those on their own machines, and here a thousand processes would take
+the server's cores. Every team already has an entry, and every run that ends changes the board.
+Exits with status 1 if a target is missed.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -28,6 +30,7 @@ from benchmarks.bare_teams import open_together
 from benchmarks.work import GENERALIZED, competition, loopback_server, megabytes
 from blindtrial._client.api import Api
 from blindtrial._client.channel import Channel
+from blindtrial_eval.play.agents import Agent
 from blindtrial_server.contest.teams import new_team
 from blindtrial_server.usecases.user import find_competition
 from tests.support.boards import crowd, enter
@@ -92,7 +95,7 @@ def play_teams(url, slug, tokens):
         seconds, opening = time.perf_counter() - began, stopwatch.answered_at - began
         return Played(seconds, opening, stopwatch.asking, result.scores["task-0"])
 
-    with ThreadPoolExecutor(len(clients)) as threads:
+    with patch.object(Agent, "is_reference", True), ThreadPoolExecutor(len(clients)) as threads:
         return dict(zip(clients, threads.map(play, clients), strict=True))
 
 
