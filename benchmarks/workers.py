@@ -31,7 +31,8 @@ AGENT = b"import numpy\n\ndef push(observation):\n    return 2 if observation[1]
 def program(settings: Settings, *words: str) -> Iterator[str]:
     """Run `blindtrial-server`, and yield the line that says it is ready."""
     command = [Path(sys.executable).with_name("blindtrial-server"), *words]
-    command += ["--home", settings.home, "--database-url", settings.database]
+    url = settings.database.render_as_string(hide_password=False)
+    command += ["--home", settings.home, "--database-url", url]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as process:

@@ -119,13 +119,14 @@ class Settings(BaseSettings):
 
     @property
     def sqlite_file(self) -> Path | None:
-        url = read_url(self.database)
-        return Path(url.database or "") if is_sqlite(url) else None
+        return Path(self.database.database or "") if is_sqlite(self.database) else None
 
     @property
-    def database(self) -> str:
-        in_home = URL.create("sqlite", database=str(self.home.resolve() / "blindtrial.db"))
-        return self.database_url or in_home.render_as_string()
+    def database(self) -> URL:
+        if self.database_url:
+            return read_url(self.database_url)
+        # Never as text: SQLAlchemy 2.0 would end the home's name at a question mark.
+        return URL.create("sqlite", database=str(self.home.resolve() / "blindtrial.db"))
 
     @property
     def admin_token_file(self) -> Path:

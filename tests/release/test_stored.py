@@ -10,7 +10,6 @@ import sqlite3
 import zipfile
 from contextlib import closing
 from importlib.metadata import version
-from pathlib import Path
 
 import pytest
 from sqlalchemy import select
@@ -130,7 +129,7 @@ def test_a_fault_that_0_1_0_scored_is_open_unless_its_result_was_revealed(tmp_pa
     settings = Settings(home=tmp_path / "home")
     settings.home.mkdir()
     with zipfile.ZipFile(STORED / "0.1.0" / "backup.zip") as backup:
-        file = Path(settings.database.removeprefix("sqlite:///"))
+        file = settings.sqlite_file
         file.write_bytes(backup.read("database"))
     with closing(sqlite3.connect(file)) as old, old:
         old.execute("""UPDATE run_tasks SET failures = '{"0": "environment_error"}'""")

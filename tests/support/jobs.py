@@ -97,7 +97,8 @@ def program(name, *arguments, announces=None):
 
 
 def worker_process(host, *flags):
-    where = "--home", host.settings.home, "--database-url", host.settings.database
+    url = host.settings.database.render_as_string(hide_password=False)
+    where = "--home", host.settings.home, "--database-url", url
     return program("blindtrial-server", "worker", *where, *flags, announces="Working as")
 
 

@@ -17,7 +17,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.orm import Session
 
 from blindtrial_envs.errors import InputError
-from blindtrial_server.database_url import is_sqlite, read_url
+from blindtrial_server.database_url import is_sqlite
 from blindtrial_server.settings import Settings
 
 _START_LOCK = int.from_bytes(b"blindtri")
@@ -43,7 +43,7 @@ def opening() -> Iterator[None]:
 
 class Database:
     def __init__(self, settings: Settings) -> None:
-        url = read_url(settings.database)
+        url = settings.database
         self.is_sqlite = is_sqlite(url)
         self._wait = settings.database_wait_seconds
         self._info = {"host": settings.environment_host}

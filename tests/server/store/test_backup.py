@@ -67,7 +67,7 @@ def test_neither_command_overwrites_anything(backup, tmp_path):
     path, home = backup[0], backup[0].with_name("home")
     with pytest.raises(InputError, match="is in use"):
         restore(sqlite_in(home), path)
-    elsewhere = Settings(home=tmp_path / "new", database_url=sqlite_in(home).database)
+    elsewhere = Settings(home=tmp_path / "new", database_url=f"sqlite:///{home}/blindtrial.db")
     with pytest.raises(InputError, match="database is in use"):
         restore(elsewhere, path)
     with pytest.raises(InputError, match="replaces nothing"):

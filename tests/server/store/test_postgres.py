@@ -27,7 +27,7 @@ def settings_in(home):
 
 def contents(settings):
     """Every row, sequence and constraint, as PostgreSQL itself lists them."""
-    with psycopg.connect(settings.database) as connection:
+    with psycopg.connect(settings.database_url) as connection:
 
         def rows(query):
             return sorted(connection.execute(query).fetchall(), key=str)
@@ -40,7 +40,7 @@ def contents(settings):
 
 
 def execute(settings, statements):
-    with psycopg.connect(settings.database) as connection:
+    with psycopg.connect(settings.database_url) as connection:
         connection.execute(statements)
 
 
@@ -48,7 +48,7 @@ def execute(settings, statements):
 def source(tmp_path_factory):
     settings = settings_in(tmp_path_factory.mktemp("source") / "home")
     awkward = "猫\t'\n\\.\nCOPY public.teams (id) FROM stdin;\n"
-    with serving(settings.home, database_url=settings.database, workers=0) as host:
+    with serving(settings.home, database_url=settings.database_url, workers=0) as host:
         slug = host.create(car_competition(description=awkward))
         host.team(slug, "猫 \\N").run(push, "test")
         host.team(slug).open("test").play(push, until=5)
@@ -74,7 +74,7 @@ def zipped(path, database, version):
 
 def first_format(settings, path):
     """A backup as version 0.1.0 made it."""
-    dump = ["pg_dump", "--format=custom", "--no-owner", settings.database]
+    dump = ["pg_dump", "--format=custom", "--no-owner", settings.database_url]
     return zipped(path, subprocess.run(dump, check=True, capture_output=True).stdout, 1)
 
 

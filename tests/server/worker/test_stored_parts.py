@@ -5,7 +5,6 @@ import sqlite3
 import zipfile
 import zlib
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,7 +25,7 @@ PROBES = np.array([[0.1, 0.2], [0.3, np.nan]])
 @pytest.mark.parametrize(("play", "parts"), [("hosted", [[0], [1]]), ("baseline", [[0, 1]])])
 def test_scores_curves_probes_and_failures_keep_their_lanes(tmp_path, play, parts):
     settings = Settings(home=tmp_path)
-    file = Path(settings.database.removeprefix("sqlite:///"))
+    file = settings.sqlite_file
     with zipfile.ZipFile(STORED / "0.1.0" / "backup.zip") as backup:
         file.write_bytes(backup.read("database"))
     with closing(sqlite3.connect(file)) as old, old:

@@ -21,7 +21,7 @@ from blindtrial_envs.errors import InputError
 from blindtrial_eval.files.zips import refusing_damage
 from blindtrial_eval.spec.runtime_files import FILES_FOLDER
 from blindtrial_server import clock
-from blindtrial_server.database_url import is_sqlite, read_url
+from blindtrial_server.database_url import is_sqlite
 from blindtrial_server.settings import Settings
 from blindtrial_server.store.backup import postgres
 from blindtrial_server.store.disk import flush, make_home
@@ -35,7 +35,7 @@ _KEPT = "admin-token", "actions", "submissions", FILES_FOLDER
 
 def back_up(settings: Settings, out: Path) -> dict[str, Any]:
     """Safe while serving. The file appears only once it is whole."""
-    url = read_url(settings.database)
+    url = settings.database
     if out.exists():
         raise InputError(f"{out} exists, and a backup replaces nothing. Name a new file.")
     if not out.parent.is_dir():
@@ -63,7 +63,7 @@ def back_up(settings: Settings, out: Path) -> dict[str, Any]:
 
 def restore(settings: Settings, backup: Path) -> dict[str, Any]:
     """Into a new home and an empty database only, so that it can destroy nothing."""
-    url, home = read_url(settings.database), settings.home
+    url, home = settings.database, settings.home
     if home.exists() and any(path.name != "lost+found" for path in home.iterdir()):
         raise InputError(f"{home} is in use: it is not empty. Restore into a new --home.")
     with _whole(backup):
