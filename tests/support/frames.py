@@ -3,6 +3,7 @@
 import json
 import struct
 
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 
@@ -41,6 +42,15 @@ def exchange(stream, frame):
     """Return the reply, or the refusal."""
     stream.send(frame)
     return receive(stream)
+
+
+def exchange_after_release(stream, frame, server, run, token):
+    """The server soon closes the stream of a task that has left memory. A client connects again."""
+    try:
+        return exchange(stream, frame)
+    except ConnectionClosed:
+        with open_stream(server, run, token) as again:
+            return receive(again)
 
 
 def receive(stream):

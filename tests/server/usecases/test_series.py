@@ -1,17 +1,16 @@
 """Competitions that share a class, and what happens as its people and teams change."""
 
-import json
 import re
 from contextlib import closing
 
 import numpy as np
 import pytest
 from sqlalchemy import select
-from websockets.sync.client import connect
 
 from blindtrial_eval.protocol.frames import Request, encode_request
 from blindtrial_server.store.tables import Row
 from tests.support.courses import CLASS, Course, add_staff
+from tests.support.frames import exchange_after_release, open_stream
 from tests.support.jobs import submit
 from tests.support.organizing import (
     amend,
@@ -102,18 +101,17 @@ def test_runs_say_who_started_them(idle_server, hosting):
 def test_access_ends_at_once_and_the_team_plays_on(server, course, stage, command, code):
     ada = course.player("s101", course.assign())
     run = ada.open(stage)
-    address = f"{server.url.replace('http', 'ws')}/api/v1{run.path}/stream"
-    actions, headers = np.ones(run.lanes, "<i4"), {"Authorization": f"Bearer {ada.token}"}
+    actions = np.ones(run.lanes, "<i4")
     with (
         closing(Browser(server, ada.token)) as browser,
-        connect(address, additional_headers=headers) as ws,
+        open_stream(server, run, ada.token) as ws,
     ):
         for request in Request(0), Request(1, actions):
             ws.send(encode_request(request))
             assert isinstance(ws.recv(60), bytes)
         cli("people", command[0], course.slug, "S101", *command[1:], env=server.env())
-        ws.send(encode_request(Request(2, actions)))
-        assert json.loads(ws.recv(60))["code"] == code
+        frame = encode_request(Request(2, actions))
+        assert exchange_after_release(ws, frame, server, run, ada.token)["code"] == code
         assert browser.get(f"/runs/{run.id}").status_code in (303, 404)
         with closing(Browser(server, course.tokens["s102"])) as mate:
             mate.page(f"/runs/{run.id}")

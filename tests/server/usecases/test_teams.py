@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pytest
-from websockets.sync.client import connect
 
 from blindtrial_envs.errors import RefusedError
 from blindtrial_eval.protocol.frames import Request, encode_request
 from tests.support.agents import coast
+from tests.support.frames import exchange_after_release, open_stream
 from tests.support.organizing import brief_competition, cli, cli_json, names_on, play, to_team
 from tests.support.server import Team, ok, refused
 
@@ -15,15 +13,15 @@ from tests.support.server import Team, ok, refused
 def test_a_reset_stops_the_old_token_on_an_open_stream_and_the_new_one_plays_on(server, stage):
     team = server.team(server.create())
     run = team.open(stage)
-    address = f"{server.url.replace('http', 'ws')}/api/v1{run.path}/stream"
     actions = np.ones(run.lanes, "<i4")
-    with connect(address, additional_headers={"Authorization": f"Bearer {team.token}"}) as stream:
+    with open_stream(server, run, team.token) as stream:
         for request in Request(0), Request(1, actions):
             stream.send(encode_request(request))
             assert isinstance(stream.recv(60), bytes)
         token = cli_json("teams", "reset", team.slug, team.name, env=server.env())["token"]
-        stream.send(encode_request(Request(2, actions)))
-        assert json.loads(stream.recv(60))["code"] == "token_unknown"
+        frame = encode_request(Request(2, actions))
+        answer = exchange_after_release(stream, frame, server, run, team.token)
+        assert answer["code"] == "token_unknown"
     refused(team.ask(), 401, "token_unknown")
     run.http = server.http(token)
     assert run.step(2, 0)["seq"] == 2
