@@ -17,9 +17,9 @@ def test_the_readmes_agent_gives_the_readmes_result(tmp_path):
     (tmp_path / "agent.py").write_text(re.search(r"```python\n(.*?)```", readme, re.S)[1])
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     typed, shown = re.search(r"```console\n\$ (.*?)\n(.*?)(…\n)?```", readme, re.S).groups()[:2]
-    assert " ".join(shown.split()) in " ".join(
-        command(*shlex.split(typed), cwd=tmp_path).stdout.split()
-    )
+    printed = command(*shlex.split(typed), cwd=tmp_path).stdout
+    # Columns are wider in some versions of Rich.
+    assert re.sub(r"[\s─]+", " ", shown) in re.sub(r"[\s─]+", " ", printed)
 
 
 def anchors(page):

@@ -96,6 +96,7 @@ def contest(server, tmp_path):
     return play
 
 
+@pytest.mark.pinned
 def test_success_and_then_effort(contest):
     # Both that pull close a tenth of the gap or more in each step: 0.9 ** 30 is below 0.05.
     board, _ = contest("myochallenge", ["gentle", "tense", "limp"], episodes=2)
@@ -104,6 +105,7 @@ def test_success_and_then_effort(contest):
     assert gentle["effort"] < 0.125 and tense["effort"] > 0.25
 
 
+@pytest.mark.pinned
 def test_weighted_and_normalized_costs(contest):
     _, results = contest("citylearn", ["storing", "uncontrolled"], episodes=1)
     # Storing draws 6 kWh more, over 18 hours, and serves the whole cut.
@@ -113,6 +115,7 @@ def test_weighted_and_normalized_costs(contest):
         assert results[agent].scores["house"] == pytest.approx(-cost - 0.3 * discomfort)
 
 
+@pytest.mark.pinned
 def test_a_constraint_and_a_deadline(contest, hosting):
     order = ["still", "jumping", "pondering"]
     board, results = contest("air-hockey", order, episodes=2, theta={"reach": 0.2})
@@ -121,6 +124,7 @@ def test_a_constraint_and_a_deadline(contest, hosting):
     assert list(results["pondering"].failures["defend"].values()) == ["step_limit"] * 2
 
 
+@pytest.mark.pinned
 def test_held_out_levels(contest, hosting):
     small = {"steps": 10, "probes": {"episodes": 2}, "max_episode_steps": 30}
     board, results = contest("procgen", ["along_walls", "spinning"], lanes=1, **small)
@@ -131,6 +135,7 @@ def test_held_out_levels(contest, hosting):
     assert column(board, "metrics")["spinning"] == {"seen_levels": 0, "gap": 0}
 
 
+@pytest.mark.pinned
 def test_a_hidden_pool(contest, hosting):
     # All block a stack. Three in the middle of the bottom row beats `left` and `right` from either
     # seat, and usually the wanderer.

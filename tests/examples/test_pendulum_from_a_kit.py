@@ -1,9 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.shared import ROOT
 
 
+@pytest.mark.pinned
 def test_a_model_from_a_kit_scores_the_same_by_every_route(hosting):
     script = ROOT / "examples/pendulum_from_a_kit.py"
     done = subprocess.run(

@@ -27,6 +27,8 @@ from tests.support.hosting import real_sandbox, unpacked, write_files
 from tests.support.server import car_competition
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.pinned
+
 EXAMPLE = f"{ROOT}/examples/sb3_ppo.py"
 BRIEF = {"n_steps": 8, "batch_size": 16, "n_epochs": 1, "seed": 0}
 PENDULUM = {

@@ -10,6 +10,7 @@ from tests.release.surfaces import SURFACES
 
 
 @pytest.mark.parametrize("name", SURFACES)
+@pytest.mark.pinned
 def test_the_surface_is_as_pinned(name):
     if any(found := changes(read_pin(name), set(SURFACES[name]()))):
         pytest.fail(f"The surface differs from pins/{name}.txt.\n\n{found}", pytrace=False)

@@ -6,6 +6,8 @@ from scipy import stats
 
 from studies.common import Study
 
+pytestmark = pytest.mark.pinned
+
 
 @pytest.fixture
 def ppo():

@@ -71,6 +71,7 @@ def train(kit, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch")  # it trains on one lane
+@pytest.mark.pinned
 def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     server, tmp_path, hosting, monkeypatch
 ):
@@ -94,6 +95,7 @@ def test_a_kit_for_a_hidden_environment_trains_each_task_on_the_server(
     assert team.run(kit / "agent", "practice").failures == {"tide": {}, "cards": {}}
 
 
+@pytest.mark.pinned
 def test_a_hidden_bound_on_actions_is_the_tuning_sets_in_training(server, tmp_path, monkeypatch):
     swing = {"name": "swing", "domain": "gym:Pendulum-v1", "episodes": 1, "max_episode_steps": 5}
     swing["theta"] = {"max_torque": {"uniform": [3.0, 6.0]}}

@@ -10,6 +10,8 @@ from blindtrial_eval.tables.logs.events import read_scalars
 from blindtrial_eval.tables.options import TableOptions
 from tests.support.rankings import column, counts
 
+pytestmark = pytest.mark.pinned
+
 LEVELS = {"ppo": 10, "dqn": 1}
 SEEDS = 0, 1, 2
 

@@ -63,6 +63,7 @@ def test_every_golden_return_is_played():
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.pinned
 def test_a_golden_return(name):
     case, (actions, task) = golden_cases()[name], CASES[name]
     module = "".join(MODULES.get(package, "") for package in case["package_versions"])

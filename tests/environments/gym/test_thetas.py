@@ -199,8 +199,16 @@ def test_refusals(lab, domain, task, cause):
         (LAB + "Merging", {"kwargs": {"config": {"new": 1}}, "unchecked": ["config.new"]}),
         (LAB + "Masked", {}),
         ("gym:Blackjack-v1", {"theta": {"natural": True}, "kwargs": {"sab": False}}),
-        ("gym:FrozenLake-v1", {"theta": {"success_rate": {"uniform": [0.3, 0.9]}}}),
-        ("gym:Taxi-v4", {"theta": {"is_rainy": True, "fickle_passenger": True}}),
+        pytest.param(
+            "gym:FrozenLake-v1",
+            {"theta": {"success_rate": {"uniform": [0.3, 0.9]}}},
+            marks=pytest.mark.pinned,
+        ),
+        pytest.param(
+            "gym:Taxi-v4",
+            {"theta": {"is_rainy": True, "fickle_passenger": True}},
+            marks=pytest.mark.pinned,
+        ),
     ],
 )
 def test_what_takes_effect_is_accepted(lab, domain, task):

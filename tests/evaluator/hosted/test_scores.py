@@ -127,8 +127,10 @@ def test_the_manuals_program_scores_what_the_same_policy_scores_remotely(server,
     ("agent", "task"),
     [
         ("agents.py:Continuous", {"domain": "helicopter"}),
-        ("agents.py:labelled", {"domain": "gym:CliffWalking-v1"}),
-        ("random", {"domain": "gym:CliffWalking-v1"}),
+        pytest.param(
+            "agents.py:labelled", {"domain": "gym:CliffWalking-v1"}, marks=pytest.mark.pinned
+        ),
+        pytest.param("random", {"domain": "gym:CliffWalking-v1"}, marks=pytest.mark.pinned),
     ],
 )
 def test_other_spaces_and_reference_agents_score_as_they_do_locally(agent, task, tmp_path):

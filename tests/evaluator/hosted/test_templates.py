@@ -193,6 +193,7 @@ def agent(observation):
 """
 
 
+@pytest.mark.pinned
 def test_ppo_scores_the_same_forked_fresh_and_locally(submit, forks, tmp_path, monkeypatch):
     from stable_baselines3 import PPO  # which takes seconds
 

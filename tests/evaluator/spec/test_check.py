@@ -97,6 +97,7 @@ def test_domains_lists_each_with_its_parameters():
     assert (force["name"], force["default"]) == ("force", 0.001)
 
 
+@pytest.mark.pinned
 def test_domains_explains_one():
     assert "Change of velocity from one push" in run("domains", "mountain-car").stdout
     assert "reward_schedule = [1, 0, 0]" in run("domains", "gym:FrozenLake-v1").stdout

@@ -160,6 +160,7 @@ def test_an_invalid_action_is_refused_with_its_lane_and_leaf(server, contest):
     assert response.json()["message"].startswith("Lane 1: action['hand'][1]: unknown action [0, 2]")
 
 
+@pytest.mark.pinned
 def test_version_1_plays_taxi_without_its_mask_and_cannot_begin_a_run_it_could_not_end(server):
     competition = competition_of({"domain": "gym:Taxi-v4", "theta": None})
     competition["tasks"] += competition_of(TASK | {"name": "shop"})["tasks"]
