@@ -90,16 +90,16 @@ def test_a_postgresql_server_is_restored_into_an_empty_database_only(tmp_path):
         Settings(home=home, database_url=postgres_url(home))
         for home in (tmp_path / "old", tmp_path / "new")
     )
-    with serving(old.home, database_url=old.database, workers=0) as host:
+    with serving(old.home, database_url=old.database_url, workers=0) as host:
         team = host.team(host.create())
         scores = team.run(push, "test").scores["car"].tolist()
         back_up(old, path := tmp_path / "all.zip")
     with pytest.raises(InputError, match="restore it with --database-url"):
         restore(sqlite_in(new.home), path)
     with pytest.raises(InputError, match="database is in use"):
-        restore(Settings(home=new.home, database_url=old.database), path)
+        restore(Settings(home=new.home, database_url=old.database_url), path)
     restore(new, path)
-    with serving(new.home, database_url=new.database, workers=0) as host:
+    with serving(new.home, database_url=new.database_url, workers=0) as host:
         host.team(team.slug, "added since"), host.close_competition(team.slug)
         [entry] = ok(host.visitor.get(f"/competitions/{team.slug}/scores?stage=test"))["items"]
     assert entry["scores"] == {"car": scores}

@@ -105,7 +105,7 @@ def test_a_backup_of_an_older_revision_restores_as_it_was_and_is_migrated(client
     execute(old, "CREATE SCHEMA other; CREATE TABLE other.organizers AS SELECT 1 AS stranger")
     restore(new := settings_in(tmp_path / "new"), first_format(old, tmp_path / "old.zip"))
     assert contents(new) == before
-    with serving(new.home, database_url=new.database, workers=0) as host:
+    with serving(new.home, database_url=new.database_url, workers=0) as host:
         assert "Ada" in host.admin.get("/organizers").text
 
 
