@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 # For each thread that is inside an agent's `__init__` or `train`, where its entropy comes from.
 _sources: dict[int, random.Random] = {}
 _IMPORT_SEED = 0
+# Asked now, since `sysconfig` imports a module of its own the first time, and we watch imports.
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _numpy: Any = bit_generator
 _python: Any = random.Random
 _REAL_BITS, _REAL_SEED = getattr(_numpy, "randbits", None), _python.seed
@@ -142,7 +144,7 @@ def _find_and_wrap(
 @cache
 def _library_folders() -> tuple[str, ...]:
     sites = (entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
-    return tuple(folder + os.sep for folder in (sysconfig.get_path("stdlib"), *sites))
+    return tuple(folder + os.sep for folder in (_STANDARD_LIBRARY, *sites))
 
 
 def _torch_generator() -> Any:

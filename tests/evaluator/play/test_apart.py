@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -257,6 +258,22 @@ def test_an_agent_whose_threads_a_fork_lacks_is_still_checked(tmp_path, monkeypa
     )
     assert scores(f"{tmp_path}/threaded.py:act", lanes=2) == scores(pump, lanes=2)
     assert not caplog.records
+
+
+def test_runs_in_several_threads_fork_one_at_a_time(monkeypatch):
+    fork, alone, expected = os.fork, threading.Lock(), scores(pump)
+
+    def slow_fork():
+        assert alone.acquire(blocking=False), "another thread is forking"
+        try:
+            time.sleep(0.05)  # as the hooks of a library may
+            return fork()
+        finally:
+            alone.release()
+
+    monkeypatch.setattr(os, "fork", slow_fork)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(scores, [pump] * 3)) == [expected] * 3
 
 
 def test_no_process_outlives_a_run_or_its_killed_caller(tmp_path):

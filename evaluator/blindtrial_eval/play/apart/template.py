@@ -13,6 +13,7 @@ import socket
 import stat
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -31,6 +32,8 @@ from blindtrial_eval.play.apart.muting import blank, open_descriptors
 _PLAY, _PICKLE, _AWAKE = b"p", b"k", b"a"
 _WAKING_SECONDS = 10.0
 _SERVE = f"from {inside.__name__} import serve_in_interpreter as serve; serve()"
+# From Python 3.12, filelock refuses a fork while another thread is in the middle of one.
+_forking = threading.Lock()
 
 
 class Template:
@@ -109,7 +112,9 @@ class Template:
             # Python warns of other threads. An agent that needs them gets new interpreters.
             warnings.simplefilter("ignore")
             self._closing.callback(self._requests.close)
-            if (pid := os.fork()) == 0:
+            with _forking:
+                pid = os.fork()
+            if pid == 0:
                 _as_child(lambda: self._serve(theirs, leftovers))
         self._closing.callback(_reap, pid)
         # Another fork of this process may hold the socket too, so closing it is not enough.
