@@ -39,8 +39,8 @@ def test_warping_keeps_order_even_outside_the_range(warp):
 
 def test_sensor_noise_is_gaussian_in_the_domains_own_units():
     seen = first_observations(4000, start="fixed", sensor_noise=[0.5, 0.01], observation_scale=10)
-    assert stats.kstest(seen[:, 0] / 10, "norm", (-np.pi / 6, 0.5)).pvalue > 0.001
-    assert stats.kstest(seen[:, 1] / 10, "norm", (0, 0.01)).pvalue > 0.001
+    assert stats.kstest(seen[:, 0] / 10, stats.norm(-np.pi / 6, 0.5).cdf).pvalue > 0.001
+    assert stats.kstest(seen[:, 1] / 10, stats.norm(0, 0.01).cdf).pvalue > 0.001
     assert stats.pearsonr(*seen.T).pvalue > 0.001
 
 
@@ -72,7 +72,7 @@ def collective_played(action, noise, lanes=1):
 
 
 def test_continuous_action_noise_is_gaussian():
-    assert stats.kstest(collective_played(0.2, 0.1, 2000), "norm", (0.2, 0.1)).pvalue > 0.001
+    assert stats.kstest(collective_played(0.2, 0.1, 2000), stats.norm(0.2, 0.1).cdf).pvalue > 0.001
 
 
 def test_continuous_actions_are_clipped_before_and_after_noise():

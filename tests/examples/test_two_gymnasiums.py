@@ -23,6 +23,7 @@ def left(observation):
     return 0
 
 
+@pytest.mark.pinned
 def test_an_old_gymnasium_and_the_newest_play_in_one_competition(hosting, tmp_path, monkeypatch):
     file = shutil.copytree(ROOT / "examples" / SLUG, tmp_path / "lab") / "competition.toml"
     brief = file.read_text().replace("episodes = 10", "episodes = 1").replace("= 100", "= 20")

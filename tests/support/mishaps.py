@@ -48,7 +48,9 @@ class Mishap(gymnasium.Env):
     def none(self):
         pass
 
-    def crash(self):
+    def crash(self, depth=50):
+        if depth:  # for a report that is too long to log whole
+            self.crash(depth - 1)
         os.kill(os.getpid(), signal.SIGSEGV)
 
     def leave(self):

@@ -127,7 +127,7 @@ class Worker:
         self.kill(why)
         errors = self._process.stderr
         said = errors.read1(2**16) if errors else b""  # type: ignore[attr-defined]
-        text = f"{self._killed_for}\n{said.decode(errors='replace')[-_LAST_WORDS:]}".strip()
+        text = f"{self._killed_for}\n{_last_words(said.decode(errors='replace'))}".strip()
         if not self._ready:
             return WorkersUnavailable(f"An environment's worker did not start: {text}")
         return WorkerLost(text, abs(self._mark[0]) - 1 if self._mark[0] else None, self._timed_out)
@@ -218,6 +218,12 @@ class Worker:
 
 def request(*parts: Any) -> bytes:
     return wire.framed(pickle.dumps(parts, protocol=4))
+
+
+def _last_words(said: str) -> str:
+    """A traceback names its cause last, but Python's report of a crash names it first."""
+    crash = said.rfind("Fatal Python error")
+    return said[-_LAST_WORDS:] if crash < 0 else said[crash:][:_LAST_WORDS]
 
 
 def _ending(status: int | None, launch: Launch) -> str:

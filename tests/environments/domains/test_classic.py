@@ -47,8 +47,8 @@ def test_mountain_cars_starts():
     assert stats.kstest(anywhere["position"], "uniform", (-1.2, 1.8)).pvalue > 0.001
     assert stats.kstest(anywhere["velocity"], "uniform", (-0.07, 0.14)).pvalue > 0.001
     near = states(started("mountain-car", 2000, start_sigma=0.01))
-    assert stats.kstest(near["position"], "norm", (-np.pi / 6, 0.01)).pvalue > 0.001
-    assert stats.kstest(near["velocity"], "norm", (0, 0.01)).pvalue > 0.001
+    assert stats.kstest(near["position"], stats.norm(-np.pi / 6, 0.01).cdf).pvalue > 0.001
+    assert stats.kstest(near["velocity"], stats.norm(0, 0.01).cdf).pvalue > 0.001
     far = states(started("mountain-car", 200, start_sigma=10))
     assert (far["position"].min(), far["position"].max()) == (-1.2, 0.6)
     assert (far["velocity"].min(), far["velocity"].max()) == (-0.07, 0.07)
@@ -122,7 +122,7 @@ def test_puddle_worlds_moves():
     lanes = started("puddle-world", 4000, start="fixed")
     moves = act(lanes, np.arange(4000) % 4).observations - [0.2, 0.5]
     errors = moves - np.tile([[0.05, 0], [-0.05, 0], [0, 0.05], [0, -0.05]], (1000, 1))
-    assert stats.kstest(errors.ravel(), "norm", (0, 0.01)).pvalue > 0.001
+    assert stats.kstest(errors.ravel(), stats.norm(0, 0.01).cdf).pvalue > 0.001
     assert stats.pearsonr(*errors.T).pvalue > 0.001
     assert play(open_lanes("puddle-world", 5), 1, limit=60).observations[-1, :, 0].max() == 0
 

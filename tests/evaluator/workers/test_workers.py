@@ -83,6 +83,7 @@ def assert_only_these_fail(lanes, failing):
 def test_crashes_fail_their_own_lanes_and_the_log_says_where(sandbox, tmp_path, caplog):
     assert_only_these_fail(mishaps(guarded(tmp_path), "none", "crash", "none", "leave"), [1, 3])
     assert "signal 11" in caplog.text and "mishaps.py" in caplog.text and "status 3" in caplog.text
+    assert "most recent call first" in caplog.text
 
 
 @pytest.mark.parametrize(
