@@ -20,17 +20,15 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 import psutil
 
 import blindtrial
 from benchmarks.bare_teams import open_together
-from benchmarks.work import GENERALIZED, competition, loopback_server, megabytes
+from benchmarks.work import GENERALIZED, competition, loopback_server, megabytes, without_twins
 from blindtrial._client.api import Api
 from blindtrial._client.channel import Channel
-from blindtrial_eval.play.agents import Agent
 from blindtrial_server.contest.teams import new_team
 from blindtrial_server.usecases.user import find_competition
 from tests.support.boards import crowd, enter
@@ -95,7 +93,7 @@ def play_teams(url, slug, tokens):
         seconds, opening = time.perf_counter() - began, stopwatch.answered_at - began
         return Played(seconds, opening, stopwatch.asking, result.scores["task-0"])
 
-    with patch.object(Agent, "is_reference", True), ThreadPoolExecutor(len(clients)) as threads:
+    with without_twins(), ThreadPoolExecutor(len(clients)) as threads:
         return dict(zip(clients, threads.map(play, clients), strict=True))
 
 

@@ -12,13 +12,11 @@ import time
 from contextlib import nullcontext
 from functools import partial
 from statistics import median
-from unittest.mock import patch
 
 import numpy as np
 
 import blindtrial
-from benchmarks.work import Push, competition, loopback_server
-from blindtrial_eval.play.agents import Agent
+from benchmarks.work import Push, competition, loopback_server, without_twins
 
 
 def push(observation):
@@ -69,8 +67,8 @@ ROWS = [
 
 
 def seconds(play, *, twins):
-    """Wall time, and this process's CPU time. Without twins, it passes for a reference agent."""
-    with nullcontext() if twins else patch.object(Agent, "is_reference", True):
+    """Wall time, and this process's CPU time."""
+    with nullcontext() if twins else without_twins():
         wall, cpu = time.perf_counter(), time.process_time()
         play()
         return time.perf_counter() - wall, time.process_time() - cpu

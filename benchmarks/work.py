@@ -5,9 +5,11 @@ import re
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
+from blindtrial_eval.play.agents import Agent
 from tests.support.server import ServerProcess, car_competition
 
 # The time limits that Gymnasium and EnvPool give these environments.
@@ -45,6 +47,11 @@ class Push:
 
     def act(self, step):
         return np.where(step.observations[:, -1] >= 0, 2, 0)
+
+
+def without_twins():
+    """Within `with`, every agent passes for a reference agent, which needs none."""
+    return patch.object(Agent, "is_reference", True)
 
 
 @contextmanager
