@@ -119,7 +119,8 @@ class Settings(BaseSettings):
 
     @property
     def sqlite_file(self) -> Path | None:
-        return Path(self.database.database or "") if is_sqlite(self.database) else None
+        url = self.database
+        return Path(url.database or "") if is_sqlite(url) else None
 
     @property
     def database(self) -> URL:
