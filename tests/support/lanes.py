@@ -8,6 +8,9 @@ from blindtrial_envs.step import FLAGS
 from blindtrial_eval.spec.draws import Draw, local_secret
 from blindtrial_eval.spec.reading import parse_competition
 
+LAB = "gym:tests.support.labs:"
+SECRET = {"methodology": "secret"}
+
 
 def structure(domain="mountain-car", top=None, **task):
     """A competition with one task. Keywords are the task's keys; `top` holds the others."""
@@ -62,3 +65,14 @@ def states(lanes):
 def rock(observations):
     """Solves mountain car by pushing the way it moves."""
     return np.where(observations[:, 1] >= 0, 2, 0)
+
+
+def scores(domain, action=0, lanes=1, **task):
+    opened = open_lanes(domain, lanes, episodes=1, **task)
+    play(opened, action)
+    return opened.trial_scores[:, 0].tolist()
+
+
+def public(domain, top=None, **task):
+    made = competition(domain, top, **task)
+    return made.public_task(made.tasks[0])
